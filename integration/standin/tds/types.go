@@ -58,7 +58,8 @@ const Max = -1
 //
 // In a row, fixed-length values are padded, numbers and times are rounded to the
 // type's scale, and a character that code page 1252 lacks becomes "?". A time
-// parameter is dated 1900-01-01.
+// parameter is dated 1900-01-01, and a datetime parameter's 1/300 s are given to
+// 100 ns. Parameters of sql_variant, CLR and table types are refused.
 type Type struct {
 	Kind      Kind
 	Length    int   // characters or bytes as declared, or Max
