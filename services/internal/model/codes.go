@@ -1,0 +1,155 @@
+package model
+
+import "slices"
+
+// A Code names a kind of issue. Codes are added, and never renamed.
+type Code string
+
+// A Group says what the issues of a code do.
+type Group string
+
+// The groups.
+const (
+	GroupStructure   Group = "Structure"
+	GroupFeasibility Group = "Feasibility"
+	GroupWarning     Group = "Warning"
+	GroupTarget      Group = "Between model and target"
+	GroupData        Group = "Data error"
+	GroupSystem      Group = "System"
+)
+
+// About is what is declared of a code.
+type About struct {
+	Code  Code
+	Group Group
+	Hint  string
+}
+
+var declared []About
+
+func declare(code Code, group Group, hint string) Code {
+	declared = append(declared, About{code, group, hint})
+	return code
+}
+
+// Codes lists every code.
+func Codes() []About { return slices.Clone(declared) }
+
+// About gives the code's group and usual hint.
+func (c Code) About() About {
+	if i := slices.IndexFunc(declared, func(a About) bool { return a.Code == c }); i >= 0 {
+		return declared[i]
+	}
+	return About{Code: c, Group: GroupSystem}
+}
+
+// Structure errors refuse a model in every mode.
+var (
+	ParseError             = declare("PARSE_ERROR", GroupStructure, "Correct the statement at the place shown.")
+	NotASelect             = declare("NOT_A_SELECT", GroupStructure, "Write one SELECT that only reads.")
+	MultipleStatements     = declare("MULTIPLE_STATEMENTS", GroupStructure, "Keep one SELECT, and make each other one a child level.")
+	StarProjection         = declare("STAR_PROJECTION", GroupStructure, "List the columns, so that a change to the table cannot change the document unseen.")
+	DuplicateLabel         = declare("DUPLICATE_LABEL", GroupStructure, "Give one of the columns another label with AS.")
+	AmbiguousColumn        = declare("AMBIGUOUS_COLUMN", GroupStructure, "Put the alias of its table before the column.")
+	UnknownAlias           = declare("UNKNOWN_ALIAS", GroupStructure, "Use an alias that the FROM clause declares.")
+	ExpressionWithoutLabel = declare("EXPRESSION_WITHOUT_LABEL", GroupStructure, "Name the expression with AS. The label becomes the field.")
+	OrderByNotAllowed      = declare("ORDER_BY_NOT_ALLOWED", GroupStructure, "Remove ORDER BY. To order an array, set orderBy on its level.")
+	CTENotSupported        = declare("CTE_NOT_SUPPORTED", GroupStructure, "Write the common table expression as joins, or as a child level.")
+	ApplyNotSupported      = declare("APPLY_NOT_SUPPORTED", GroupStructure, "Write it as a join, or as a child level.")
+	DirtyReadHint          = declare("DIRTY_READ_HINT", GroupStructure, "Remove the hint. The option readConsistency sets the isolation.")
+	RemoteSourceNotAllowed = declare("REMOTE_SOURCE_NOT_ALLOWED", GroupStructure, "Read only tables of the source's own server.")
+	NonDeterministicQuery  = declare("NON_DETERMINISTIC_QUERY", GroupStructure, "Make the result depend on the data alone: keep a flag or date in a table, or filter where the documents are read.")
+	KeyNotPlainColumn      = declare("KEY_NOT_PLAIN_COLUMN", GroupStructure, "Use unchanged columns of one table as the key.")
+	KeyNotProjected        = declare("KEY_NOT_PROJECTED", GroupStructure, "Add the column to the SELECT list, or correct its label.")
+	ParentLinkMissing      = declare("PARENT_LINK_MISSING", GroupStructure, "Select the parent's key in the child, and pair every column of it in parentLink.")
+	DuplicateLevelName     = declare("DUPLICATE_LEVEL_NAME", GroupStructure, "Give each level a name of its own.")
+	DepthExceeded          = declare("DEPTH_EXCEEDED", GroupStructure, "Raise options.maxDepth, to at most 8, or hang the level nearer the root.")
+	LimitExceeded          = declare("LIMIT_EXCEEDED", GroupStructure, "Stay within the limit that the message names.")
+	InvalidDefinition      = declare("INVALID_DEFINITION", GroupStructure, "Correct the setting that the message names.")
+	SQLError               = declare("SQL_ERROR", GroupStructure, "Correct the statement, or grant the login what it lacks.")
+)
+
+// Feasibility issues make the verdict SNAPSHOT_ONLY.
+var (
+	NoLineagePath              = declare("NO_LINEAGE_PATH", GroupFeasibility, "Join the table towards the root by a plain column equality, mark it untracked, or run snapshot-only.")
+	NonEquiJoinSnapshotOnly    = declare("NON_EQUI_JOIN_SNAPSHOT_ONLY", GroupFeasibility, "Join by a plain column equality, mark the table untracked, or run snapshot-only.")
+	SourceWithoutBeforeImages  = declare("SOURCE_WITHOUT_BEFORE_IMAGES", GroupFeasibility, "Make the log carry the old value of the column, mark the table untracked, or run snapshot-only.")
+	CaptureNotEnabled          = declare("CAPTURE_NOT_ENABLED", GroupFeasibility, "Set enableCapture on the source, or have the statements of `rootstream plan --sql` run.")
+	CaptureColumnsMissing      = declare("CAPTURE_COLUMNS_MISSING", GroupFeasibility, "Add a capture instance that has every column that the model reads.")
+	NotCapturable              = declare("NOT_CAPTURABLE", GroupFeasibility, "Mark the table untracked, or run snapshot-only.")
+	ViewNotCapturable          = declare("VIEW_NOT_CAPTURABLE", GroupFeasibility, "Read the view's tables directly, mark it untracked, or run snapshot-only.")
+	CrossDatabaseTable         = declare("CROSS_DATABASE_TABLE", GroupFeasibility, "Mark the table untracked, or run snapshot-only.")
+	UserFunctionDependency     = declare("USER_FUNCTION_DEPENDENCY", GroupFeasibility, "Write the function's expression in the statement, or run snapshot-only.")
+	ReadReplicaLag             = declare("READ_REPLICA_LAG", GroupFeasibility, "Connect to the primary, or run snapshot-only.")
+	TableWithoutPrimaryKey     = declare("TABLE_WITHOUT_PRIMARY_KEY", GroupFeasibility, "Add a primary key, mark the table untracked, or run snapshot-only.")
+	RowLimitSnapshotOnly       = declare("ROW_LIMIT_SNAPSHOT_ONLY", GroupFeasibility, "Remove the row limit, or run snapshot-only.")
+	SetOperationSnapshotOnly   = declare("SET_OPERATION_SNAPSHOT_ONLY", GroupFeasibility, "Make an entity of each branch, or run snapshot-only.")
+	FullOuterJoinSnapshotOnly  = declare("FULL_OUTER_JOIN_SNAPSHOT_ONLY", GroupFeasibility, "Use a LEFT JOIN from the root's table, or run snapshot-only.")
+	DerivedTableSnapshotOnly   = declare("DERIVED_TABLE_SNAPSHOT_ONLY", GroupFeasibility, "Join the tables directly or use a child level, or run snapshot-only.")
+	ScalarSubquerySnapshotOnly = declare("SCALAR_SUBQUERY_SNAPSHOT_ONLY", GroupFeasibility, "Use a join with GROUP BY or a child level, or run snapshot-only.")
+)
+
+// Warnings refuse nothing.
+var (
+	UntrackedTableDrift          = declare("UNTRACKED_TABLE_DRIFT", GroupWarning, "Set options.reconcileEveryMinutes to repair the drift on a schedule.")
+	LineageColumnNotIndexed      = declare("LINEAGE_COLUMN_NOT_INDEXED", GroupWarning, "Index the column, or every change scans its table.")
+	SnapshotIsolationUnavailable = declare("SNAPSHOT_ISOLATION_UNAVAILABLE", GroupWarning, "Allow snapshot isolation on the database, so that a document is read from one state.")
+	DescribeUnavailable          = declare("DESCRIBE_UNAVAILABLE", GroupWarning, "Check the source's connection. The catalog is checked again when the entity starts.")
+	TargetKeepsRemovedDocuments  = declare("TARGET_KEEPS_REMOVED_DOCUMENTS", GroupWarning, "Give the ids a prefix, or set ownsCollection, so that the sweep after a snapshot removes them.")
+	RootKeyNullable              = declare("ROOT_KEY_NULLABLE", GroupWarning, "Make the column NOT NULL. A root whose key holds NULL gets no document.")
+	PartitionSwitchNotCaptured   = declare("PARTITION_SWITCH_NOT_CAPTURED", GroupWarning, "Run `rootstream reconcile` after each partition switch.")
+	RowLevelSecurity             = declare("ROW_LEVEL_SECURITY", GroupWarning, "Exempt the login from the policy. A row that it cannot see counts as deleted.")
+	MaskedColumn                 = declare("MASKED_COLUMN", GroupWarning, "Grant the login UNMASK, or the documents hold the masked values.")
+	LOBWriteLimit                = declare("LOB_WRITE_LIMIT", GroupWarning, "Raise the server option 'max text repl size', or the application's larger writes fail.")
+	KeyMappingAmbiguous          = declare("KEY_MAPPING_AMBIGUOUS", GroupWarning, "Choose a separator that the key's values never hold.")
+	WritesNotDurable             = declare("DURABILITY_NONE", GroupWarning, "Use majority durability, or sweep after each failover of the target.")
+	ResyncDue                    = declare("RESYNC_DUE", GroupWarning, "Run `rootstream start --snapshot` to rewrite the documents.")
+	EntityConfigurationChanged   = declare("ENTITY_CONFIGURATION_CHANGED", GroupWarning, "Start the entity again, with --snapshot if existing documents need the change.")
+	RetentionRunningOut          = declare("RETENTION_RUNNING_OUT", GroupWarning, "Get the entity running and caught up, or lengthen the source's retention.")
+	FanoutLarge                  = declare("DATA_MODEL_FANOUT_LARGE", GroupWarning, "If this is usual, mark the table untracked or leave its columns out of the document.")
+	RootsSkipped                 = declare("DATA_MODEL_ROOTS_SKIPPED", GroupWarning, "List the skipped roots and mend their rows. Each is written at its next change.")
+	OrphansFound                 = declare("ORPHANS_FOUND", GroupWarning, "Run `rootstream reconcile --yes` to delete them. With a key prefix or ownsCollection, automatic sweeps do.")
+)
+
+// Errors between the model and the target refuse the save.
+var (
+	RootKeyNotMapped            = declare("ROOT_KEY_NOT_MAPPED", GroupTarget, "Map every column of the root key to a field.")
+	MappingFunctionNotSupported = declare("MAPPING_FUNCTION_NOT_SUPPORTED", GroupTarget, "Compute the value in the SELECT instead.")
+	TechnicalFieldNotSupported  = declare("TECHNICAL_FIELD_NOT_SUPPORTED", GroupTarget, "Use a static value. A document made of many rows has no single operation or time.")
+	TargetKeyMismatch           = declare("TARGET_KEY_MISMATCH", GroupTarget, "Make the target's key exactly the columns of the root key.")
+	DocumentKeyspaceShared      = declare("DOCUMENT_KEYSPACE_SHARED", GroupTarget, "Give each entity of the collection a prefix that does not begin another's.")
+	UnsupportedByConnector      = declare("UNSUPPORTED_BY_CONNECTOR", GroupTarget, "Choose a source or target that can do this.")
+	GS1IDKeyTypeNotSupported    = declare("GS1_ID_KEY_TYPE_NOT_SUPPORTED", GroupTarget, "Use the TRIMMED rendering, or another key.")
+	BidirectionalNotSupported   = declare("BIDIRECTIONAL_NOT_SUPPORTED", GroupTarget, "Do not read the collection back into its source.")
+	TargetCannotHoldNested      = declare("TARGET_CANNOT_HOLD_NESTED", GroupTarget, "Write to a document target or a PostgreSQL documentColumn, or remove the child levels.")
+)
+
+// A data error concerns one root. The write strategy decides what follows.
+var (
+	KeyNotUnique         = declare("KEY_NOT_UNIQUE", GroupData, "Add the columns that tell the rows apart to the level's key, or remove the duplicate rows.")
+	OneLevelMultipleRows = declare("ONE_LEVEL_MULTIPLE_ROWS", GroupData, "Make the level MANY, or filter it to one row.")
+	RootIDCollision      = declare("ROOT_ID_COLLISION", GroupData, "Change one of the keys, or choose a key mapping that tells them apart.")
+	AggregateTooLarge    = declare("AGGREGATE_TOO_LARGE", GroupData, "Raise maxItemsPerLevel or maxDocumentBytes, or make the document or its id smaller.")
+)
+
+// System issues stop or slow one entity. The others go on.
+var (
+	ModelNoLongerDerivable          = declare("MODEL_NO_LONGER_DERIVABLE", GroupSystem, "Run `rootstream plan` to see the cause, mend it, and start the entity.")
+	RetentionExceededResyncRequired = declare("RETENTION_EXCEEDED_RESYNC_REQUIRED", GroupSystem, "Run `rootstream start --snapshot`, and keep changes for longer than the entity may be stopped.")
+	RebuildRequired                 = declare("REBUILD_REQUIRED", GroupSystem, "Run `rootstream start --snapshot`, or `rootstream reconcile --yes`.")
+	MassDeleteHeld                  = declare("DATA_MODEL_MASS_DELETE_HELD", GroupSystem, "If the rows are being reloaded, wait. If the deletes are meant, raise options.maxDeletesPerWindow or set it to 0.")
+	ReconcileIndexMissing           = declare("RECONCILE_INDEX_MISSING", GroupSystem, "Create the index that the message gives, and sweep again.")
+	ConnectionInvalid               = declare("CONNECTION_INVALID", GroupSystem, "Correct the connection's settings.")
+	AuthenticationFailed            = declare("AUTHENTICATION_FAILED", GroupSystem, "Correct the user name and password, or grant the user what it lacks.")
+	SourceUnavailable               = declare("SOURCE_UNAVAILABLE", GroupSystem, "Check the source. Rootstream keeps trying, and loses nothing meanwhile.")
+	TargetUnavailable               = declare("TARGET_UNAVAILABLE", GroupSystem, "Check the target. Rootstream keeps trying, and loses nothing meanwhile.")
+	TargetNotFound                  = declare("TARGET_NOT_FOUND", GroupSystem, "Create it in the target, or correct its name.")
+	TargetRejectedRow               = declare("TARGET_REJECTED_ROW", GroupSystem, "Mend the row in the source or the table in the target, then start the entity.")
+	CaptureStalled                  = declare("CAPTURE_STALLED", GroupSystem, "Start SQL Server Agent and the database's capture job.")
+	ScanNotVisible                  = declare("SCAN_NOT_VISIBLE", GroupSystem, "Grant the login VIEW DATABASE STATE.")
+	SourceShapeChanged              = declare("SOURCE_SHAPE_CHANGED", GroupSystem, "Run `rootstream plan` to see what changed.")
+	ServiceMissing                  = declare("SERVICE_MISSING", GroupSystem, "Run a process that has this service in --services.")
+	Retrying                        = declare("RETRYING", GroupSystem, "Rootstream keeps trying, and loses nothing meanwhile. Its log has the details.")
+	FormatTooNew                    = declare("FORMAT_TOO_NEW", GroupSystem, "Run the release that wrote this data, or a later one.")
+	MessageUnreadable               = declare("MESSAGE_UNREADABLE", GroupSystem, "Something else published to Rootstream's subjects, or its store is damaged. Run `rootstream verify`.")
+)

@@ -1,0 +1,146 @@
+package model
+
+import "encoding/json"
+
+// An Entity defines one kind of document and where it is kept.
+type Entity struct {
+	ID         string `json:"entityId"`
+	PipelineID string `json:"pipelineId"`
+	Name       string `json:"name"`
+	Group      string `json:"group,omitempty"`
+
+	// Model is what the entity reads. A table entity has a one-level model
+	// that is generated from Table.
+	Model Model        `json:"model"`
+	Table *TableSource `json:"table,omitempty"`
+	// UntrackedTables are read, but a change in one rewrites nothing.
+	UntrackedTables []string `json:"untrackedTables,omitempty"`
+	SnapshotOnly    bool     `json:"snapshotOnly,omitempty"`
+
+	// Fields renames, types or drops the fields of the root, by label or by
+	// the path of a child level. A field that is not named here is kept as it is.
+	Fields map[string]FieldMapping `json:"fields,omitempty"`
+	// StaticFields end every document, in this order.
+	StaticFields []StaticField `json:"staticFields,omitempty"`
+	// PersonalData overrides the personal-data flag of a label.
+	PersonalData  map[string]bool `json:"personalData,omitempty"`
+	WriteStrategy WriteStrategy   `json:"writeStrategy,omitempty"`
+	Destination   Destination     `json:"destination"`
+}
+
+// Lanes is the number of lanes that the entity uses on a target of this type.
+func (e *Entity) Lanes(target TargetType) int {
+	switch {
+	case target == TargetFeed:
+		return 1
+	case e.Model.Options.Lanes > 0:
+		return e.Model.Options.Lanes
+	case e.Table != nil:
+		return 1
+	}
+	return 4
+}
+
+// MaxLanes is the most lanes that an entity may have.
+const MaxLanes = 64
+
+// A TableSource is the table that a table entity replicates.
+type TableSource struct {
+	Name TableName `json:"name"`
+	// Columns are the replicated columns, with the types that they had when
+	// the entity was last saved or followed a schema change.
+	Columns []Column `json:"columns"`
+	Key     []string `json:"key"`
+	// LogicalKey is set when Key was not the table's primary key at that time.
+	LogicalKey bool `json:"logicalKey,omitempty"`
+	// Ignored are the table's other columns at that time.
+	Ignored       []string      `json:"ignored,omitempty"`
+	SchemaChanges SchemaChanges `json:"schemaChanges,omitempty"`
+	ColumnFilter  ColumnFilter  `json:"columnFilter,omitzero"`
+}
+
+// SchemaChanges says what a table entity does when its table changes shape.
+type SchemaChanges string
+
+// The policies. The empty value means SchemaStop.
+const (
+	SchemaStop   SchemaChanges = "stop"
+	SchemaEvolve SchemaChanges = "evolve"
+)
+
+// A ColumnFilter picks the columns of a feed by name or pattern.
+type ColumnFilter struct {
+	Include []string `json:"include,omitempty"`
+	Exclude []string `json:"exclude,omitempty"`
+}
+
+// A FieldMapping says what one field of the root becomes in the target.
+type FieldMapping struct {
+	Name string `json:"name,omitempty"`
+	// Type is in the target's own words. A document target knows "string",
+	// which writes a number or a boolean as text.
+	Type string `json:"type,omitempty"`
+	Drop bool   `json:"drop,omitempty"`
+}
+
+// A StaticField has the same JSON scalar in every document.
+type StaticField struct {
+	Name  string          `json:"name"`
+	Value json.RawMessage `json:"value"`
+}
+
+// WriteStrategy decides what a data error of one root does: WriteFail stops
+// the entity, the others skip the root and record it.
+type WriteStrategy string
+
+// The strategies. The empty value means WriteUpsert.
+const (
+	WriteFail   WriteStrategy = "FAIL"
+	WriteSkip   WriteStrategy = "SKIP"
+	WriteUpsert WriteStrategy = "UPSERT"
+)
+
+// A Destination is the place in the target that holds an entity's documents.
+type Destination struct {
+	// Scope and Collection are Couchbase's.
+	Scope      string `json:"scope,omitempty"`
+	Collection string `json:"collection,omitempty"`
+	// Bucket is a NATS KV bucket.
+	Bucket     string     `json:"bucket,omitempty"`
+	KeyMapping KeyMapping `json:"keyMapping,omitzero"`
+	// OwnsCollection lets an automatic sweep delete although ids have no prefix.
+	OwnsCollection bool `json:"ownsCollection,omitempty"`
+
+	// Table, DocumentColumn and CreateTable are a SQL target's.
+	Table          TableName `json:"table,omitzero"`
+	DocumentColumn string    `json:"documentColumn,omitempty"`
+	CreateTable    bool      `json:"createTable,omitempty"`
+}
+
+// A KeyMapping turns a root key into a document id.
+type KeyMapping struct {
+	Prefix string `json:"prefix,omitempty"`
+	Suffix string `json:"suffix,omitempty"`
+	// Separator is one of Separators. Empty means none, so whoever reads a
+	// definition that leaves it out fills in DefaultSeparator.
+	Separator string `json:"separator,omitempty"`
+	// Keys orders the labels of the root key. Empty means the key's own order.
+	Keys           []string       `json:"keys,omitempty"`
+	ValueRendering ValueRendering `json:"valueRendering,omitempty"`
+}
+
+// DefaultSeparator joins the parts of an id unless the user chooses another.
+const DefaultSeparator = "::"
+
+// Separators are the separators that a key mapping may have.
+var Separators = []string{DefaultSeparator, "-", "_", "/", ""}
+
+// ValueRendering says how a key value becomes text in an id.
+type ValueRendering string
+
+// The renderings. The empty value means RenderTrimmed.
+const (
+	RenderTrimmed      ValueRendering = "TRIMMED"
+	RenderGS1          ValueRendering = "GS1"
+	RenderGS1DropNulls ValueRendering = "GS1_DROP_NULLS"
+)

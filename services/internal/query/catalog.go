@@ -1,0 +1,102 @@
+package query
+
+import "github.com/rootstream/rootstream/services/internal/model"
+
+// A Name is a table or function as a statement spells it, unquoted, and folded
+// where the dialect folds. Parts that the statement leaves out are empty.
+type Name struct {
+	Database, Schema, Name string
+}
+
+// A Catalog is what the source knows of the objects that a model names. The
+// source resolves each name, since only it knows its default schema and collation.
+type Catalog struct {
+	Database Database
+	// Tables and Functions have no entry for a name that does not exist.
+	Tables    map[Name]*Table
+	Functions map[Name]Function
+}
+
+// Database holds the facts that concern every table of a source.
+type Database struct {
+	// SnapshotIsolation and ReadCommittedSnapshot say which versioned reads it allows.
+	SnapshotIsolation     bool
+	ReadCommittedSnapshot bool
+	// Replica is set on a read-only secondary.
+	Replica bool
+}
+
+// A Table is a table or view, with what the source's log says of its changes.
+type Table struct {
+	// Name is the catalog's own spelling, behind any synonym.
+	Name          model.TableName
+	View          bool
+	OtherDatabase bool
+	// Deterministic concerns views. It is false when the login cannot see the definition.
+	Deterministic bool
+	Columns       []TableColumn
+	PrimaryKey    []string
+	Indexes       []Index
+	ForeignKeys   []ForeignKey
+	// Rows is the catalog's estimate of the table's size, or 0.
+	Rows    int64
+	Capture Capture
+	// Warnings concern anybody who reads the table: row-level security, say.
+	Warnings []model.Issue
+}
+
+// A TableColumn is a column of a table.
+type TableColumn struct {
+	model.Column
+	// Computed columns change without the log saying so.
+	Computed bool
+	// Masked columns read masked for this login.
+	Masked bool
+	// Sensitive columns are classified as personal data in the catalog.
+	Sensitive bool
+	// Captured is set when the log notices a change of this column, and
+	// BeforeImage when it also gives the value that a changed row had. Where
+	// capture is not enabled yet, both say how it will be once it is.
+	Captured    bool
+	BeforeImage bool
+}
+
+// An Index lists the key columns of an index that covers every row.
+type Index struct {
+	Columns []string
+	Unique  bool
+}
+
+// A ForeignKey leads from Columns to the References of another table.
+type ForeignKey struct {
+	Name       string
+	Columns    []string
+	Table      model.TableName
+	References []string
+}
+
+// Capture is the state of change capture on a table.
+type Capture struct {
+	Enabled bool
+	// Enable holds the statements that turn it on.
+	Enable []string
+	// Obstacle says why the table cannot be captured, if it cannot.
+	Obstacle string
+	// Keyless is set when capture is sound although there is no primary key.
+	Keyless bool
+	// BeforeImageCure is the statement that gives every column a before image, if one does.
+	BeforeImageCure string
+	// Warnings concern those who track the table: partition switches, say.
+	Warnings []model.Issue
+}
+
+// A Function is a function that the parser does not know by itself.
+type Function struct {
+	// BuiltIn functions come with the database and read no table.
+	BuiltIn bool
+	// Deterministic is false too when the login cannot see the definition.
+	Deterministic bool
+	// Aggregate is set for aggregate functions, ReturnsSet for those that multiply rows.
+	Aggregate  bool
+	ReturnsSet bool
+}

@@ -1,0 +1,118 @@
+package source
+
+import (
+	"context"
+	"time"
+
+	"github.com/rootstream/rootstream/services/internal/model"
+	"github.com/rootstream/rootstream/services/internal/query"
+)
+
+const (
+	// WindowChanges is where a window stops taking further transactions. It
+	// never ends inside one, so a larger transaction has a window to itself.
+	WindowChanges = 50_000
+	// TransactionChanges is the largest transaction that is followed. A larger
+	// one is model.RebuildRequired.
+	TransactionChanges = 1_000_000
+)
+
+// A Position is a place in a source's log, between two transactions. Only its
+// connector reads it. It is stored, so it is JSON with a version in "v", and it
+// holds whatever is needed to notice a restored database or a recreated capture.
+type Position string
+
+// A Subscription is what one entity follows.
+type Subscription struct {
+	// EntityID is made of lower-case letters and digits.
+	EntityID string
+	Tables   []query.Tracked
+}
+
+// A Capturer follows changes.
+type Capturer interface {
+	// Enable turns capture on for those of the tables that lack it, and brings
+	// it up to date where it lacks columns. It is called only with the user's consent.
+	Enable(ctx context.Context, tables []model.TableName) error
+	// Subscribe makes the source keep every change from now on, replacing any
+	// subscription that the entity had, and gives the position to read from.
+	// A read that begins after it returns sees all that is before that position.
+	Subscribe(ctx context.Context, s Subscription) (Position, error)
+	// Open reads the log after a position.
+	Open(ctx context.Context, s Subscription, after Position) (Log, error)
+	// Health says how safe a position is. It works while no log is open.
+	Health(ctx context.Context, s Subscription, at Position) (Health, error)
+	// Unsubscribe frees what the source keeps for the entity, if anything.
+	Unsubscribe(ctx context.Context, entityID string) error
+}
+
+// A Log gives one entity's changes in commit order.
+//
+// Open and Next never skip: history that was cleaned up is a fatal
+// model.RetentionExceededResyncRequired, and any other gap (a truncate, a
+// restore, recreated capture, a lost slot or trigger, an oversized transaction)
+// is a fatal model.RebuildRequired. After any error the log is closed, and
+// opened again from the saved position.
+type Log interface {
+	// Next calls emit for each change of the next window. If there is none it
+	// waits about one poll interval, and may then return an empty window, whose
+	// position can have moved. A read that begins after Next returns sees every
+	// change of the window. The change is valid until emit returns, and emit
+	// does not block. Much time may pass between two calls.
+	Next(ctx context.Context, emit func(*Change)) (Window, error)
+	// Confirm says that a position from Next is saved, so the source may forget what is before it.
+	Confirm(ctx context.Context, saved Position) error
+	// Mark gives a position that is past everything committed before the call,
+	// and which Next soon reaches. It may be called while Next is running.
+	Mark(ctx context.Context) (Position, error)
+	// Reached reports whether a position from Next is at or past a mark.
+	Reached(at, mark Position) bool
+	Close() error
+}
+
+// A Window is whole transactions, read in one go.
+type Window struct {
+	End Position
+	// Label is End as the database's own tools print it: an LSN, a version.
+	Label string
+	// Committed is when its first transaction committed, or zero if the source does not say.
+	Committed time.Time
+	// More is set when the window ended for its size, with changes still to read.
+	More bool
+}
+
+// Op is what happened to a row.
+type Op uint8
+
+// The operations. A source may report an update as a delete and an insert.
+const (
+	Insert Op = iota + 1
+	Update
+	Delete
+)
+
+// A Change is one changed row.
+type Change struct {
+	// Table is an index into the subscription's tables.
+	Table int
+	Op    Op
+	// Before and After hold the JSON of the table's Carry columns, as in a
+	// model.Key. An insert has no Before and a delete no After. An update may
+	// have no Before if none of those columns changed.
+	Before, After [][]byte
+	// Changed says for each of the table's Watch columns whether an update
+	// changed it. Nil means that any may have.
+	Changed []bool
+}
+
+// Health is the outlook for a position.
+type Health struct {
+	// Stalled is set when the database itself is not capturing.
+	Stalled *model.Issue
+	// RetentionLeft is the time until cleanup may pass the position. It is nil
+	// where the source keeps changes until they are confirmed, or does not say.
+	RetentionLeft *time.Duration
+	// RetainedBytes is the log that the source keeps for this entity alone.
+	RetainedBytes int64
+	Warnings      []model.Issue
+}

@@ -1,0 +1,103 @@
+// Package source is the contract between Rootstream and a database that it
+// reads. A connector is a package that implements Source and passes the suite
+// in sourcetest.
+//
+// Errors follow model.Error: a fatal one stops the entity, and all others are
+// tried again. No error's text holds a credential or a value from a row.
+package source
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/rootstream/rootstream/services/internal/model"
+	"github.com/rootstream/rootstream/services/internal/query"
+)
+
+// An Opener makes a source from its settings. It does not connect, so it fails
+// only on settings that can never work, with model.ConnectionInvalid.
+type Opener func(model.Source) (Source, error)
+
+// A Source is one database. A process has one for each pipeline, and all of
+// the pipeline's entities use it at once. No method keeps a connection of the
+// pool after it returns, or needs two, so a pool of one cannot deadlock.
+type Source interface {
+	Catalog
+	Reader
+	Capturer
+	// Ping connects, and says what is wrong if it cannot.
+	Ping(ctx context.Context) error
+	// SetLimits applies changed limits to work that is under way.
+	SetLimits(model.Limits)
+	Close() error
+}
+
+// A Catalog answers questions about the database's structure. It changes nothing.
+type Catalog interface {
+	Dialect() query.Dialect
+	// Schemas and Tables list what users made, in order of name.
+	Schemas(ctx context.Context) ([]string, error)
+	Tables(ctx context.Context, schema string) ([]model.TableName, error)
+	// Lookup resolves the names that statements use.
+	Lookup(ctx context.Context, tables, functions []query.Name) (query.Catalog, error)
+	// ResultColumns types the result of a statement that has passed the parser,
+	// without running it. The database's refusal is a *SQLError.
+	ResultColumns(ctx context.Context, statement string) ([]model.Column, error)
+	// Version changes when the columns, keys, identity or capture of one of the
+	// tables do, or when one is dropped. It is asked every few seconds for every
+	// entity, so it may be up to a second or two old and should cost next to nothing.
+	Version(ctx context.Context, tables []model.TableName) (string, error)
+	// Grants are the statements that give the source's login exactly what it
+	// needs to read the first tables and follow the second.
+	Grants(ctx context.Context, read, tracked []model.TableName) ([]string, error)
+}
+
+// ReadOptions govern a read. The timeout is for each statement.
+type ReadOptions struct {
+	Consistency model.ReadConsistency
+	Timeout     time.Duration
+}
+
+// OptionsOf takes the read options from a model's.
+func OptionsOf(o model.Options) ReadOptions {
+	return ReadOptions{Consistency: o.ReadConsistency, Timeout: o.QueryTimeout()}
+}
+
+// A Reader reads current rows. Every call sees all that was committed before it.
+// The database compares and orders the keys. A key that its column cannot hold
+// matches no row, and is not an error.
+type Reader interface {
+	// Keys gives the next distinct root keys after one, in the database's
+	// order, leaving out those that hold NULL. The empty key is before all.
+	Keys(ctx context.Context, o ReadOptions, root *query.Level, after model.Key, limit int) ([]model.Key, error)
+	// Follow gives, in the same manner, the root keys that a route's hops reach from the links.
+	Follow(ctx context.Context, o ReadOptions, route *query.Route, links []model.Key, after model.Key, limit int) ([]model.Key, error)
+	// Duplicate looks, among at most sample rows of a level, for a key that
+	// different rows share. It gives the empty key if there is none.
+	Duplicate(ctx context.Context, o ReadOptions, level *query.Level, sample int) (model.Key, error)
+	// Read runs fn in one read-only transaction.
+	Read(ctx context.Context, o ReadOptions, fn func(Tx) error) error
+}
+
+// A Tx reads levels from one state of the database.
+type Tx interface {
+	// Rows runs one statement and calls row for each row of the level that
+	// matches one of the keys by level.Match, with that key's index. The rows
+	// of one key come in level.OrderBy. A row that matches two keys comes twice.
+	//
+	// The values are the JSON of level.Columns, which may be only some of the
+	// statement's, written as in a model.Key. They are valid until row returns.
+	// If the result's types are no longer the level's, the error is a transient
+	// model.SourceShapeChanged and no row is given.
+	Rows(ctx context.Context, level *query.Level, keys []model.Key, row func(index int, values [][]byte) error) error
+}
+
+// A SQLError is the database's refusal of a statement.
+type SQLError struct {
+	Message    string
+	VendorCode int
+	SQLState   string
+}
+
+func (e *SQLError) Error() string { return fmt.Sprintf("%s (SQLState %s)", e.Message, e.SQLState) }

@@ -1,0 +1,134 @@
+// Package target is the contract between Rootstream and a system that it
+// writes. A connector is a package that implements Target and passes the suite
+// in targettest.
+//
+// Errors follow model.Error: a fatal one stops the entity, and all others are
+// tried again. No error's text holds a credential, an id or a value of a document.
+package target
+
+import (
+	"context"
+	"errors"
+
+	"github.com/rootstream/rootstream/services/internal/model"
+)
+
+// An Opener makes a target from its settings. It does not connect, so it fails
+// only on settings that can never work, with model.ConnectionInvalid.
+type Opener func(model.Target) (Target, error)
+
+// A Target is one connection. A process has one for each pipeline, and all of
+// the pipeline's entities use it at once.
+type Target interface {
+	// Ping connects, and says what is wrong if it cannot.
+	Ping(ctx context.Context) error
+	// Check lists what is wrong between an entity and its destination. It changes nothing.
+	Check(ctx context.Context, spec Spec) ([]model.Issue, error)
+	// Prepare makes the destination ready before an entity runs: it creates or
+	// alters what the spec allows it to, and fails on what is still wrong.
+	Prepare(ctx context.Context, spec Spec) error
+	// Open gives the destination. It changes nothing, and needs no closing.
+	Open(ctx context.Context, spec Spec) (Destination, error)
+	Close() error
+}
+
+// A Spec tells a target what an entity writes, and where.
+type Spec struct {
+	// Pipeline and Entity are names.
+	Pipeline, Entity string
+	Destination      model.Destination
+	// Source is the kind of database that the fields' type names come from.
+	Source model.SourceType
+	// Fields are the top-level fields of a body, in order.
+	Fields []Field
+	// Key names the fields that hold the root key, in the key's order.
+	Key []string
+	// Evolve lets Prepare add and widen columns.
+	Evolve bool
+}
+
+// A Field is a top-level field of a body, under its name in the target.
+type Field struct {
+	model.Column
+	// TargetType is the type that the user chose for it, if any.
+	TargetType string
+	// Nested is set for a child level.
+	Nested bool
+}
+
+// A Destination holds one entity's documents. Its methods may be called at once.
+//
+// Where the target holds documents, ids come from the key mapping. Elsewhere an
+// id is the text of the root key, a model.Key.
+type Destination interface {
+	// Write stores and deletes documents, each id at most once, and gives a
+	// result for each. When it returns they are durable. A body that is already
+	// there is not written again.
+	//
+	// After an error the batch may be partly applied, and is written again. If
+	// a write may still land after Write has returned, the error wraps ErrAmbiguous.
+	Write(ctx context.Context, batch Batch) ([]Result, error)
+	// Get gives the bodies that the ids have, and nil for those that have none.
+	Get(ctx context.Context, ids []string) ([][]byte, error)
+	// Equal reports whether a body from Get is what writing want would leave.
+	Equal(stored, want []byte) bool
+	// List calls page with every id that begins with prefix, a thousand or so at
+	// a time, in any order and maybe more than once. It holds on to little while
+	// page runs, which can be for long. An id written just before may be missed.
+	List(ctx context.Context, prefix string, page func(ids []string) error) error
+	// Empty removes the ids that begin with prefix and that ours accepts. A
+	// table loses all its rows.
+	Empty(ctx context.Context, prefix string, ours func(id string) bool) error
+}
+
+// ErrAmbiguous marks a write that failed in such a way that it may yet take effect.
+var ErrAmbiguous = errors.New("the write may or may not have taken effect")
+
+// A Batch is documents to write together.
+type Batch struct {
+	Documents []Document
+	// Owns, if set, is asked before a stored body is replaced or deleted. Where
+	// it says no, that body stays and the outcome is Foreign. Targets whose ids
+	// are keys never have it.
+	Owns func(index int, stored []byte) bool
+	// Position is the source's label for the window that led to the batch, and
+	// Snapshot is set when the batch is part of a copy.
+	Position string
+	Snapshot bool
+}
+
+// A Document is a body to store under an id, or with a nil Body an id to delete.
+type Document struct {
+	ID   string
+	Body []byte
+}
+
+// A Result is what became of one document.
+type Result struct {
+	Outcome Outcome
+	// Stored is the body that a Foreign outcome left in place.
+	Stored []byte
+	// Reason explains TooLarge and Rejected. A database's own words may quote
+	// the row, so it is shown in status and kept out of logs.
+	Reason string
+}
+
+// An Outcome is the kind of a result.
+type Outcome uint8
+
+const (
+	// Written means that the body was stored.
+	Written Outcome = iota + 1
+	// Unchanged means that the same body was there, or that there was nothing to delete.
+	Unchanged
+	// Deleted means that a body was removed.
+	Deleted
+	// Foreign means that the id holds another root's body.
+	Foreign
+	// TooLarge means that the body or the id is past the target's limit. The
+	// rest of the batch is not affected.
+	TooLarge
+	// Rejected means that the target refused the row. The batch may have been
+	// rolled back, so the other results mean nothing.
+	Rejected
+)
