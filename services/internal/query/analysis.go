@@ -1,0 +1,179 @@
+package query
+
+import "github.com/rootstream/rootstream/services/internal/model"
+
+// An Analysis is all that is known of an entity's model before it runs.
+type Analysis struct {
+	// Plan is nil under model.ModeNotAssessed. It has Tables only if the verdict
+	// is CDC and the entity is not snapshot-only.
+	Plan    *Plan         `json:"-"`
+	Verdict model.Verdict `json:"verdict"`
+	// Issues include the verdict's reasons, errors first. An entity may run if none is an error.
+	Issues []model.Issue `json:"issues"`
+	// Levels come in the order of a document: each level, then its children.
+	Levels []LevelReport `json:"levels"`
+	Tables []TableReport `json:"tables"`
+	// Constructs are those of all levels.
+	Constructs []Construct `json:"constructs"`
+	// ReadConsistency is the isolation that reads will really have.
+	ReadConsistency Isolation `json:"readConsistency,omitempty"`
+	// EnableCapture holds the statements that capture the tracked tables, each once.
+	EnableCapture []string `json:"enableCapture"`
+	// Lineage has an entry for each occurrence of a table.
+	Lineage []Occurrence `json:"lineage"`
+}
+
+// Level finds the report of a level by its name, or gives nil.
+func (a *Analysis) Level(name string) *LevelReport {
+	for i := range a.Levels {
+		if a.Levels[i].Name == name {
+			return &a.Levels[i]
+		}
+	}
+	return nil
+}
+
+// NeedCapture names the tracked tables whose capture is off or lacks a column that the model reads.
+func (a *Analysis) NeedCapture() []model.TableName {
+	var names []model.TableName
+	for _, table := range a.Tables {
+		if table.Tracked && (table.Capture == CaptureDisabled || table.Capture == CaptureIncomplete) {
+			names = append(names, table.Name)
+		}
+	}
+	return names
+}
+
+// A LevelReport describes one level.
+type LevelReport struct {
+	Name string `json:"name"`
+	// Parent is empty for the root.
+	Parent string `json:"parent,omitempty"`
+	// Columns are empty under model.ModeNotAssessed.
+	Columns []ResultColumn `json:"columns"`
+	// Key is the declared key, or else the proposed one.
+	Key []string `json:"key"`
+	// ProposedKey holds the labels of the first table's primary key, after the
+	// parent link of a child. It is empty unless the statement selects them all.
+	ProposedKey []string `json:"proposedKey"`
+	// SuggestedSQL is the statement rewritten, if that cures one of its issues.
+	SuggestedSQL string `json:"suggestedSql,omitempty"`
+	// Reads lists every column that the statement reads, in any clause.
+	Reads      []ColumnRef `json:"reads"`
+	Constructs []Construct `json:"constructs"`
+}
+
+// A ResultColumn is a column of a level, with its provenance.
+type ResultColumn struct {
+	model.Column
+	// Plain is set when it is its one source column, unchanged.
+	Plain bool `json:"plain"`
+	// Sources are all the columns that its value is computed from.
+	Sources      []ColumnRef `json:"sources"`
+	PersonalData bool        `json:"personalData"`
+}
+
+// A ColumnRef names a column of a table or view.
+type ColumnRef struct {
+	Table  model.TableName `json:"table"`
+	Column string          `json:"column"`
+}
+
+// A TableReport describes a table or view that the model reads.
+type TableReport struct {
+	Name    model.TableName `json:"name"`
+	View    bool            `json:"view,omitempty"`
+	Key     []string        `json:"key"`
+	Capture CaptureState    `json:"capture"`
+	// Tracked is false for the entity's untracked tables.
+	Tracked bool     `json:"tracked"`
+	Roles   []Role   `json:"roles"`
+	Levels  []string `json:"levels"`
+}
+
+// CaptureState says whether the source's log reports a table's changes.
+type CaptureState string
+
+// The states.
+const (
+	CaptureEnabled  CaptureState = "ENABLED"
+	CaptureDisabled CaptureState = "NOT_ENABLED"
+	// CaptureIncomplete means that capture is on, without a column that the model reads.
+	CaptureIncomplete CaptureState = "COLUMNS_MISSING"
+	CaptureImpossible CaptureState = "NOT_CAPTURABLE"
+)
+
+// A Role is the way in which a table takes part in a level.
+type Role string
+
+// The roles.
+const (
+	// RoleRootKey gives the root key, and RoleItems a child level's parent link.
+	RoleRootKey Role = "ROOT_KEY_SOURCE"
+	RoleItems   Role = "ITEM_SOURCE"
+	// RoleLookup is joined and gives columns; RoleFilter is joined and gives none.
+	RoleLookup   Role = "LOOKUP"
+	RoleFilter   Role = "FILTER"
+	RoleSubquery Role = "SUBQUERY"
+)
+
+// A Construct is a feature of SQL that a statement uses.
+type Construct string
+
+// The constructs.
+const (
+	InnerJoin      Construct = "INNER_JOIN"
+	LeftJoin       Construct = "LEFT_JOIN"
+	RightJoin      Construct = "RIGHT_JOIN"
+	FullJoin       Construct = "FULL_JOIN"
+	CrossJoin      Construct = "CROSS_JOIN"
+	Where          Construct = "WHERE"
+	GroupBy        Construct = "GROUP_BY"
+	Having         Construct = "HAVING"
+	Distinct       Construct = "DISTINCT"
+	Aggregate      Construct = "AGGREGATE"
+	WindowFunction Construct = "WINDOW_FUNCTION"
+	Exists         Construct = "EXISTS"
+	InSubquery     Construct = "IN_SUBQUERY"
+	ScalarSubquery Construct = "SCALAR_SUBQUERY"
+	DerivedTable   Construct = "DERIVED_TABLE"
+	SetOperation   Construct = "SET_OPERATION"
+	RowLimit       Construct = "ROW_LIMIT"
+	UserFunction   Construct = "USER_FUNCTION"
+)
+
+// Isolation is what a model's readConsistency comes to on a database.
+type Isolation string
+
+// The isolations.
+const (
+	Snapshot              Isolation = "SNAPSHOT"
+	ReadCommittedSnapshot Isolation = "READ_COMMITTED_SNAPSHOT"
+	ReadCommitted         Isolation = "READ_COMMITTED"
+)
+
+// An Occurrence is a table in a level, with its way to the root.
+type Occurrence struct {
+	Level   string          `json:"level"`
+	Alias   string          `json:"alias"`
+	Table   model.TableName `json:"table"`
+	Role    Role            `json:"role"`
+	Tracked bool            `json:"tracked"`
+	// Reaches is false when no way leads to the root. Path is empty then, and for the root's own table.
+	Reaches bool   `json:"reaches"`
+	Path    []Step `json:"path"`
+}
+
+// A Step leads to the occurrence that Level and Alias name. The From columns
+// of the occurrence before it equal its To columns, pair by pair.
+type Step struct {
+	Level string   `json:"level"`
+	Alias string   `json:"alias"`
+	From  []string `json:"from"`
+	To    []string `json:"to"`
+	// Via is a join, Exists, InSubquery or ParentLink.
+	Via Construct `json:"via"`
+}
+
+// ParentLink is the step from a child level to its parent.
+const ParentLink Construct = "PARENT_LINK"
