@@ -1,0 +1,65 @@
+package keyvalue
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+	"sync/atomic"
+
+	"github.com/rootstream/rootstream/services/internal/model"
+	"github.com/rootstream/rootstream/services/internal/target"
+)
+
+// Slots bound the documents in flight on one connection. Waiters are served in
+// turn, and one call takes at most half of the slots, so a batch that is stuck
+// leaves room for the other entities.
+type Slots chan struct{}
+
+// NewSlots allows n documents in flight.
+func NewSlots(n int) Slots { return make(Slots, n) }
+
+// each runs work for 0 to n-1. After a failure it starts no more, but lets what
+// is in flight finish, since cancelling a write would leave its fate unknown.
+func (s Slots) each(ctx context.Context, n int, work func(i int) error) error {
+	var (
+		next    atomic.Int64
+		failed  atomic.Bool
+		workers sync.WaitGroup
+	)
+	errs := make([]error, min(n, max(cap(s)/2, 1)))
+	for w := range errs {
+		workers.Go(func() {
+			for i := int(next.Add(1)) - 1; i < n && !failed.Load(); i = int(next.Add(1)) - 1 {
+				select {
+				case s <- struct{}{}:
+					if errs[w] = ctx.Err(); errs[w] == nil && !failed.Load() {
+						errs[w] = work(i)
+					}
+					<-s
+				case <-ctx.Done():
+					errs[w] = ctx.Err()
+				}
+				if errs[w] != nil {
+					failed.Store(true)
+				}
+			}
+		})
+	}
+	workers.Wait()
+	return worst(slices.DeleteFunc(errs, func(err error) bool { return err == nil }))
+}
+
+// worst picks a fatal error if there is one, and keeps any ambiguity.
+func worst(errs []error) error {
+	if len(errs) == 0 {
+		return nil
+	}
+	ambiguous := func(err error) bool { return errors.Is(err, target.ErrAmbiguous) }
+	err := errs[max(slices.IndexFunc(errs, model.IsFatal), 0)]
+	if !ambiguous(err) && slices.ContainsFunc(errs, ambiguous) {
+		return fmt.Errorf("%w; %w", err, target.ErrAmbiguous)
+	}
+	return err
+}

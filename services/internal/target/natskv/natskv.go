@@ -1,0 +1,119 @@
+// Package natskv keeps documents in NATS key-value buckets, where any NATS
+// client can get and watch them.
+package natskv
+
+import (
+	"context"
+	"regexp"
+	"strings"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/rootstream/rootstream/services/internal/model"
+	"github.com/rootstream/rootstream/services/internal/target"
+	"github.com/rootstream/rootstream/services/internal/target/keyvalue"
+	"github.com/rootstream/rootstream/services/internal/target/natslink"
+)
+
+// inFlight is the most documents that one connection reads or writes at once.
+const inFlight = 128
+
+// reservedPrefix begins the names of the buckets that hold Rootstream's own state.
+const reservedPrefix = "rootstream"
+
+var bucketName = regexp.MustCompile(`^[A-Za-z0-9_-]{1,200}$`)
+
+// Opener opens NATS KV targets. Settings without a URL mean the connection own.
+func Opener(own *nats.Conn) target.Opener {
+	return func(settings model.Target) (target.Target, error) {
+		link, err := natslink.New(own, settings)
+		if err != nil {
+			return nil, err
+		}
+		return &connection{link, keyvalue.NewSlots(inFlight)}, nil
+	}
+}
+
+type connection struct {
+	*natslink.Link
+	slots keyvalue.Slots
+}
+
+func streamOf(bucket string) string { return "KV_" + bucket }
+
+func checkName(bucket string) error {
+	switch {
+	case bucket == "":
+		return model.InvalidDefinition.Issue("the entity names no bucket").
+			WithHint("Set bucket in the entity's target. It is created if it is absent.").Fatal()
+	case !bucketName.MatchString(bucket):
+		return model.InvalidDefinition.Issue("%.80q cannot be the name of a bucket", bucket).
+			WithHint("Use at most 200 letters, digits, '-' and '_'.").Fatal()
+	case strings.HasPrefix(strings.ToLower(bucket), reservedPrefix):
+		return model.InvalidDefinition.Issue("the bucket name %q is reserved", bucket).
+			WithHint("Choose a name that does not begin with %q.", reservedPrefix).Fatal()
+	}
+	return nil
+}
+
+func (c *connection) bucket(ctx context.Context, name string) (*bucket, error) {
+	if err := checkName(name); err != nil {
+		return nil, err
+	}
+	stream, err := c.Stream(ctx, streamOf(name))
+	if err != nil {
+		return nil, err
+	}
+	if config := stream.Config; config.MaxMsgsPerSubject < 1 || config.Mirror != nil || config.Sealed {
+		return nil, model.InvalidDefinition.Issue("%q is a mirror, is sealed or is no key-value bucket, so it cannot be written", name).
+			WithHint("Name another bucket.").Fatal()
+	}
+	return &bucket{stream, "$KV." + name + "."}, nil
+}
+
+func (c *connection) Check(ctx context.Context, spec target.Spec) ([]model.Issue, error) {
+	name := spec.Destination.Bucket
+	bucket, err := c.bucket(ctx, name)
+	switch {
+	case model.HasCode(err, model.TargetNotFound):
+		return nil, nil
+	case model.HasCode(err, model.InvalidDefinition):
+		return []model.Issue{model.IssueOf(err, model.InvalidDefinition)}, nil
+	case err != nil:
+		return nil, err
+	}
+	var issues []model.Issue
+	if age := bucket.stream.Config.MaxAge; age > 0 {
+		issues = append(issues, model.WritesNotDurable.Issue("the bucket %q forgets a document %v after it was written", name, age).
+			WithHint("Remove the bucket's TTL. A document that does not change is not written again."))
+	}
+	if bucket.stream.Config.Storage == jetstream.MemoryStorage {
+		issues = append(issues, model.WritesNotDurable.Issue("the bucket %q is kept in memory", name).
+			WithHint("Use file storage, or run `rootstream reconcile --yes` after each restart of NATS."))
+	}
+	return issues, nil
+}
+
+func (c *connection) Prepare(ctx context.Context, spec target.Spec) error {
+	name := spec.Destination.Bucket
+	if err := checkName(name); err != nil {
+		return err
+	}
+	_, err := c.Ensure(ctx, streamOf(name), func(js jetstream.JetStream, replicas int) error {
+		_, err := js.CreateKeyValue(ctx, jetstream.KeyValueConfig{Bucket: name, Description: "Documents kept by Rootstream", Replicas: replicas})
+		return err
+	})
+	if err == nil {
+		_, err = c.bucket(ctx, name)
+	}
+	return err
+}
+
+func (c *connection) Open(ctx context.Context, spec target.Spec) (target.Destination, error) {
+	bucket, err := c.bucket(ctx, spec.Destination.Bucket)
+	if err != nil {
+		return nil, err
+	}
+	return keyvalue.New(bucket, c.slots), nil
+}
