@@ -27,6 +27,9 @@ type Level struct {
 	SQL string `json:"sql"`
 	// Columns are the statement's result columns, in its order.
 	Columns []model.Column `json:"columns"`
+	// Grouped is set when a database cannot merge the statement into a join around
+	// it: it has GROUP BY, DISTINCT, a window function or a set operation, or reads a view.
+	Grouped bool `json:"grouped,omitempty"`
 	// Key holds the labels of the level's full key.
 	Key []string `json:"key"`
 	// Match says how rows are asked for: the root by its key, a child by its parent link.

@@ -1,0 +1,253 @@
+package sqlread
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/rootstream/rootstream/services/internal/model"
+	"github.com/rootstream/rootstream/services/internal/query"
+)
+
+// A user's statement stands alone in a derived table, and every reference
+// outside it is qualified by an alias of ours, so no label can be mistaken for
+// one of our names.
+const (
+	levelAlias = "q"
+	listAlias  = "k"
+)
+
+// maxProbes bounds the combinations of values that conditions from
+// Dialect.Among make an index try for a composite key.
+const maxProbes = 250_000
+
+// A builder writes one statement.
+type builder struct {
+	Dialect
+	args Args
+}
+
+// RowsStatement reads the rows of a level that match the keys. It is nil if no key can match.
+func RowsStatement(d Dialect, level *query.Level, keys []model.Key) *Statement {
+	b := builder{Dialect: d}
+	given := make([]model.Column, len(level.Match))
+	for i, match := range level.Match {
+		given[i] = match.Given
+	}
+	values := split(keys, len(given))
+	if values == nil {
+		return nil
+	}
+	list := b.List(&b.args, given, values)
+
+	var on, order []string
+	for i, match := range level.Match {
+		on = append(on, b.Equal(listed(i, match.Given), b.operand(levelAlias, match.Column)))
+	}
+	ordinal := listAlias + "." + Ordinal
+	sql := "SELECT " + ordinal + ", " + b.selection(b.operands(levelAlias, level.Columns)) +
+		"\nFROM " + list + " AS " + listAlias +
+		"\nJOIN " + derived(level) + " ON " + and(on)
+	if level.Grouped {
+		if among := b.narrow(level.Match, values); among != nil {
+			sql += "\nWHERE " + and(among)
+		}
+	}
+	for i, term := range level.OrderBy {
+		if slices.ContainsFunc(level.OrderBy[:i], func(o model.Order) bool { return o.Column == term.Column }) {
+			continue
+		}
+		order = append(order, levelAlias+"."+b.Quote(term.Column))
+		if term.Descending {
+			order[len(order)-1] += " DESC"
+		}
+	}
+	if order != nil {
+		sql += "\nORDER BY " + ordinal + ", " + strings.Join(order, ", ")
+	}
+	return &Statement{SQL: sql, Args: b.args, Columns: level.Columns, Numbered: true, Level: level.SQL}
+}
+
+// narrow repeats the join to the keys as conditions on constants, which a
+// database can apply before it groups.
+func (b *builder) narrow(matches []query.Match, keys [][]model.Value) []string {
+	var conditions []string
+	probes := 1
+	for i, match := range matches {
+		values := make([]model.Value, len(keys))
+		for k, key := range keys {
+			values[k] = key[i]
+		}
+		slices.Sort(values)
+		values = slices.Compact(values)
+		if probes *= len(values); i > 0 && probes > maxProbes {
+			break
+		}
+		if among := b.Among(&b.args, b.operand(levelAlias, match.Column), match.Given, values); among != "" {
+			conditions = append(conditions, among)
+		}
+	}
+	return conditions
+}
+
+// KeysStatement reads the next page of a root level's keys.
+func KeysStatement(d Dialect, root *query.Level, after model.Key, limit int) (*Statement, error) {
+	b := builder{Dialect: d}
+	key := make([]Operand, len(root.Match))
+	for i, match := range root.Match {
+		key[i] = b.operand(levelAlias, match.Column)
+	}
+	return b.page(derived(root), root.SQL, key, after, limit)
+}
+
+// FollowStatement reads the next page of the root keys that a route reaches
+// from the links. It is nil if they can reach none.
+func FollowStatement(d Dialect, route *query.Route, links []model.Key, after model.Key, limit int) (*Statement, error) {
+	b := builder{Dialect: d}
+	values := split(links, len(route.Link))
+	if values == nil || len(route.Hops) == 0 {
+		return nil, nil
+	}
+	from := b.List(&b.args, route.Link, values) + " AS " + listAlias
+	out := make([]Operand, len(route.Link))
+	for i, column := range route.Link {
+		out[i] = listed(i, column)
+	}
+	for h, hop := range route.Hops {
+		alias := "h" + strconv.Itoa(h)
+		on := make([]string, len(hop.In))
+		for i, in := range b.operands(alias, hop.In) {
+			if i < len(hop.InFirst) && hop.InFirst[i] {
+				on[i] = b.Equal(in, out[i])
+			} else {
+				on[i] = b.Equal(out[i], in)
+			}
+		}
+		from += "\nJOIN " + TableName(d, hop.Table) + " AS " + alias + " ON " + and(on)
+		out = b.operands(alias, hop.Out)
+	}
+	return b.page(from, "", out, after, limit)
+}
+
+// page reads distinct keys in order. It groups, since DISTINCT cannot be
+// ordered by a column that is fetched through an expression.
+func (b *builder) page(from, level string, key []Operand, after model.Key, limit int) (*Statement, error) {
+	where := notNull(key)
+	if after != "" {
+		past, err := b.past(key, after)
+		if err != nil {
+			return nil, err
+		}
+		where = append(where, past)
+	}
+	head, tail := b.Limit(limit)
+	sql := words("SELECT", head, b.selection(key)) + "\nFROM " + from + "\nWHERE " + and(where) +
+		"\nGROUP BY " + references(key) + words("\nORDER BY", references(key), tail)
+	return &Statement{SQL: sql, Args: b.args, Columns: columnsOf(key), Level: level}, nil
+}
+
+// past is the condition that a key comes after another. A key that does not fit
+// is an error here, since an empty page would be taken for the end of the table.
+func (b *builder) past(key []Operand, after model.Key) (string, error) {
+	values := after.Values()
+	if len(values) != len(key) {
+		return "", model.SourceShapeChanged.Issue("the key to continue after has %d columns, not %d", len(values), len(key)).Transient()
+	}
+	bounds := make([]string, len(key))
+	for i, operand := range key {
+		var ok bool
+		if bounds[i], ok = b.Value(&b.args, operand.Column, values[i]); !ok {
+			return "", model.SourceShapeChanged.Issue("the key to continue after does not fit column %q", operand.Column.Name).Transient()
+		}
+	}
+	if len(key) > 1 && b.ComparesRows() {
+		return fmt.Sprintf("(%s) > (%s)", references(key), strings.Join(bounds, ", ")), nil
+	}
+	var ranges, equal []string
+	for i, operand := range key {
+		ranges = append(ranges, "("+and(append(slices.Clip(equal), operand.SQL+" > "+bounds[i]))+")")
+		equal = append(equal, operand.SQL+" = "+bounds[i])
+	}
+	return "(" + strings.Join(ranges, " OR ") + ")", nil
+}
+
+// repeatedStatement reads the keys that occur more than once among some rows of a level.
+func repeatedStatement(d Dialect, level *query.Level, columns []model.Column, sample int) *Statement {
+	b := builder{Dialect: d}
+	inner, outer := b.operands(levelAlias, columns), b.operands("s", columns)
+	head, tail := b.Limit(sample)
+	rows := words("SELECT", head, references(inner), "FROM", derived(level), "WHERE", and(notNull(inner)), tail)
+	sql := "SELECT " + b.selection(outer) + "\nFROM (" + rows + ") AS s\nGROUP BY " + references(outer) + " HAVING COUNT(*) > 1"
+	return &Statement{SQL: sql, Columns: columns, Level: level.SQL}
+}
+
+// TableName is a table's name as it goes into a statement.
+func TableName(d interface{ Quote(string) string }, name model.TableName) string {
+	if name.Schema == "" {
+		return d.Quote(name.Name)
+	}
+	return d.Quote(name.Schema) + "." + d.Quote(name.Name)
+}
+
+// split takes keys apart. A key of another width becomes nulls, which match
+// nothing and keep the others' indexes. The result is nil if no key is left.
+func split(keys []model.Key, width int) [][]model.Value {
+	values, usable := make([][]model.Value, len(keys)), false
+	for i, key := range keys {
+		if values[i] = key.Values(); len(values[i]) == width {
+			usable = true
+		} else {
+			values[i] = slices.Repeat([]model.Value{"null"}, width)
+		}
+	}
+	if !usable {
+		return nil
+	}
+	return values
+}
+
+func derived(level *query.Level) string { return "(\n" + level.SQL + "\n) AS " + levelAlias }
+
+func listed(i int, column model.Column) Operand {
+	return Operand{SQL: listAlias + "." + ListColumn(i), Column: column, Listed: true}
+}
+
+func (b *builder) operand(alias string, column model.Column) Operand {
+	return Operand{SQL: alias + "." + b.Quote(column.Name), Column: column}
+}
+
+func (b *builder) operands(alias string, columns []model.Column) []Operand {
+	return each(columns, func(c model.Column) Operand { return b.operand(alias, c) })
+}
+
+func (b *builder) selection(operands []Operand) string {
+	return strings.Join(each(operands, b.Select), ", ")
+}
+
+func references(operands []Operand) string {
+	return strings.Join(each(operands, func(o Operand) string { return o.SQL }), ", ")
+}
+
+func notNull(operands []Operand) []string {
+	return each(operands, func(o Operand) string { return o.SQL + " IS NOT NULL" })
+}
+
+func columnsOf(operands []Operand) []model.Column {
+	return each(operands, func(o Operand) model.Column { return o.Column })
+}
+
+func each[From, To any](from []From, convert func(From) To) []To {
+	to := make([]To, len(from))
+	for i, item := range from {
+		to[i] = convert(item)
+	}
+	return to
+}
+
+func and(conditions []string) string { return strings.Join(conditions, " AND ") }
+
+// words joins the parts that are not empty.
+func words(parts ...string) string {
+	return strings.Join(slices.DeleteFunc(parts, func(part string) bool { return part == "" }), " ")
+}
