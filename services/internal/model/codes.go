@@ -136,6 +136,7 @@ var (
 var (
 	ModelNoLongerDerivable          = declare("MODEL_NO_LONGER_DERIVABLE", GroupSystem, "Run `rootstream plan` to see the cause, mend it, and start the entity.")
 	RetentionExceededResyncRequired = declare("RETENTION_EXCEEDED_RESYNC_REQUIRED", GroupSystem, "Run `rootstream start --snapshot`, and keep changes for longer than the entity may be stopped.")
+	ResyncRequired                  = declare("RESYNC_REQUIRED", GroupSystem, "Run `rootstream start --snapshot`. Add --empty-first to remove the documents under the old key.")
 	RebuildRequired                 = declare("REBUILD_REQUIRED", GroupSystem, "Run `rootstream start --snapshot`, or `rootstream reconcile --yes`.")
 	MassDeleteHeld                  = declare("DATA_MODEL_MASS_DELETE_HELD", GroupSystem, "If the rows are being reloaded, wait. If the deletes are meant, raise options.maxDeletesPerWindow or set it to 0.")
 	ReconcileIndexMissing           = declare("RECONCILE_INDEX_MISSING", GroupSystem, "Create the index that the message gives, and sweep again.")

@@ -1,0 +1,119 @@
+package messages
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+
+	"github.com/klauspost/compress/s2"
+	"github.com/vmihailenco/msgpack/v5"
+)
+
+// An encoded message is "RS", the format's version, the kind and the packing,
+// a byte each, and then msgpack. All of that is in the body, because the nats
+// CLI gives a translator no headers.
+const (
+	magic = "RS"
+	// Version is the format that this release writes, and the newest that it reads.
+	Version    = 1
+	prefixSize = len(magic) + 3
+
+	plain      = 0
+	compressed = 1 // an S2 block
+
+	compressFrom = 4 << 10
+	maxUnpacked  = 1 << 30
+)
+
+type kind byte
+
+const (
+	kindWindow     kind = 'W'
+	kindRoots      kind = 'R'
+	kindDocuments  kind = 'D'
+	kindCheckpoint kind = 'C'
+	kindReport     kind = 'P'
+	kindSpill      kind = 'S'
+)
+
+func (*Window) kind() kind     { return kindWindow }
+func (*Roots) kind() kind      { return kindRoots }
+func (*Documents) kind() kind  { return kindDocuments }
+func (*Checkpoint) kind() kind { return kindCheckpoint }
+func (*Report) kind() kind     { return kindReport }
+func (*Spill) kind() kind      { return kindSpill }
+
+var (
+	// ErrTooNew is the error for a message that a later release wrote.
+	ErrTooNew = errors.New("the message was written by a later release of Rootstream")
+	// ErrUnreadable is the error for bytes that are no message.
+	ErrUnreadable = errors.New("not a Rootstream message")
+)
+
+// Encode gives the bytes of a message.
+func Encode(m Message) ([]byte, error) {
+	var buffer bytes.Buffer
+	buffer.WriteString(magic)
+	buffer.Write([]byte{Version, byte(m.kind()), plain})
+	encoder := msgpack.GetEncoder()
+	defer msgpack.PutEncoder(encoder)
+	encoder.Reset(&buffer)
+	encoder.UseCompactInts(true)
+	if err := encoder.Encode(m); err != nil {
+		return nil, fmt.Errorf("encode %T: %w", m, err)
+	}
+	data := buffer.Bytes()
+	if len(data) < compressFrom {
+		return data, nil
+	}
+	packed := make([]byte, prefixSize+s2.MaxEncodedLen(len(data)))
+	copy(packed, data[:prefixSize])
+	packed[prefixSize-1] = compressed
+	return packed[:prefixSize+len(s2.Encode(packed[prefixSize:], data[prefixSize:]))], nil
+}
+
+// Decode reads a message of any kind. Its errors wrap ErrTooNew or ErrUnreadable.
+func Decode(data []byte) (Message, error) {
+	if len(data) < prefixSize || string(data[:len(magic)]) != magic {
+		return nil, ErrUnreadable
+	}
+	version, k, packing, body := data[2], kind(data[3]), data[4], data[prefixSize:]
+	if version > Version {
+		return nil, fmt.Errorf("%w: its format is %d, and this release reads up to %d", ErrTooNew, version, Version)
+	}
+	m := empty(k)
+	if m == nil || packing > compressed {
+		return nil, fmt.Errorf("%w: unknown kind or packing", ErrUnreadable)
+	}
+	if packing == compressed {
+		size, err := s2.DecodedLen(body)
+		if err == nil && size <= maxUnpacked {
+			body, err = s2.Decode(nil, body)
+		}
+		if err != nil || size > maxUnpacked {
+			return nil, fmt.Errorf("%w: it cannot be unpacked", ErrUnreadable)
+		}
+	}
+	if err := msgpack.Unmarshal(body, m); err != nil {
+		return nil, fmt.Errorf("%w: %w", ErrUnreadable, err)
+	}
+	return m, nil
+}
+
+func empty(k kind) Message {
+	switch k {
+	case kindWindow:
+		return new(Window)
+	case kindRoots:
+		return new(Roots)
+	case kindDocuments:
+		return new(Documents)
+	case kindCheckpoint:
+		return new(Checkpoint)
+	case kindReport:
+		return new(Report)
+	case kindSpill:
+		return new(Spill)
+	}
+	return nil
+}

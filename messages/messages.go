@@ -1,0 +1,126 @@
+// Package messages declares what travels between Rootstream's services, and
+// how it is encoded. A key in a message is a JSON array of its values.
+package messages
+
+import "time"
+
+// A Message is one of the types of this package.
+type Message interface{ kind() kind }
+
+// A Header says under which definition of its entity a message was made, and why.
+type Header struct {
+	// Generation rises when the entity's key, lineage or target changes, or
+	// its target is emptied. Work of an older generation is void.
+	Generation uint64 `msgpack:"generation" json:"generation"`
+	// Epoch rises whenever the services get a new plan, within a generation too.
+	Epoch  uint64 `msgpack:"epoch" json:"epoch"`
+	Origin Origin `msgpack:"origin,omitempty" json:"origin,omitempty"`
+	// Position is the source's label for the window that the message comes from.
+	Position string `msgpack:"position,omitempty" json:"position,omitempty"`
+	// Barrier, if set, follows the message's work down every lane.
+	Barrier *Barrier `msgpack:"barrier,omitempty" json:"barrier,omitempty"`
+}
+
+// Origin is the reason why roots are read.
+type Origin string
+
+// The origins.
+const (
+	FromChanges  Origin = "changes"
+	FromSnapshot Origin = "snapshot"
+	FromSweep    Origin = "sweep"
+	FromRecheck  Origin = "recheck"
+)
+
+// A Barrier that has come out of every lane shows that all before it is in the target.
+type Barrier struct {
+	// Sender tells one run of a capture from all others.
+	Sender string `msgpack:"sender" json:"sender"`
+	Number uint64 `msgpack:"number" json:"number"`
+}
+
+// A Root asks for one document to be read again.
+type Root struct {
+	// Key is empty for an id that a sweep found and no key explains.
+	Key string `msgpack:"k" json:"key"`
+	ID  string `msgpack:"i" json:"id"`
+	// Leave allows the document to be deleted if the root is gone.
+	Leave bool `msgpack:"l,omitempty" json:"leave,omitempty"`
+	// Rival is another key, whose body was found under the same id.
+	Rival string `msgpack:"r,omitempty" json:"rival,omitempty"`
+}
+
+// A Window goes to the deriver: whole transactions reduced to links, or else
+// roots that are known already, such as a snapshot's page or a recheck.
+type Window struct {
+	Header
+	Links []Links `msgpack:"links,omitempty" json:"links,omitempty"`
+	Roots []Root  `msgpack:"roots,omitempty" json:"roots,omitempty"`
+}
+
+// Links are the changed rows of one occurrence of a table.
+type Links struct {
+	// Route is the way from these links to root keys, as JSON. It travels with
+	// them, so that they keep their meaning whatever is planned later.
+	Route string `msgpack:"route" json:"route"`
+	// Removing links come from changes that may have removed a root, and
+	// Keeping links from changes that cannot have.
+	Removing []string `msgpack:"removing,omitempty" json:"removing,omitempty"`
+	Keeping  []string `msgpack:"keeping,omitempty" json:"keeping,omitempty"`
+}
+
+// Roots go down one lane to an assembler. No key comes twice with one id.
+type Roots struct {
+	Header
+	Roots []Root `msgpack:"roots,omitempty" json:"roots,omitempty"`
+}
+
+// Documents go down one lane to a writer.
+type Documents struct {
+	Header
+	Documents []Document `msgpack:"documents,omitempty" json:"documents,omitempty"`
+}
+
+// A Document is what a read found for a root: a body, a problem, or with
+// neither that the root is gone and its document is to be deleted.
+type Document struct {
+	// Root's Rival, if set, is known not to own the id any longer.
+	Root
+	Body    Body     `msgpack:"b,omitempty" json:"body,omitempty"`
+	Problem *Problem `msgpack:"p,omitempty" json:"problem,omitempty"`
+}
+
+// A Body is a document's JSON.
+type Body []byte
+
+// MarshalJSON shows the body as itself.
+func (b Body) MarshalJSON() ([]byte, error) { return b, nil }
+
+// A Problem is the data error that kept a root from being built.
+type Problem struct {
+	Code    string `msgpack:"code" json:"code"`
+	Level   string `msgpack:"level,omitempty" json:"level,omitempty"`
+	Message string `msgpack:"message" json:"message"`
+}
+
+// A Checkpoint is a capture's saved place in its source's log.
+type Checkpoint struct {
+	Position string    `msgpack:"position" json:"position"`
+	Saved    time.Time `msgpack:"saved" json:"saved"`
+}
+
+// A Report goes from a writer to the capture after each batch. It is not stored.
+type Report struct {
+	Lane      int      `msgpack:"lane" json:"lane"`
+	Barrier   *Barrier `msgpack:"barrier,omitempty" json:"barrier,omitempty"`
+	Written   int64    `msgpack:"written,omitempty" json:"written"`
+	Unchanged int64    `msgpack:"unchanged,omitempty" json:"unchanged"`
+	Deleted   int64    `msgpack:"deleted,omitempty" json:"deleted"`
+	Skipped   int64    `msgpack:"skipped,omitempty" json:"skipped"`
+}
+
+// A Spill stands in a stream for a message that was too large for it.
+type Spill struct {
+	// Object names the encoded message in the Object Store.
+	Object string `msgpack:"object" json:"object"`
+}

@@ -1,0 +1,252 @@
+package store
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/rootstream/rootstream/services/internal/model"
+	"github.com/rootstream/rootstream/streams"
+)
+
+// A View is the records of one entity at one moment. They are shared: never change them.
+type View struct {
+	Pipeline *model.Pipeline
+	Entity   *Entity
+	Requests Requests
+	// Run is nil until the entity has first been set up.
+	Run *Run
+	// Fault and Held may be from an earlier start. Failed and Holding tell.
+	Fault, Held *Fault
+}
+
+// ID is the entity's id.
+func (v View) ID() string { return v.Entity.Definition.ID }
+
+// Name is pipeline/entity.
+func (v View) Name() string { return v.Pipeline.Name + "/" + v.Entity.Definition.Name }
+
+// NewFault ties an issue to the entity's present revision and start.
+func (v View) NewFault(issue model.Issue) *Fault {
+	issue.Entity, issue.Severity = v.Entity.Definition.Name, model.SeverityError
+	return &Fault{Issue: issue, Revision: v.Entity.Revision, Start: v.Entity.Starts.Serial}
+}
+
+func (v View) current(f *Fault) bool {
+	return f != nil && f.Revision == v.Entity.Revision && f.Start == v.Entity.Starts.Serial
+}
+
+// Failed reports whether a fault has stopped the entity since it was last started or saved.
+func (v View) Failed() bool { return v.current(v.Fault) }
+
+// Holding reports whether the delete guard has held a window since then.
+func (v View) Holding() bool { return v.current(v.Held) }
+
+// Active reports whether the entity is meant to be working.
+func (v View) Active() bool {
+	return v.Entity.Running && !v.Entity.Deleting && !v.Pipeline.Maintenance && !v.Failed()
+}
+
+// SetUp reports whether the run is of the entity's present revision and start.
+func (v View) SetUp() bool {
+	return v.Run != nil && v.Run.Revision == v.Entity.Revision && v.Run.Start == v.Entity.Starts.Serial
+}
+
+// A Mirror is a copy of the configuration that follows the store.
+type Mirror struct {
+	store   *Store
+	restart chan struct{}
+
+	mu       sync.RWMutex
+	records  records
+	revision uint64
+	changed  chan struct{}
+}
+
+type records struct {
+	pipelines    map[string]*model.Pipeline
+	entities     map[string]*Entity
+	requests     map[string]*Requests
+	runs         map[string]*Run
+	faults, held map[string]*Fault
+}
+
+// NewMirror makes a mirror that is empty until it runs.
+func (s *Store) NewMirror() *Mirror {
+	return &Mirror{store: s, restart: make(chan struct{}, 1), changed: make(chan struct{})}
+}
+
+// Run follows the store until ctx ends. It fails only on a record that it cannot read.
+func (m *Mirror) Run(ctx context.Context) error {
+	ctx, cancel := context.WithCancel(ctx)
+	var checker sync.WaitGroup
+	defer checker.Wait()
+	defer cancel()
+	checker.Go(func() {
+		// A watch can fall silent when its server goes away.
+		for streams.Sleep(ctx, 2*time.Second) == nil {
+			_ = m.Sync(ctx)
+		}
+	})
+	for ctx.Err() == nil {
+		if err := m.follow(ctx); err != nil {
+			return err
+		}
+		_ = streams.Sleep(ctx, 100*time.Millisecond)
+	}
+	return nil
+}
+
+// follow loads every record, and then applies changes for as long as the watch lasts.
+func (m *Mirror) follow(ctx context.Context) error {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	starting := time.AfterFunc(5*time.Second, cancel)
+	watcher, err := m.store.config.WatchAll(ctx)
+	if !starting.Stop() || err != nil {
+		return nil //nolint:nilerr // NATS is away, and Run tries again
+	}
+	defer func() { _ = watcher.Stop() }()
+	var loaded records
+	var revision uint64
+	for live := false; ; {
+		select {
+		case <-ctx.Done():
+			return nil
+		case <-m.restart:
+			if len(watcher.Updates()) == 0 {
+				return nil
+			}
+		case entry, open := <-watcher.Updates():
+			if !open {
+				return nil
+			}
+			m.mu.Lock()
+			if live = live || entry == nil; entry != nil {
+				err, revision = loaded.apply(m.store, entry), entry.Revision()
+			}
+			if live {
+				m.records, m.revision = loaded, revision
+				close(m.changed)
+				m.changed = make(chan struct{})
+			}
+			m.mu.Unlock()
+			if err != nil {
+				return err
+			}
+		}
+	}
+}
+
+func (r *records) apply(s *Store, entry jetstream.KeyValueEntry) error {
+	return errors.Join(
+		applyTo(&r.pipelines, s.Pipelines, entry), applyTo(&r.entities, s.Entities, entry),
+		applyTo(&r.requests, s.Requests, entry), applyTo(&r.runs, s.Runs, entry),
+		applyTo(&r.faults, s.Faults, entry), applyTo(&r.held, s.Holds, entry),
+	)
+}
+
+func applyTo[T any](records *map[string]*T, table Table[T], entry jetstream.KeyValueEntry) error {
+	id, ours := strings.CutPrefix(entry.Key(), table.key(""))
+	if !ours {
+		return nil
+	}
+	if entry.Operation() != jetstream.KeyValuePut {
+		delete(*records, id)
+		return nil
+	}
+	record, err := table.decode(entry)
+	if err != nil {
+		return err
+	}
+	if *records == nil {
+		*records = map[string]*T{}
+	}
+	(*records)[id] = record
+	return nil
+}
+
+// Sync returns when the mirror has all that was stored before the call.
+func (m *Mirror) Sync(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, 15*time.Second)
+	defer cancel()
+	stream, err := m.store.bus.JetStream().Stream(ctx, "KV_"+configBucket)
+	if err != nil {
+		return fmt.Errorf("read the configuration: %w", err)
+	}
+	for last := stream.CachedInfo().State.LastSeq; ; {
+		m.mu.RLock()
+		revision, changed := m.revision, m.changed
+		m.mu.RUnlock()
+		if revision >= last {
+			return nil
+		}
+		select {
+		case <-ctx.Done():
+			return fmt.Errorf("read the configuration: %w", ctx.Err())
+		case <-changed:
+		case <-time.After(2 * time.Second):
+			select {
+			case m.restart <- struct{}{}:
+			default:
+			}
+		}
+	}
+}
+
+// Changed gives a channel that is closed at the next change. Take it before looking.
+func (m *Mirror) Changed() <-chan struct{} {
+	m.mu.RLock()
+	defer m.mu.RUnlock()
+	return m.changed
+}
+
+// Pipelines lists the pipelines in order of name.
+func (m *Mirror) Pipelines() []*model.Pipeline {
+	m.mu.RLock()
+	defer m.mu.RUnlock()
+	return slices.SortedFunc(maps.Values(m.records.pipelines), func(a, b *model.Pipeline) int { return cmp.Compare(a.Name, b.Name) })
+}
+
+// View gives one entity's records, if it exists.
+func (m *Mirror) View(entityID string) (View, bool) {
+	m.mu.RLock()
+	defer m.mu.RUnlock()
+	return m.records.view(entityID)
+}
+
+// Views gives every entity's records, in order of pipeline and name.
+func (m *Mirror) Views() []View {
+	m.mu.RLock()
+	defer m.mu.RUnlock()
+	views := make([]View, 0, len(m.records.entities))
+	for id := range m.records.entities {
+		if view, ok := m.records.view(id); ok {
+			views = append(views, view)
+		}
+	}
+	slices.SortFunc(views, func(a, b View) int {
+		return cmp.Or(cmp.Compare(a.Pipeline.Name, b.Pipeline.Name), cmp.Compare(a.Entity.Definition.Name, b.Entity.Definition.Name))
+	})
+	return views
+}
+
+func (r *records) view(id string) (View, bool) {
+	entity := r.entities[id]
+	if entity == nil || r.pipelines[entity.Definition.PipelineID] == nil {
+		return View{}, false
+	}
+	view := View{Pipeline: r.pipelines[entity.Definition.PipelineID], Entity: entity, Run: r.runs[id], Fault: r.faults[id], Held: r.held[id]}
+	if requests := r.requests[id]; requests != nil {
+		view.Requests = *requests
+	}
+	return view, true
+}

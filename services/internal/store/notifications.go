@@ -1,0 +1,73 @@
+package store
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/rootstream/rootstream/services/internal/model"
+)
+
+const notificationSubject = "rootstream.notifications"
+
+var notificationStream = jetstream.StreamConfig{
+	Name:        "RS_NOTIFICATIONS",
+	Description: "The last 10,000 notifications",
+	Subjects:    []string{notificationSubject},
+	MaxMsgs:     10_000,
+	MaxBytes:    32 << 20,
+	Duplicates:  time.Hour,
+}
+
+// A Notification tells operators of something that happened. It holds no value
+// from a key or a row.
+type Notification struct {
+	// ID rises from each notification to the next.
+	ID         uint64      `json:"-"`
+	Time       time.Time   `json:"-"`
+	PipelineID string      `json:"pipelineId,omitempty"`
+	EntityID   string      `json:"entityId,omitempty"`
+	Issue      model.Issue `json:"issue"`
+}
+
+// Notify stores a notification and gives its id. Of those with the same once,
+// unless it is empty, one an hour is kept.
+func (s *Store) Notify(ctx context.Context, n Notification, once string) (uint64, error) {
+	data, err := marshal(&n)
+	if err != nil {
+		return 0, err
+	}
+	ack, err := s.bus.JetStream().Publish(ctx, notificationSubject, data, jetstream.WithMsgID(once))
+	if err != nil {
+		return 0, fmt.Errorf("store a notification: %w", err)
+	}
+	return ack.Sequence, nil
+}
+
+// Notifications calls each with the notifications, newest first, until it returns false.
+func (s *Store) Notifications(ctx context.Context, each func(*Notification) bool) error {
+	stream, err := s.bus.JetStream().Stream(ctx, notificationStream.Name)
+	if err != nil {
+		return fmt.Errorf("list notifications: %w", err)
+	}
+	state := stream.CachedInfo().State
+	for id := state.LastSeq; id >= max(state.FirstSeq, 1); id-- {
+		msg, err := s.notifications.GetMsg(ctx, id)
+		if errors.Is(err, jetstream.ErrMsgNotFound) {
+			continue
+		} else if err != nil {
+			return fmt.Errorf("list notifications: %w", err)
+		}
+		n, err := unmarshal[Notification](msg.Subject, msg.Data)
+		if err != nil {
+			return err
+		}
+		if n.ID, n.Time = id, msg.Time; !each(n) {
+			break
+		}
+	}
+	return nil
+}

@@ -1,0 +1,172 @@
+package store
+
+import (
+	"time"
+
+	"github.com/rootstream/rootstream/services/internal/model"
+)
+
+// Progress is how far an entity has come. Its capture writes it, conditionally,
+// so a capture that has been replaced cannot.
+type Progress struct {
+	Counters Counters `json:"counters"`
+	// BehindSince is when the oldest change that has been captured and is not yet
+	// known to be in the target was committed. It is zero when there is none.
+	BehindSince time.Time `json:"behindSince,omitzero"`
+	// Latency is the last measured time from a commit to the target.
+	Latency time.Duration `json:"latency,omitempty"`
+	// Position is the source's label for the last window with changes.
+	Position string `json:"position,omitempty"`
+	Health   Health `json:"health,omitzero"`
+
+	Snapshot Snapshot     `json:"snapshot,omitzero"`
+	Sweep    Sweep        `json:"sweep,omitzero"`
+	Verify   Verification `json:"verify,omitzero"`
+	Wait     Wait         `json:"wait,omitzero"`
+	Swept    Swept        `json:"swept,omitzero"`
+}
+
+// Counters count what the writers did. A crash can lose the last second's counts.
+type Counters struct {
+	Written   int64 `json:"written"`
+	Unchanged int64 `json:"unchanged"`
+	Deleted   int64 `json:"deleted"`
+	Skipped   int64 `json:"skipped"`
+}
+
+// Health is the source's last word on the entity's position.
+type Health struct {
+	Stalled *model.Issue `json:"stalled,omitempty"`
+	// RetainedUntil is when the source's cleanup may pass the position, if it says.
+	RetainedUntil time.Time     `json:"retainedUntil,omitzero"`
+	RetainedBytes int64         `json:"retainedBytes,omitempty"`
+	Warnings      []model.Issue `json:"warnings,omitempty"`
+}
+
+// Snapshot is the progress of the snapshot with the same serial as Run.Snapshots.
+type Snapshot struct {
+	Serial uint64 `json:"serial"`
+	// After is the last root key that is safely queued.
+	After model.Key `json:"after,omitempty"`
+	Roots int64     `json:"roots"`
+	// Estimate is the catalog's guess at the number of roots, or 0.
+	Estimate int64     `json:"estimate,omitempty"`
+	Started  time.Time `json:"started,omitzero"`
+	Finished time.Time `json:"finished,omitzero"`
+}
+
+// SweepState is where a sweep stands.
+type SweepState string
+
+// The states of a sweep. The zero Sweep has none, and reads as SweepNone.
+const (
+	SweepNone        SweepState = "NONE"
+	SweepRunning     SweepState = "RUNNING"
+	SweepCompleted   SweepState = "COMPLETED"
+	SweepHeld        SweepState = "HELD"
+	SweepInterrupted SweepState = "INTERRUPTED"
+	SweepFailed      SweepState = "FAILED"
+)
+
+// SweepTrigger is what started a sweep.
+type SweepTrigger string
+
+// The triggers.
+const (
+	SweepByHand        SweepTrigger = "MANUAL"
+	SweepAfterSnapshot SweepTrigger = "SNAPSHOT"
+	SweepOnSchedule    SweepTrigger = "SCHEDULE"
+	SweepToRebuild     SweepTrigger = "REBUILD"
+	SweepToRepair      SweepTrigger = "REPAIR"
+)
+
+// A Sweep is the running sweep, or the last one.
+type Sweep struct {
+	Trigger SweepTrigger `json:"trigger"`
+	// Serial is that of the request, snapshot or rebuild that the sweep answers.
+	Serial uint64     `json:"serial,omitempty"`
+	Mode   SweepMode  `json:"mode"`
+	DryRun bool       `json:"dryRun,omitempty"`
+	State  SweepState `json:"state"`
+	// Issue says why it is held or failed, or that it left orphans alone.
+	Issue *model.Issue `json:"issue,omitempty"`
+
+	// Roots were written again, or in a dry run would be.
+	Roots int64 `json:"roots"`
+	// Listed ids were looked at, and Orphans of them have no live root. Deleted
+	// counts those that were sent for deletion.
+	Listed  int64 `json:"listed"`
+	Orphans int64 `json:"orphans"`
+	Deleted int64 `json:"deleted"`
+	// Examples are the ids of the first few orphans.
+	Examples []string `json:"examples,omitempty"`
+
+	// After and MembersDone say how far the pass over the source's roots is.
+	After       model.Key `json:"after,omitempty"`
+	MembersDone bool      `json:"membersDone,omitempty"`
+
+	Started  time.Time `json:"started,omitzero"`
+	Finished time.Time `json:"finished,omitzero"`
+}
+
+// Swept records which reasons for a sweep have been dealt with.
+type Swept struct {
+	Request  uint64    `json:"request,omitempty"`
+	Snapshot uint64    `json:"snapshot,omitempty"`
+	Rebuild  uint64    `json:"rebuild,omitempty"`
+	Repair   uint64    `json:"repair,omitempty"`
+	Schedule time.Time `json:"schedule,omitzero"`
+	// ByHand is the outcome of the last sweep that was asked for, which an automatic one may follow at once.
+	ByHand Sweep `json:"byHand,omitzero"`
+	// Held is set while an automatic sweep cannot delete what it should. That
+	// sweep is tried again when the entity is next started or saved.
+	Held *Fault `json:"held,omitempty"`
+}
+
+// A Verification is the running comparison of target and source, or the last one.
+type Verification struct {
+	Serial  uint64 `json:"serial"`
+	Repair  bool   `json:"repair,omitempty"`
+	Checked int64  `json:"checked"`
+	// Missing roots have no document, Stale ones a different one, and Orphaned
+	// documents no root.
+	Missing  int64 `json:"missing"`
+	Stale    int64 `json:"stale"`
+	Orphaned int64 `json:"orphaned"`
+	// Unbuildable roots have a data error, so there is nothing to compare.
+	Unbuildable int64 `json:"unbuildable,omitempty"`
+	// Unsettled roots changed during each of several looks, and were not judged.
+	Unsettled int64        `json:"unsettled,omitempty"`
+	Examples  []Difference `json:"examples,omitempty"`
+	// Issue says why the verification did not get to its end.
+	Issue *model.Issue `json:"issue,omitempty"`
+
+	After     model.Key `json:"after,omitempty"`
+	RootsDone bool      `json:"rootsDone,omitempty"`
+	Started   time.Time `json:"started,omitzero"`
+	Finished  time.Time `json:"finished,omitzero"`
+}
+
+// A Difference is one document that is not as the source has it.
+type Difference struct {
+	Kind DifferenceKind `json:"kind"`
+	ID   string         `json:"id"`
+	// Fields are the paths at which a stale document differs.
+	Fields []string `json:"fields,omitempty"`
+}
+
+// DifferenceKind says how a document differs.
+type DifferenceKind string
+
+// The kinds of difference.
+const (
+	Missing  DifferenceKind = "missing"
+	Stale    DifferenceKind = "stale"
+	Orphaned DifferenceKind = "orphaned"
+)
+
+// Wait answers every wait request up to Serial. With an Issue, the answer is no.
+type Wait struct {
+	Serial uint64       `json:"serial"`
+	Issue  *model.Issue `json:"issue,omitempty"`
+}

@@ -1,0 +1,137 @@
+package store
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/nats-io/nats.go/jetstream"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/rootstream/rootstream/services/internal/model"
+)
+
+var skippedStream = jetstream.StreamConfig{
+	Name:              "RS_SKIPPED",
+	Description:       "Roots that could not be built, one message each",
+	Subjects:          []string{"rootstream.skipped.>"},
+	MaxMsgsPerSubject: 1,
+}
+
+// A Skipped root has a data error, so its document is missing or old.
+type Skipped struct {
+	Key   model.Key   `json:"key"`
+	ID    string      `json:"id"`
+	Issue model.Issue `json:"issue"`
+	At    time.Time   `json:"at"`
+}
+
+// A RootRef names a root and the id that it renders.
+type RootRef struct {
+	Key model.Key
+	ID  string
+}
+
+func skippedSubject(entityID, rest string) string {
+	return "rootstream.skipped." + entityID + "." + rest + ".*"
+}
+
+// subject has a token for the id and one for the key, since several keys can render one id.
+func (r RootRef) subject(entityID string) string {
+	return "rootstream.skipped." + entityID + "." + token(r.ID) + "." + token(string(r.Key))
+}
+
+func token(text string) string {
+	sum := sha256.Sum256([]byte(text))
+	return hex.EncodeToString(sum[:10])
+}
+
+// Skip records roots as skipped.
+func (s *Store) Skip(ctx context.Context, entityID string, roots []Skipped) error {
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(32)
+	for _, root := range roots {
+		group.Go(func() error {
+			data, err := marshal(&root)
+			if err == nil {
+				_, err = s.bus.JetStream().Publish(ctx, RootRef{root.Key, root.ID}.subject(entityID), data)
+			}
+			return err
+		})
+	}
+	if err := group.Wait(); err != nil {
+		return fmt.Errorf("record skipped roots: %w", err)
+	}
+	return nil
+}
+
+// Unskip removes the records of those of the roots that have one. For an
+// entity with no skipped roots it costs one request.
+func (s *Store) Unskip(ctx context.Context, entityID string, roots []RootRef) error {
+	recorded, err := s.subjects(ctx, skippedStream.Name, skippedSubject(entityID, "*"))
+	if err != nil || len(recorded) == 0 {
+		return err
+	}
+	for _, root := range roots {
+		if subject := root.subject(entityID); recorded[subject] > 0 {
+			if err := s.skipped.Purge(ctx, jetstream.WithPurgeSubject(subject)); err != nil {
+				return fmt.Errorf("clear a skipped root: %w", err)
+			}
+		}
+	}
+	return nil
+}
+
+// ForgetSkipped removes all of an entity's records.
+func (s *Store) ForgetSkipped(ctx context.Context, entityID string) error {
+	return s.skipped.Purge(ctx, jetstream.WithPurgeSubject(skippedSubject(entityID, "*")))
+}
+
+// SkippedRoots lists an entity's skipped roots, the longest skipped first.
+func (s *Store) SkippedRoots(ctx context.Context, entityID string, limit int) ([]Skipped, error) {
+	return s.readSkipped(ctx, skippedSubject(entityID, "*"), limit)
+}
+
+// SkippedUnder lists the skipped roots that render one of the ids.
+func (s *Store) SkippedUnder(ctx context.Context, entityID string, ids []string) ([]Skipped, error) {
+	recorded, err := s.subjects(ctx, skippedStream.Name, skippedSubject(entityID, "*"))
+	if err != nil || len(recorded) == 0 {
+		return nil, err
+	}
+	filters := map[string]bool{}
+	for subject := range recorded {
+		filters[subject[:len(subject)-len(token(""))]+"*"] = true
+	}
+	var roots []Skipped
+	for _, id := range ids {
+		if filter := skippedSubject(entityID, token(id)); filters[filter] {
+			found, err := s.readSkipped(ctx, filter, len(recorded))
+			if err != nil {
+				return nil, err
+			}
+			roots = append(roots, found...)
+		}
+	}
+	return roots, nil
+}
+
+func (s *Store) readSkipped(ctx context.Context, filter string, limit int) ([]Skipped, error) {
+	var roots []Skipped
+	for next := uint64(1); len(roots) < limit; {
+		msg, err := s.skipped.GetMsg(ctx, next, jetstream.WithGetMsgSubject(filter))
+		if errors.Is(err, jetstream.ErrMsgNotFound) {
+			break
+		} else if err != nil {
+			return nil, fmt.Errorf("list skipped roots: %w", err)
+		}
+		root, err := unmarshal[Skipped](msg.Subject, msg.Data)
+		if err != nil {
+			return nil, err
+		}
+		roots, next = append(roots, *root), msg.Sequence+1
+	}
+	return roots, nil
+}

@@ -1,0 +1,192 @@
+package store
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/rootstream/rootstream/services/internal/model"
+	"github.com/rootstream/rootstream/streams"
+)
+
+// State is the one word for how an entity is.
+type State string
+
+// The states.
+const (
+	StateStopped   State = "STOPPED"
+	StateSnapshot  State = "SNAPSHOT"
+	StateRunning   State = "RUNNING"
+	StateCompleted State = "COMPLETED"
+	StateDegraded  State = "DEGRADED"
+	StateHeld      State = "HELD"
+	StateFailed    State = "FAILED"
+)
+
+// A Status is all that is known of how an entity is doing.
+type Status struct {
+	State State
+	// Error explains a state of DEGRADED, HELD or FAILED, or why a stopped entity cannot go on.
+	Error    *model.Issue
+	Warnings []model.Issue
+	// Lag is the age of the oldest captured change that is not in the target yet.
+	Lag      time.Duration
+	Progress Progress
+	Depths   []streams.Depth
+	// SkippedRoots counts the roots that are skipped now.
+	SkippedRoots int
+}
+
+// Status works out an entity's status from its records and its streams.
+func (s *Store) Status(ctx context.Context, v View) (Status, error) {
+	progress, _, err := s.Progress.GetOrZero(ctx, v.ID())
+	if err != nil {
+		return Status{}, err
+	}
+	status := Status{Progress: *progress, Warnings: slices.Clone(progress.Health.Warnings)}
+	if !progress.BehindSince.IsZero() {
+		status.Lag = max(time.Since(progress.BehindSince), 0)
+	}
+	if status.Depths, err = s.bus.Entity(v.ID()).Depths(ctx); err != nil {
+		return Status{}, err
+	}
+	skipped, err := s.subjects(ctx, skippedStream.Name, skippedSubject(v.ID(), "*"))
+	if err != nil {
+		return Status{}, err
+	}
+	if status.SkippedRoots = len(skipped); len(skipped) > 0 {
+		status.Warnings = append(status.Warnings, model.RootsSkipped.Issue("%d roots are skipped, and their documents are missing or old", len(skipped)))
+	}
+	if v.Entity.ResyncDue {
+		status.Warnings = append(status.Warnings, model.ResyncDue.Issue("the entity has changed since its documents were written"))
+	}
+	if sweep := progress.Sweep; sweep.Issue != nil && sweep.State != SweepHeld {
+		warning := *sweep.Issue
+		warning.Severity = model.SeverityWarning
+		status.Warnings = append(status.Warnings, warning)
+	}
+	if status.State, status.Error = v.settledState(progress); status.State != "" {
+		return status, nil
+	}
+	if status.Error, err = s.impediment(ctx, v, &status); err != nil {
+		return Status{}, err
+	}
+	switch {
+	case status.Error != nil:
+		status.State = StateDegraded
+	case v.Copying(progress):
+		status.State = StateSnapshot
+	case v.Entity.Definition.SnapshotOnly:
+		status.State = StateCompleted
+	default:
+		status.State = StateRunning
+	}
+	return status, nil
+}
+
+// settledState is the state of an entity that waits for a person, and otherwise empty.
+func (v View) settledState(progress *Progress) (State, *model.Issue) {
+	switch {
+	case !v.Entity.Running || v.Pipeline.Maintenance:
+		if v.Run != nil {
+			return StateStopped, v.Run.Broken
+		}
+		return StateStopped, nil
+	case v.Failed():
+		return StateFailed, &v.Fault.Issue
+	case v.Holding():
+		return StateHeld, &v.Held.Issue
+	case v.current(progress.Swept.Held):
+		return StateHeld, &progress.Swept.Held.Issue
+	}
+	return "", nil
+}
+
+// Copying reports whether a snapshot, or the sweep that ends it, is running or about to.
+func (v View) Copying(progress *Progress) bool {
+	if v.Run == nil {
+		return !v.Entity.Starts.Since(0).FromNow
+	}
+	return v.Entity.Starts.Since(v.Run.Start).Snapshot || !v.Run.Adopted && progress.Swept.Snapshot < v.Run.Snapshots
+}
+
+// impediment is the first thing that keeps an active entity from being healthy.
+func (s *Store) impediment(ctx context.Context, v View, status *Status) (*model.Issue, error) {
+	if trouble, err := s.trouble(ctx, v.ID()); err != nil || trouble != nil {
+		return trouble, err
+	}
+	if stalled := status.Progress.Health.Stalled; stalled != nil {
+		return stalled, nil
+	}
+	if v.Run != nil && v.Run.Rebuild.Serial > status.Progress.Swept.Rebuild {
+		return new(v.Run.Rebuild.Cause.WithHint("A full sweep is repairing the target. Nothing needs doing unless it is held.")), nil
+	}
+	services := map[streams.Stage]string{streams.Windows: "deriver", streams.Roots: "assembler", streams.Docs: "writer"}
+	for _, depth := range slices.Backward(status.Depths) {
+		if depth.Unattended && v.SetUp() {
+			return new(model.ServiceMissing.Issue("no %s is taking the entity's work", services[depth.Stage])), nil
+		}
+	}
+	if leased, err := s.bus.Entity(v.ID()).Leased(ctx); err != nil || leased {
+		return nil, err
+	}
+	// A capture takes a moment to pick up an entity that has just been started.
+	if time.Since(v.Entity.Starts.At) < 5*time.Second {
+		return nil, nil
+	}
+	return new(model.ServiceMissing.Issue("no capture holds the entity")), nil
+}
+
+// troubleLife is how long a trouble outlives a worker that died with it.
+const troubleLife = 20 * time.Second
+
+// SetTrouble records that a worker is retrying. It lapses unless it is set
+// again within TroubleRefresh. The worker's name is letters, digits and hyphens.
+func (s *Store) SetTrouble(ctx context.Context, entityID, worker string, issue model.Issue) error {
+	return s.troubles.Put(ctx, entityID+"."+worker, &issue)
+}
+
+// TroubleRefresh is how often a trouble that lasts has to be set again.
+const TroubleRefresh = troubleLife / 4
+
+// ClearTrouble records that a worker is well again.
+func (s *Store) ClearTrouble(ctx context.Context, entityID, worker string) error {
+	return s.troubles.Delete(ctx, entityID+"."+worker)
+}
+
+func (s *Store) trouble(ctx context.Context, entityID string) (*model.Issue, error) {
+	prefix := "$KV." + troubleBucket + "." + s.troubles.key("")
+	subjects, err := s.subjects(ctx, "KV_"+troubleBucket, prefix+entityID+".*")
+	if err != nil {
+		return nil, err
+	}
+	for _, subject := range slices.Sorted(maps.Keys(subjects)) {
+		if issue, _, err := s.troubles.Get(ctx, strings.TrimPrefix(subject, prefix)); !errors.Is(err, ErrNotFound) {
+			return issue, err
+		}
+	}
+	return nil, nil
+}
+
+// subjects lists the subjects of a stream that match a filter and hold a message.
+func (s *Store) subjects(ctx context.Context, name, filter string) (map[string]uint64, error) {
+	// A handle's Info is not safe for concurrent use, so each call has its own.
+	stream, err := s.bus.JetStream().Stream(ctx, name)
+	if err == nil && stream.CachedInfo().State.Msgs == 0 {
+		return nil, nil
+	}
+	var info *jetstream.StreamInfo
+	if err == nil {
+		info, err = stream.Info(ctx, jetstream.WithSubjectFilter(filter))
+	}
+	if err != nil {
+		return nil, fmt.Errorf("read the stream %s: %w", name, err)
+	}
+	return info.State.Subjects, nil
+}

@@ -1,0 +1,105 @@
+// Package store keeps Rootstream's configuration and state in JetStream.
+//
+// Each record has one kind of writer. Control writes what is wanted (Pipeline,
+// Entity, Requests), the holder of an entity's capture lease what is so (Run,
+// Progress), and any service what has gone wrong (Fault, Held, troubles).
+package store
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"strings"
+
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/rootstream/rootstream/services/internal/model"
+	"github.com/rootstream/rootstream/streams"
+)
+
+const (
+	configBucket   = "rootstream_config"
+	progressBucket = "rootstream_progress"
+	troubleBucket  = "rootstream_troubles"
+)
+
+// A Store is one process's access to the records. All are keyed by the id of
+// their pipeline or entity.
+type Store struct {
+	Pipelines Table[model.Pipeline]
+	Entities  Table[Entity]
+	Requests  Table[Requests]
+	Runs      Table[Run]
+	Faults    Table[Fault]
+	Holds     Table[Fault]
+	Progress  Table[Progress]
+
+	bus           *streams.Bus
+	config        jetstream.KeyValue
+	troubles      Table[model.Issue]
+	skipped       jetstream.Stream
+	notifications jetstream.Stream
+}
+
+// Open creates the store if it is new. It refuses one that a later release
+// wrote, or whose credentials another secret key encrypted.
+func Open(ctx context.Context, bus *streams.Bus, secretKey string) (*Store, error) {
+	vault, err := newVault(secretKey)
+	if err != nil {
+		return nil, err
+	}
+	config, err := bus.Bucket(ctx, configBucket, "Pipelines, entities and their plans", 0)
+	if err != nil {
+		return nil, err
+	}
+	progress, err := bus.Bucket(ctx, progressBucket, "How far each entity has come", 0)
+	if err != nil {
+		return nil, err
+	}
+	troubles, err := bus.Bucket(ctx, troubleBucket, "Failures that are being retried", troubleLife)
+	if err != nil {
+		return nil, err
+	}
+	s := &Store{
+		Pipelines: Table[model.Pipeline]{bucket: config, kind: "pipeline", seal: vault.sealPipeline, unseal: vault.unsealPipeline},
+		Entities:  NewTable[Entity](config, "entity"),
+		Requests:  NewTable[Requests](config, "requests"),
+		Runs:      NewTable[Run](config, "run"),
+		Faults:    NewTable[Fault](config, "fault"),
+		Holds:     NewTable[Fault](config, "held"),
+		Progress:  NewTable[Progress](progress, "progress"),
+		bus:       bus,
+		config:    config,
+		troubles:  NewTable[model.Issue](troubles, "trouble"),
+	}
+	if err := vault.check(ctx, NewTable[string](config, "secret")); err != nil {
+		return nil, err
+	}
+	if s.skipped, err = bus.Stream(ctx, skippedStream); err != nil {
+		return nil, err
+	}
+	if s.notifications, err = bus.Stream(ctx, notificationStream); err != nil {
+		return nil, err
+	}
+	return s, nil
+}
+
+// NewID makes an id for a pipeline, an agent or an entity. It is safe in a
+// subject, a stream's name and an SQL identifier.
+func NewID() string { return strings.ToLower(rand.Text()[:12]) }
+
+// Forget removes all that is stored about an entity, its definition last.
+func (s *Store) Forget(ctx context.Context, entityID string) error {
+	err := errors.Join(
+		s.ForgetSkipped(ctx, entityID),
+		s.Progress.Delete(ctx, entityID),
+		s.Holds.Delete(ctx, entityID),
+		s.Faults.Delete(ctx, entityID),
+		s.Runs.Delete(ctx, entityID),
+		s.Requests.Delete(ctx, entityID),
+	)
+	if err != nil {
+		return err
+	}
+	return s.Entities.Delete(ctx, entityID)
+}

@@ -1,0 +1,109 @@
+package store
+
+import (
+	"time"
+
+	"github.com/rootstream/rootstream/services/internal/model"
+)
+
+// An Entity is an entity's definition, and whether it is meant to run.
+type Entity struct {
+	Definition model.Entity `json:"definition"`
+	// Revision rises with each change of Definition. The services then set the
+	// entity up again, which also clears a fault.
+	Revision uint64 `json:"revision"`
+	// ResyncDue is set by a change that the existing documents do not have.
+	ResyncDue bool   `json:"resyncDue,omitempty"`
+	Running   bool   `json:"running,omitempty"`
+	Starts    Starts `json:"starts,omitzero"`
+	// Deleting keeps every service away while the entity's streams are removed.
+	Deleting bool `json:"deleting,omitempty"`
+}
+
+// Starts counts an entity's starts. Each field after At is the Serial of the last
+// start that asked for it, so no request is lost to a quick stop and start.
+type Starts struct {
+	Serial uint64    `json:"serial"`
+	At     time.Time `json:"at"`
+
+	Snapshot   uint64 `json:"snapshot,omitempty"`
+	EmptyFirst uint64 `json:"emptyFirst,omitempty"`
+	FromNow    uint64 `json:"fromNow,omitempty"`
+	Rebuild    uint64 `json:"rebuild,omitempty"`
+}
+
+// StartOptions say how to start. With none set, an entity goes on where it
+// stopped, and a new one takes its snapshot.
+type StartOptions struct {
+	// Snapshot copies every root.
+	Snapshot bool
+	// EmptyFirst removes the entity's documents, and implies Snapshot.
+	EmptyFirst bool
+	// FromNow takes the target as it is, and follows changes from now on.
+	FromNow bool
+	// Rebuild takes a new position in place of a useless one, and repairs the
+	// target by a full sweep that the delete guard does not hold.
+	Rebuild bool
+}
+
+// Start marks the entity to run, or if it is running to start again.
+func (e *Entity) Start(o StartOptions) {
+	e.Running = true
+	e.Starts.Serial++
+	e.Starts.At = time.Now()
+	ask := func(asked bool, field *uint64) {
+		if asked {
+			*field, e.ResyncDue = e.Starts.Serial, false
+		}
+	}
+	ask(o.Snapshot || o.EmptyFirst, &e.Starts.Snapshot)
+	ask(o.EmptyFirst, &e.Starts.EmptyFirst)
+	ask(o.FromNow, &e.Starts.FromNow)
+	ask(o.Rebuild, &e.Starts.Rebuild)
+}
+
+// Since gives all that the starts after one have asked for.
+func (s Starts) Since(serial uint64) StartOptions {
+	return StartOptions{
+		Snapshot:   s.Snapshot > max(serial, s.FromNow),
+		EmptyFirst: s.EmptyFirst > max(serial, s.FromNow),
+		FromNow:    s.FromNow > max(serial, s.Snapshot),
+		Rebuild:    s.Rebuild > serial,
+	}
+}
+
+// Requests are the work that has been asked of an entity's capture. To ask,
+// raise a serial. The answer comes in Progress, under the same serial.
+type Requests struct {
+	// Wait asks for all that is committed by now to reach the target.
+	Wait   uint64        `json:"wait,omitempty"`
+	Sweep  SweepRequest  `json:"sweep,omitzero"`
+	Verify VerifyRequest `json:"verify,omitzero"`
+	// Repair asks for a full, guarded sweep, because queued work was lost.
+	Repair uint64 `json:"repair,omitempty"`
+}
+
+// A SweepRequest is a sweep started by hand.
+type SweepRequest struct {
+	Serial uint64    `json:"serial"`
+	Mode   SweepMode `json:"mode"`
+	DryRun bool      `json:"dryRun,omitempty"`
+}
+
+// SweepMode says which passes a sweep makes.
+type SweepMode string
+
+const (
+	// SweepTargetIDs deletes the documents that no live root renders.
+	SweepTargetIDs SweepMode = "TARGET_IDS"
+	// SweepSourceMembers writes every root again.
+	SweepSourceMembers SweepMode = "SOURCE_MEMBERS"
+	// SweepFull does both.
+	SweepFull SweepMode = "FULL"
+)
+
+// A VerifyRequest asks for every document to be compared with the source.
+type VerifyRequest struct {
+	Serial uint64 `json:"serial"`
+	Repair bool   `json:"repair,omitempty"`
+}

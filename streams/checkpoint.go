@@ -1,0 +1,105 @@
+package streams
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/rootstream/rootstream/messages"
+)
+
+// ErrDeposed is the error of a capture whose checkpoint another has moved.
+var ErrDeposed = errors.New("another capture has taken the entity over")
+
+// JetStream gives this code for a wrong expected sequence on a replicated stream.
+const codeSequenceInFlight jetstream.ErrorCode = 10164
+
+// IsConflict reports whether a conditional write found that another came first.
+func IsConflict(err error) bool {
+	refusal, ok := errors.AsType[*jetstream.APIError](err)
+	return ok && (refusal.ErrorCode == jetstream.JSErrCodeStreamWrongLastSequence || refusal.ErrorCode == codeSequenceInFlight)
+}
+
+// A Checkpoint is a capture's saved position. It lives in the windows' stream,
+// on a subject that nobody consumes, so it cannot outlive the windows before it.
+type Checkpoint struct {
+	// Position is empty if none is saved.
+	Position string
+	entity   *Entity
+	sequence uint64
+}
+
+func (e *Entity) checkpointSubject() string { return e.subject("position") }
+
+// Checkpoint reads the saved position.
+func (e *Entity) Checkpoint(ctx context.Context) (*Checkpoint, error) {
+	c := &Checkpoint{entity: e}
+	// The client library would ask any replica, and this must be the leader's answer.
+	request, err := json.Marshal(map[string]string{"last_by_subj": e.checkpointSubject()})
+	if err != nil {
+		return nil, err
+	}
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	reply, err := e.bus.conn.RequestWithContext(ctx, jetstream.DefaultAPIPrefix+"STREAM.MSG.GET."+e.StreamName(Windows), request)
+	var answer struct {
+		Error   *jetstream.APIError `json:"error"`
+		Message struct {
+			Sequence uint64 `json:"seq"`
+			Data     []byte `json:"data"`
+		} `json:"message"`
+	}
+	if err == nil {
+		err = json.Unmarshal(reply.Data, &answer)
+	}
+	if err == nil && answer.Error != nil {
+		if code := answer.Error.ErrorCode; code == jetstream.JSErrCodeMessageNotFound || code == jetstream.JSErrCodeStreamNotFound {
+			return c, nil
+		}
+		err = answer.Error
+	}
+	var saved *messages.Checkpoint
+	if err == nil {
+		saved, err = decodeAs[*messages.Checkpoint](answer.Message.Data)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("read the checkpoint: %w", err)
+	}
+	c.Position, c.sequence = saved.Position, answer.Message.Sequence
+	return c, nil
+}
+
+// Save moves the checkpoint, unless somebody else has since it was read. Call
+// it only when every window before the position has been published.
+func (c *Checkpoint) Save(ctx context.Context, position string) error {
+	data, err := messages.Encode(&messages.Checkpoint{Position: position, Saved: time.Now()})
+	if err != nil {
+		return err
+	}
+	return whileFull(ctx, func(ctx context.Context) error {
+		msg := &nats.Msg{Subject: c.entity.checkpointSubject(), Data: data, Header: nats.Header{}}
+		msg.Header.Set(jetstream.MsgRollup, jetstream.MsgRollupSubject)
+		ack, err := c.entity.bus.send(ctx, msg, jetstream.WithExpectLastSequencePerSubject(c.sequence))
+		if IsConflict(err) {
+			return ErrDeposed
+		} else if err != nil {
+			return err
+		}
+		c.Position, c.sequence = position, ack.Sequence
+		return nil
+	})
+}
+
+func decodeAs[M messages.Message](data []byte) (M, error) {
+	decoded, err := messages.Decode(data)
+	m, ok := decoded.(M)
+	if err == nil && !ok {
+		err = fmt.Errorf("%w: a %T where a %T belongs", messages.ErrUnreadable, decoded, m)
+	}
+	return m, err
+}

@@ -1,0 +1,80 @@
+package streams
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/url"
+	"strings"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/rs/zerolog"
+)
+
+// ConnectOptions name an external NATS server or cluster.
+type ConnectOptions struct {
+	// URL may list several servers, with commas between them.
+	URL   string
+	Token string
+	// CredentialsFile, CAFile, CertFile and KeyFile are paths, each optional.
+	CredentialsFile   string
+	CAFile            string
+	CertFile, KeyFile string
+	Log               zerolog.Logger
+}
+
+// Connect waits until the server answers or ctx ends, since services often
+// start before it does. Afterwards the connection reconnects for ever.
+func Connect(ctx context.Context, o ConnectOptions) (*nats.Conn, error) {
+	options := []nats.Option{
+		nats.Name("rootstream"),
+		nats.MaxReconnects(-1),
+		nats.ReconnectWait(250 * time.Millisecond),
+		nats.IgnoreAuthErrorAbort(),
+		nats.Timeout(5 * time.Second),
+		nats.PingInterval(10 * time.Second),
+		// Without this a publish that was given up could still be sent much later.
+		nats.ReconnectBufSize(-1),
+		nats.DisconnectErrHandler(func(c *nats.Conn, err error) {
+			if !c.IsClosed() {
+				o.Log.Warn().Err(err).Msg("lost the connection to NATS")
+			}
+		}),
+		nats.ReconnectHandler(func(*nats.Conn) { o.Log.Info().Msg("connected to NATS again") }),
+		nats.ErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) {
+			o.Log.Warn().Err(err).Msg("NATS reported an error")
+		}),
+	}
+	if o.Token != "" {
+		options = append(options, nats.Token(o.Token))
+	}
+	if o.CredentialsFile != "" {
+		options = append(options, nats.UserCredentials(o.CredentialsFile))
+	}
+	if o.CAFile != "" {
+		options = append(options, nats.RootCAs(o.CAFile))
+	}
+	if o.CertFile != "" || o.KeyFile != "" {
+		options = append(options, nats.ClientCert(o.CertFile, o.KeyFile))
+	}
+	for warned := false; ; warned = true {
+		conn, err := nats.Connect(o.URL, options...)
+		_, malformed := errors.AsType[*url.Error](err)
+		switch {
+		case err == nil:
+			return conn, nil
+		case malformed: // its text repeats the URL, which may hold a password
+			return nil, errors.New("--nats is not a URL; write it as nats://host:4222")
+		case errors.Is(err, nats.ErrAuthorization) || strings.Contains(strings.ToLower(err.Error()), nats.AUTHORIZATION_ERR):
+			return nil, errors.New("NATS refused the credentials; check ROOTSTREAM_NATS_TOKEN or the credentials file")
+		case !unreachable(err):
+			return nil, fmt.Errorf("connect to NATS: %w", err)
+		case !warned:
+			o.Log.Warn().Err(err).Msg("waiting for NATS")
+		}
+		if err := Sleep(ctx, 250*time.Millisecond); err != nil {
+			return nil, err
+		}
+	}
+}

@@ -1,0 +1,85 @@
+package streams
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/nats-io/nats.go/jetstream"
+)
+
+// A Depth is what waits in one stream, the messages being worked on included.
+type Depth struct {
+	Stage    Stage
+	Messages uint64
+	Bytes    uint64
+	// Unattended is set when messages have waited for longer than the ack wait
+	// and no worker is asking for them.
+	Unattended bool
+}
+
+// Depths measures the entity's streams. It gives none if they do not exist.
+func (e *Entity) Depths(ctx context.Context) ([]Depth, error) {
+	var depths []Depth
+	for _, stage := range stages {
+		stream, err := e.bus.js.Stream(ctx, e.StreamName(stage))
+		if errors.Is(err, jetstream.ErrStreamNotFound) {
+			continue
+		} else if err != nil {
+			return nil, fmt.Errorf("measure the stream %s: %w", e.StreamName(stage), err)
+		}
+		state := stream.CachedInfo().State
+		depth := Depth{Stage: stage, Messages: state.Msgs, Bytes: state.Bytes}
+		if stage == Windows {
+			if depth.Messages, err = e.QueuedWindows(ctx); err != nil {
+				return nil, err
+			}
+		}
+		if depth.Messages > 0 && stage != Rechecks && time.Since(state.FirstTime) > e.bus.ackWait {
+			if depth.Unattended, err = e.unattended(ctx, stream); err != nil {
+				return nil, err
+			}
+		}
+		depths = append(depths, depth)
+	}
+	return depths, nil
+}
+
+func (e *Entity) unattended(ctx context.Context, stream jetstream.Stream) (bool, error) {
+	consumers := stream.ListConsumers(ctx)
+	attended := false
+	for info := range consumers.Info() {
+		recent := info.Delivered.Last != nil && time.Since(*info.Delivered.Last) < e.bus.ackWait
+		attended = attended || info.NumWaiting > 0 || info.NumAckPending > 0 || recent
+	}
+	return !attended, consumers.Err()
+}
+
+// QueuedWindows counts the windows that the deriver has not finished.
+func (e *Entity) QueuedWindows(ctx context.Context) (uint64, error) {
+	return e.queued(ctx, e.windows())
+}
+
+func (e *Entity) queued(ctx context.Context, q queue) (uint64, error) {
+	info, err := e.streamInfo(ctx, q.stage, q.subject)
+	if err != nil {
+		return 0, err
+	}
+	return info.State.Subjects[q.subject], nil
+}
+
+func (e *Entity) streamInfo(ctx context.Context, stage Stage, subject string) (*jetstream.StreamInfo, error) {
+	stream, err := e.bus.js.Stream(ctx, e.StreamName(stage))
+	if err == nil && stream.CachedInfo().State.Msgs == 0 {
+		return stream.CachedInfo(), nil
+	}
+	var info *jetstream.StreamInfo
+	if err == nil {
+		info, err = stream.Info(ctx, jetstream.WithSubjectFilter(subject))
+	}
+	if err != nil {
+		return nil, fmt.Errorf("measure the stream %s: %w", e.StreamName(stage), err)
+	}
+	return info, nil
+}

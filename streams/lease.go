@@ -1,0 +1,158 @@
+package streams
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strconv"
+	"time"
+
+	"github.com/nats-io/nats.go/jetstream"
+	"github.com/nats-io/nuid"
+)
+
+// ErrLeaseLost is the error of work whose lease ran out or was taken.
+var ErrLeaseLost = errors.New("the lease was lost")
+
+// A lease keeps two processes from doing the same work. It cannot stop a
+// frozen holder from acting once more, so what holders write is conditional.
+
+// WithLease waits for the entity's lease and runs work while it holds it. If
+// the lease is lost, work's context ends and the error is ErrLeaseLost.
+func (e *Entity) WithLease(ctx context.Context, work func(context.Context) error) error {
+	return e.bus.withLease(ctx, func() []string { return []string{e.leaseKey()} }, work)
+}
+
+// Leased reports whether somebody holds the entity's lease.
+func (e *Entity) Leased(ctx context.Context) (bool, error) { return e.bus.leased(ctx, e.leaseKey()) }
+
+func (e *Entity) leaseKey() string { return "capture." + e.id }
+
+// WithSlot is WithLease for one of a pipeline's slots for copying, whose number
+// may change while it waits.
+func (b *Bus) WithSlot(ctx context.Context, pipelineID string, slots func() int, work func(context.Context) error) error {
+	return b.withLease(ctx, func() []string { return slotKeys(pipelineID, slots()) }, work)
+}
+
+// SlotsTaken counts how many of a pipeline's slots are held.
+func (b *Bus) SlotsTaken(ctx context.Context, pipelineID string, slots int) (int, error) {
+	taken := 0
+	for _, key := range slotKeys(pipelineID, slots) {
+		if held, err := b.leased(ctx, key); err != nil {
+			return 0, err
+		} else if held {
+			taken++
+		}
+	}
+	return taken, nil
+}
+
+func slotKeys(pipelineID string, slots int) []string {
+	keys := make([]string, slots)
+	for i := range keys {
+		keys[i] = "slot." + pipelineID + "." + strconv.Itoa(i)
+	}
+	return keys
+}
+
+func (b *Bus) leased(ctx context.Context, key string) (bool, error) {
+	_, err := b.leases.Get(ctx, key)
+	if errors.Is(err, jetstream.ErrKeyNotFound) {
+		return false, nil
+	} else if err != nil {
+		return false, fmt.Errorf("read the lease %s: %w", key, err)
+	}
+	return true, nil
+}
+
+type lease struct {
+	bus      *Bus
+	key      string
+	holder   []byte
+	revision uint64
+	renewed  time.Time
+}
+
+func (b *Bus) withLease(ctx context.Context, keys func() []string, work func(context.Context) error) error {
+	l, err := b.acquire(ctx, keys)
+	if err != nil {
+		return err
+	}
+	held, cancel := context.WithCancelCause(ctx)
+	finished, released := make(chan struct{}), make(chan struct{})
+	go func() {
+		defer close(released)
+		if !l.keep(context.WithoutCancel(ctx), finished) {
+			cancel(ErrLeaseLost)
+		}
+	}()
+	err = work(held)
+	lost := errors.Is(context.Cause(held), ErrLeaseLost)
+	close(finished)
+	<-released
+	cancel(nil)
+	if err != nil && lost {
+		return ErrLeaseLost
+	}
+	return err
+}
+
+func (b *Bus) acquire(ctx context.Context, keys func() []string) (*lease, error) {
+	backoff := Backoff{First: 20 * time.Millisecond, Longest: min(b.ackWait/4, 2*time.Second)}
+	for {
+		for _, key := range keys() {
+			l := &lease{bus: b, key: key, holder: []byte(nuid.Next()), renewed: time.Now()}
+			// A create that is abandoned halfway would keep the lease from everybody until it ran out.
+			attempt, cancel := context.WithTimeout(context.WithoutCancel(ctx), b.ackWait/2)
+			revision, err := b.leases.Create(attempt, key, l.holder)
+			cancel()
+			if err == nil {
+				l.revision = revision
+				return l, nil
+			}
+			if !errors.Is(err, jetstream.ErrKeyExists) && !IsConflict(err) {
+				return nil, fmt.Errorf("take the lease %s: %w", key, err)
+			}
+		}
+		if err := backoff.Wait(ctx); err != nil {
+			return nil, err
+		}
+	}
+}
+
+// keep renews the lease until the work has finished, and then frees it. It
+// reports false as soon as the lease is lost.
+func (l *lease) keep(ctx context.Context, finished <-chan struct{}) bool {
+	ticker := time.NewTicker(l.bus.ackWait / 3)
+	defer ticker.Stop()
+	for {
+		select {
+		case <-finished:
+			ctx, cancel := context.WithTimeout(ctx, 2*time.Second)
+			defer cancel()
+			_ = l.bus.leases.Delete(ctx, l.key, jetstream.LastRevision(l.revision)) // or it runs out
+			return true
+		case <-ticker.C:
+			if err := l.renew(ctx); IsConflict(err) || err != nil && time.Since(l.renewed) > l.bus.ackWait {
+				return false
+			}
+		}
+	}
+}
+
+func (l *lease) renew(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, min(l.bus.ackWait/2, requestTimeout))
+	defer cancel()
+	started := time.Now()
+	revision, err := l.bus.leases.Update(ctx, l.key, l.holder, l.revision)
+	if IsConflict(err) {
+		// An earlier renewal may have landed although its answer did not.
+		if entry, getErr := l.bus.leases.Get(ctx, l.key); getErr == nil && string(entry.Value()) == string(l.holder) {
+			revision, err = l.bus.leases.Update(ctx, l.key, l.holder, entry.Revision())
+		}
+	}
+	if err == nil {
+		l.revision, l.renewed = revision, started
+	}
+	return err
+}

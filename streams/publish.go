@@ -1,0 +1,173 @@
+package streams
+
+import (
+	"context"
+	"encoding/base64"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+	"github.com/nats-io/nuid"
+
+	"github.com/rootstream/rootstream/messages"
+)
+
+const (
+	// inlineBytes is the largest message that a stream holds, if the server
+	// takes that much. Larger ones go through the Object Store.
+	inlineBytes = 1 << 20
+	headerRoom  = 4 << 10
+
+	// JetStream gives this code when a limit of the stream refuses a message.
+	codeStoreFailed jetstream.ErrorCode = 10077
+)
+
+// PublishWindow returns once the window is durable. It waits while the stream is full.
+func (e *Entity) PublishWindow(ctx context.Context, w *messages.Window) error {
+	return e.publish(ctx, e.windows(), w, nil)
+}
+
+// PublishRoots returns once the batch is durable. It waits while the lane is full.
+func (e *Entity) PublishRoots(ctx context.Context, lane int, r *messages.Roots) error {
+	return e.publish(ctx, e.roots(lane), r, nil)
+}
+
+// PublishDocuments returns once the batch is durable. It waits while the lane
+// is full, and makes sure before each try that it is still the worker's turn.
+func (e *Entity) PublishDocuments(ctx context.Context, turn *Turn, lane int, d *messages.Documents) error {
+	return e.publish(ctx, e.docs(lane), d, turn)
+}
+
+func (e *Entity) publish(ctx context.Context, q queue, m messages.Message, turn *Turn) error {
+	data, err := messages.Encode(m)
+	if err != nil {
+		return err
+	}
+	if len(data) > e.bus.inlineLimit() {
+		if data, err = e.spill(ctx, q, data); err != nil {
+			return err
+		}
+	}
+	return whileFull(ctx, func(ctx context.Context) error {
+		if turn != nil {
+			if err := turn.Act(ctx); err != nil {
+				return err
+			}
+		}
+		_, err := e.bus.send(ctx, &nats.Msg{Subject: q.subject, Data: data})
+		if _, refused := errors.AsType[*jetstream.APIError](err); err != nil && !refused && turn != nil {
+			turn.Ambiguous()
+		}
+		return err
+	})
+}
+
+func (b *Bus) inlineLimit() int {
+	// The server's limit reads 0 while the connection is down.
+	if limit := int(b.conn.MaxPayload()); limit > 0 {
+		return min(limit, inlineBytes) - headerRoom
+	}
+	return inlineBytes - headerRoom
+}
+
+func (b *Bus) send(ctx context.Context, msg *nats.Msg, options ...jetstream.PublishOpt) (*jetstream.PubAck, error) {
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	ack, err := b.js.PublishMsg(ctx, msg, options...)
+	if err != nil {
+		return nil, fmt.Errorf("publish to %s: %w", msg.Subject, err)
+	}
+	return ack, nil
+}
+
+var errFull = errors.New("the queue is full")
+
+// isFull tells a limit of the stream from the other reasons that share its
+// code, such as a failing disk. JetStream says which only in words.
+func isFull(err error) bool {
+	refusal, ok := errors.AsType[*jetstream.APIError](err)
+	return errors.Is(err, errFull) || ok && refusal.ErrorCode == codeStoreFailed && strings.HasPrefix(refusal.Description, "maximum")
+}
+
+// whileFull is how a slow stage pushes back on the one before it.
+func whileFull(ctx context.Context, try func(context.Context) error) error {
+	backoff := Backoff{First: 2 * time.Millisecond, Longest: 250 * time.Millisecond}
+	for {
+		if err := try(ctx); !isFull(err) {
+			return err
+		}
+		if err := backoff.Wait(ctx); err != nil {
+			return err
+		}
+	}
+}
+
+// spill stores an encoded message as an object, and gives what stands for it.
+// A stream's byte limit does not count objects, so their number is limited here.
+func (e *Entity) spill(ctx context.Context, q queue, data []byte) ([]byte, error) {
+	err := whileFull(ctx, func(ctx context.Context) error {
+		queued, err := e.queued(ctx, q)
+		if err == nil && queued >= laneMessages {
+			return errFull
+		}
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	name := e.id + "/" + nuid.Next()
+	ctx, cancel := context.WithTimeout(ctx, time.Minute)
+	defer cancel()
+	if _, err := e.bus.spill.PutBytes(ctx, name, data); err != nil {
+		return nil, fmt.Errorf("store a large message: %w", err)
+	}
+	return messages.Encode(&messages.Spill{Object: name})
+}
+
+// RemoveStraySpills removes the objects that crashed workers left behind. They
+// can be told from the others only while nothing is queued, so then only.
+func (e *Entity) RemoveStraySpills(ctx context.Context) error {
+	stale := time.Now().Add(-time.Hour)
+	depths, err := e.Depths(ctx)
+	if err != nil {
+		return err
+	}
+	for _, depth := range depths {
+		if depth.Stage != Rechecks && depth.Messages > 0 {
+			return nil
+		}
+	}
+	return e.removeSpills(ctx, stale)
+}
+
+// removeSpills removes the entity's objects from before a time, or with the zero time all.
+func (e *Entity) removeSpills(ctx context.Context, before time.Time) error {
+	objects, err := e.bus.spill.List(ctx)
+	if err != nil && !errors.Is(err, jetstream.ErrNoObjectsFound) {
+		return fmt.Errorf("list large messages: %w", err)
+	}
+	for _, object := range objects {
+		if strings.HasPrefix(object.Name, e.id+"/") && (before.IsZero() || object.ModTime.Before(before)) {
+			if err := e.bus.removeSpill(ctx, object.Name); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// removeSpill also removes the marker that deleting an object leaves for ever.
+func (b *Bus) removeSpill(ctx context.Context, name string) error {
+	if err := b.spill.Delete(ctx, name); err != nil && !errors.Is(err, jetstream.ErrObjectNotFound) {
+		return fmt.Errorf("remove a large message: %w", err)
+	}
+	stream, err := b.js.Stream(ctx, "OBJ_"+spillBucket)
+	if err != nil {
+		return err
+	}
+	marker := "$O." + spillBucket + ".M." + base64.URLEncoding.EncodeToString([]byte(name))
+	return stream.Purge(ctx, jetstream.WithPurgeSubject(marker))
+}

@@ -1,0 +1,76 @@
+package streams
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/nats-io/nats.go"
+
+	"github.com/rootstream/rootstream/messages"
+)
+
+// When says how long a recheck waits. Each delay has a queue of its own, so
+// the oldest recheck of a queue is always the next that is due.
+type When string
+
+// The delays. With the default ack wait, Soon is a minute and Late an hour.
+const (
+	Now  When = "now"
+	Soon When = "soon"
+	Late When = "late"
+)
+
+// Whens lists the delays.
+var Whens = []When{Now, Soon, Late}
+
+func (b *Bus) delay(when When) time.Duration {
+	switch when {
+	case Soon:
+		return 2 * b.ackWait
+	case Late:
+		return 120 * b.ackWait
+	}
+	return 0
+}
+
+// errRechecksFull means that a sweep has to do what the rechecks would have.
+var errRechecksFull = errors.New("the stream of rechecks is full")
+
+// recheck queues roots to be read again. It never waits for room, or full
+// queues would wait for each other in a circle.
+func (e *Entity) recheck(ctx context.Context, when When, of messages.Header, roots []messages.Root) error {
+	header := messages.Header{Generation: of.Generation, Epoch: of.Epoch, Origin: messages.FromRecheck, Position: of.Position}
+	data, err := messages.Encode(&messages.Window{Header: header, Roots: roots})
+	if err != nil {
+		return err
+	}
+	if len(data) > e.bus.inlineLimit() {
+		if len(roots) == 1 {
+			return errRechecksFull
+		}
+		half := len(roots) / 2
+		return errors.Join(e.recheck(ctx, when, of, roots[:half]), e.recheck(ctx, when, of, roots[half:]))
+	}
+	if _, err = e.bus.send(ctx, &nats.Msg{Subject: e.rechecks(when).subject, Data: data}); isFull(err) {
+		return errRechecksFull
+	}
+	return err
+}
+
+// A RecheckMark tells whether immediate rechecks were waiting at some moment,
+// and changes whenever a recheck is queued.
+type RecheckMark struct {
+	Waiting bool
+	last    uint64
+}
+
+// MarkRechecks looks at the rechecks now.
+func (e *Entity) MarkRechecks(ctx context.Context) (RecheckMark, error) {
+	subject := e.rechecks(Now).subject
+	info, err := e.streamInfo(ctx, Rechecks, subject)
+	if err != nil {
+		return RecheckMark{}, err
+	}
+	return RecheckMark{Waiting: info.State.Subjects[subject] > 0, last: info.State.LastSeq}, nil
+}

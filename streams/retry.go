@@ -1,0 +1,50 @@
+package streams
+
+import (
+	"context"
+	"errors"
+	"io"
+	"math/rand/v2"
+	"net"
+	"time"
+
+	"github.com/nats-io/nats.go"
+)
+
+// Sleep waits for d, or gives ctx's error.
+func Sleep(ctx context.Context, d time.Duration) error {
+	timer := time.NewTimer(d)
+	defer timer.Stop()
+	select {
+	case <-ctx.Done():
+		return ctx.Err()
+	case <-timer.C:
+		return nil
+	}
+}
+
+// A Backoff makes each wait about twice as long as the last, from First up to Longest.
+type Backoff struct {
+	First, Longest time.Duration
+	next           time.Duration
+}
+
+// FailureBackoff is for work that failed and is tried until it succeeds.
+func FailureBackoff() Backoff {
+	return Backoff{First: 100 * time.Millisecond, Longest: 5 * time.Second}
+}
+
+// Wait sleeps for the next interval, or gives ctx's error.
+func (b *Backoff) Wait(ctx context.Context) error {
+	b.next = min(max(2*b.next, b.First), b.Longest)
+	return Sleep(ctx, b.next-rand.N(b.next/4+1))
+}
+
+// Reset makes the next wait the shortest.
+func (b *Backoff) Reset() { b.next = 0 }
+
+// unreachable reports whether err says only that no server answered.
+func unreachable(err error) bool {
+	_, network := errors.AsType[*net.OpError](err)
+	return network || errors.Is(err, nats.ErrNoServers) || errors.Is(err, nats.ErrTimeout) || errors.Is(err, io.EOF)
+}

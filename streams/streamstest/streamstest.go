@@ -1,0 +1,40 @@
+// Package streamstest gives tests a real NATS server.
+package streamstest
+
+import (
+	"testing"
+
+	"github.com/nats-io/nats.go"
+	"github.com/rs/zerolog"
+
+	"github.com/rootstream/rootstream/streams"
+)
+
+// Token is what clients of a test server present.
+const Token = "streamstest"
+
+// Server starts a server on a free loopback port, until the test ends.
+func Server(t testing.TB) *streams.Embedded {
+	t.Helper()
+	server, err := streams.StartEmbedded(streams.EmbeddedOptions{Dir: t.TempDir(), Listen: "127.0.0.1:0", Token: Token, Log: zerolog.Nop()})
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() {
+		if err := server.Close(); err != nil {
+			t.Error(err)
+		}
+	})
+	return server
+}
+
+// Start gives a connection to a server of the test's own.
+func Start(t testing.TB) *nats.Conn {
+	t.Helper()
+	conn, err := Server(t).Connect()
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(conn.Close)
+	return conn
+}

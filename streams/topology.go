@@ -1,0 +1,176 @@
+package streams
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"hash/fnv"
+	"strconv"
+	"time"
+
+	"github.com/nats-io/nats.go/jetstream"
+)
+
+// A Stage is one of an entity's four streams.
+type Stage string
+
+// The stages. A stream is named RS_<entity id>_<stage>.
+const (
+	Windows  Stage = "WINDOWS"
+	Roots    Stage = "ROOTS"
+	Docs     Stage = "DOCS"
+	Rechecks Stage = "RECHECKS"
+)
+
+var stages = []Stage{Windows, Roots, Docs, Rechecks}
+
+const (
+	// Windows are small, and every one that is queued is safe from the source's
+	// cleanup, so their stream is deep.
+	windowsBytes = 64 << 20
+	// Lanes are short. A queued document only grows old, and pushing back early
+	// makes the next batch larger instead.
+	laneMessages = 8
+	laneBytes    = 32 << 20
+	recheckBytes = 32 << 20
+)
+
+// An Entity is the streams of one entity.
+type Entity struct {
+	bus *Bus
+	id  string
+}
+
+// Entity gives the streams of the entity with this id, which is made of
+// letters and digits. It creates nothing.
+func (b *Bus) Entity(id string) *Entity { return &Entity{bus: b, id: id} }
+
+// StreamName is the name that the nats CLI shows for a stage.
+func (e *Entity) StreamName(stage Stage) string { return "RS_" + e.id + "_" + string(stage) }
+
+func (e *Entity) subject(rest string) string { return "rootstream." + e.id + "." + rest }
+
+// Lane is the lane of a document id. It is the same in every release.
+func Lane(id string, lanes int) int {
+	hash := fnv.New32a()
+	_, _ = hash.Write([]byte(id)) // never fails
+	sum := hash.Sum32()
+	// FNV's low bits hang on the low bits of each byte alone, so fold the high ones in.
+	return int((sum ^ sum>>16) % uint32(lanes))
+}
+
+// A queue is one subject and the durable consumer that all replicas share.
+type queue struct {
+	stage    Stage
+	subject  string
+	consumer string
+}
+
+func (e *Entity) windows() queue { return queue{Windows, e.subject("windows"), "deriver"} }
+
+func (e *Entity) roots(lane int) queue {
+	return queue{Roots, e.subject("roots." + strconv.Itoa(lane)), "assembler-" + strconv.Itoa(lane)}
+}
+
+func (e *Entity) docs(lane int) queue {
+	return queue{Docs, e.subject("docs." + strconv.Itoa(lane)), "writer-" + strconv.Itoa(lane)}
+}
+
+func (e *Entity) rechecks(when When) queue {
+	return queue{Rechecks, e.subject("rechecks." + string(when)), "deriver-" + string(when)}
+}
+
+func (e *Entity) streamConfig(stage Stage, title string) jetstream.StreamConfig {
+	config := jetstream.StreamConfig{
+		Name:        e.StreamName(stage),
+		Description: title,
+		Retention:   jetstream.WorkQueuePolicy,
+		Discard:     jetstream.DiscardNew,
+		AllowDirect: true, // for `nats sub --stream`
+		Duplicates:  time.Second,
+		// Work that is removed by hand would be lost with no trace.
+		DenyDelete: true,
+		DenyPurge:  true,
+	}
+	switch stage {
+	case Windows:
+		config.Subjects = []string{e.windows().subject, e.checkpointSubject()}
+		config.MaxBytes = windowsBytes
+		// The checkpoint replaces itself by a rollup. A purge takes it too, which is noticed.
+		config.AllowRollup, config.DenyPurge = true, false
+	case Roots, Docs:
+		config.Subjects = []string{e.subject("roots.*")}
+		if stage == Docs {
+			config.Subjects = []string{e.subject("docs.*")}
+		}
+		config.MaxBytes, config.MaxMsgsPerSubject, config.DiscardNewPerSubject = laneBytes, laneMessages, true
+	case Rechecks:
+		config.Subjects = []string{e.subject("rechecks.*")}
+		config.MaxBytes = recheckBytes
+	}
+	return config
+}
+
+// Intact reports whether all of the entity's streams exist.
+func (e *Entity) Intact(ctx context.Context) (bool, error) {
+	for _, stage := range stages {
+		if _, err := e.bus.js.Stream(ctx, e.StreamName(stage)); errors.Is(err, jetstream.ErrStreamNotFound) {
+			return false, nil
+		} else if err != nil {
+			return false, fmt.Errorf("look for the stream %s: %w", e.StreamName(stage), err)
+		}
+	}
+	return true, nil
+}
+
+// Create makes the streams that are missing. If any is, queued work may have
+// gone with it, so the checkpoint is removed first: whoever looks for it later
+// learns of the loss, even if this process dies now.
+func (e *Entity) Create(ctx context.Context, title string) error {
+	if intact, err := e.Intact(ctx); err != nil || intact {
+		return err
+	}
+	windows, err := e.bus.Stream(ctx, e.streamConfig(Windows, title))
+	if err != nil {
+		return err
+	}
+	if err := windows.Purge(ctx, jetstream.WithPurgeSubject(e.checkpointSubject())); err != nil {
+		return fmt.Errorf("remove the checkpoint: %w", err)
+	}
+	for _, stage := range stages[1:] {
+		if _, err := e.bus.Stream(ctx, e.streamConfig(stage, title)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Delete removes the entity's streams with all that is queued in them.
+func (e *Entity) Delete(ctx context.Context) error {
+	for _, stage := range stages {
+		if err := e.bus.js.DeleteStream(ctx, e.StreamName(stage)); err != nil && !errors.Is(err, jetstream.ErrStreamNotFound) {
+			return fmt.Errorf("delete the stream %s: %w", e.StreamName(stage), err)
+		}
+	}
+	return e.removeSpills(ctx, time.Time{})
+}
+
+// consumer finds or creates a queue's consumer. One message in flight keeps
+// the queue in order across all replicas.
+func (e *Entity) consumer(ctx context.Context, q queue) (jetstream.Consumer, error) {
+	consumer, err := e.bus.js.Consumer(ctx, e.StreamName(q.stage), q.consumer)
+	if err == nil && consumer.CachedInfo().Config.AckWait == e.bus.ackWait {
+		return consumer, nil
+	}
+	if err != nil && !errors.Is(err, jetstream.ErrConsumerNotFound) {
+		return nil, err
+	}
+	return e.bus.js.CreateOrUpdateConsumer(ctx, e.StreamName(q.stage), jetstream.ConsumerConfig{
+		Durable:       q.consumer,
+		FilterSubject: q.subject,
+		AckPolicy:     jetstream.AckExplicitPolicy,
+		AckWait:       e.bus.ackWait,
+		MaxAckPending: 1,
+		MaxDeliver:    -1,
+	})
+}
