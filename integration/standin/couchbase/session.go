@@ -1,0 +1,226 @@
+package couchbase
+
+import (
+	"bufio"
+	"crypto/tls"
+	"encoding/binary"
+	"net"
+	"slices"
+	"sync"
+	"time"
+)
+
+// A session is one connection to the data port.
+type session struct {
+	server *Server
+	run    *run
+	conn   net.Conn
+
+	sending sync.Mutex
+	out     *bufio.Writer
+
+	// The server's lock guards these.
+	features  map[feature]bool
+	challenge *challenge
+	name      string
+	bucket    *bucket
+}
+
+func newSession(s *Server, r *run, conn net.Conn) *session {
+	return &session{server: s, run: r, conn: conn, out: bufio.NewWriterSize(conn, 64<<10)}
+}
+
+// hangUp closes the socket without a goodbye, as a crash would.
+func (c *session) hangUp() {
+	if secure, ok := c.conn.(*tls.Conn); ok {
+		secure.NetConn().Close()
+		return
+	}
+	c.conn.Close()
+}
+
+func (c *session) serve() {
+	defer c.end()
+	in := bufio.NewReaderSize(c.conn, 64<<10)
+	for {
+		r, err := readRequest(in)
+		if err != nil {
+			return
+		}
+		delay, unordered := c.admit(r)
+		switch {
+		case delay == 0:
+			c.answer(r)
+		case unordered:
+			c.run.work.Go(func() { c.answerAfter(delay, r) })
+		default:
+			c.answerAfter(delay, r)
+		}
+		if in.Buffered() == 0 {
+			c.flush()
+		}
+	}
+}
+
+func (c *session) end() {
+	c.hangUp()
+	s := c.server
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	delete(s.sessions, c)
+	for id, scan := range s.scans {
+		if scan.session == c {
+			delete(s.scans, id)
+		}
+	}
+}
+
+// admit says how long the request waits, and whether later ones may pass it.
+func (c *session) admit(r *request) (delay time.Duration, unordered bool) {
+	if operationOf(r.opcode) == 0 {
+		return 0, false
+	}
+	s := c.server
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.inFlight++
+	s.counts.MostInFlight = max(s.counts.MostInFlight, s.inFlight)
+	return s.latency, c.features[featureUnordered]
+}
+
+func (c *session) answerAfter(delay time.Duration, r *request) {
+	select {
+	case <-time.After(delay):
+	case <-c.run.stopped:
+	}
+	c.answer(r)
+	c.flush()
+}
+
+func (c *session) answer(r *request) {
+	c.server.mu.Lock()
+	if operationOf(r.opcode) != 0 {
+		c.server.inFlight--
+	}
+	p, fate := c.executeWithFaults(r)
+	if !c.features[featureJSON] {
+		p.datatype = 0
+	}
+	c.server.mu.Unlock()
+	if fate == withheld {
+		return
+	}
+	c.sending.Lock()
+	defer c.sending.Unlock()
+	packet := p.appendTo(c.out.AvailableBuffer(), r)
+	if fate == cut {
+		packet = packet[:len(packet)/2]
+	}
+	if _, err := c.out.Write(packet); err != nil || fate == cut {
+		c.out.Flush()
+		c.hangUp()
+	}
+}
+
+func (c *session) flush() {
+	c.sending.Lock()
+	defer c.sending.Unlock()
+	if c.out.Flush() != nil {
+		c.hangUp()
+	}
+}
+
+func (c *session) user() *user { return c.server.users[c.name] }
+
+// execute runs under the server's lock.
+func (c *session) execute(r *request) reply {
+	switch {
+	case r.alt && !c.features[featureAltRequests], !r.readFrames(c.features):
+		return invalid("invalid framing extras")
+	case r.datatype&^datatypeJSON != 0, r.datatype != 0 && !c.features[featureJSON]:
+		return invalid("datatype not enabled for the connection")
+	case (r.durable || r.preserveExpiry) && operationOf(r.opcode) != Write:
+		return invalid("the command does not support this frame")
+	}
+	switch r.opcode {
+	case opNoop:
+		return reply{}
+	case opHello:
+		return c.hello(r)
+	case opErrorMap:
+		return reply{value: []byte(errorMap), datatype: datatypeJSON}
+	case opMechanisms:
+		return reply{value: []byte(mechanisms)}
+	case opAuthenticate:
+		return c.beginAuthentication(r)
+	case opAuthStep:
+		return c.finishAuthentication(r)
+	}
+	if c.user() == nil {
+		return reply{status: statusNoAccess}
+	}
+	switch r.opcode {
+	case opSelectBucket:
+		return c.selectBucket(string(r.key))
+	case opGetConfig:
+		return reply{value: c.server.clusterMap(c.bucket), datatype: datatypeJSON}
+	}
+	if c.bucket == nil {
+		return reply{status: statusNoBucket}
+	}
+	if int(r.vBucket) >= len(c.bucket.sequences) {
+		return c.notMyVBucket()
+	}
+	switch r.opcode {
+	case opCollectionID:
+		return c.collectionID(r)
+	case opGet, opGetMeta:
+		return c.get(r)
+	case opSet, opAdd, opReplace, opDelete:
+		return c.mutate(r)
+	case opScanCreate:
+		return c.createScan(r)
+	case opScanContinue:
+		return c.continueScan(r)
+	case opScanCancel:
+		return c.cancelScan(r)
+	}
+	return reply{status: statusUnknownCommand}
+}
+
+var offered = []feature{
+	featureNoDelay, featureSequences, featureExtendedErrors, featureSelectBucket, featureJSON, featureUnordered,
+	featureAltRequests, featureDurability, featureCollections, featurePreserveExpiry,
+}
+
+func (c *session) hello(r *request) reply {
+	if len(r.value)%2 != 0 {
+		return invalid("request value must be of even length")
+	}
+	c.features = map[feature]bool{}
+	var granted []byte
+	for code := range slices.Chunk(r.value, 2) {
+		if asked := feature(binary.BigEndian.Uint16(code)); slices.Contains(offered, asked) && !c.features[asked] {
+			c.features[asked] = true
+			granted = append(granted, code...)
+		}
+	}
+	return reply{value: granted}
+}
+
+// selectBucket tells only those who could use a bucket that it does not exist.
+func (c *session) selectBucket(name string) reply {
+	b := c.server.buckets[name]
+	switch {
+	case !c.user().may(mayAnything, keyspace{bucket: name}):
+		return reply{status: statusNoAccess}
+	case b == nil || b.WarmingUp:
+		return reply{status: statusNotFound}
+	}
+	c.bucket = b
+	return reply{}
+}
+
+func (c *session) notMyVBucket() reply {
+	return reply{status: statusNotMyVBucket, value: c.server.clusterMap(c.bucket), datatype: datatypeJSON}
+}
