@@ -2,13 +2,18 @@ package model
 
 // A TableName names a table or view. Schema is empty where the database has none.
 type TableName struct {
-	Schema string `json:"schema,omitempty"`
-	Name   string `json:"name"`
+	// Database is set only for a table outside the source's own database.
+	Database string `json:"database,omitempty"`
+	Schema   string `json:"schema,omitempty"`
+	Name     string `json:"name"`
 }
 
 // String is the name for people. It is not quoted, and never goes into SQL.
 func (n TableName) String() string {
-	if n.Schema == "" {
+	switch {
+	case n.Database != "":
+		return n.Database + "." + n.Schema + "." + n.Name
+	case n.Schema == "":
 		return n.Name
 	}
 	return n.Schema + "." + n.Name
