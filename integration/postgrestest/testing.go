@@ -1,0 +1,95 @@
+package postgrestest
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"os"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+	_ "github.com/jackc/pgx/v5/stdlib" // the driver of Open
+)
+
+var shared = sync.OnceValues(func() (*Cluster, error) { return Launch(Options{}) })
+
+// Database returns the connection string of an empty database in the cluster
+// that all tests of this binary share. The database and its replication slots
+// are dropped when the test ends. Roles and slot names are cluster-wide.
+func Database(tb testing.TB) string {
+	tb.Helper()
+	cluster, err := shared()
+	require(tb, err)
+	url := cluster.Database(tb)
+	tb.Cleanup(func() {
+		if err := cluster.drop(url); err != nil {
+			tb.Errorf("dropping the test's database: %v", err)
+		}
+	})
+	return url
+}
+
+// Private returns a cluster that the test may configure, stop and restart.
+func Private(tb testing.TB, options Options) *Cluster {
+	tb.Helper()
+	cluster, err := Launch(options)
+	require(tb, err)
+	tb.Cleanup(func() {
+		if err := cluster.Close(); err != nil {
+			tb.Errorf("removing the test's cluster: %v", err)
+		}
+	})
+	return cluster
+}
+
+// Database returns the connection string of a new, empty database.
+func (c *Cluster) Database(tb testing.TB) string {
+	tb.Helper()
+	url, err := c.CreateDatabase(tb.Context())
+	require(tb, err)
+	return url
+}
+
+// Open connects to a database for the length of the test.
+func Open(tb testing.TB, url string) *sql.DB {
+	tb.Helper()
+	db, err := sql.Open("pgx", url)
+	require(tb, err)
+	tb.Cleanup(func() { _ = db.Close() })
+	return db
+}
+
+// require skips the test where PostgreSQL is absent, except in CI, which installs it.
+func require(tb testing.TB, err error) {
+	tb.Helper()
+	if errors.Is(err, ErrNotInstalled) && os.Getenv("CI") != "true" {
+		tb.Skip(err)
+	}
+	if err != nil {
+		tb.Fatal(err)
+	}
+}
+
+// drop removes a database. An active slot refuses that, so its reader is ended first.
+func (c *Cluster) drop(url string) error {
+	ctx, cancel := context.WithTimeout(context.Background(), time.Minute)
+	defer cancel()
+	config, err := pgx.ParseConfig(url)
+	if err != nil {
+		return err
+	}
+	conn, err := pgx.Connect(ctx, c.URL("postgres"))
+	if err != nil {
+		return err
+	}
+	_, err = conn.Exec(ctx, "ALTER DATABASE "+config.Database+" ALLOW_CONNECTIONS false")
+	if err == nil {
+		_, err = conn.Exec(ctx, "SELECT pg_terminate_backend(active_pid, 30000) FROM pg_replication_slots WHERE database = $1 AND active", config.Database)
+	}
+	if err == nil {
+		_, err = conn.Exec(ctx, "DROP DATABASE "+config.Database+" WITH (FORCE)")
+	}
+	return errors.Join(err, conn.Close(ctx))
+}
