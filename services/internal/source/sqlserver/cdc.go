@@ -1,0 +1,254 @@
+package sqlserver
+
+import (
+	"context"
+	"database/sql"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/rootstream/rootstream/services/internal/model"
+	"github.com/rootstream/rootstream/services/internal/source/sqlread"
+)
+
+// cdc is the mechanism of Change Data Capture. It reads the change tables
+// themselves: their functions read uncommitted rows, and lack the column that
+// orders a transaction.
+type cdc struct {
+	*Source
+	scans shared[scans]
+	// retentionSource is an index into retentionSources. Only the fetch of the outlook uses it.
+	retentionSource int
+}
+
+func newCDC(s *Source) *cdc {
+	c := &cdc{Source: s}
+	c.scans.fetch = c.readScans
+	return c
+}
+
+// Each scan commits the mapping together with all change tables, so up to its
+// newest row they hold whole transactions. That row is what sys.fn_cdc_get_max_lsn gives.
+const headSQL = `SELECT TOP (1) m.start_lsn, m.tran_end_time,
+  (SELECT b.tran_end_time FROM cdc.lsn_time_mapping AS b WHERE b.start_lsn = CAST(@p1 AS binary(10))), GETDATE()
+FROM cdc.lsn_time_mapping AS m ORDER BY m.start_lsn DESC`
+
+func (c *cdc) readHead(ctx context.Context, v, before *survey) error {
+	var headTime, earlier sql.NullTime
+	if v.cdcEnabled {
+		if _, err := c.db.one(ctx, headSQL, []any{before.head[:]}, &v.head, &headTime, &earlier, &v.now); err != nil {
+			return err
+		}
+	}
+	v.headTime = headTime.Time
+	if !earlier.Time.Equal(before.headTime) {
+		v.era++
+	}
+	return nil
+}
+
+const instancesSQL = `SELECT s.name, o.name, t.source_object_id, t.object_id, t.create_date, t.capture_instance, t.start_lsn
+FROM cdc.change_tables AS t
+JOIN sys.objects AS o ON o.object_id = t.source_object_id
+JOIN sys.schemas AS s ON s.schema_id = o.schema_id
+ORDER BY t.create_date, t.object_id`
+
+func (c *cdc) captures(ctx context.Context, v *survey) ([]capture, error) {
+	if !v.cdcEnabled {
+		return nil, nil
+	}
+	var captures []capture
+	err := c.db.each(ctx, instancesSQL, nil, func(rows *sql.Rows) error {
+		var next capture
+		var created time.Time
+		var start commit
+		err := rows.Scan(&next.table.Schema, &next.table.Name, &next.Table, &next.Store, &created, &next.instance, &start)
+		next.Began, next.horizon, next.pending = created.UnixMilli(), start.previous(), start == commit{}
+		captures = append(captures, next)
+		return err
+	})
+	return captures, err
+}
+
+// Columns are matched by id: one that was dropped and added again is not the captured one.
+const capturedSQL = `SELECT c.name, k.column_name, k.column_ordinal, c.is_computed,
+  ` + typeNameSQL + `, c.max_length, c.precision, c.scale, c.collation_name
+FROM cdc.captured_columns AS k JOIN sys.columns AS c ON c.object_id = @p1 AND c.column_id = k.column_id
+WHERE k.object_id = @p2`
+
+// Early builds of SQL Server 2016 lack the column.
+const commandsSQL = `SELECT COUNT(*) FROM sys.columns WHERE object_id = @p1 AND name = N'__$command_id'`
+
+func (c *cdc) layout(ctx context.Context, of capture) (*layout, error) {
+	l := &layout{columns: map[string]storedColumn{}}
+	err := c.db.each(ctx, capturedSQL, []any{of.Table, of.Store}, func(rows *sql.Rows) error {
+		var name string
+		var column storedColumn
+		var computed bool
+		var d declaration
+		err := rows.Scan(&name, &column.Name, &column.bit, &computed, &d.name, &d.bytes, &d.precision, &d.scale, &d.collation)
+		if column.Type = d.typeOf(); !computed { // A computed column is always NULL there.
+			l.columns[name] = column
+		}
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	if _, err := c.db.one(ctx, commandsSQL, []any{of.Store}, &l.commands); err != nil {
+		return nil, err
+	}
+	t := &table{id: of.Table}
+	if err := c.readIndexes(ctx, nil, t); err != nil {
+		return nil, err
+	}
+	for _, name := range t.PrimaryKey {
+		column, ok := l.columns[name]
+		if !ok || column.Name != name {
+			l.key = nil
+			break
+		}
+		l.key = append(l.key, column.Column)
+	}
+	return l, nil
+}
+
+// The columns of a change table's clustered index, under the alias c.
+const (
+	lsnColumn       = "c.[__$start_lsn]"
+	commandColumn   = "c.[__$command_id]"
+	sequenceColumn  = "c.[__$seqval]"
+	operationColumn = "c.[__$operation]"
+)
+
+func changeTable(c capture) string { return "cdc." + quote(c.instance+"_CT") + " AS c" }
+
+func bindLSN(args *sqlread.Args, c commit) string {
+	return "CAST(" + bind(args, c[:]) + " AS binary(10))"
+}
+
+func lsnsAfter(args *sqlread.Args, after, through commit) string {
+	return fmt.Sprintf("%[1]s > %[2]s AND %[1]s <= %[3]s", lsnColumn, bindLSN(args, after), bindLSN(args, through))
+}
+
+func (c *cdc) changes(args *sqlread.Args, s span) (from, commit string) {
+	return fmt.Sprintf("%s WHERE %s AND %s <> %d", changeTable(s.capture), lsnsAfter(args, s.after, s.through), operationColumn, oldImage), lsnColumn
+}
+
+func (c *cdc) page(ctx context.Context, _ *survey, s span, after *record, limit int) ([]record, error) {
+	var scanner recordScanner
+	r := &scanner.next
+	order := []string{lsnColumn, commandColumn, sequenceColumn, operationColumn}
+	scanner.lead = []any{&r.commit, &r.command, &r.sequence, &r.operation, &r.mask}
+	if !s.commands {
+		order, scanner.lead = slices.Delete(order, 1, 2), slices.Delete(scanner.lead, 1, 2)
+	}
+	selected := append(slices.Clip(order), "c.[__$update_mask]")
+	for _, column := range s.tracked.Carry {
+		selected = append(selected, fetched("c."+quote(s.columns[column.Name].Name), column.Type))
+	}
+	var args sqlread.Args
+	var where string
+	if after == nil {
+		where = lsnsAfter(&args, s.after, s.through)
+	} else {
+		where = recordsAfter(&args, s, after)
+	}
+	statement := fmt.Sprintf("SELECT TOP (%d) %s\nFROM %s\nWHERE %s\nORDER BY %s",
+		limit, strings.Join(selected, ", "), changeTable(s.capture), where, strings.Join(order, ", "))
+	err := c.db.each(ctx, statement, args, scanner.scan)
+	return scanner.records, err
+}
+
+// recordsAfter is the rest of a span, as ranges of the clustered index that the
+// server can seek. It takes every ordering column: the sequence goes backwards
+// inside an update that was logged as deletes and inserts.
+func recordsAfter(args *sqlread.Args, s span, r *record) string {
+	ranges := []string{lsnsAfter(args, r.commit, s.through)}
+	same := lsnColumn + " = " + bindLSN(args, r.commit)
+	step := func(greater, equal string) {
+		ranges = append(ranges, same+" AND "+greater)
+		same += " AND " + equal
+	}
+	if r.command.Valid {
+		command := "CAST(" + bind(args, r.command.Int32) + " AS int)"
+		step(commandColumn+" > "+command, commandColumn+" = "+command)
+	} else if s.commands { // The row was captured before an upgrade added the column.
+		step(commandColumn+" IS NOT NULL", commandColumn+" IS NULL")
+	}
+	sequence := bindLSN(args, r.sequence)
+	step(sequenceColumn+" > "+sequence, sequenceColumn+" = "+sequence)
+	step(operationColumn+" > CAST("+bind(args, int(r.operation))+" AS int)", "")
+	return "(" + strings.Join(ranges, ")\n  OR (") + ")"
+}
+
+// visibilityWait is for how long a captured commit is given to become visible.
+const visibilityWait = 2 * time.Second
+
+// The lock timeout ends with the statement's batch, which has parameters.
+const visibleSQL = `SET LOCK_TIMEOUT %d;
+SELECT COUNT_BIG(*) FROM (SELECT TOP (%s) %s FROM %s ORDER BY %s DESC) AS r
+JOIN %s AS t WITH (READCOMMITTEDLOCK) ON %s`
+
+// awaitVisible closes a gap in the server: a commit is in the log, and can be
+// captured, a moment before versioned reads see it. Its locks go only after that,
+// so a locking read of the changed rows waits exactly long enough. A lock that
+// outlasts visibilityWait is taken for a later transaction's.
+func (c *cdc) awaitVisible(ctx context.Context, v *survey, s span, changes int) error {
+	if !v.snapshot && !v.readCommittedSnapshot {
+		return nil // Every read takes locks.
+	}
+	if s.key == nil {
+		return sleep(ctx, visibilityWait-time.Since(v.taken))
+	}
+	var key, equal []string
+	for _, column := range s.key {
+		name := quote(column.Name)
+		key, equal = append(key, "c."+name), append(equal, "t."+name+" = "+collated("r."+name, column.Type))
+	}
+	var args sqlread.Args
+	from, _ := c.changes(&args, s)
+	statement := fmt.Sprintf(visibleSQL, visibilityWait.Milliseconds(), bind(&args, changes), strings.Join(key, ", "), from, lsnColumn,
+		quoteTable(s.table), strings.Join(equal, " AND "))
+	_, err := c.db.one(ctx, statement, args, new(int64))
+	if statementRefused(err) { // The login may not read the key, or the table has changed.
+		return sleep(ctx, visibilityWait-time.Since(v.taken))
+	}
+	if refusedWith(err, lockTimeout) {
+		return nil
+	}
+	return err
+}
+
+const mappingSQL = `SELECT TOP (1) start_lsn, tran_end_time FROM cdc.lsn_time_mapping
+WHERE start_lsn <= CAST(@p1 AS binary(10)) ORDER BY start_lsn DESC`
+
+func (c *cdc) timeOf(ctx context.Context, lsn commit) (time.Time, error) {
+	var found commit
+	var at sql.NullTime
+	if _, err := c.db.one(ctx, mappingSQL, []any{lsn[:]}, &found, &at); err != nil || found != lsn {
+		return time.Time{}, err
+	}
+	return at.Time, nil
+}
+
+// recognizes looks for the position's own commit. After a restore its LSN is
+// missing, or is used again at another time. If nothing that old is left, cleanup
+// took it, and the captures' horizons tell whether that matters.
+func (c *cdc) recognizes(ctx context.Context, p position) (bool, error) {
+	if p.Time.IsZero() {
+		return true, nil
+	}
+	var lsn commit
+	var at sql.NullTime
+	found, err := c.db.one(ctx, mappingSQL, []any{p.Commit[:]}, &lsn, &at)
+	return !found || lsn == p.Commit && at.Time.Equal(p.Time), err
+}
+
+func (c *cdc) label(lsn commit) string { return fmt.Sprintf("0x%X", lsn[:]) }
+
+// The whole schema, so that a later capture instance needs no grant before it can take over.
+func (c *cdc) grants([]model.TableName) []string {
+	return []string{"SELECT ON SCHEMA::cdc", "VIEW DATABASE STATE"}
+}

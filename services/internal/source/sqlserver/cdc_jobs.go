@@ -1,0 +1,186 @@
+package sqlserver
+
+import (
+	"context"
+	"database/sql"
+	"slices"
+	"time"
+
+	"github.com/rootstream/rootstream/services/internal/model"
+)
+
+// The capture job counts as stalled after so long without a sign of it.
+const (
+	// scanSilence applies when its scans can be seen. It scans every 5 seconds
+	// by default, and every 20 on Azure SQL Database.
+	scanSilence = time.Minute
+	// logSilence applies to one scan, and when only the log can be seen. An idle
+	// job adds a row to the mapping every 5 minutes.
+	logSilence = 15 * time.Minute
+)
+
+// scans are the capture job's recent sessions.
+type scans struct {
+	// taken is when the reading was begun, and now is the server's clock.
+	taken, now time.Time
+	sessions   []session
+	// newest is the last captured transaction, and committed its time.
+	newest    commit
+	committed time.Time
+}
+
+// A session is one scan that found changes, or a run of scans that found none.
+type session struct {
+	id         int
+	start, end sql.NullTime
+	errors     int
+	emptyScans int
+}
+
+const sessionsSQL = `SELECT session_id, start_time, end_time, COALESCE(error_count, 0), COALESCE(empty_scan_count, 0)
+FROM sys.dm_cdc_log_scan_sessions WHERE session_id > 0 ORDER BY session_id`
+
+// The rows that an idle job adds have the transaction id 0x00, and are dated by the scan's end.
+const newestSQL = `SELECT m.start_lsn, m.tran_end_time
+FROM (SELECT TOP (1) start_lsn, tran_end_time, tran_id FROM cdc.lsn_time_mapping ORDER BY start_lsn DESC) AS m
+WHERE m.tran_id <> 0x00`
+
+func (c *cdc) readScans(ctx context.Context, _ scans) (scans, error) {
+	s := scans{taken: time.Now()}
+	err := c.db.each(ctx, sessionsSQL, nil, func(rows *sql.Rows) error {
+		var next session
+		err := rows.Scan(&next.id, &next.start, &next.end, &next.errors, &next.emptyScans)
+		s.sessions = append(s.sessions, next)
+		return err
+	})
+	if err == nil {
+		_, err = c.db.one(ctx, newestSQL, nil, &s.newest, &s.committed)
+	}
+	if err == nil {
+		_, err = c.db.one(ctx, `SELECT GETDATE()`, nil, &s.now)
+	}
+	return s, err
+}
+
+func (c *cdc) awaitCapture(ctx context.Context) error {
+	start, err := c.scans.fresh(ctx)
+	for s := start; err == nil && !s.cover(start); {
+		interval := c.limits.Load().PollInterval
+		if err = sleep(ctx, interval-time.Since(s.taken)); err == nil {
+			s, err = c.scans.within(ctx, interval)
+		}
+	}
+	if refusedWith(err, forbidden) {
+		return model.ScanNotVisible.Issue("the login may not see the capture job's scans, so it cannot tell when all commits are captured").Fatal()
+	}
+	return err
+}
+
+// cover reports whether all that was committed before an earlier reading has
+// been captured. A scan that found changes proves nothing by itself, as it may
+// have stopped at the job's limit. It takes a later commit, or a later empty scan.
+func (s scans) cover(earlier scans) bool {
+	// The last condition guards against a clock that was set back.
+	if earlier.newest.before(s.newest) && s.committed.After(earlier.now) && !s.committed.After(s.now) {
+		return true
+	}
+	return slices.ContainsFunc(s.sessions, func(now session) bool {
+		if now.errors > 0 || !now.end.Valid || now.end.Time.Before(now.start.Time) {
+			return false
+		}
+		added := now.emptyScans
+		if i := slices.IndexFunc(earlier.sessions, func(then session) bool { return then.id == now.id }); i >= 0 {
+			added -= earlier.sessions[i].emptyScans
+		}
+		// The first scan to end may have been under way at the earlier reading.
+		return added >= 2 || added == 1 && now.start.Time.After(earlier.now)
+	})
+}
+
+func (c *cdc) outlook(ctx context.Context, v *survey, before outlook) (outlook, error) {
+	if !v.cdcEnabled {
+		return outlook{}, nil
+	}
+	o := before
+	s, err := c.scans.within(ctx, catalogAge)
+	if err != nil && !statementRefused(err) {
+		return o, err
+	}
+	o.stalled = stall(v, s.sessions, err == nil)
+	// A login that is refused is not made to ask every second.
+	if !o.hidden || time.Since(o.retentionRead) > 10*time.Minute {
+		o.retentionRead = time.Now()
+		o.retention, err = c.retention(ctx)
+		o.hidden = o.retention == 0
+		return o, err
+	}
+	return o, nil
+}
+
+// stall gives an issue if the capture job has shown no sign of work for too long.
+func stall(v *survey, sessions []session, visible bool) *model.Issue {
+	sign := v.headTime
+	note := func(t time.Time) {
+		if t.After(sign) {
+			sign = t
+		}
+	}
+	if sign.IsZero() { // The job starts with the first capture instance.
+		for _, captures := range v.captures {
+			note(time.UnixMilli(captures[0].Began))
+		}
+	}
+	limit, failing := logSilence, false
+	if visible {
+		limit = scanSilence
+		for i, s := range sessions {
+			if failing = s.errors > 0; failing {
+				continue
+			}
+			note(s.start.Time)
+			note(s.end.Time)
+			if i == len(sessions)-1 && !s.end.Valid {
+				limit = logSilence
+			}
+		}
+	}
+	silence := v.now.Sub(sign).Round(time.Second)
+	switch {
+	case sign.IsZero() || silence <= limit:
+		return nil
+	case failing:
+		return new(model.CaptureStalled.Issue("the capture job's scans have been failing for %s", silence).
+			WithHint("Read the cause in sys.dm_cdc_errors."))
+	}
+	return new(model.CaptureStalled.Issue("the capture job has not scanned the log for %s", silence))
+}
+
+// retentionSources show the cleanup job: on Azure SQL Database, to a login with
+// a grant in msdb, and to the database's owner.
+var retentionSources = []string{
+	`SELECT job_type, retention FROM cdc.cdc_jobs`,
+	`SELECT job_type, retention FROM msdb.dbo.cdc_jobs WHERE database_id = DB_ID()`,
+	`EXEC sys.sp_cdc_help_jobs`,
+}
+
+// retention is for how long the cleanup job keeps changes, or zero if the login sees no such job.
+func (c *cdc) retention(ctx context.Context) (time.Duration, error) {
+	// The one that answered last is asked first.
+	for range retentionSources {
+		var retention time.Duration
+		err := c.db.each(ctx, retentionSources[c.retentionSource], nil, func(rows *sql.Rows) error {
+			var job string
+			var minutes sql.NullInt64
+			err := scanNamed(rows, map[string]any{"job_type": &job, "retention": &minutes})
+			if job == "cleanup" {
+				retention = time.Duration(minutes.Int64) * time.Minute
+			}
+			return err
+		})
+		if retention > 0 || err != nil && !statementRefused(err) {
+			return retention, err
+		}
+		c.retentionSource = (c.retentionSource + 1) % len(retentionSources)
+	}
+	return 0, nil
+}

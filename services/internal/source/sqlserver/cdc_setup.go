@@ -1,0 +1,153 @@
+package sqlserver
+
+import (
+	"context"
+	"database/sql"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/rootstream/rootstream/services/internal/model"
+	"github.com/rootstream/rootstream/services/internal/query"
+)
+
+// An instance is a capture instance, as far as describing its table goes.
+type instance struct {
+	name     string
+	switches bool
+	// columns are the ids of the columns that it captures and the table still has.
+	columns []int32
+}
+
+const instanceColumnsSQL = `SELECT t.capture_instance, t.partition_switch, k.column_id
+FROM cdc.change_tables AS t JOIN cdc.captured_columns AS k ON k.object_id = t.object_id
+WHERE t.source_object_id = @p1 ORDER BY t.create_date, t.object_id`
+
+func (c *cdc) instances(ctx context.Context, t *table) ([]instance, error) {
+	var instances []instance
+	err := c.db.each(ctx, instanceColumnsSQL, []any{t.id}, func(rows *sql.Rows) error {
+		var next instance
+		var column int32
+		if err := rows.Scan(&next.name, &next.switches, &column); err != nil {
+			return err
+		}
+		if n := len(instances); n == 0 || instances[n-1].name != next.name {
+			instances = append(instances, next)
+		}
+		if slices.ContainsFunc(t.details, func(d columnDetail) bool { return d.id == column }) {
+			last := &instances[len(instances)-1]
+			last.columns = append(last.columns, column)
+		}
+		return nil
+	})
+	return instances, err
+}
+
+func (c *cdc) describe(ctx context.Context, v *server, t *table) error {
+	var instances []instance
+	if t.trackedCDC {
+		var err error
+		if instances, err = c.instances(ctx, t); refusedWith(err, forbidden) {
+			t.Capture.Obstacle = "the login may not read the schema cdc; GRANT SELECT ON SCHEMA::cdc TO " + quote(v.user)
+		} else if err != nil {
+			return err
+		}
+	}
+	t.Capture.Enabled = t.trackedCDC
+	// Until there is an instance, a table is described as it will be with one.
+	fullest := instance{switches: true}
+	for _, i := range instances {
+		if len(i.columns) >= len(fullest.columns) {
+			fullest = i
+		}
+	}
+	complete := true
+	for i := range t.Columns {
+		column, detail := &t.Columns[i], t.details[i]
+		if column.Computed {
+			continue
+		}
+		column.Captured = instances == nil || slices.Contains(fullest.columns, detail.id)
+		// The capture job passes text through the database's own code page.
+		recoded := inCodePage(column.Type) && detail.codePage != v.codePage
+		column.BeforeImage = column.Captured && !isLarge(column.Type) && !recoded
+		complete = complete && column.Captured
+	}
+	for i := range t.Columns {
+		if t.Columns[i].Computed { // It changes only when another column does.
+			t.Columns[i].Captured = complete
+		}
+	}
+	warn(v, t, fullest)
+	switch {
+	case t.Capture.Obstacle != "" || t.trackedCDC && complete:
+	case v.express:
+		t.Capture.Obstacle = "this edition of SQL Server has no Change Data Capture; use the source type sqlserver-ct"
+	case t.inMemory:
+		t.Capture.Obstacle = "it is memory-optimized"
+	case t.columnstore && !t.trackedCDC:
+		t.Capture.Obstacle = "it has a clustered columnstore index"
+	case len(instances) > 1:
+		// A third instance is not allowed, and which one to drop is for people to say.
+		t.Capture.Warnings = append(t.Capture.Warnings, asWarning(model.CaptureColumnsMissing.Issue(
+			"both capture instances of %s lack columns, and SQL Server allows no third", t.Name).
+			WithHint("Once nobody reads it, drop the older: EXEC sys.sp_cdc_disable_table %s;", instanceArguments(t, instances[0].name))))
+	default:
+		return c.proposeInstance(ctx, v, t)
+	}
+	return nil
+}
+
+func asWarning(issue model.Issue) model.Issue {
+	issue.Severity = model.SeverityWarning
+	return issue
+}
+
+func warn(v *server, t *table, read instance) {
+	if t.partitions > 1 && read.switches {
+		t.Capture.Warnings = append(t.Capture.Warnings,
+			model.PartitionSwitchNotCaptured.Issue("rows that ALTER TABLE ... SWITCH moves into or out of %s reach no change table", t.Name))
+	}
+	if i := slices.IndexFunc(t.Columns, func(c query.TableColumn) bool { return c.Captured && !c.Computed && isLarge(c.Type) }); i >= 0 && v.largeWrite >= 0 {
+		t.Capture.Warnings = append(t.Capture.Warnings,
+			model.LOBWriteLimit.Issue("while %s is captured, a write of more than %d bytes to a large column such as %s fails", t.Name, v.largeWrite, t.Columns[i].Name).
+				WithHint("Run EXEC sp_configure 'max text repl size', -1; RECONFIGURE; to lift the limit."))
+	}
+}
+
+// proposeInstance writes the statements for an instance that has every column, under a name that is free.
+func (c *cdc) proposeInstance(ctx context.Context, v *server, t *table) error {
+	const longest = 90 // Of 100 characters, leaving room for a number.
+	stem := strings.Map(func(r rune) rune {
+		if r < 0x80 && wordPattern.MatchString(string(r)) {
+			return r
+		}
+		return '_'
+	}, t.Name.Schema+"_"+t.Name.Name)
+	if stem != t.Name.Schema+"_"+t.Name.Name || len(stem) > longest {
+		// The id keeps apart the names that differ only in what is left out.
+		stem = fmt.Sprintf("%s_%d", stem[:min(len(stem), longest-11)], t.id)
+	}
+	name := stem
+	if !v.cdcEnabled {
+		t.Capture.Enable = []string{"EXEC sys.sp_cdc_enable_db;"}
+	}
+	for n := 2; v.cdcEnabled; n++ {
+		var taken bool
+		if _, err := c.db.one(ctx, `SELECT COUNT(OBJECT_ID(@p1))`, []any{"cdc." + quote(name+"_CT")}, &taken); err != nil {
+			return err
+		}
+		if !taken {
+			break
+		}
+		name = fmt.Sprintf("%s_%d", stem, n)
+	}
+	// Net changes would add an index to the change table, and are never asked for.
+	t.Capture.Enable = append(t.Capture.Enable,
+		"EXEC sys.sp_cdc_enable_table "+instanceArguments(t, name)+", @role_name = NULL, @supports_net_changes = 0;")
+	return nil
+}
+
+func instanceArguments(t *table, instance string) string {
+	return fmt.Sprintf("@source_schema = %s, @source_name = %s, @capture_instance = %s", literal(t.Name.Schema), literal(t.Name.Name), literal(instance))
+}

@@ -1,0 +1,100 @@
+package sqlserver
+
+import (
+	"context"
+	"database/sql"
+	"encoding/json"
+	"strings"
+
+	mssql "github.com/microsoft/go-mssqldb"
+
+	"github.com/rootstream/rootstream/services/internal/model"
+	"github.com/rootstream/rootstream/services/internal/source/sqlread"
+)
+
+// A database runs the connector's own statements. Its errors are classified.
+type database struct{ *sql.DB }
+
+// each runs a statement and calls row for each row of its result.
+func (d database) each(ctx context.Context, statement string, args []any, row func(*sql.Rows) error) error {
+	return d.eachIn(ctx, false, statement, args, row)
+}
+
+// eachIn is each, under snapshot isolation if versioned is set.
+func (d database) eachIn(ctx context.Context, versioned bool, statement string, args []any, row func(*sql.Rows) error) (err error) {
+	defer func() { err = classify(ctx, err) }()
+	bounded, cancel := context.WithTimeout(ctx, statementTimeout)
+	defer cancel()
+	run := d.QueryContext
+	if versioned {
+		tx, err := d.BeginTx(bounded, &sql.TxOptions{Isolation: sql.LevelSnapshot})
+		if err != nil {
+			return err
+		}
+		defer func() { _ = tx.Rollback() }()
+		run = tx.QueryContext
+	}
+	rows, err := run(bounded, statement, args...)
+	if err != nil {
+		return err
+	}
+	defer rows.Close()
+	for rows.Next() {
+		if err := row(rows); err != nil {
+			return err
+		}
+	}
+	return rows.Err()
+}
+
+// one scans the only row of a result, and reports whether there was one.
+func (d database) one(ctx context.Context, statement string, args []any, into ...any) (found bool, err error) {
+	err = d.each(ctx, statement, args, func(rows *sql.Rows) error {
+		found = true
+		return rows.Scan(into...)
+	})
+	return found, err
+}
+
+// scanNamed scans some columns of a system procedure's result, which gains
+// others from one release to the next.
+func scanNamed(rows *sql.Rows, into map[string]any) error {
+	names, err := rows.Columns()
+	if err != nil {
+		return err
+	}
+	all := make([]any, len(names))
+	for i, name := range names {
+		if all[i] = into[name]; all[i] == nil {
+			all[i] = new(any)
+		}
+	}
+	return rows.Scan(all...)
+}
+
+// bind adds a parameter and gives its name.
+func bind(args *sqlread.Args, value any) string { return "@p" + args.Add(value) }
+
+// asJSON is a parameter for OPENJSON. It is declared nvarchar(max) whatever its
+// length, so that a statement has one plan.
+func asJSON(items []string) mssql.NVarCharMax {
+	text, _ := json.Marshal(items) // Strings always marshal.
+	return mssql.NVarCharMax(text)
+}
+
+func quote(name string) string { return "[" + strings.ReplaceAll(name, "]", "]]") + "]" }
+
+func quoteTable(name model.TableName) string {
+	switch {
+	case name.Database != "" && name.Schema == "":
+		return quote(name.Database) + ".." + quote(name.Name)
+	case name.Database != "":
+		return quote(name.Database) + "." + quote(name.Schema) + "." + quote(name.Name)
+	case name.Schema != "":
+		return quote(name.Schema) + "." + quote(name.Name)
+	}
+	return quote(name.Name)
+}
+
+// literal writes a name as a string, for statements that people may run by hand.
+func literal(text string) string { return "N'" + strings.ReplaceAll(text, "'", "''") + "'" }

@@ -1,0 +1,165 @@
+package sqlserver
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	mssql "github.com/microsoft/go-mssqldb"
+
+	"github.com/rootstream/rootstream/services/internal/model"
+	"github.com/rootstream/rootstream/services/internal/source"
+)
+
+// The server's error numbers, by what they mean here.
+var (
+	loginRefused = []int32{18452, 18456, 18470, 18486, 18487, 18488}
+	noDatabase   = []int32{4060, 4063}
+	forbidden    = []int32{229, 230, 262, 297, 300, 916}
+	noSuchName   = []int32{207, 208, 4121, 4413, 5313}
+	lockTimeout  = []int32{1222}
+	noSnapshot   = []int32{3952}
+	// passing errors are about the server's state, never about a statement.
+	passing = []int32{
+		596, 615, 701, 921, 922, 926, 927, 942, 976, 978, 983, 1205, 1222, 3960, 3961, 4221, 6005, 8645,
+		10928, 10929, 40197, 40501, 40613, 49918, 49919, 49920,
+	}
+)
+
+// A refusal is an error from the server, with the issue that stands for it.
+type refusal struct {
+	issue  error
+	server mssql.Error
+}
+
+func (r *refusal) Error() string { return r.issue.Error() }
+func (r *refusal) Unwrap() error { return r.issue }
+
+// find gives the first of the server's messages that has one of the numbers.
+func find(e mssql.Error, numbers []int32) (mssql.Error, bool) {
+	for _, message := range append(slices.Clip(e.All), e) {
+		if slices.Contains(numbers, message.Number) {
+			return message, true
+		}
+	}
+	return mssql.Error{}, false
+}
+
+// refusedWith reports whether a classified error has one of the numbers.
+func refusedWith(err error, numbers []int32) bool {
+	r, ok := errors.AsType[*refusal](err)
+	if ok {
+		_, ok = find(r.server, numbers)
+	}
+	return ok
+}
+
+// statementRefused reports whether the server objected to the statement itself.
+func statementRefused(err error) bool {
+	r, ok := errors.AsType[*refusal](err)
+	const seversConnection = 20
+	return ok && r.server.Class < seversConnection && !refusedWith(err, slices.Concat(passing, loginRefused, noDatabase))
+}
+
+// classify turns a driver's error into an issue. The server's messages can quote
+// a row's values or a statement's literals, so only those known to hold nothing
+// but names are passed on.
+func classify(ctx context.Context, err error) error {
+	if _, classified := errors.AsType[*model.Error](err); err == nil || classified {
+		return err
+	}
+	if ctx.Err() != nil {
+		return ctx.Err()
+	}
+	e, ok := errors.AsType[mssql.Error](err)
+	if !ok {
+		return model.SourceUnavailable.Issue("SQL Server does not answer: %v", err).Transient()
+	}
+	return &refusal{issueOf(e), e}
+}
+
+func issueOf(e mssql.Error) error {
+	if m, ok := find(e, noDatabase); ok {
+		return model.AuthenticationFailed.Issue("SQL Server cannot open the database for this login (error %d)", m.Number).
+			WithHint("Correct the database's name in the url, bring it online, or create a user for the login in it.").Transient()
+	}
+	if m, ok := find(e, loginRefused); ok {
+		return model.AuthenticationFailed.Issue("SQL Server refused the login (error %d)", m.Number).Transient()
+	}
+	if m, ok := find(e, forbidden); ok {
+		return model.AuthenticationFailed.Issue("%s (error %d)", m.Message, m.Number).
+			WithHint("Have the grants of `rootstream plan --sql` run.").Transient()
+	}
+	if m, ok := find(e, noSuchName); ok {
+		return model.SourceShapeChanged.Issue("%s (error %d)", m.Message, m.Number).Transient()
+	}
+	if m, ok := find(e, slices.Concat(passing, noSnapshot)); ok {
+		return model.SourceUnavailable.Issue("%s (error %d)", m.Message, m.Number).Transient()
+	}
+	m := cause(e)
+	return model.SourceUnavailable.Issue("SQL Server failed a statement with error %d (SQLState %s)", m.Number, sqlState(m.Number)).
+		WithHint("Its text can quote a row, so it is left out. Read it with SELECT text FROM sys.messages WHERE message_id = %d.", m.Number).Transient()
+}
+
+// cause is the first of the server's messages. Those that follow only say what it led to.
+func cause(e mssql.Error) mssql.Error {
+	if len(e.All) > 0 {
+		return e.All[0]
+	}
+	return e
+}
+
+// sqlError gives the server's own words for the refusal of a statement that read no row.
+func sqlError(err error) error {
+	r, ok := errors.AsType[*refusal](err)
+	if !ok || !statementRefused(err) {
+		return err
+	}
+	m := cause(r.server)
+	return &source.SQLError{Message: m.Message, VendorCode: int(m.Number), SQLState: sqlState(m.Number)}
+}
+
+// wholeText joins all messages of a statement that read no row.
+func wholeText(err error) string {
+	r, ok := errors.AsType[*refusal](err)
+	if !ok {
+		return err.Error()
+	}
+	var parts []string
+	for _, m := range r.server.All {
+		parts = append(parts, fmt.Sprintf("%s (error %d)", m.Message, m.Number))
+	}
+	return strings.Join(parts, " ")
+}
+
+// sqlState is the state that ODBC gives an error number. The protocol has none.
+func sqlState(number int32) string {
+	switch number {
+	case 207:
+		return "42S22"
+	case 208:
+		return "42S02"
+	case 102, 105, 107, 137, 156, 174, 189, 195, 209, 229, 230, 262, 297, 300, 306, 402, 468, 1013, 1033,
+		4104, 4121, 4145, 8116, 8117, 8120, 8155, 8156:
+		return "42000"
+	case 206, 245, 8114:
+		return "22018"
+	case 241, 242:
+		return "22007"
+	case 220, 232, 248, 8115:
+		return "22003"
+	case 8134:
+		return "22012"
+	case 2628, 8152:
+		return "22001"
+	case 512:
+		return "21000"
+	case 916:
+		return "08004"
+	case 1205:
+		return "40001"
+	}
+	return "HY000"
+}

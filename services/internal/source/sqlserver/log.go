@@ -1,0 +1,295 @@
+package sqlserver
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/rootstream/rootstream/services/internal/model"
+	"github.com/rootstream/rootstream/services/internal/query"
+	"github.com/rootstream/rootstream/services/internal/source"
+)
+
+// A log is a source.Log. It holds no connection between statements.
+type log struct {
+	source  *Source
+	tables  []query.Tracked
+	at      position
+	layouts map[captureID]*layout
+	// survey is the newest that the position has been checked against.
+	survey *survey
+}
+
+func (s *Source) newLog(subscription source.Subscription) *log {
+	return &log{source: s, tables: subscription.Tables, layouts: map[captureID]*layout{}}
+}
+
+// Subscribe implements source.Capturer. The server keeps changes for its
+// retention period whoever reads them, so this only takes a position.
+func (s *Source) Subscribe(ctx context.Context, subscription source.Subscription) (source.Position, error) {
+	l := s.newLog(subscription)
+	v, err := l.awaitCaptures(ctx)
+	if err != nil {
+		return "", err
+	}
+	p := position{Type: s.kind, Commit: v.head, Time: v.headTime, Fork: v.fork, Pins: map[string]pin{}}
+	for i := range l.tables {
+		tracked := &l.tables[i]
+		if err := l.learn(ctx, v.captures[tracked.Name]); err != nil {
+			return "", err
+		}
+		c, _ := preferred(v.captures[tracked.Name], l.layouts, tracked.Watch)
+		pinned := pin{captureID: c.captureID}
+		if v.head.before(c.horizon) {
+			pinned.Floor = c.horizon
+		} else {
+			const recent = 1000
+			past := span{capture: c, layout: l.layouts[c.captureID], after: c.horizon, through: v.head}
+			if err := s.mechanism.awaitVisible(ctx, v, past, recent); err != nil {
+				return "", err
+			}
+		}
+		p.Pins[quoteTable(tracked.Name)] = pinned
+	}
+	return p.encode(), nil
+}
+
+// awaitCaptures gives a survey in which every table has a capture that has begun.
+func (l *log) awaitCaptures(ctx context.Context) (*survey, error) {
+	deadline := time.Now().Add(30 * time.Second)
+	for {
+		v, err := l.source.surveys.fresh(ctx)
+		if err == nil {
+			err = v.admits(position{})
+		}
+		if err != nil {
+			return nil, err
+		}
+		var pending *query.Tracked
+		for i, tracked := range l.tables {
+			captures := v.captures[tracked.Name]
+			if len(captures) == 0 {
+				return nil, model.CaptureNotEnabled.Issue("the changes of %s are not captured", tracked.Name).Fatal()
+			}
+			if slices.ContainsFunc(captures, func(c capture) bool { return c.pending }) {
+				pending = &l.tables[i]
+			}
+		}
+		if pending == nil {
+			return v, nil
+		}
+		if time.Now().After(deadline) {
+			return nil, model.CaptureStalled.Issue("the capture job has not yet taken up %s", pending.Name).Transient()
+		}
+		if err := sleep(ctx, l.source.limits.Load().PollInterval); err != nil {
+			return nil, err
+		}
+	}
+}
+
+// Open implements source.Capturer.
+func (s *Source) Open(ctx context.Context, subscription source.Subscription, after source.Position) (source.Log, error) {
+	l := s.newLog(subscription)
+	var err error
+	if l.at, err = decodePosition(after, s.kind); err != nil {
+		return nil, err
+	}
+	v, err := s.surveys.fresh(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if _, err := l.check(ctx, v); err != nil {
+		return nil, err
+	}
+	return l, nil
+}
+
+// Unsubscribe implements source.Capturer. Captures stay, as others may read them.
+func (s *Source) Unsubscribe(context.Context, string) error { return nil }
+
+// learn reads the layouts that the log does not know yet.
+func (l *log) learn(ctx context.Context, captures []capture) error {
+	for _, c := range captures {
+		if c.hidden {
+			return model.AuthenticationFailed.Issue("the login may not see the changes of %s", c.table).
+				WithHint("Have the grants of `rootstream plan --sql` run.").Transient()
+		}
+		if l.layouts[c.captureID] == nil && !c.pending {
+			layout, err := l.source.mechanism.layout(ctx, c)
+			if err != nil {
+				return err
+			}
+			l.layouts[c.captureID] = layout
+		}
+	}
+	return nil
+}
+
+// check makes sure that the log continues the position without a gap, and gives
+// the spans from there to the survey's head.
+func (l *log) check(ctx context.Context, v *survey) ([]span, error) {
+	if err := v.admits(l.at); err != nil {
+		return nil, err
+	}
+	var spans []span
+	for i := range l.tables {
+		tracked := &l.tables[i]
+		l.source.followed.note(tracked.Name)
+		if err := l.learn(ctx, v.captures[tracked.Name]); err != nil {
+			return nil, err
+		}
+		r, err := plan(tracked, v.captures[tracked.Name], l.layouts, l.at, v.head)
+		if err != nil {
+			return nil, err
+		}
+		for _, s := range r.spans {
+			s.index = i
+			spans = append(spans, s)
+		}
+	}
+	if v.head.before(l.at.Commit) {
+		return nil, restored()
+	}
+	if l.survey == nil || l.survey.era != v.era {
+		if known, err := l.source.mechanism.recognizes(ctx, l.at); err != nil {
+			return nil, err
+		} else if !known {
+			return nil, restored()
+		}
+	}
+	l.survey = v
+	return spans, nil
+}
+
+// Next implements source.Log.
+func (l *log) Next(ctx context.Context, emit func(*source.Change)) (source.Window, error) {
+	v, err := l.poll(ctx)
+	if err != nil {
+		return source.Window{}, err
+	}
+	spans, err := l.check(ctx, v)
+	if err != nil {
+		return source.Window{}, err
+	}
+	w := &window{source: l.source, survey: v}
+	for _, s := range spans {
+		if since, known := v.quiet[s.captureID]; !known || s.after.before(since) {
+			w.cursors = append(w.cursors, &cursor{span: s})
+		}
+	}
+	if w.cursors != nil {
+		if err := l.read(ctx, w, emit); err != nil {
+			return source.Window{}, err
+		}
+	}
+	return l.advance(ctx, w)
+}
+
+// poll gives a survey, and first waits for the next one if the log has reached the newest.
+func (l *log) poll(ctx context.Context) (*survey, error) {
+	interval := l.source.limits.Load().PollInterval
+	v, err := l.source.surveys.within(ctx, interval)
+	if err != nil || v.head != l.at.Commit {
+		return v, err
+	}
+	if err := sleep(ctx, interval-time.Since(v.taken)); err != nil {
+		return nil, err
+	}
+	return l.source.surveys.within(ctx, interval)
+}
+
+// read reads a window and then checks that its spans are still whole. Changes
+// that were cleaned up read as none, so a check beforehand proves nothing.
+func (l *log) read(ctx context.Context, w *window, emit func(*source.Change)) error {
+	readErr := w.read(ctx, emit)
+	if readErr != nil && !statementRefused(readErr) {
+		return readErr
+	}
+	after, err := l.source.surveys.fresh(ctx)
+	if err != nil {
+		return err
+	}
+	if _, err := l.check(ctx, after); err != nil {
+		return err
+	}
+	if readErr != nil {
+		return readErr
+	}
+	for _, c := range w.cursors {
+		if !c.heldBy(after.captures[c.table]) || after.era != w.survey.era {
+			return model.Retrying.Issue("the capture of %s changed while it was read", c.table).Transient()
+		}
+		if c.taken > 0 {
+			read := c.span
+			read.through = w.last
+			if err := l.source.mechanism.awaitVisible(ctx, w.survey, read, c.taken); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// advance moves the position to the end of a window. It follows the head when
+// there is no change too, or cleanup would pass the position of an idle entity.
+func (l *log) advance(ctx context.Context, w *window) (source.Window, error) {
+	v := w.survey
+	next := position{Type: l.at.Type, Commit: v.head, Time: v.headTime, Fork: v.fork, Pins: make(map[string]pin, len(l.tables))}
+	result := source.Window{More: w.more}
+	if w.first != (commit{}) {
+		first, err := l.source.mechanism.timeOf(ctx, w.first)
+		if err != nil {
+			return result, err
+		}
+		if !first.IsZero() {
+			// The server's times have no zone, and its clock may differ from ours.
+			result.Committed = v.taken.Add(-max(v.now.Sub(first), 0))
+		}
+	}
+	if w.more {
+		last, err := l.source.mechanism.timeOf(ctx, w.last)
+		if err != nil {
+			return result, err
+		}
+		next.Commit, next.Time = w.last, last
+		if l.at.Type == model.SourceSQLServerCT {
+			next.Owing, next.Time = true, l.at.Time
+		}
+	}
+	for i := range l.tables {
+		tracked := &l.tables[i]
+		r, err := plan(tracked, v.captures[tracked.Name], l.layouts, l.at, next.Commit)
+		if err != nil {
+			return result, err
+		}
+		next.Pins[quoteTable(tracked.Name)] = r.pin
+	}
+	l.at = next
+	result.End, result.Label = next.encode(), l.source.mechanism.label(next.Commit)
+	return result, nil
+}
+
+// Confirm implements source.Log. The server cleans up by age alone.
+func (l *log) Confirm(context.Context, source.Position) error { return nil }
+
+// Mark implements source.Log.
+func (l *log) Mark(ctx context.Context) (source.Position, error) {
+	if err := l.source.mechanism.awaitCapture(ctx); err != nil {
+		return "", err
+	}
+	v, err := l.source.surveys.fresh(ctx)
+	if err != nil {
+		return "", err
+	}
+	return position{Type: l.source.kind, Commit: v.head}.encode(), nil
+}
+
+// Reached implements source.Log.
+func (l *log) Reached(at, mark source.Position) bool {
+	a, errAt := decodePosition(at, l.source.kind)
+	m, errMark := decodePosition(mark, l.source.kind)
+	return errAt == nil && errMark == nil && !a.Owing && !a.Commit.before(m.Commit)
+}
+
+// Close implements source.Log.
+func (l *log) Close() error { return nil }

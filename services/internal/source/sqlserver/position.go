@@ -1,0 +1,119 @@
+package sqlserver
+
+import (
+	"bytes"
+	"encoding/binary"
+	"encoding/hex"
+	"encoding/json"
+	"errors"
+	"time"
+
+	"github.com/rootstream/rootstream/services/internal/model"
+	"github.com/rootstream/rootstream/services/internal/source"
+)
+
+// A commit names a transaction by its place in the log: an LSN, or a Change
+// Tracking version. Either is a big-endian number. Zero is before all.
+type commit [10]byte
+
+func commitOfVersion(version int64) (c commit) {
+	binary.BigEndian.PutUint64(c[2:], uint64(version))
+	return c
+}
+
+func (c commit) version() int64 { return int64(binary.BigEndian.Uint64(c[2:])) }
+
+func (c commit) compare(other commit) int { return bytes.Compare(c[:], other[:]) }
+
+func (c commit) before(other commit) bool { return c.compare(other) < 0 }
+
+// previous is the number just below c, which need not be any transaction's.
+func (c commit) previous() commit {
+	for i := len(c) - 1; i >= 0; i-- {
+		if c[i]--; c[i] != 0xff {
+			return c
+		}
+	}
+	return commit{}
+}
+
+func later(a, b commit) commit {
+	if a.before(b) {
+		return b
+	}
+	return a
+}
+
+// Scan reads an LSN or a version. NULL is zero.
+func (c *commit) Scan(value any) error {
+	switch v := value.(type) {
+	case nil:
+		*c = commit{}
+		return nil
+	case int64:
+		*c = commitOfVersion(v)
+		return nil
+	case []byte:
+		if len(v) == len(c) {
+			*c = commit(v)
+			return nil
+		}
+	}
+	return errors.New("neither an LSN nor a version")
+}
+
+func (c commit) MarshalText() ([]byte, error) { return hex.AppendEncode(nil, c[:]), nil }
+
+func (c *commit) UnmarshalText(text []byte) error {
+	data, err := hex.AppendDecode(nil, text)
+	if err != nil {
+		return err
+	}
+	return c.Scan(data)
+}
+
+const positionFormat = 1
+
+// A position is what a source.Position holds.
+type position struct {
+	Format int              `json:"v"`
+	Type   model.SourceType `json:"type"`
+	// Commit is the last transaction that has been read.
+	Commit commit `json:"commit"`
+	// Owing is set when a row that changed up to Commit may be still to come.
+	// Change Tracking lists a row only under the last version that changed it.
+	Owing bool `json:"owing,omitempty"`
+	// Time is on the server's clock. It is when Commit was made under CDC, and
+	// when it was last known to be the newest under Change Tracking.
+	Time time.Time `json:"time,omitzero"`
+	// Fork is the database's recovery fork, which a restore changes.
+	Fork string `json:"fork,omitempty"`
+	// Pins holds, by quoted name, the capture from which each table is read.
+	Pins map[string]pin `json:"pins,omitempty"`
+}
+
+// A pin ties a table to a capture.
+type pin struct {
+	captureID
+	// Floor is set when the capture began after the position. The entity's
+	// snapshot holds all up to Floor, so nothing before it is missed.
+	Floor commit `json:"floor,omitzero"`
+}
+
+func (p position) encode() source.Position {
+	p.Format = positionFormat
+	text, _ := json.Marshal(p) // The server's times are all within the years that JSON takes.
+	return source.Position(text)
+}
+
+func decodePosition(text source.Position, kind model.SourceType) (position, error) {
+	var p position
+	err := json.Unmarshal([]byte(text), &p)
+	switch {
+	case p.Format > positionFormat:
+		return p, model.FormatTooNew.Issue("the entity's position has format %d, and this release reads %d", p.Format, positionFormat).Fatal()
+	case err != nil || p.Format != positionFormat || p.Type != kind:
+		return p, model.RebuildRequired.Issue("the entity's position is not one of a %s source", kind).Fatal()
+	}
+	return p, nil
+}

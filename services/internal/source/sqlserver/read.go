@@ -1,0 +1,159 @@
+package sqlserver
+
+import (
+	"context"
+	"database/sql"
+	"fmt"
+	"strconv"
+	"strings"
+
+	mssql "github.com/microsoft/go-mssqldb"
+
+	"github.com/rootstream/rootstream/services/internal/document"
+	"github.com/rootstream/rootstream/services/internal/model"
+	"github.com/rootstream/rootstream/services/internal/source/sqlread"
+)
+
+// dialect is the sqlread.Dialect of T-SQL.
+type dialect struct{}
+
+func (dialect) Quote(name string) string { return quote(name) }
+
+// List sends all keys as one JSON parameter, so their number changes neither
+// the statement nor its plan.
+func (dialect) List(args *sqlread.Args, columns []model.Column, keys [][]model.Value) string {
+	list := []byte{'['}
+keys:
+	for i, key := range keys {
+		start := len(list)
+		if start > 1 {
+			list = append(list, ',')
+		}
+		list = strconv.AppendInt(append(list, '['), int64(i), 10)
+		for c, value := range key {
+			text, ok := spell(columns[c].Type, value)
+			if !ok {
+				list = list[:start]
+				continue keys
+			}
+			list = document.AppendString(append(list, ','), text)
+		}
+		list = append(list, ']')
+	}
+	selected, declared := []string{"j.n AS " + sqlread.Ordinal}, []string{"n int '$[0]'"}
+	var whole []string
+	for c, column := range columns {
+		name := sqlread.ListColumn(c)
+		selected = append(selected, typed("j."+name, column.Type)+" AS "+name)
+		declared = append(declared, fmt.Sprintf("%s %s '$[%d]'", name, carrier(column.Type), c+1))
+		if inCodePage(column.Type) {
+			whole = append(whole, survives("j."+name, column.Type))
+		}
+	}
+	table := fmt.Sprintf("SELECT %s FROM OPENJSON(%s) WITH (%s) AS j",
+		strings.Join(selected, ", "), bind(args, mssql.NVarCharMax(append(list, ']'))), strings.Join(declared, ", "))
+	if whole != nil {
+		table += " WHERE " + strings.Join(whole, " AND ")
+	}
+	return "(" + table + ")"
+}
+
+func (dialect) Value(args *sqlread.Args, column model.Column, value model.Value) (string, bool) {
+	text, ok := spell(column.Type, value)
+	return typed(bind(args, mssql.NVarCharMax(text)), column.Type), ok
+}
+
+// Equal names the collation of a listed value where the column has another,
+// since the server refuses to choose between the two.
+func (dialect) Equal(left, right sqlread.Operand) string {
+	if a, b := left.Column.Type.Collation, right.Column.Type.Collation; a != "" && b != "" && a != b {
+		if right.Listed {
+			right.SQL = collated(right.SQL, right.Column.Type)
+		} else {
+			left.SQL = collated(left.SQL, left.Column.Type)
+		}
+	}
+	return left.SQL + " = " + right.SQL
+}
+
+// Among adds nothing: the optimizer can move a join on grouping columns below the grouping.
+func (dialect) Among(*sqlread.Args, sqlread.Operand, model.Column, []model.Value) string { return "" }
+
+func (dialect) Select(column sqlread.Operand) string { return fetched(column.SQL, column.Column.Type) }
+
+func (dialect) Limit(rows int) (head, tail string) { return fmt.Sprintf("TOP (%d)", rows), "" }
+
+func (dialect) ComparesRows() bool { return false }
+
+// isolation says which versioned reads the database allows.
+type isolation struct{ snapshot, readCommittedSnapshot bool }
+
+const isolationSQL = `SELECT snapshot_isolation_state, is_read_committed_snapshot_on FROM sys.databases WHERE name = DB_NAME()`
+
+func (s *Source) readIsolation(ctx context.Context, _ isolation) (isolation, error) {
+	var i isolation
+	var state int
+	_, err := s.db.one(ctx, isolationSQL, nil, &state, &i.readCommittedSnapshot)
+	i.snapshot = state == 1
+	return i, err
+}
+
+// reads is the sqlread.Database of a source.
+type reads struct{ *Source }
+
+func (r reads) Begin(ctx context.Context, consistency model.ReadConsistency) (sqlread.Tx, error) {
+	level := sql.LevelReadCommitted
+	if consistency != model.ReadCommitted {
+		allowed, err := r.isolation.within(ctx, catalogAge)
+		if err == nil && !allowed.snapshot && consistency == model.RequireSnapshot {
+			allowed, err = r.isolation.fresh(ctx)
+		}
+		switch {
+		case err != nil:
+			return nil, err
+		case allowed.snapshot:
+			level = sql.LevelSnapshot
+		case consistency == model.RequireSnapshot:
+			return nil, model.SnapshotIsolationUnavailable.Issue("readConsistency is REQUIRE_SNAPSHOT, and the database does not allow snapshot isolation").
+				WithHint("Run ALTER DATABASE CURRENT SET ALLOW_SNAPSHOT_ISOLATION ON, or choose another readConsistency.").Fatal()
+		}
+	}
+	tx, err := r.db.BeginTx(ctx, &sql.TxOptions{Isolation: level})
+	if err != nil {
+		return nil, classify(ctx, err)
+	}
+	return transaction{tx}, nil
+}
+
+type transaction struct{ tx *sql.Tx }
+
+func (t transaction) Query(ctx context.Context, s *sqlread.Statement, row func([][]byte) error) error {
+	rows, err := t.tx.QueryContext(ctx, s.SQL, s.Args...)
+	if err != nil {
+		return classify(ctx, err)
+	}
+	defer rows.Close()
+	sent, err := rows.ColumnTypes()
+	if err != nil {
+		return classify(ctx, err)
+	}
+	if len(sent) < len(s.Columns) {
+		return model.SourceUnavailable.Issue("SQL Server's answer ended before its result").Transient()
+	}
+	for i, column := range sent[len(sent)-len(s.Columns):] {
+		if !sentAs(s.Columns[i].Type, typeSent(column)) {
+			return sqlread.ShapeChanged(s.Columns[i])
+		}
+	}
+	var refused error
+	err = sqlread.Scan(rows, s, render, func(values [][]byte) error {
+		refused = row(values)
+		return refused
+	})
+	if refused != nil {
+		return refused
+	}
+	return classify(ctx, err)
+}
+
+func (t transaction) End() { _ = t.tx.Rollback() }

@@ -1,0 +1,114 @@
+package sqlserver
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"github.com/rootstream/rootstream/services/internal/model"
+)
+
+// A shared value is fetched by one caller for all who ask at about that time.
+// A caller must hold no connection, since the one who fetches needs one.
+type shared[T any] struct {
+	// fetch is given the last value that it returned without an error.
+	fetch func(ctx context.Context, before T) (T, error)
+
+	mu      sync.Mutex
+	running chan struct{}
+	began   time.Time
+	value   T
+	err     error
+}
+
+// since gives the outcome of a fetch that began after t.
+func (s *shared[T]) since(ctx context.Context, t time.Time) (T, error) {
+	for {
+		s.mu.Lock()
+		if s.began.After(t) {
+			defer s.mu.Unlock()
+			return s.value, s.err
+		}
+		running := s.running
+		if running == nil {
+			s.running = make(chan struct{})
+			s.mu.Unlock()
+			return s.refresh(ctx)
+		}
+		s.mu.Unlock()
+		select {
+		case <-running:
+		case <-ctx.Done():
+			var none T
+			return none, ctx.Err()
+		}
+	}
+}
+
+// fresh gives the outcome of a fetch that began after the call.
+func (s *shared[T]) fresh(ctx context.Context) (T, error) { return s.since(ctx, time.Now()) }
+
+// within gives a value that is at most so old, or the error of a fresh fetch.
+func (s *shared[T]) within(ctx context.Context, age time.Duration) (T, error) {
+	s.mu.Lock()
+	if s.err != nil {
+		age = 0
+	}
+	s.mu.Unlock()
+	return s.since(ctx, time.Now().Add(-age))
+}
+
+func (s *shared[T]) refresh(ctx context.Context) (T, error) {
+	began := time.Now()
+	value, err := s.fetch(ctx, s.value)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if err == nil {
+		s.began, s.value, s.err = began, value, nil
+	} else if ctx.Err() == nil { // One caller's giving up is no answer for the others.
+		s.began, s.err = began, err
+	}
+	close(s.running)
+	s.running = nil
+	return value, err
+}
+
+// An interest is the tables that somebody has asked about lately.
+type interest struct {
+	mu    sync.Mutex
+	asked map[model.TableName]time.Time
+}
+
+func (i *interest) note(table model.TableName) {
+	i.mu.Lock()
+	defer i.mu.Unlock()
+	if i.asked == nil {
+		i.asked = map[model.TableName]time.Time{}
+	}
+	i.asked[table] = time.Now()
+}
+
+func (i *interest) tables() []model.TableName {
+	i.mu.Lock()
+	defer i.mu.Unlock()
+	var tables []model.TableName
+	for table, asked := range i.asked {
+		if time.Since(asked) > 2*time.Minute {
+			delete(i.asked, table)
+		} else {
+			tables = append(tables, table)
+		}
+	}
+	return tables
+}
+
+func sleep(ctx context.Context, d time.Duration) error {
+	timer := time.NewTimer(d)
+	defer timer.Stop()
+	select {
+	case <-timer.C:
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}

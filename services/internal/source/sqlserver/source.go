@@ -1,0 +1,147 @@
+// Package sqlserver reads SQL Server 2016 and later. It follows changes by
+// Change Data Capture or by Change Tracking, which differ only in their mechanism.
+package sqlserver
+
+import (
+	"context"
+	"database/sql"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	mssql "github.com/microsoft/go-mssqldb"
+	"github.com/microsoft/go-mssqldb/msdsn"
+
+	"github.com/rootstream/rootstream/services/internal/model"
+	"github.com/rootstream/rootstream/services/internal/query"
+	"github.com/rootstream/rootstream/services/internal/source"
+	"github.com/rootstream/rootstream/services/internal/source/sqlread"
+)
+
+// sessionSettings run whenever a connection leaves the pool. They make
+// Rootstream yield to the application, and undo the isolation level of the last
+// transaction, which the server's own reset keeps.
+const sessionSettings = `SET LOCK_TIMEOUT 30000; SET DEADLOCK_PRIORITY LOW; SET TRANSACTION ISOLATION LEVEL READ COMMITTED`
+
+const (
+	// catalogAge is how old a shared answer about structure or health may be.
+	catalogAge = time.Second
+	// statementTimeout bounds the statements that no model's options govern,
+	// so that a connection that has gone silent is given up.
+	statementTimeout = 5 * time.Minute
+)
+
+// A mechanism is one of the server's two ways to record changes.
+type mechanism interface {
+	// readHead fills in a survey's newest commit and what goes with it.
+	readHead(ctx context.Context, v, before *survey) error
+	// captures lists the captures of every table, the older first.
+	captures(ctx context.Context, v *survey) ([]capture, error)
+	// layout says which columns a capture has.
+	layout(ctx context.Context, c capture) (*layout, error)
+	// changes is the FROM and WHERE of a span's changes, with one row for each,
+	// and the expression for their commits.
+	changes(args *sqlread.Args, s span) (from, commit string)
+	// page reads at most limit records of a span, after one if that is not nil.
+	page(ctx context.Context, v *survey, s span, after *record, limit int) ([]record, error)
+	// awaitVisible returns once other sessions see the newest changes of a span.
+	awaitVisible(ctx context.Context, v *survey, s span, changes int) error
+	// timeOf gives the time of a commit, or zero if the log has none for it.
+	timeOf(ctx context.Context, c commit) (time.Time, error)
+	// recognizes reports whether the log is the one that a position came from.
+	recognizes(ctx context.Context, p position) (bool, error)
+	// awaitCapture returns once all that was committed before the call is captured.
+	awaitCapture(ctx context.Context) error
+	// outlook reads what Health needs to know of the database.
+	outlook(ctx context.Context, v *survey, before outlook) (outlook, error)
+	// describe fills in a table's capture, and what it means for each column.
+	describe(ctx context.Context, v *server, t *table) error
+	// grants are the permissions for following the tables, without a grantee.
+	grants(tracked []model.TableName) []string
+	label(c commit) string
+}
+
+// A Source is one SQL Server database.
+type Source struct {
+	*sqlread.Reader
+	kind      model.SourceType
+	db        database
+	mechanism mechanism
+	limits    atomic.Pointer[model.Limits]
+	enabling  sync.Mutex
+	// These are the limits of package source. Tests lower them.
+	windowChanges, transactionChanges int
+
+	// What every entity asks again and again is asked once for all of them.
+	isolation shared[isolation]
+	surveys   shared[*survey]
+	outlooks  shared[outlook]
+	versions  shared[map[model.TableName]string]
+	followed  interest
+	versioned interest
+}
+
+var _ source.Opener = Open
+
+// Open makes a source of the type sqlserver-cdc or sqlserver-ct. It does not connect.
+func Open(settings model.Source) (source.Source, error) {
+	connector, err := newConnector(settings.URL)
+	if err != nil {
+		return nil, err
+	}
+	s := &Source{kind: settings.Type, windowChanges: source.WindowChanges, transactionChanges: source.TransactionChanges}
+	switch settings.Type {
+	case model.SourceSQLServerCDC:
+		s.mechanism = newCDC(s)
+	case model.SourceSQLServerCT:
+		s.mechanism = tracking{s}
+	default:
+		return nil, model.ConnectionInvalid.Issue("%q is not a SQL Server source", settings.Type).Fatal()
+	}
+	s.db = database{sql.OpenDB(connector)}
+	s.Reader = sqlread.New(dialect{}, reads{s})
+	s.isolation.fetch = s.readIsolation
+	s.surveys.fetch = s.takeSurvey
+	s.outlooks.fetch = s.readOutlook
+	s.versions.fetch = s.readVersions
+	s.SetLimits(settings.Limits)
+	return s, nil
+}
+
+func newConnector(url string) (*mssql.Connector, error) {
+	config, err := msdsn.Parse(url)
+	// The driver takes any other text for a list of settings, none of which it
+	// knows, and would connect to the local machine.
+	if err != nil || !strings.HasPrefix(url, "sqlserver://") && config.Parameters[msdsn.Server] == "" {
+		// The driver's message can quote the password.
+		return nil, model.ConnectionInvalid.Issue("the source's url is not a SQL Server connection string, or one of its settings is wrong").
+			WithHint("Write sqlserver://user:password@host:1433?database=name, with special characters of the password percent-encoded.").Fatal()
+	}
+	if config.Parameters[msdsn.AppName] == "" {
+		config.AppName = "Rootstream"
+	}
+	// Documents must not depend on these.
+	config.Encoding = msdsn.EncodeParameters{Timezone: time.UTC}
+	// The driver's log would hold statements and values.
+	config.LogFlags = 0
+	connector := mssql.NewConnectorConfig(config)
+	connector.SessionInitSQL = sessionSettings
+	return connector, nil
+}
+
+// Dialect implements source.Catalog.
+func (s *Source) Dialect() query.Dialect { return query.TSQL }
+
+// Ping implements source.Source.
+func (s *Source) Ping(ctx context.Context) error { return classify(ctx, s.db.PingContext(ctx)) }
+
+// SetLimits implements source.Source.
+func (s *Source) SetLimits(limits model.Limits) {
+	limits = limits.WithDefaults()
+	s.limits.Store(&limits)
+	sqlread.SetConnectionLimit(s.db.DB, limits.MaxConnections)
+}
+
+// Close implements source.Source.
+func (s *Source) Close() error { return s.db.Close() }

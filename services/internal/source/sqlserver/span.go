@@ -1,0 +1,115 @@
+package sqlserver
+
+import (
+	"slices"
+
+	"github.com/rootstream/rootstream/services/internal/model"
+	"github.com/rootstream/rootstream/services/internal/query"
+)
+
+// A layout is the columns of a capture that its table still has.
+type layout struct {
+	columns map[string]storedColumn
+	// key is the table's primary key. It is nil if the capture lacks a part of it.
+	key []model.Column
+	// commands is set when a change table has the column __$command_id.
+	commands bool
+}
+
+// A storedColumn is a column as its capture holds it.
+type storedColumn struct {
+	model.Column
+	// bit is its place in an update mask, from 1, or 0 if masks do not tell of it.
+	bit int
+}
+
+// A span is the part of a capture that holds a table's changes between two commits.
+type span struct {
+	capture
+	*layout
+	// index is the table's place in the subscription.
+	index   int
+	tracked *query.Tracked
+	// after is not in the span, and through is.
+	after, through commit
+}
+
+// A reading is the way to one table's changes: one capture, or two where a new
+// capture instance takes over.
+type reading struct {
+	spans []span
+	// pin holds once the spans have been read.
+	pin pin
+}
+
+// preferred is the capture that has the most of a table's watched columns, or the newer of equals.
+func preferred(captures []capture, layouts map[captureID]*layout, watch []string) (best capture, found bool) {
+	most := -1
+	for _, c := range captures {
+		if c.pending {
+			continue
+		}
+		held := 0
+		for _, name := range watch {
+			if _, ok := layouts[c.captureID].columns[name]; ok {
+				held++
+			}
+		}
+		if held >= most {
+			best, most = c, held
+		}
+	}
+	return best, most >= 0
+}
+
+// plan finds the spans that hold every change of a table after a position and up
+// to a commit, or else says why the captures that exist do not.
+func plan(tracked *query.Tracked, captures []capture, layouts map[captureID]*layout, p position, through commit) (reading, error) {
+	pinned, hasPin := p.Pins[quoteTable(tracked.Name)]
+	after := later(p.Commit, pinned.Floor)
+	best, found := preferred(captures, layouts, tracked.Watch)
+	if !found {
+		return reading{}, model.RebuildRequired.Issue("the changes of %s are no longer captured", tracked.Name).
+			WithHint("Enable capture again, as `rootstream plan --sql` shows, then run `rootstream start --snapshot`.").Fatal()
+	}
+	old := slices.IndexFunc(captures, func(c capture) bool { return c.captureID == pinned.captureID })
+	// Another capture instance can take over. Change Tracking has no other.
+	successor := best.instance != "" && (!hasPin || best.Table == pinned.Table)
+
+	var r reading
+	add := func(c capture, after, through commit) {
+		r.pin = pin{captureID: c.captureID}
+		if after.before(through) {
+			r.spans = append(r.spans, span{capture: c, layout: layouts[c.captureID], tracked: tracked, after: after, through: through})
+		}
+	}
+	switch {
+	case !after.before(best.horizon) && (old >= 0 || successor):
+		add(best, after, through)
+	case old < 0:
+		return r, model.RebuildRequired.Issue("%s was truncated or replaced, or its capture was dropped and made again", tracked.Name).Fatal()
+	case after.before(captures[old].horizon):
+		return r, model.RetentionExceededResyncRequired.Issue("SQL Server cleaned up changes of %s before they were read", tracked.Name).Fatal()
+	case through.before(best.horizon):
+		add(captures[old], after, through)
+	default:
+		add(captures[old], after, best.horizon)
+		add(best, best.horizon, through)
+	}
+	if through.before(pinned.Floor) {
+		r.pin.Floor = pinned.Floor
+	}
+	for _, s := range r.spans {
+		for _, column := range tracked.Carry {
+			if _, ok := s.columns[column.Name]; !ok {
+				return r, model.ModelNoLongerDerivable.Issue("the capture of %s lacks the column %s", tracked.Name, column.Name).Fatal()
+			}
+		}
+	}
+	return r, nil
+}
+
+// heldBy reports whether one of the captures still holds the whole span.
+func (s span) heldBy(captures []capture) bool {
+	return slices.ContainsFunc(captures, func(c capture) bool { return c.captureID == s.captureID && !s.after.before(c.horizon) })
+}

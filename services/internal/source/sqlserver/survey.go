@@ -1,0 +1,172 @@
+package sqlserver
+
+import (
+	"cmp"
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/rootstream/rootstream/services/internal/model"
+	"github.com/rootstream/rootstream/services/internal/source/sqlread"
+)
+
+// A captureID tells a capture from any other, and from a later one of the same name.
+type captureID struct {
+	// Table is the object id of the captured table.
+	Table int32 `json:"table"`
+	// Store is the object id of the table that holds the changes, or 0 if it is hidden.
+	Store int32 `json:"store"`
+	// Began is a capture instance's creation in milliseconds, or the version at
+	// which tracking began or the table was last truncated.
+	Began int64 `json:"began"`
+}
+
+// A capture is a capture instance, or the Change Tracking of a table.
+type capture struct {
+	captureID
+	table model.TableName
+	// instance is a capture instance's name.
+	instance string
+	// The capture holds every change after horizon. Cleanup raises it before it deletes.
+	horizon commit
+	// pending is set while the server has not set the horizon yet.
+	pending bool
+	// hidden is set when the login may not see the horizon.
+	hidden bool
+}
+
+// A survey is the state of capture in the whole database. One serves all
+// entities, so that those with nothing to read ask nothing themselves.
+type survey struct {
+	// taken is when the survey was begun.
+	taken time.Time
+	// head is the newest captured commit, and headTime its position.Time.
+	head     commit
+	headTime time.Time
+	// now is the server's clock.
+	now time.Time
+	// era changes when the head of the survey before is no longer in the log.
+	era        int
+	cdcEnabled bool
+	readOnly   bool
+	isolation
+	// versioned is set when changes are to be read under snapshot isolation.
+	versioned bool
+	// fork is empty where the server does not tell it.
+	fork string
+	// captures were listed last of all, so they vouch for all that was read before.
+	captures map[model.TableName][]capture
+	// quiet gives a commit after which a capture has no change up to head.
+	quiet map[captureID]commit
+}
+
+const databaseSQL = `SELECT d.is_cdc_enabled, d.snapshot_isolation_state, d.is_read_committed_snapshot_on, ` + readOnlySQL + `,
+  CASE WHEN OBJECT_ID(N'sys.database_recovery_status') IS NULL THEN 0 ELSE 1 END, GETDATE()
+FROM sys.databases AS d WHERE d.name = DB_NAME()`
+
+const forkSQL = `SELECT COALESCE(CAST(recovery_fork_guid AS nvarchar(36)), N'') FROM sys.database_recovery_status WHERE database_id = DB_ID()`
+
+func (s *Source) takeSurvey(ctx context.Context, before *survey) (*survey, error) {
+	if before == nil {
+		before = &survey{}
+	}
+	v := &survey{taken: time.Now(), era: before.era}
+	var snapshot int
+	var hasForks bool
+	if _, err := s.db.one(ctx, databaseSQL, nil, &v.cdcEnabled, &snapshot, &v.readCommittedSnapshot, &v.readOnly, &hasForks, &v.now); err != nil {
+		return nil, err
+	}
+	v.snapshot = snapshot == 1
+	if err := s.mechanism.readHead(ctx, v, before); err != nil {
+		return nil, err
+	}
+	if err := s.findQuiet(ctx, v, before); err != nil {
+		return nil, err
+	}
+	if hasForks {
+		if _, err := s.db.one(ctx, forkSQL, nil, &v.fork); err != nil && !statementRefused(err) {
+			return nil, err
+		}
+	}
+	captures, err := s.mechanism.captures(ctx, v)
+	if err != nil {
+		return nil, err
+	}
+	v.captures = map[model.TableName][]capture{}
+	for _, c := range captures {
+		v.captures[c.table] = append(v.captures[c.table], c)
+	}
+	return v, nil
+}
+
+// findQuiet asks, for all followed tables together, which have changed since the survey before.
+func (s *Source) findQuiet(ctx context.Context, v, before *survey) error {
+	if v.era != before.era || v.head.before(before.head) {
+		return nil
+	}
+	if v.head == before.head {
+		v.quiet = before.quiet
+		return nil
+	}
+	var followed []capture
+	for _, table := range s.followed.tables() {
+		followed = append(followed, before.captures[table]...)
+	}
+	// In one order, the statements keep their plans.
+	slices.SortFunc(followed, func(a, b capture) int { return cmp.Or(cmp.Compare(a.Table, b.Table), cmp.Compare(a.Store, b.Store)) })
+	v.quiet = map[captureID]commit{}
+	for captures := range slices.Chunk(followed, 100) {
+		changed, err := s.changedAmong(ctx, v, captures, before.head)
+		if _, answered := errors.AsType[*refusal](err); answered {
+			continue // One of them is gone, locked or forbidden. Each entity finds out for itself.
+		} else if err != nil {
+			return err
+		}
+		for i, c := range captures {
+			since, known := before.quiet[c.captureID]
+			switch {
+			case changed[i]:
+				since = v.head
+			case !known:
+				since = before.head
+			}
+			v.quiet[c.captureID] = since
+		}
+	}
+	return nil
+}
+
+func (s *Source) changedAmong(ctx context.Context, v *survey, captures []capture, after commit) ([]bool, error) {
+	var args sqlread.Args
+	probes := make([]string, len(captures))
+	for i, c := range captures {
+		from, _ := s.mechanism.changes(&args, span{capture: c, after: after, through: v.head})
+		probes[i] = fmt.Sprintf("SELECT %d WHERE EXISTS (SELECT 1 FROM %s)", i, from)
+	}
+	changed := make([]bool, len(captures))
+	return changed, s.db.eachIn(ctx, v.versioned, strings.Join(probes, "\nUNION ALL "), args, func(rows *sql.Rows) error {
+		var i int
+		err := rows.Scan(&i)
+		changed[i] = true
+		return err
+	})
+}
+
+// admits refuses a database whose log cannot continue a position.
+func (v *survey) admits(p position) error {
+	switch {
+	case v.readOnly:
+		return model.ReadReplicaLag.Issue("the database is read-only or a secondary replica, where changes cannot be followed").Fatal()
+	case p.Fork != "" && v.fork != "" && p.Fork != v.fork:
+		return restored()
+	}
+	return nil
+}
+
+func restored() error {
+	return model.RebuildRequired.Issue("the database was restored or replaced: its log no longer holds the entity's position").Fatal()
+}

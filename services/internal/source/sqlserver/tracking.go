@@ -1,0 +1,187 @@
+package sqlserver
+
+import (
+	"context"
+	"database/sql"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/rootstream/rootstream/services/internal/model"
+	"github.com/rootstream/rootstream/services/internal/source/sqlread"
+)
+
+// tracking is the mechanism of Change Tracking, which lists each changed row
+// once, by its primary key, under the last version that changed it.
+//
+// Spans are therefore read past their end. A row that has changed again since
+// the survey is given now and once more in the next window. Left out, a row that
+// changes all the time would never be given. For the same reason the masks of
+// changed columns are not used: one may lack the change of an earlier window.
+type tracking struct{ *Source }
+
+func (t tracking) readHead(ctx context.Context, v, _ *survey) error {
+	// Without snapshot isolation CHANGETABLE waits for every open writer of the table.
+	v.versioned = v.snapshot
+	// The time is coarse so that an idle entity's position seldom needs saving.
+	v.headTime = v.now.Truncate(time.Minute)
+	if v.readOnly {
+		return nil
+	}
+	return t.db.eachIn(ctx, v.versioned, `SELECT CHANGE_TRACKING_CURRENT_VERSION()`, nil, func(rows *sql.Rows) error { return rows.Scan(&v.head) })
+}
+
+// A truncate moves begin_version. Switching tracking off and on does too, and makes a new internal table.
+const trackedSQL = `SELECT s.name, o.name, t.object_id, COALESCE(i.object_id, 0), COALESCE(t.begin_version, 0), CHANGE_TRACKING_MIN_VALID_VERSION(t.object_id)
+FROM sys.change_tracking_tables AS t
+JOIN sys.objects AS o ON o.object_id = t.object_id
+JOIN sys.schemas AS s ON s.schema_id = o.schema_id
+LEFT JOIN sys.internal_tables AS i ON i.parent_object_id = t.object_id AND i.internal_type = 209`
+
+func (t tracking) captures(ctx context.Context, v *survey) ([]capture, error) {
+	if v.readOnly {
+		return nil, nil
+	}
+	var captures []capture
+	err := t.db.each(ctx, trackedSQL, nil, func(rows *sql.Rows) error {
+		var next capture
+		var valid sql.NullInt64
+		err := rows.Scan(&next.table.Schema, &next.table.Name, &next.Table, &next.Store, &next.Began, &valid)
+		next.horizon, next.hidden = commitOfVersion(valid.Int64), !valid.Valid
+		captures = append(captures, next)
+		return err
+	})
+	return captures, err
+}
+
+func (t tracking) layout(ctx context.Context, of capture) (*layout, error) {
+	described := &table{id: of.Table}
+	if err := t.readColumns(ctx, &server{}, described); err != nil {
+		return nil, err
+	}
+	if err := t.readIndexes(ctx, nil, described); err != nil {
+		return nil, err
+	}
+	l := &layout{columns: map[string]storedColumn{}}
+	for _, name := range described.PrimaryKey {
+		for _, column := range described.Columns {
+			if column.Name == name {
+				l.key, l.columns[name] = append(l.key, column.Column), storedColumn{Column: column.Column}
+			}
+		}
+	}
+	return l, nil
+}
+
+const versionColumn = "c.SYS_CHANGE_VERSION"
+
+func (t tracking) changes(args *sqlread.Args, s span) (from, commit string) {
+	return fmt.Sprintf("CHANGETABLE(CHANGES %s, %s) AS c", quoteTable(s.table), bind(args, s.after.version())), versionColumn
+}
+
+// page orders by version and then by key. A row that changes between two pages
+// moves to the end, so none is passed over.
+func (t tracking) page(ctx context.Context, v *survey, s span, after *record, limit int) ([]record, error) {
+	var scanner recordScanner
+	scanner.lead = []any{&scanner.next.commit, &scanner.next.operation}
+	selected := []string{versionColumn, fmt.Sprintf("CASE c.SYS_CHANGE_OPERATION WHEN N'D' THEN %d WHEN N'I' THEN %d ELSE %d END", deleted, inserted, keyOnly)}
+	for _, column := range slices.Concat(s.tracked.Carry, s.key) {
+		selected = append(selected, fetched("c."+quote(column.Name), column.Type))
+	}
+	order := []string{versionColumn}
+	for _, column := range s.key {
+		order = append(order, "c."+quote(column.Name))
+	}
+	var args sqlread.Args
+	from, _ := t.changes(&args, s)
+	if after != nil {
+		bounds := []string{bind(&args, after.commit.version())}
+		for i, value := range after.values[len(s.tracked.Carry):] {
+			bound, ok := dialect{}.Value(&args, s.key[i], model.Value(value))
+			if !ok {
+				return nil, model.NotCapturable.Issue("the changes of %s cannot be paged by its key column %s, of type %s", s.table, s.key[i].Name, s.key[i].Type.Name).Fatal()
+			}
+			bounds = append(bounds, bound)
+		}
+		var ranges []string
+		same := ""
+		for i, column := range order {
+			ranges = append(ranges, same+column+" > "+bounds[i])
+			same += column + " = " + bounds[i] + " AND "
+		}
+		from += "\nWHERE (" + strings.Join(ranges, ")\n  OR (") + ")"
+	}
+	statement := fmt.Sprintf("SELECT TOP (%d) %s\nFROM %s\nORDER BY %s", limit, strings.Join(selected, ", "), from, strings.Join(order, ", "))
+	err := t.db.eachIn(ctx, v.versioned, statement, args, scanner.scan)
+	return scanner.records, err
+}
+
+// A change is written by its own transaction, so it is there at once, and visible when its row is.
+func (t tracking) awaitCapture(context.Context) error                      { return nil }
+func (t tracking) awaitVisible(context.Context, *survey, span, int) error { return nil }
+
+// Versions have no times. The recovery fork is what tells of a restore.
+func (t tracking) timeOf(context.Context, commit) (time.Time, error)  { return time.Time{}, nil }
+func (t tracking) recognizes(context.Context, position) (bool, error) { return true, nil }
+
+func (t tracking) label(c commit) string { return strconv.FormatInt(c.version(), 10) }
+
+const trackingSettingsSQL = `SELECT is_auto_cleanup_on, retention_period * CASE retention_period_units WHEN 1 THEN 1 WHEN 2 THEN 60 ELSE 1440 END
+FROM sys.change_tracking_databases WHERE database_id = DB_ID()`
+
+func (t tracking) outlook(ctx context.Context, _ *survey, _ outlook) (outlook, error) {
+	var cleans bool
+	var minutes int64
+	if _, err := t.db.one(ctx, trackingSettingsSQL, nil, &cleans, &minutes); err != nil || !cleans {
+		return outlook{}, err
+	}
+	const century = 100 * 365 * 24 * 60 // More would overflow.
+	return outlook{retention: time.Duration(min(minutes, century)) * time.Minute}, nil
+}
+
+func (t tracking) grants(tracked []model.TableName) []string {
+	permissions := make([]string, len(tracked))
+	for i, name := range tracked {
+		permissions[i] = "VIEW CHANGE TRACKING ON " + quoteTable(name)
+	}
+	return permissions
+}
+
+const trackingStateSQL = `SELECT (SELECT COUNT(*) FROM sys.change_tracking_databases WHERE database_id = DB_ID()),
+  (SELECT COUNT(*) FROM sys.change_tracking_tables WHERE object_id = @p1)`
+
+func (t tracking) describe(ctx context.Context, _ *server, described *table) error {
+	capture := &described.Capture
+	var inDatabase bool
+	if _, err := t.db.one(ctx, trackingStateSQL, []any{described.id}, &inDatabase, &capture.Enabled); err != nil {
+		return err
+	}
+	for i := range described.Columns {
+		column := &described.Columns[i]
+		column.Captured, column.BeforeImage = true, slices.Contains(described.PrimaryKey, column.Name)
+		if column.BeforeImage && column.Type.Family == model.Text && !tellsSpellingsApart(column.Type.Collation) {
+			capture.Warnings = append(capture.Warnings, model.TargetKeepsRemovedDocuments.Issue(
+				"Change Tracking gives one spelling of a key, so if %s.%s changes only in case or accents, a document whose id has the old spelling may stay",
+				described.Name, column.Name).WithHint("If such keys are ever respelled, set options.reconcileEveryMinutes, or use sqlserver-cdc."))
+		}
+	}
+	switch {
+	case capture.Enabled:
+	case described.PrimaryKey == nil:
+		capture.Obstacle = "Change Tracking needs a primary key"
+	case described.inMemory:
+		capture.Obstacle = "it is memory-optimized"
+	default:
+		if !inDatabase {
+			capture.Enable = []string{"ALTER DATABASE CURRENT SET CHANGE_TRACKING = ON (CHANGE_RETENTION = 3 DAYS, AUTO_CLEANUP = ON);"}
+		}
+		capture.Enable = append(capture.Enable, "ALTER TABLE "+quoteTable(described.Name)+" ENABLE CHANGE_TRACKING;")
+	}
+	return nil
+}
+
+func tellsSpellingsApart(collation string) bool {
+	return strings.Contains(collation, "_BIN") || strings.Contains(collation, "_CS_AS")
+}

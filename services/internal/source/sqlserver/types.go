@@ -1,0 +1,189 @@
+package sqlserver
+
+import (
+	"database/sql"
+	"database/sql/driver"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	mssql "github.com/microsoft/go-mssqldb"
+
+	"github.com/rootstream/rootstream/services/internal/document"
+	"github.com/rootstream/rootstream/services/internal/model"
+)
+
+// A declaration is a type as the catalog gives it.
+type declaration struct {
+	name string
+	// bytes is -1 for a (max) type.
+	bytes, precision, scale int
+	collation               sql.NullString
+}
+
+func (d declaration) typeOf() model.Type {
+	name, _, _ := strings.Cut(strings.ToLower(d.name), "(")
+	t := model.Type{Name: name, Family: familyOf(name)}
+	switch name {
+	case "tinyint":
+		t.Precision = 3
+	case "smallint":
+		t.Precision = 5
+	case "int":
+		t.Precision = 10
+	case "bigint":
+		t.Precision = 19
+	case "decimal", "numeric":
+		t.Name, t.Precision, t.Scale = fmt.Sprintf("%s(%d,%d)", name, d.precision, d.scale), d.precision, d.scale
+	case "money":
+		t.Precision, t.Scale = 19, 4
+	case "smallmoney":
+		t.Precision, t.Scale = 10, 4
+	case "real":
+		t.Precision = 24
+	case "float":
+		t.Precision = 53
+	case "datetime":
+		t.Scale = 3
+	case "time", "datetime2", "datetimeoffset":
+		t.Name, t.Scale = fmt.Sprintf("%s(%d)", name, d.scale), d.scale
+	case "timestamp", "rowversion":
+		t.Name, t.Length = "binary(8)", 8
+	case "char", "varchar", "binary", "varbinary", "nchar", "nvarchar":
+		if t.Length = max(d.bytes, 0); name[0] == 'n' {
+			t.Length /= 2
+		}
+		if t.Name = name + "(max)"; t.Length > 0 {
+			t.Name = fmt.Sprintf("%s(%d)", name, t.Length)
+		}
+	}
+	if t.Family == model.Text {
+		t.Collation = d.collation.String
+	}
+	return t
+}
+
+func familyOf(base string) model.Family {
+	switch base {
+	case "bit":
+		return model.Boolean
+	case "tinyint", "smallint", "int", "bigint":
+		return model.Integer
+	case "decimal", "numeric", "money", "smallmoney":
+		return model.Decimal
+	case "real", "float":
+		return model.Float
+	case "char", "varchar", "text", "nchar", "nvarchar", "ntext":
+		return model.Text
+	case "binary", "varbinary", "image", "timestamp", "rowversion":
+		return model.Binary
+	case "date":
+		return model.Date
+	case "time":
+		return model.Time
+	case "smalldatetime", "datetime", "datetime2":
+		return model.DateTime
+	case "datetimeoffset":
+		return model.DateTimeOffset
+	case "uniqueidentifier":
+		return model.UUID
+	case "sql_variant":
+		return model.Dynamic
+	}
+	return model.Other
+}
+
+// baseOf is a type's name without its length, precision or scale.
+func baseOf(t model.Type) string {
+	base, _, _ := strings.Cut(t.Name, "(")
+	return base
+}
+
+// isLarge reports whether a type's values can be stored outside their row.
+func isLarge(t model.Type) bool {
+	return strings.HasSuffix(t.Name, "(max)") ||
+		slices.Contains([]string{"text", "ntext", "image", "xml", "json", "geography", "geometry"}, t.Name)
+}
+
+// inCodePage reports whether a type holds text in its collation's code page.
+func inCodePage(t model.Type) bool { return t.Family == model.Text && t.Name[0] != 'n' }
+
+// fetched is the expression by which a column is read.
+func fetched(column string, t model.Type) string {
+	switch t.Family {
+	case model.Other:
+		return "CAST(" + column + " AS nvarchar(max))"
+	case model.Dynamic:
+		// The driver gives these without their type, as bytes or as a time.
+		return fmt.Sprintf("CASE WHEN CAST(SQL_VARIANT_PROPERTY(%[1]s, 'BaseType') AS nvarchar(128)) IN "+
+			"('decimal', 'numeric', 'money', 'smallmoney', 'uniqueidentifier', 'date', 'time', 'smalldatetime', 'datetime', 'datetime2', 'datetimeoffset') "+
+			"THEN CAST(CONVERT(nvarchar(64), %[1]s, 126) AS sql_variant) ELSE %[1]s END", column)
+	}
+	return column
+}
+
+// typeSent is the type of a result's column, as far as the protocol tells.
+func typeSent(column *sql.ColumnType) model.Type {
+	d := declaration{name: strings.ToLower(column.DatabaseTypeName())}
+	switch familyOf(d.name) {
+	case model.Text, model.Binary:
+		length, _ := column.Length()
+		if d.name[0] == 'n' {
+			length *= 2
+		}
+		if d.bytes = -1; length <= 8000 {
+			d.bytes = int(length)
+		}
+	default:
+		precision, scale, _ := column.DecimalSize()
+		d.precision, d.scale = int(precision), int(scale)
+	}
+	return d.typeOf()
+}
+
+// sentAs reports whether a column of the planned type arrives in the type that was sent.
+func sentAs(planned, sent model.Type) bool {
+	switch {
+	case planned.Family == model.Other:
+		return sent.Family == model.Text
+	case inCodePage(planned) && strings.HasSuffix(strings.ToUpper(planned.Collation), "_UTF8"):
+		// The server recodes UTF-8 for a client that has not asked for it.
+		return sent.Family == model.Text
+	}
+	// The driver calls numeric decimal.
+	return strings.Replace(planned.Name, "numeric", "decimal", 1) == sent.Name
+}
+
+// render appends the JSON of a value that is not NULL.
+func render(dst []byte, value driver.Value, column *model.Column) ([]byte, error) {
+	switch v := value.(type) {
+	case bool:
+		return strconv.AppendBool(dst, v), nil
+	case int64:
+		return strconv.AppendInt(dst, v, 10), nil
+	case float64:
+		if column.Type.Name == "real" {
+			return document.AppendFloat(dst, v, 32), nil
+		}
+		return document.AppendFloat(dst, v, 64), nil
+	case string:
+		return document.AppendString(dst, v), nil
+	case time.Time:
+		return document.AppendTime(dst, v, column.Type.Family), nil
+	case []byte:
+		switch column.Type.Family {
+		case model.Decimal:
+			return document.AppendDecimal(dst, v), nil
+		case model.UUID:
+			var id mssql.UniqueIdentifier
+			if id.Scan(v) == nil {
+				return document.AppendString(dst, id.String()), nil
+			}
+		default:
+			return document.AppendBinary(dst, v), nil
+		}
+	}
+	return dst, model.SourceShapeChanged.Issue("column %q of type %s arrived as a %T", column.Name, column.Type.Name, value).Transient()
+}

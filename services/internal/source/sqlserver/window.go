@@ -1,0 +1,158 @@
+package sqlserver
+
+import (
+	"cmp"
+	"context"
+	"database/sql"
+	"fmt"
+	"slices"
+	"strings"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/rootstream/rootstream/services/internal/model"
+	"github.com/rootstream/rootstream/services/internal/source"
+	"github.com/rootstream/rootstream/services/internal/source/sqlread"
+)
+
+// A cursor holds one page of a span at a time.
+type cursor struct {
+	span
+	page []record
+	// last is what the next page comes after. It is nil at the span's end.
+	last *record
+	// taken counts the changes that it has given.
+	taken int
+}
+
+// A window reads whole transactions from the spans of an entity's tables.
+type window struct {
+	source  *Source
+	survey  *survey
+	cursors []*cursor
+	// first and last are the commits read. more is set if it ended for its size.
+	first, last commit
+	more        bool
+}
+
+// read merges the spans in commit order.
+func (w *window) read(ctx context.Context, emit func(*source.Change)) error {
+	group, inGroup := errgroup.WithContext(ctx)
+	group.SetLimit(w.source.limits.Load().MaxConnections)
+	for _, c := range w.cursors {
+		group.Go(func() error { return w.fetch(inGroup, c) })
+	}
+	if err := group.Wait(); err != nil || w.earliest() == nil {
+		return err
+	}
+	w.first = w.earliest().page[0].commit
+	stop, bounded, err := w.bound(ctx)
+	if err != nil {
+		return err
+	}
+	var change source.Change
+	var changed []bool
+	for count := 0; ; count++ {
+		c := w.earliest()
+		if c == nil {
+			return nil
+		}
+		// Under Change Tracking the spans can grow while they are read.
+		if next := c.page[0].commit; count > 0 && next != w.last && (bounded && !next.before(stop) || count >= w.source.windowChanges) {
+			w.more = true
+			return nil
+		}
+		r, err := w.take(ctx, c)
+		var updated *record
+		if err == nil && r.operation == oldImage && len(c.page) > 0 {
+			if next := &c.page[0]; next.operation == newImage && next.commit == r.commit && next.sequence == r.sequence {
+				updated, err = w.take(ctx, c)
+			}
+		}
+		if err != nil {
+			return err
+		}
+		if change = c.change(r, updated, changed); change.Changed != nil {
+			changed = change.Changed
+		}
+		emit(&change)
+		w.last = r.commit
+		c.taken++
+	}
+}
+
+func (w *window) fetch(ctx context.Context, c *cursor) (err error) {
+	limit := w.source.limits.Load().FetchSize
+	c.page, err = w.source.mechanism.page(ctx, w.survey, c.span, c.last, limit)
+	if c.last = nil; len(c.page) == limit {
+		c.last = &c.page[limit-1]
+	}
+	return err
+}
+
+// take removes a cursor's first record. Afterwards its page is empty only at the span's end.
+func (w *window) take(ctx context.Context, c *cursor) (*record, error) {
+	r := &c.page[0]
+	if c.page = c.page[1:]; len(c.page) == 0 && c.last != nil {
+		return r, w.fetch(ctx, c)
+	}
+	return r, nil
+}
+
+// earliest is the cursor whose next record is the first in the log, or nil if none has any.
+func (w *window) earliest() *cursor {
+	var first *cursor
+	for _, c := range w.cursors {
+		if len(c.page) > 0 && (first == nil || compareRecords(&c.page[0], &first.page[0]) < 0) {
+			first = c
+		}
+	}
+	return first
+}
+
+func compareRecords(a, b *record) int {
+	return cmp.Or(a.commit.compare(b.commit), cmp.Compare(a.command.Int32, b.command.Int32), a.sequence.compare(b.sequence))
+}
+
+// bound finds the transaction that would overfill the window, if one would. It
+// asks only when the first pages do not settle that.
+func (w *window) bound(ctx context.Context) (stop commit, bounded bool, err error) {
+	records := 0
+	for _, c := range w.cursors {
+		records += len(c.page)
+	}
+	if records <= w.source.windowChanges && !slices.ContainsFunc(w.cursors, func(c *cursor) bool { return c.last != nil }) {
+		return stop, false, nil
+	}
+	stop, bounded, err = w.commitAfter(ctx, w.source.windowChanges, w.survey.head)
+	if err != nil || !bounded || stop != w.first {
+		return stop, bounded, err
+	}
+	past, found, err := w.commitAfter(ctx, w.source.transactionChanges, w.first)
+	if found && past == w.first {
+		err = model.RebuildRequired.Issue("the transaction at %s changed more than %d rows", w.source.mechanism.label(w.first), w.source.transactionChanges).Fatal()
+	}
+	return stop, true, err
+}
+
+// commitAfter gives the commit of the change that follows the first so many, up to a commit.
+func (w *window) commitAfter(ctx context.Context, changes int, through commit) (c commit, found bool, err error) {
+	var args sqlread.Args
+	var parts []string
+	for _, cursor := range w.cursors {
+		s := cursor.span
+		if through.before(s.through) {
+			s.through = through
+		}
+		if len(cursor.page) > 0 {
+			from, commit := w.source.mechanism.changes(&args, s)
+			parts = append(parts, fmt.Sprintf("SELECT a.n FROM (SELECT TOP (%d) %s AS n FROM %s ORDER BY %[2]s) AS a", changes+1, commit, from))
+		}
+	}
+	statement := fmt.Sprintf("SELECT u.n FROM (\n%s\n) AS u ORDER BY u.n OFFSET %d ROWS FETCH NEXT 1 ROWS ONLY", strings.Join(parts, "\nUNION ALL "), changes)
+	err = w.source.db.eachIn(ctx, w.survey.versioned, statement, args, func(rows *sql.Rows) error {
+		found = true
+		return rows.Scan(&c)
+	})
+	return c, found, err
+}
