@@ -246,15 +246,15 @@ func (l *log) advance(ctx context.Context, w *window) (source.Window, error) {
 			result.Committed = v.taken.Add(-max(v.now.Sub(first), 0))
 		}
 	}
-	if w.more {
+	if w.more && w.last.before(v.head) {
 		last, err := l.source.mechanism.timeOf(ctx, w.last)
 		if err != nil {
 			return result, err
 		}
 		next.Commit, next.Time = w.last, last
-		if l.at.Type == model.SourceSQLServerCT {
-			next.Owing, next.Time = true, l.at.Time
-		}
+	}
+	if w.more && l.at.Type == model.SourceSQLServerCT {
+		next.Owing, next.Time = true, l.at.Time
 	}
 	for i := range l.tables {
 		tracked := &l.tables[i]

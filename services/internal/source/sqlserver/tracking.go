@@ -119,7 +119,7 @@ func (t tracking) page(ctx context.Context, v *survey, s span, after *record, li
 }
 
 // A change is written by its own transaction, so it is there at once, and visible when its row is.
-func (t tracking) awaitCapture(context.Context) error                      { return nil }
+func (t tracking) awaitCapture(context.Context) error                     { return nil }
 func (t tracking) awaitVisible(context.Context, *survey, span, int) error { return nil }
 
 // Versions have no times. The recovery fork is what tells of a restore.
