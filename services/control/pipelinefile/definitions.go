@@ -1,0 +1,165 @@
+package pipelinefile
+
+import (
+	"cmp"
+	"time"
+
+	"github.com/rootstream/rootstream/services/internal/model"
+	"github.com/rootstream/rootstream/services/internal/query"
+)
+
+// Definitions converts the file to the model, or gives the errors that prevent it.
+//
+// Ids are left empty. The root's name, each child's path and cardinality, the
+// write strategy and the key separator get their defaults. A table entity has
+// no model yet, its columns have names alone, and its columns and key are empty
+// where the file leaves them to the catalog.
+func (f *File) Definitions() (model.Pipeline, []model.Entity, []model.Issue) {
+	if issues := f.validate(nil); len(issues) > 0 {
+		return model.Pipeline{}, nil, issues
+	}
+	entities := make([]model.Entity, len(f.Entities))
+	for i := range f.Entities {
+		entities[i] = f.entity(&f.Entities[i])
+	}
+	return model.Pipeline{
+		Name:        f.Pipeline,
+		Description: f.Description,
+		Source:      f.Source.Model(),
+		Target: &model.Target{
+			Type:       f.Target.Type,
+			URL:        f.Target.URL,
+			Username:   f.Target.Username,
+			Password:   f.Target.Password,
+			Bucket:     f.Target.Bucket,
+			Durability: f.Target.Durability,
+			CAFile:     f.Target.CAFile,
+		},
+	}, entities, nil
+}
+
+// Model converts a valid source.
+func (s Source) Model() *model.Source {
+	interval, _ := time.ParseDuration(string(s.PollInterval)) // none means the default
+	return &model.Source{
+		Type:          s.Type,
+		URL:           s.URL,
+		EnableCapture: s.EnableCapture,
+		Limits: model.Limits{
+			MaxConnections:         s.MaxConnections,
+			MaxConcurrentSnapshots: s.MaxConcurrentSnapshots,
+			SnapshotRowsPerSecond:  s.SnapshotRowsPerSecond,
+			PollInterval:           interval,
+			FetchSize:              s.FetchSize,
+			MaxBatchSize:           s.MaxBatchSize,
+		},
+	}
+}
+
+func (f *File) entity(e *Entity) model.Entity {
+	entity := model.Entity{
+		Name:            e.Name,
+		Group:           e.Group,
+		Model:           e.model(),
+		UntrackedTables: e.UntrackedTables,
+		SnapshotOnly:    e.SnapshotOnly,
+		StaticFields:    e.StaticFields,
+		PersonalData:    e.PersonalData,
+		WriteStrategy:   cmp.Or(e.WriteStrategy, model.WriteUpsert),
+		Destination:     f.destination(e.Target),
+	}
+	if len(e.Fields) > 0 {
+		entity.Fields = make(map[string]model.FieldMapping, len(e.Fields))
+		for label, field := range e.Fields {
+			entity.Fields[label] = model.FieldMapping(field)
+		}
+	}
+	if e.Table != "" {
+		name, _ := query.ParseTableName(query.DialectOf(f.Source.Type), e.Table) // validated
+		entity.Table = &model.TableSource{
+			Name:          name,
+			Columns:       convert(e.Columns, func(name string) model.Column { return model.Column{Name: name} }),
+			Key:           e.Key,
+			SchemaChanges: e.SchemaChanges,
+			ColumnFilter:  e.ColumnFilter,
+		}
+	}
+	return entity
+}
+
+func (e *Entity) model() model.Model {
+	m := model.Model{Options: e.Options}
+	if e.Root != nil {
+		m.Root = e.Root.level()
+		m.Root.Name = cmp.Or(m.Root.Name, model.RootName)
+	}
+	return m
+}
+
+func (l Level) level() model.Level {
+	return model.Level{
+		Name:        l.Name,
+		Query:       l.statement(),
+		Key:         l.Key,
+		Path:        l.Path,
+		Cardinality: l.Cardinality,
+		ParentLink:  convert(l.ParentLink, func(link Link) model.Link { return model.Link(link) }),
+		OrderBy:     convert(l.OrderBy, func(order Order) model.Order { return model.Order(order) }),
+		EmptyArray:  l.EmptyArray,
+		Children: convert(l.Children, func(child Level) model.Level {
+			child.Path = cmp.Or(child.Path, child.Name)
+			child.Cardinality = cmp.Or(child.Cardinality, model.Many)
+			return child.level()
+		}),
+	}
+}
+
+func (l Level) statement() string {
+	if l.Source != nil {
+		return l.Source.Query
+	}
+	return l.Query
+}
+
+func (f *File) destination(d Destination) model.Destination {
+	destination := model.Destination{
+		Scope:          d.Scope,
+		Collection:     d.Collection,
+		Bucket:         d.Bucket,
+		OwnsCollection: d.OwnsCollection,
+		DocumentColumn: d.DocumentColumn,
+		CreateTable:    d.CreateTable,
+	}
+	if d.Table != "" {
+		destination.Table, _ = query.ParseTableName(targetDialect(f.Target.Type), d.Table) // validated
+	}
+	if f.Target.Type.HoldsDocuments() {
+		destination.KeyMapping = model.KeyMapping{
+			Prefix:         d.KeyMapping.Prefix,
+			Suffix:         d.KeyMapping.Suffix,
+			Separator:      model.DefaultSeparator,
+			Keys:           d.KeyMapping.Keys,
+			ValueRendering: d.KeyMapping.ValueRendering,
+		}
+		if d.KeyMapping.Separator != nil {
+			destination.KeyMapping.Separator = string(*d.KeyMapping.Separator)
+		}
+	}
+	return destination
+}
+
+func targetDialect(target model.TargetType) query.Dialect {
+	if target == model.TargetPostgres {
+		return query.Postgres
+	}
+	return query.TSQL
+}
+
+// convert maps a slice. An empty one gives nil.
+func convert[From, To any](items []From, each func(From) To) []To {
+	var converted []To
+	for _, item := range items {
+		converted = append(converted, each(item))
+	}
+	return converted
+}
