@@ -57,10 +57,7 @@ type server struct {
 	cdcEnabled    bool
 	express       bool
 	// codePage is that of the database's collation.
-	codePage int
-	// largeWrite is the most bytes that a write to a large column of a captured
-	// table may have. It is negative if there is no limit.
-	largeWrite      int
+	codePage        int
 	unmask          bool
 	classifications bool
 	user            string
@@ -70,7 +67,6 @@ const serverSQL = `SELECT d.snapshot_isolation_state, d.is_read_committed_snapsh
   ` + readOnlySQL + `,
   CAST(SERVERPROPERTY('EngineEdition') AS int),
   COALESCE(CAST(COLLATIONPROPERTY(d.collation_name, 'CodePage') AS int), 0),
-  COALESCE((SELECT CAST(c.value_in_use AS int) FROM sys.configurations AS c WHERE c.name = N'max text repl size (B)'), -1),
   COALESCE(HAS_PERMS_BY_NAME(QUOTENAME(DB_NAME()), 'DATABASE', 'UNMASK'), 0),
   CASE WHEN OBJECT_ID(N'sys.sensitivity_classifications') IS NULL THEN 0 ELSE 1 END,
   USER_NAME()
@@ -82,7 +78,7 @@ func (s *Source) server(ctx context.Context) (*server, error) {
 	var v server
 	var snapshot, edition int
 	_, err := s.db.one(ctx, serverSQL, nil, &snapshot, &v.ReadCommittedSnapshot, &v.compatibility, &v.cdcEnabled,
-		&v.Replica, &edition, &v.codePage, &v.largeWrite, &v.unmask, &v.classifications, &v.user)
+		&v.Replica, &edition, &v.codePage, &v.unmask, &v.classifications, &v.user)
 	v.SnapshotIsolation, v.express = snapshot == 1, edition == 4
 	return &v, err
 }

@@ -161,12 +161,12 @@ func (c *cdc) page(ctx context.Context, _ *survey, s span, after *record, limit 
 	return scanner.records, err
 }
 
-// recordsAfter is the rest of a span, as ranges of the clustered index that the
-// server can seek. It takes every ordering column: the sequence goes backwards
-// inside an update that was logged as deletes and inserts.
+// recordsAfter is the rest of a span. It takes every ordering column: the
+// sequence goes backwards inside an update that was logged as deletes and inserts.
+// The plain range in front lets the server seek, whatever it makes of the rest.
 func recordsAfter(args *sqlread.Args, s span, r *record) string {
-	ranges := []string{lsnsAfter(args, r.commit, s.through)}
-	same := lsnColumn + " = " + bindLSN(args, r.commit)
+	lsn := bindLSN(args, r.commit)
+	ranges, same := []string{lsnColumn + " > " + lsn}, lsnColumn+" = "+lsn
 	step := func(greater, equal string) {
 		ranges = append(ranges, same+" AND "+greater)
 		same += " AND " + equal
@@ -180,7 +180,7 @@ func recordsAfter(args *sqlread.Args, s span, r *record) string {
 	sequence := bindLSN(args, r.sequence)
 	step(sequenceColumn+" > "+sequence, sequenceColumn+" = "+sequence)
 	step(operationColumn+" > CAST("+bind(args, int(r.operation))+" AS int)", "")
-	return "(" + strings.Join(ranges, ")\n  OR (") + ")"
+	return fmt.Sprintf("%[1]s >= %[2]s AND %[1]s <= %[3]s AND (\n  (%[4]s))", lsnColumn, lsn, bindLSN(args, s.through), strings.Join(ranges, ")\n  OR ("))
 }
 
 // visibilityWait is for how long a captured commit is given to become visible.

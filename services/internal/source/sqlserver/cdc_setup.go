@@ -4,6 +4,7 @@ import (
 	"context"
 	"database/sql"
 	"fmt"
+	"math"
 	"slices"
 	"strings"
 
@@ -78,7 +79,13 @@ func (c *cdc) describe(ctx context.Context, v *server, t *table) error {
 			t.Columns[i].Captured = complete
 		}
 	}
-	warn(v, t, fullest)
+	if t.partitions > 1 && fullest.switches {
+		t.Capture.Warnings = append(t.Capture.Warnings,
+			model.PartitionSwitchNotCaptured.Issue("rows that ALTER TABLE ... SWITCH moves into or out of %s reach no change table", t.Name))
+	}
+	if err := c.warnOfLargeWrites(ctx, t); err != nil {
+		return err
+	}
 	switch {
 	case t.Capture.Obstacle != "" || t.trackedCDC && complete:
 	case v.express:
@@ -103,16 +110,24 @@ func asWarning(issue model.Issue) model.Issue {
 	return issue
 }
 
-func warn(v *server, t *table, read instance) {
-	if t.partitions > 1 && read.switches {
-		t.Capture.Warnings = append(t.Capture.Warnings,
-			model.PartitionSwitchNotCaptured.Issue("rows that ALTER TABLE ... SWITCH moves into or out of %s reach no change table", t.Name))
+const largeWriteSQL = `SELECT CAST(value_in_use AS int) FROM sys.configurations WHERE name = N'max text repl size (B)'`
+
+// warnOfLargeWrites tells of the limit that capture puts on the application's own writes.
+func (c *cdc) warnOfLargeWrites(ctx context.Context, t *table) error {
+	i := slices.IndexFunc(t.Columns, func(c query.TableColumn) bool { return c.Captured && !c.Computed && isLarge(c.Type) })
+	if i < 0 {
+		return nil
 	}
-	if i := slices.IndexFunc(t.Columns, func(c query.TableColumn) bool { return c.Captured && !c.Computed && isLarge(c.Type) }); i >= 0 && v.largeWrite >= 0 {
+	limit := 65536 // The default, for a login that may not see the setting.
+	if _, err := c.db.one(ctx, largeWriteSQL, nil, &limit); err != nil && !statementRefused(err) {
+		return err
+	}
+	if 0 <= limit && limit < math.MaxInt32 {
 		t.Capture.Warnings = append(t.Capture.Warnings,
-			model.LOBWriteLimit.Issue("while %s is captured, a write of more than %d bytes to a large column such as %s fails", t.Name, v.largeWrite, t.Columns[i].Name).
+			model.LOBWriteLimit.Issue("while %s is captured, a write of more than %d bytes to a large column such as %s fails", t.Name, limit, t.Columns[i].Name).
 				WithHint("Run EXEC sp_configure 'max text repl size', -1; RECONFIGURE; to lift the limit."))
 	}
+	return nil
 }
 
 // proposeInstance writes the statements for an instance that has every column, under a name that is free.
@@ -134,7 +149,7 @@ func (c *cdc) proposeInstance(ctx context.Context, v *server, t *table) error {
 	}
 	for n := 2; v.cdcEnabled; n++ {
 		var taken bool
-		if _, err := c.db.one(ctx, `SELECT COUNT(OBJECT_ID(@p1))`, []any{"cdc." + quote(name+"_CT")}, &taken); err != nil {
+		if _, err := c.db.one(ctx, `SELECT CASE WHEN OBJECT_ID(@p1) IS NULL THEN 0 ELSE 1 END`, []any{"cdc." + quote(name+"_CT")}, &taken); err != nil {
 			return err
 		}
 		if !taken {

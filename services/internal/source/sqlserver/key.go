@@ -186,9 +186,3 @@ func collated(text string, t model.Type) string {
 	}
 	return text + " COLLATE " + t.Collation
 }
-
-// survives is the condition that the cast to a code page keeps a text whole. The
-// server would else put a similar letter or a question mark, and find another row.
-func survives(text string, t model.Type) string {
-	return fmt.Sprintf("CAST(%s AS %s) COLLATE Latin1_General_BIN2 = %s", typed(text, t), carrier(t), text)
-}

@@ -40,22 +40,26 @@ keys:
 		}
 		list = append(list, ']')
 	}
-	selected, declared := []string{"j.n AS " + sqlread.Ordinal}, []string{"n int '$[0]'"}
+	names, selected, declared := []string{sqlread.Ordinal}, []string{"j.n AS " + sqlread.Ordinal}, []string{"n int '$[0]'"}
 	var whole []string
 	for c, column := range columns {
 		name := sqlread.ListColumn(c)
+		names = append(names, name)
 		selected = append(selected, typed("j."+name, column.Type)+" AS "+name)
 		declared = append(declared, fmt.Sprintf("%s %s '$[%d]'", name, carrier(column.Type), c+1))
 		if inCodePage(column.Type) {
-			whole = append(whole, survives("j."+name, column.Type))
+			// For a letter that the code page lacks the cast puts a similar one or a
+			// question mark, which would find another row.
+			selected = append(selected, fmt.Sprintf("j.%s AS sent%d", name, c))
+			whole = append(whole, fmt.Sprintf("CAST(v.%s AS %s) = v.sent%d COLLATE Latin1_General_BIN2", name, carrier(column.Type), c))
 		}
 	}
-	table := fmt.Sprintf("SELECT %s FROM OPENJSON(%s) WITH (%s) AS j",
+	table := fmt.Sprintf("(SELECT %s FROM OPENJSON(%s) WITH (%s) AS j)",
 		strings.Join(selected, ", "), bind(args, mssql.NVarCharMax(append(list, ']'))), strings.Join(declared, ", "))
-	if whole != nil {
-		table += " WHERE " + strings.Join(whole, " AND ")
+	if whole == nil {
+		return table
 	}
-	return "(" + table + ")"
+	return fmt.Sprintf("(SELECT %s FROM %s AS v WHERE %s)", strings.Join(names, ", "), table, strings.Join(whole, " AND "))
 }
 
 func (dialect) Value(args *sqlread.Args, column model.Column, value model.Value) (string, bool) {

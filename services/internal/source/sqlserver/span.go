@@ -72,7 +72,7 @@ func plan(tracked *query.Tracked, captures []capture, layouts map[captureID]*lay
 		return reading{}, model.RebuildRequired.Issue("the changes of %s are no longer captured", tracked.Name).
 			WithHint("Enable capture again, as `rootstream plan --sql` shows, then run `rootstream start --snapshot`.").Fatal()
 	}
-	old := slices.IndexFunc(captures, func(c capture) bool { return c.captureID == pinned.captureID })
+	old := slices.IndexFunc(captures, func(c capture) bool { return c.is(pinned.captureID) })
 	// Another capture instance can take over. Change Tracking has no other.
 	successor := best.instance != "" && (!hasPin || best.Table == pinned.Table)
 

@@ -25,6 +25,11 @@ type captureID struct {
 	Began int64 `json:"began"`
 }
 
+// is compares all that both ids know, since a grant can uncover the store.
+func (a captureID) is(b captureID) bool {
+	return a.Table == b.Table && a.Began == b.Began && (a.Store == b.Store || a.Store == 0 || b.Store == 0)
+}
+
 // A capture is a capture instance, or the Change Tracking of a table.
 type capture struct {
 	captureID
