@@ -1,0 +1,263 @@
+package sqlite
+
+import (
+	"context"
+	"database/sql"
+	"slices"
+	"strconv"
+	"strings"
+
+	sqlite3 "modernc.org/sqlite/lib"
+
+	"github.com/rootstream/rootstream/services/internal/model"
+	"github.com/rootstream/rootstream/services/internal/query"
+	"github.com/rootstream/rootstream/services/internal/source"
+)
+
+// mainSchema is SQLite's name for the file. Table names leave it out.
+const mainSchema = "main"
+
+func isMain(schema string) bool { return schema == "" || sameName(schema, mainSchema) }
+
+func isInternal(name string) bool {
+	return strings.HasPrefix(fold(name), "sqlite_") || slices.Contains(ownTables, fold(name))
+}
+
+func (d *database) Dialect() query.Dialect { return query.SQLite }
+
+func (d *database) Schemas(ctx context.Context) ([]string, error) {
+	if err := d.Ping(ctx); err != nil {
+		return nil, err
+	}
+	return []string{mainSchema}, nil
+}
+
+func (d *database) Tables(ctx context.Context, schema string) (tables []model.TableName, err error) {
+	if !isMain(schema) {
+		return nil, nil
+	}
+	err = d.read(ctx, func(s *session) error {
+		tables, err = collect(ctx, s, func(n *model.TableName) []any { return []any{&n.Name} },
+			`SELECT name FROM pragma_table_list WHERE schema = 'main' AND type IN ('table', 'virtual') ORDER BY name`)
+		return err
+	})
+	return slices.DeleteFunc(tables, func(n model.TableName) bool { return isInternal(n.Name) }), err
+}
+
+func (d *database) Lookup(ctx context.Context, tables, functions []query.Name) (query.Catalog, error) {
+	catalog := query.Catalog{
+		Database:  query.Database{SnapshotIsolation: true, ReadCommittedSnapshot: true},
+		Tables:    map[query.Name]*query.Table{},
+		Functions: map[query.Name]query.Function{},
+	}
+	err := d.read(ctx, func(s *session) error {
+		for _, name := range tables {
+			if name.Database != "" || !isMain(name.Schema) {
+				continue
+			}
+			t, err := s.table(ctx, name.Name)
+			if err == nil && t != nil {
+				catalog.Tables[name], err = s.describeTable(ctx, t)
+			}
+			if err != nil {
+				return asSQLError(err)
+			}
+		}
+		for _, name := range functions {
+			// SQLite flags no aggregate as deterministic, though each is.
+			found, err := collect(ctx, s, func(f *query.Function) []any { return []any{&f.BuiltIn, &f.Deterministic, &f.Aggregate} },
+				`SELECT min(builtin), min(flags & ?2 <> 0 OR type <> 's'), max(type <> 's')
+				 FROM pragma_function_list WHERE name = ?1 GROUP BY name`, fold(name.Name), sqlite3.SQLITE_DETERMINISTIC)
+			if err != nil {
+				return err
+			}
+			if found != nil && name.Schema == "" {
+				catalog.Functions[name] = found[0]
+			}
+		}
+		return nil
+	})
+	return catalog, err
+}
+
+func (s *session) describeTable(ctx context.Context, t *table) (*query.Table, error) {
+	described := &query.Table{Name: model.TableName{Name: t.name}, View: t.kind == "view", PrimaryKey: t.primaryKey()}
+	for _, c := range t.columns {
+		typed, _ := typeOf(c.declared)
+		var err error
+		if typed.Collation, err = s.collation(ctx, t.name, c.name); err != nil {
+			return nil, err
+		}
+		required := c.notNull || c.keyPlace > 0 && t.keyIsRowid()
+		described.Columns = append(described.Columns, query.TableColumn{
+			Column:   model.Column{Name: c.name, Type: typed, Nullable: !required},
+			Captured: true, BeforeImage: true,
+		})
+	}
+	if t.keyIsRowid() {
+		described.Indexes = append(described.Indexes, query.Index{Columns: described.PrimaryKey, Unique: true})
+	}
+	for _, x := range t.indexes {
+		var plain []string
+		for _, term := range x.terms {
+			if !term.column.Valid {
+				break
+			}
+			plain = append(plain, term.column.String)
+		}
+		if !x.partial && plain != nil {
+			described.Indexes = append(described.Indexes, query.Index{Columns: plain, Unique: x.unique && len(plain) == len(x.terms)})
+		}
+	}
+
+	var err error
+	if described.Capture, err = s.capture(ctx, t); err != nil {
+		return nil, err
+	}
+	if described.View {
+		described.Deterministic, err = s.deterministic(ctx, t.name)
+		return described, err
+	}
+	if described.ForeignKeys, err = s.foreignKeys(ctx, t.name); err != nil {
+		return nil, err
+	}
+	described.Rows, err = s.estimate(ctx, t)
+	return described, err
+}
+
+func (s *session) capture(ctx context.Context, t *table) (query.Capture, error) {
+	if obstacle := t.obstacle(); obstacle != "" {
+		return query.Capture{Obstacle: obstacle}, nil
+	}
+	enabled, err := s.enabledTables(ctx)
+	if enabled[fold(t.name)] {
+		return query.Capture{Enabled: true, Keyless: true}, nil
+	}
+	return query.Capture{Enable: enableStatements(t.name), Keyless: true}, err
+}
+
+// deterministic looks in a view's compiled program, which has the views that it
+// reads folded in, for a function that depends on more than its arguments.
+func (s *session) deterministic(ctx context.Context, view string) (bool, error) {
+	type step struct{ opcode, operand sql.NullString }
+	var unused any
+	program, err := collect(ctx, s,
+		func(p *step) []any {
+			return []any{&unused, &p.opcode, &unused, &unused, &unused, &p.operand, &unused, &unused}
+		}, "EXPLAIN SELECT * FROM "+quote(view))
+	if err != nil {
+		return false, err
+	}
+	volatile, err := collect(ctx, s, whole[string],
+		`SELECT name FROM pragma_function_list WHERE type = 's' AND flags & ? = 0`, sqlite3.SQLITE_DETERMINISTIC)
+	// The date functions count as deterministic, but read the clock for these arguments, or for none.
+	clockWords := []string{"now", "localtime", "utc", "subsec", "subsecond"}
+	return !slices.ContainsFunc(program, func(p step) bool {
+		operand := fold(p.operand.String)
+		name, _, _ := strings.Cut(operand, "(")
+		return p.opcode.String == "String8" && slices.Contains(clockWords, operand) ||
+			p.opcode.String == "Function" && slices.Contains(volatile, name)
+	}), err
+}
+
+func (s *session) foreignKeys(ctx context.Context, name string) ([]query.ForeignKey, error) {
+	type pair struct {
+		id              int
+		table, from, to string
+	}
+	// A key that names no columns refers to the primary key.
+	pairs, err := collect(ctx, s, func(p *pair) []any { return []any{&p.id, &p.table, &p.from, &p.to} },
+		`SELECT f.id, t.name, f."from", c.name
+		 FROM pragma_foreign_key_list(?) f
+		 JOIN sqlite_schema t ON t.type = 'table' AND t.name = f."table" COLLATE NOCASE
+		 JOIN pragma_table_xinfo(t.name) c ON c.name = f."to" COLLATE NOCASE OR f."to" IS NULL AND c.pk = f.seq + 1
+		 ORDER BY f.id DESC, f.seq`, name)
+	var keys []query.ForeignKey
+	for i, p := range pairs {
+		if i == 0 || p.id != pairs[i-1].id {
+			keys = append(keys, query.ForeignKey{Name: name + "_fk" + strconv.Itoa(len(keys)+1), Table: model.TableName{Name: p.table}})
+		}
+		key := &keys[len(keys)-1]
+		key.Columns, key.References = append(key.Columns, p.from), append(key.References, p.to)
+	}
+	return keys, err
+}
+
+// estimate counts a small table. Of a large one it takes the span of its row
+// ids, unless they are too far apart to have been counted up.
+func (s *session) estimate(ctx context.Context, t *table) (rows int64, err error) {
+	const counted, plausible = 20_000, 1e9
+	if t.kind != "table" {
+		return 0, nil
+	}
+	err = s.QueryRowContext(ctx, "SELECT count(*) FROM (SELECT 1 FROM "+quote(t.name)+" LIMIT ?)", counted).Scan(&rows)
+	if err != nil || rows < counted {
+		return rows, err
+	}
+	if t.rowid() == "" {
+		return 0, nil
+	}
+	var span float64
+	from := "(" + quote(t.rowid()) + ") FROM " + quote(t.name)
+	if err = s.QueryRowContext(ctx, "SELECT (SELECT max"+from+") - (SELECT min"+from+") + 1").Scan(&span); span > plausible {
+		return 0, err
+	}
+	return int64(span), err
+}
+
+// ResultColumns calls every column nullable: SQLite does not say what an outer join makes of one.
+func (d *database) ResultColumns(ctx context.Context, statement string) (columns []model.Column, err error) {
+	err = d.read(ctx, func(s *session) error {
+		result, err := s.describe(statement)
+		if err != nil {
+			return asSQLError(err)
+		}
+		for _, c := range result {
+			typed, _ := typeOf(c.DeclType)
+			if c.OriginName != "" {
+				if typed.Collation, err = s.collation(ctx, c.TableName, c.OriginName); err != nil {
+					return err
+				}
+			}
+			columns = append(columns, model.Column{Name: c.Name, Type: typed, Nullable: true})
+		}
+		return nil
+	})
+	return columns, err
+}
+
+func asSQLError(err error) error {
+	if words, refused := refusal(err); refused {
+		return &source.SQLError{Message: words, VendorCode: sqlite3.SQLITE_ERROR, SQLState: "42000"}
+	}
+	return err
+}
+
+func (d *database) Version(ctx context.Context, tables []model.TableName) (string, error) {
+	return d.versions.Of(ctx, tables, func(ctx context.Context, names []model.TableName) (map[model.TableName]string, error) {
+		shapes := map[model.TableName]string{}
+		err := d.read(ctx, func(s *session) error {
+			enabled, err := s.enabledTables(ctx)
+			if err != nil {
+				return err
+			}
+			objects, err := collect(ctx, s, func(o *[2]string) []any { return []any{&o[0], &o[1]} },
+				`SELECT lower(tbl_name), group_concat(sql, ';' ORDER BY name) FROM sqlite_schema
+				 WHERE type <> 'trigger' AND sql IS NOT NULL GROUP BY 1`)
+			definitions := map[string]string{}
+			for _, object := range objects {
+				definitions[object[0]] = object[1]
+			}
+			for _, name := range names {
+				shapes[name] = definitions[fold(name.Name)] + strconv.FormatBool(enabled[fold(name.Name)])
+			}
+			return err
+		})
+		return shapes, err
+	})
+}
+
+// Grants gives none: access to a SQLite file is the file system's affair.
+func (d *database) Grants(context.Context, []model.TableName, []model.TableName) ([]string, error) {
+	return nil, nil
+}

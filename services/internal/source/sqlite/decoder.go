@@ -1,0 +1,120 @@
+package sqlite
+
+import (
+	"context"
+	"database/sql"
+	"slices"
+
+	"github.com/rootstream/rootstream/services/internal/model"
+	"github.com/rootstream/rootstream/services/internal/query"
+	"github.com/rootstream/rootstream/services/internal/source"
+)
+
+// A decoder turns rows of the log into one subscription's changes.
+type decoder struct {
+	statement string
+	width     int
+	views     map[int64]*view
+}
+
+// A view says where a layout has the columns of a tracked table, with -1 for those that it lacks.
+type view struct {
+	index         int
+	tracked       *query.Tracked
+	carry, watch  []int
+	before, after [][]byte
+	changed       []bool
+}
+
+func newDecoder(tables []query.Tracked, layouts []layout) *decoder {
+	d := &decoder{views: map[int64]*view{}}
+	ids := "-1"
+	for _, l := range layouts {
+		i := slices.IndexFunc(tables, func(t query.Tracked) bool { return sameName(t.Name.Name, l.Table) })
+		if i < 0 {
+			continue
+		}
+		t := &tables[i]
+		v := &view{index: i, tracked: t, before: make([][]byte, len(t.Carry)), after: make([][]byte, len(t.Carry)), changed: make([]bool, len(t.Watch))}
+		for _, column := range t.Carry {
+			v.carry = append(v.carry, indexOfName(l.Carry, column.Name))
+		}
+		for _, name := range t.Watch {
+			v.watch = append(v.watch, indexOfName(l.Watch, name))
+		}
+		d.views[l.id], d.width = v, max(d.width, len(l.Carry))
+		ids += ", " + string(appendNumber(nil, l.id))
+	}
+	d.statement = "SELECT layout, op, changed"
+	for i := range d.width {
+		d.statement += ", " + beforeColumn(i) + ", " + afterColumn(i)
+	}
+	d.statement += " FROM rootstream_log WHERE id > ? AND id <= ? AND layout IN (" + ids + ") ORDER BY id"
+	return d
+}
+
+// read emits the changes after one id up to another, and counts them.
+func (d *decoder) read(ctx context.Context, s *session, after, upTo int64, emit func(*source.Change)) (int, error) {
+	rows, err := s.QueryContext(ctx, d.statement, after, upTo)
+	if err != nil {
+		return 0, err
+	}
+	defer rows.Close()
+	var (
+		layoutID, op int64
+		mask         sql.NullString
+		change       source.Change
+		count        int
+	)
+	images := make([]any, 2*d.width)
+	fields := []any{&layoutID, &op, &mask}
+	for i := range images {
+		fields = append(fields, &images[i])
+	}
+	for rows.Next() {
+		if err := rows.Scan(fields...); err != nil {
+			return 0, err
+		}
+		if count++; count > source.TransactionChanges {
+			return 0, model.RebuildRequired.Issue("more than %d changes were made in one transaction, or while Rootstream was not running", source.TransactionChanges).Fatal()
+		}
+		if err := d.views[layoutID].decode(&change, source.Op(op), mask.String, images); err != nil {
+			return 0, err
+		}
+		emit(&change)
+	}
+	return count, rows.Err()
+}
+
+// decode fills in a change. The images hold each column's value before and after, in turn.
+func (v *view) decode(change *source.Change, op source.Op, mask string, images []any) (err error) {
+	if op == opGap {
+		return model.RebuildRequired.Issue("table %s was without sound triggers for a time", v.tracked.Name).Fatal()
+	}
+	for i, place := range v.carry {
+		column := &v.tracked.Carry[i]
+		if place < 0 {
+			return model.RebuildRequired.Issue("the log does not hold column %q of table %s for earlier changes", column.Name, v.tracked.Name).Fatal()
+		}
+		if v.before[i], err = renderKey(v.before[i][:0], images[2*place], column); err != nil {
+			return err
+		}
+		if v.after[i], err = renderKey(v.after[i][:0], images[2*place+1], column); err != nil {
+			return err
+		}
+	}
+	*change = source.Change{Table: v.index, Op: op}
+	if op != source.Insert {
+		change.Before = v.before
+	}
+	if op != source.Delete {
+		change.After = v.after
+	}
+	if op == source.Update {
+		for i, place := range v.watch {
+			v.changed[i] = place < 0 || place >= len(mask) || mask[place] != '0'
+		}
+		change.Changed = v.changed
+	}
+	return nil
+}

@@ -1,0 +1,214 @@
+package sqlite
+
+import (
+	"context"
+	"reflect"
+	"slices"
+	"strconv"
+	"sync/atomic"
+
+	"github.com/rootstream/rootstream/services/internal/model"
+	"github.com/rootstream/rootstream/services/internal/source"
+)
+
+// A log is one entity's view of the shared log table. It holds no connection.
+type log struct {
+	database     *database
+	subscription source.Subscription
+	at           place
+	confirmed    place
+	// seen is the head up to which all has been read, and checked the version of
+	// the schema at which the triggers were last found sound.
+	seen    head
+	checked atomic.Int64
+	decoder *decoder
+}
+
+func (d *database) Open(ctx context.Context, subscription source.Subscription, after source.Position) (source.Log, error) {
+	at, err := placeOf(after)
+	if err != nil {
+		return nil, err
+	}
+	l := &log{database: d, subscription: subscription, at: at, seen: head{schema: -2}}
+	if len(subscription.Tables) > 0 {
+		if err := l.align(ctx); err != nil {
+			return nil, err
+		}
+	}
+	d.startPruning()
+	return l, nil
+}
+
+// align checks that nothing was missed, and has sound triggers follow a change
+// of what the entity needs or of the table's indexes.
+func (l *log) align(ctx context.Context) error {
+	var settled bool
+	err := l.database.read(ctx, func(s *session) (err error) {
+		settled, err = l.inspect(ctx, s)
+		return err
+	})
+	if err != nil || settled {
+		return err
+	}
+	return l.database.write(ctx, func(s *session) error {
+		if _, err := l.inspect(ctx, s); err != nil {
+			return err
+		}
+		needs := needsOf(l.subscription)
+		if err := s.admit(ctx, needs); err != nil {
+			return err
+		}
+		if err := s.register(ctx, l.subscription.EntityID, needs); err != nil {
+			return err
+		}
+		_, err := l.inspect(ctx, s)
+		return err
+	})
+}
+
+// surveyTables fails if changes may have gone unlogged, and reports whether the triggers are as needed.
+func (l *log) surveyTables(ctx context.Context, s *session) (settled bool, err error) {
+	own, others, err := s.subscribers(ctx, l.subscription.EntityID)
+	if err != nil {
+		return false, err
+	}
+	if own == nil {
+		return false, model.RebuildRequired.Issue("the file keeps no changes for this entity: it was replaced, or Rootstream's tables were removed from it").Fatal()
+	}
+	needs := needsOf(l.subscription)
+	settled = reflect.DeepEqual(own.needs, needs)
+	for _, n := range needs {
+		v, err := s.survey(ctx, n.Table, slices.Concat(others, needs))
+		if err != nil {
+			return false, err
+		}
+		if v.fault != "" {
+			return false, v.gap()
+		}
+		settled = settled && v.settled()
+	}
+	return settled, nil
+}
+
+// inspect is surveyTables with a check of the position. If all is settled, it
+// gets ready to read under this version of the schema.
+func (l *log) inspect(ctx context.Context, s *session) (settled bool, err error) {
+	if settled, err = l.surveyTables(ctx, s); err != nil {
+		return false, err
+	}
+	if err := s.checkPlace(ctx, l.at); err != nil || !settled {
+		return false, err
+	}
+	h, err := s.head(ctx)
+	if err != nil {
+		return false, err
+	}
+	layouts, err := s.layouts(ctx, "1")
+	if err != nil {
+		return false, err
+	}
+	l.decoder = newDecoder(l.subscription.Tables, layouts)
+	l.checked.Store(h.schema)
+	return true, nil
+}
+
+func (l *log) Next(ctx context.Context, emit func(*source.Change)) (source.Window, error) {
+	moved, err := l.database.await(ctx, l.seen)
+	var more bool
+	for moved && err == nil {
+		var aligned bool
+		err = l.database.read(ctx, func(s *session) error {
+			h, err := s.head(ctx)
+			if err != nil {
+				return err
+			}
+			l.database.heads.record(h)
+			if len(l.subscription.Tables) == 0 {
+				aligned, l.seen = true, h
+				return nil
+			}
+			if aligned = h.schema == l.checked.Load(); !aligned {
+				return nil
+			}
+			if more, err = l.readWindow(ctx, s, h.place, emit); !more {
+				l.seen = h
+			}
+			return err
+		})
+		if moved = !aligned; moved && err == nil {
+			err = l.align(ctx)
+		}
+	}
+	if err != nil {
+		return source.Window{}, err
+	}
+	return source.Window{End: l.at.position(), Label: strconv.FormatInt(l.at.ID, 10), More: more}, nil
+}
+
+// readWindow reads from one known end of a transaction to the next, until the
+// window is full or the log ends. It reports whether there is more.
+func (l *log) readWindow(ctx context.Context, s *session, end place, emit func(*source.Change)) (bool, error) {
+	if err := s.checkPlace(ctx, l.at); err != nil {
+		return false, err
+	}
+	changes := 0
+	for _, boundary := range append(l.database.heads.between(l.at, end), end) {
+		if changes > 0 && int64(changes)+boundary.ID-l.at.ID > source.WindowChanges {
+			return true, nil
+		}
+		held, err := s.holds(ctx, boundary)
+		if err != nil {
+			return false, err
+		}
+		if !held {
+			continue // it was seen in a file that has since been replaced
+		}
+		read, err := l.decoder.read(ctx, s, l.at.ID, boundary.ID, emit)
+		if err != nil {
+			return false, err
+		}
+		l.at, changes = boundary, changes+read
+	}
+	return false, nil
+}
+
+func (l *log) Confirm(_ context.Context, saved source.Position) error {
+	at, err := placeOf(saved)
+	if err == nil && at != l.confirmed && at.ID > 0 {
+		l.confirmed = at
+		l.database.pruner.confirm(l.subscription.EntityID, at)
+	}
+	return err
+}
+
+// Mark fails where Next is about to. Changes made without a trigger do not move
+// the log, and the mark would count as reached before the gap is noticed.
+func (l *log) Mark(ctx context.Context) (source.Position, error) {
+	if len(l.subscription.Tables) == 0 {
+		return place{}.position(), nil
+	}
+	var h head
+	err := l.database.read(ctx, func(s *session) (err error) {
+		if h, err = s.head(ctx); err != nil {
+			return err
+		}
+		l.database.heads.record(h)
+		if h.schema == l.checked.Load() {
+			return nil
+		}
+		_, err = l.surveyTables(ctx, s)
+		return err
+	})
+	if err != nil {
+		return "", err
+	}
+	return h.position(), nil
+}
+
+func (l *log) Reached(at, mark source.Position) bool {
+	a, errAt := placeOf(at)
+	m, errMark := placeOf(mark)
+	return errAt == nil && errMark == nil && (a.ID > m.ID || a == m)
+}
+
+func (l *log) Close() error { return nil }

@@ -1,0 +1,118 @@
+package sqlite
+
+import (
+	"context"
+	"maps"
+	"sync"
+	"time"
+)
+
+const (
+	// pruneEvery spaces our writes, which compete with the application's for the file's lock.
+	pruneEvery = time.Second
+	// pruneRows is the most rows that one transaction deletes.
+	pruneRows = 20_000
+)
+
+// A pruner writes the entities' confirmations to the file, all in one go and
+// away from their reading. One that is lost only keeps the log a little longer.
+type pruner struct {
+	mu        sync.Mutex
+	confirmed map[string]place
+	cancel    context.CancelFunc
+	stopped   bool
+	running   sync.WaitGroup
+}
+
+// startPruning starts the pruner, once.
+func (d *database) startPruning() {
+	p := &d.pruner
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.cancel != nil || p.stopped {
+		return
+	}
+	ctx, cancel := context.WithCancel(context.Background())
+	p.cancel, p.confirmed = cancel, map[string]place{}
+	p.running.Go(func() {
+		for {
+			select {
+			case <-time.After(pruneEvery):
+				d.flush(ctx)
+			case <-ctx.Done():
+				last, cancel := context.WithTimeout(context.Background(), pruneEvery)
+				defer cancel()
+				d.flush(last)
+				return
+			}
+		}
+	})
+}
+
+func (p *pruner) confirm(entityID string, at place) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.confirmed[entityID] = at
+}
+
+func (p *pruner) stop() {
+	p.mu.Lock()
+	p.stopped = true
+	if p.cancel != nil {
+		p.cancel()
+	}
+	p.mu.Unlock()
+	p.running.Wait()
+}
+
+// flush writes what was confirmed. What it cannot write stays for the next time.
+func (d *database) flush(ctx context.Context) {
+	p := &d.pruner
+	p.mu.Lock()
+	batch := maps.Clone(p.confirmed)
+	p.mu.Unlock()
+
+	// While every entity is held up nobody else looks, and ends of transactions would go unseen.
+	if d.heads.neglected() {
+		_, _ = d.look(ctx)
+	}
+	if len(batch) == 0 || d.prune(ctx, batch) != nil {
+		return
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	maps.DeleteFunc(p.confirmed, func(entityID string, at place) bool { return batch[entityID] == at })
+}
+
+// prune records confirmations, and deletes the log before the slowest entity's.
+func (d *database) prune(ctx context.Context, confirmed map[string]place) error {
+	for {
+		var deleted int64
+		err := d.write(ctx, func(s *session) error {
+			for entityID, at := range confirmed {
+				err := s.exec(ctx, `UPDATE rootstream_subscribers SET confirmed = ?2
+					WHERE entity = ?1 AND confirmed < ?2 AND EXISTS (SELECT 1 FROM rootstream_log WHERE id = ?2 AND stamp = ?3)`,
+					entityID, at.ID, at.Stamp)
+				if err != nil {
+					return err
+				}
+			}
+			result, err := s.ExecContext(ctx, `DELETE FROM rootstream_log WHERE id < min(
+				(SELECT min(id) FROM rootstream_log) + ?,
+				(SELECT coalesce(min(confirmed), 9223372036854775807) FROM rootstream_subscribers))`, pruneRows)
+			if err == nil {
+				deleted, err = result.RowsAffected()
+			}
+			return err
+		})
+		if err != nil || deleted < pruneRows {
+			return err
+		}
+		// SQLite's locks have no queue: without a pause the application would never get its turn.
+		select {
+		case <-time.After(50 * time.Millisecond):
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+}

@@ -1,0 +1,72 @@
+// Package sqlite reads a SQLite file that other programs write.
+//
+// SQLite has no change log, so triggers keep one in a table of the file. The
+// entities that follow a table share its triggers, which name only the columns
+// that those entities need, and exist only while one of them is subscribed.
+package sqlite
+
+import (
+	"context"
+	"database/sql"
+	"path/filepath"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/rootstream/rootstream/services/internal/model"
+	"github.com/rootstream/rootstream/services/internal/query"
+	"github.com/rootstream/rootstream/services/internal/source"
+	"github.com/rootstream/rootstream/services/internal/source/sqlread"
+)
+
+type database struct {
+	*sqlread.Reader
+	// readers are read-only. The one writer runs our own statements and no user's.
+	readers, writer *sql.DB
+	pollInterval    atomic.Int64
+
+	heads    heads
+	pruner   pruner
+	versions source.Versions
+}
+
+// Open is the source.Opener of SQLite. The URL is the path of the file.
+func Open(settings model.Source) (source.Source, error) {
+	path, err := filepath.Abs(settings.URL)
+	if err != nil || settings.URL == "" || settings.URL == ":memory:" ||
+		strings.HasPrefix(settings.URL, "file:") || strings.Contains(settings.URL, "://") || strings.ContainsRune(path, 0) {
+		return nil, model.ConnectionInvalid.Issue("the url of a SQLite source is the path of its file").
+			WithHint("Give a plain path, such as /var/lib/shop/shop.db.").Fatal()
+	}
+	d := &database{
+		readers: sql.OpenDB(connector{path: path, mode: "ro"}),
+		writer:  sql.OpenDB(connector{path: path, mode: "rw"}),
+	}
+	d.Reader = sqlread.New(dialect{query.SQLite}, d)
+	d.heads.moved = make(chan struct{})
+	sqlread.SetConnectionLimit(d.writer, 1)
+	d.SetLimits(settings.Limits)
+	return d, nil
+}
+
+func (d *database) Ping(ctx context.Context) error {
+	return d.read(ctx, func(*session) error { return nil })
+}
+
+func (d *database) SetLimits(limits model.Limits) {
+	limits = limits.WithDefaults()
+	sqlread.SetConnectionLimit(d.readers, limits.MaxConnections)
+	d.pollInterval.Store(int64(limits.PollInterval))
+}
+
+func (d *database) interval() time.Duration { return time.Duration(d.pollInterval.Load()) }
+
+func (d *database) Close() error {
+	d.pruner.stop()
+	err := d.readers.Close()
+	// The writer closes last, since only it can fold the write-ahead log into the file.
+	if last := d.writer.Close(); err == nil {
+		err = last
+	}
+	return err
+}

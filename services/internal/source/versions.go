@@ -1,0 +1,58 @@
+package source
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"fmt"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/rootstream/rootstream/services/internal/model"
+)
+
+// Versions answers Catalog.Version for all the entities of a source with about
+// one reading of the catalog a second. Its zero value is ready for use.
+type Versions struct {
+	mu     sync.Mutex
+	read   time.Time
+	shapes map[model.TableName]string
+	asked  map[model.TableName]time.Time
+}
+
+// A ShapeReader gives, for each of the tables that exists, a text that changes with its shape.
+type ShapeReader func(context.Context, []model.TableName) (map[model.TableName]string, error)
+
+// Of is the version of some tables.
+func (v *Versions) Of(ctx context.Context, tables []model.TableName, read ShapeReader) (string, error) {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	if v.asked == nil {
+		v.asked = map[model.TableName]time.Time{}
+	}
+	now := time.Now()
+	for _, table := range tables {
+		if _, known := v.asked[table]; !known {
+			v.read = time.Time{}
+		}
+		v.asked[table] = now
+	}
+	if now.Sub(v.read) > time.Second {
+		maps.DeleteFunc(v.asked, func(_ model.TableName, at time.Time) bool { return now.Sub(at) > time.Minute })
+		// Others wait for the lock, so a silent database must not keep it.
+		ctx, cancel := context.WithTimeout(ctx, 30*time.Second)
+		defer cancel()
+		shapes, err := read(ctx, slices.Collect(maps.Keys(v.asked)))
+		if err != nil {
+			return "", err
+		}
+		v.shapes, v.read = shapes, now
+	}
+	sum := sha256.New()
+	for _, table := range tables {
+		_, _ = fmt.Fprintf(sum, "%q", v.shapes[table])
+	}
+	return hex.EncodeToString(sum.Sum(nil)[:12]), nil
+}
