@@ -34,6 +34,11 @@ func (b *Bus) WithSlot(ctx context.Context, pipelineID string, slots func() int,
 	return b.withLease(ctx, func() []string { return slotKeys(pipelineID, slots()) }, work)
 }
 
+// WithLock is WithLease for a lease that all processes know by one name.
+func (b *Bus) WithLock(ctx context.Context, name string, work func(context.Context) error) error {
+	return b.withLease(ctx, func() []string { return []string{"lock." + name} }, work)
+}
+
 // SlotsTaken counts how many of a pipeline's slots are held.
 func (b *Bus) SlotsTaken(ctx context.Context, pipelineID string, slots int) (int, error) {
 	taken := 0

@@ -16,6 +16,7 @@ const (
 	GroupTarget      Group = "Between model and target"
 	GroupData        Group = "Data error"
 	GroupSystem      Group = "System"
+	GroupRequest     Group = "Request"
 )
 
 // About is what is declared of a code.
@@ -108,6 +109,10 @@ var (
 	RetentionRunningOut          = declare("RETENTION_RUNNING_OUT", GroupWarning, "Get the entity running and caught up, or lengthen the source's retention.")
 	FanoutLarge                  = declare("DATA_MODEL_FANOUT_LARGE", GroupWarning, "If this is usual, mark the table untracked or leave its columns out of the document.")
 	RootsSkipped                 = declare("DATA_MODEL_ROOTS_SKIPPED", GroupWarning, "List the skipped roots and mend their rows. Each is written at its next change.")
+	SchemaLocked                 = declare("SCHEMA_LOCKED", GroupWarning, "Save the entity again when the table gains a column, or set schemaChanges to evolve.")
+	TargetEmptiedOnSnapshot      = declare("TARGET_EMPTIED_ON_SNAPSHOT", GroupWarning, "Give the entity a table of its own, and take snapshots while nobody needs it.")
+	EntityNotInFile              = declare("ENTITY_NOT_IN_FILE", GroupWarning, "Add the entity to the file, or apply with --prune to delete it.")
+	SourceNotReleased            = declare("SOURCE_NOT_RELEASED", GroupWarning, "Remove from the source what the message names, or it keeps changes for ever.")
 	OrphansFound                 = declare("ORPHANS_FOUND", GroupWarning, "Run `rootstream reconcile --yes` to delete them. With a key prefix or ownsCollection, automatic sweeps do.")
 )
 
@@ -153,4 +158,20 @@ var (
 	Retrying                        = declare("RETRYING", GroupSystem, "Rootstream keeps trying, and loses nothing meanwhile. Its log has the details.")
 	FormatTooNew                    = declare("FORMAT_TOO_NEW", GroupSystem, "Run the release that wrote this data, or a later one.")
 	MessageUnreadable               = declare("MESSAGE_UNREADABLE", GroupSystem, "Something else published to Rootstream's subjects, or its store is damaged. Run `rootstream verify`.")
+)
+
+// A request's issue refuses one call, and changes nothing.
+var (
+	InvalidRequest     = declare("INVALID_REQUEST", GroupRequest, "Correct the request at the place named. /openapi.json describes every route.")
+	Unauthenticated    = declare("UNAUTHENTICATED", GroupRequest, "Send a valid token as `Authorization: Bearer <token>`. The commands take it from ROOTSTREAM_TOKEN.")
+	Forbidden          = declare("FORBIDDEN", GroupRequest, "Ask a Super Admin for the role that the message names.")
+	NotFound           = declare("NOT_FOUND", GroupRequest, "Run `rootstream status` to see what there is.")
+	AlreadyExists      = declare("ALREADY_EXISTS", GroupRequest, "Choose another name, or change the one that exists.")
+	EditConflict       = declare("EDIT_CONFLICT", GroupRequest, "Read it again, and repeat your change.")
+	EntityRunning      = declare("ENTITY_RUNNING", GroupRequest, "Run `rootstream stop` first.")
+	EntityNotRunning   = declare("ENTITY_NOT_RUNNING", GroupRequest, "Run `rootstream start` first.")
+	AlreadyUnderWay    = declare("ALREADY_UNDER_WAY", GroupRequest, "Wait until it has finished.")
+	InMaintenance      = declare("IN_MAINTENANCE", GroupRequest, "Take the pipeline out of maintenance first.")
+	WaitTimedOut       = declare("WAIT_TIMED_OUT", GroupRequest, "Run `rootstream status` to see how far the entity is, and wait for longer.")
+	ControlUnavailable = declare("CONTROL_UNAVAILABLE", GroupRequest, "Check NATS and the server's log, and try again.")
 )

@@ -1,0 +1,88 @@
+package rest
+
+import (
+	"encoding/json"
+	"errors"
+	"net/http"
+	"strings"
+
+	"github.com/danielgtaylor/huma/v2"
+
+	"github.com/rootstream/rootstream/services/control"
+	"github.com/rootstream/rootstream/services/internal/model"
+)
+
+// A failure is the body of every answer that is not a success.
+type failure struct {
+	Status int `json:"status"`
+	control.Refusal
+}
+
+func (f *failure) GetStatus() int { return f.Status }
+
+// statuses holds the codes that do not answer 400.
+var statuses = map[model.Code]int{
+	model.Unauthenticated:    http.StatusUnauthorized,
+	model.Forbidden:          http.StatusForbidden,
+	model.NotFound:           http.StatusNotFound,
+	model.AlreadyExists:      http.StatusConflict,
+	model.EditConflict:       http.StatusConflict,
+	model.EntityRunning:      http.StatusConflict,
+	model.EntityNotRunning:   http.StatusConflict,
+	model.AlreadyUnderWay:    http.StatusConflict,
+	model.InMaintenance:      http.StatusConflict,
+	model.SourceUnavailable:  http.StatusBadGateway,
+	model.TargetUnavailable:  http.StatusBadGateway,
+	model.ControlUnavailable: http.StatusServiceUnavailable,
+}
+
+func failureOf(refusal *control.Refusal) *failure {
+	status, special := statuses[refusal.Code]
+	if !special || refusal.NotificationID != 0 {
+		status = http.StatusBadRequest
+	}
+	return &failure{status, *refusal}
+}
+
+func tooLarge() *failure {
+	issue := model.LimitExceeded.Issue("the request is larger than 8 MiB").WithHint("Send fewer entities at a time, or shorter statements.")
+	return &failure{http.StatusRequestEntityTooLarge, *control.Refuse(issue)}
+}
+
+func refuse(w http.ResponseWriter, issue model.Issue) { write(w, failureOf(control.Refuse(issue))) }
+
+func write(w http.ResponseWriter, f *failure) {
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(f.Status)
+	_ = json.NewEncoder(w).Encode(f) // it fails only when the caller has gone
+}
+
+// huma takes the maker of its own errors from a package variable.
+func init() { huma.NewError = malformed }
+
+// maxPlaces is the most faults of one request that are listed.
+const maxPlaces = 20
+
+// malformed words huma's complaints about a request as issues. It leaves out
+// the values that huma attaches, which can be whole bodies with their credentials.
+func malformed(status int, message string, errs ...error) huma.StatusError {
+	switch {
+	case status == http.StatusRequestEntityTooLarge:
+		return tooLarge()
+	case status >= http.StatusInternalServerError:
+		return &failure{status, *control.Refuse(model.ControlUnavailable.Issue("%s", message))}
+	case status == http.StatusUnprocessableEntity:
+		status = http.StatusBadRequest
+	}
+	var issues []model.Issue
+	for _, err := range errs[:min(len(errs), maxPlaces)] {
+		if detail, ok := errors.AsType[*huma.ErrorDetail](err); ok {
+			complaint := strings.Replace(detail.Message, "unexpected property", "there is no such field", 1)
+			issues = append(issues, model.InvalidRequest.Issue("%.200s: %.300s", detail.Location, complaint))
+		}
+	}
+	if len(issues) == 0 {
+		issues = append(issues, model.InvalidRequest.Issue("%s", message))
+	}
+	return &failure{status, *control.Refuse(issues...)}
+}

@@ -1,0 +1,120 @@
+// Package rest serves the operations of package control over HTTP, and
+// describes them at /openapi.json.
+package rest
+
+import (
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"crypto/subtle"
+	"net/http"
+	"strings"
+	"time"
+
+	"github.com/danielgtaylor/huma/v2"
+	"github.com/danielgtaylor/huma/v2/adapters/humago"
+	"github.com/rs/zerolog"
+
+	"github.com/rootstream/rootstream/services/control"
+	"github.com/rootstream/rootstream/services/internal/model"
+)
+
+// MaxRequestBytes is the size of the largest request body.
+const MaxRequestBytes = 8 << 20
+
+// roleExtension is the field of an OpenAPI operation that states the role it needs.
+const roleExtension = "x-role"
+
+// Options configure the API.
+type Options struct {
+	// Token is the first Super Admin's bearer token. An empty one admits nobody.
+	Token string
+	// Version is the release, for /openapi.json.
+	Version string
+	Log     zerolog.Logger
+}
+
+type server struct {
+	api     huma.API
+	service *control.Service
+	options Options
+}
+
+// Handler serves every route. Any other path gets a refusal in JSON.
+func Handler(service *control.Service, o Options) http.Handler {
+	config := huma.DefaultConfig("Rootstream", cmp.Or(o.Version, "unknown"))
+	// The docs page would load scripts from a CDN, and the hook adds $schema to every answer.
+	config.DocsPath, config.SchemasPath, config.CreateHooks = "", "", nil
+	config.FieldsOptionalByDefault, config.RejectUnknownQueryParameters = true, true
+	config.Components.Schemas = newRegistry()
+	config.Components.SecuritySchemes = map[string]*huma.SecurityScheme{"bearer": {Type: "http", Scheme: "bearer"}}
+	config.Security = []map[string][]string{{"bearer": {}}}
+
+	mux := http.NewServeMux()
+	s := &server{api: humago.New(mux, config), service: service, options: o}
+	s.api.UseMiddleware(s.admit)
+	s.routes()
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		w.Header().Set("Cache-Control", "no-store")
+		w.Header().Set("X-Content-Type-Options", "nosniff")
+		if _, pattern := mux.Handler(r); pattern == "" {
+			refuse(w, model.NotFound.Issue("there is no route %.10s %.200q", r.Method, r.URL.Path).WithHint("/openapi.json describes every route."))
+			return
+		}
+		// Every body is JSON, also one that curl -d has called a form.
+		r.Header.Set("Content-Type", "application/json")
+		mux.ServeHTTP(w, r)
+	})
+}
+
+// admit lets a request through if its caller has the route's role. It runs before the body is read.
+func (s *server) admit(ctx huma.Context, next func(huma.Context)) {
+	r, w := humago.Unwrap(ctx)
+	needed, _ := ctx.Operation().Extensions[roleExtension].(control.Role)
+	caller, known := s.authenticate(r)
+	switch {
+	case !known:
+		w.Header().Set("WWW-Authenticate", "Bearer")
+		refuse(w, model.Unauthenticated.Issue("the request has no valid token"))
+	case !caller.Role.Includes(needed):
+		refuse(w, model.Forbidden.Issue("this needs the role %s, and %s is a %s", needed, caller.Name, caller.Role))
+	case r.ContentLength > MaxRequestBytes:
+		write(w, tooLarge())
+	default:
+		next(huma.WithContext(ctx, control.WithCaller(ctx.Context(), caller)))
+	}
+}
+
+func (s *server) authenticate(r *http.Request) (control.Caller, bool) {
+	scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
+	// Digests have one length, so the time taken tells nothing of the token's.
+	given, wanted := sha256.Sum256([]byte(strings.TrimSpace(token))), sha256.Sum256([]byte(s.options.Token))
+	if subtle.ConstantTimeCompare(given[:], wanted[:]) != 1 || !strings.EqualFold(scheme, "Bearer") || s.options.Token == "" {
+		return control.Caller{}, false
+	}
+	return control.Caller{Name: "admin", Role: control.SuperAdmin}, true
+}
+
+type answer[T any] struct{ Body T }
+
+// route serves one operation. The pattern is a method and a path, and role is
+// the least that a caller needs.
+func route[In, Out any](s *server, role control.Role, pattern, id, summary string, do func(context.Context, *In) (Out, error)) {
+	method, path, _ := strings.Cut(pattern, " ")
+	operation := huma.Operation{
+		OperationID: id, Method: method, Path: path, Summary: summary,
+		Extensions:   map[string]any{roleExtension: role},
+		MaxBodyBytes: MaxRequestBytes, BodyReadTimeout: time.Minute,
+	}
+	huma.Register(s.api, operation, func(ctx context.Context, in *In) (*answer[Out], error) {
+		out, err := do(ctx, in)
+		if err == nil {
+			return &answer[Out]{out}, nil
+		}
+		failure := failureOf(control.RefusalOf(err))
+		if failure.Code == model.ControlUnavailable && ctx.Err() == nil {
+			s.options.Log.Error().Err(err).Str("operation", id).Msg("a request failed")
+		}
+		return nil, failure
+	})
+}

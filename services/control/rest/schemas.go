@@ -1,0 +1,57 @@
+package rest
+
+import (
+	"encoding/json"
+	"path"
+	"reflect"
+	"strings"
+
+	"github.com/danielgtaylor/huma/v2"
+
+	"github.com/rootstream/rootstream/services/control"
+	"github.com/rootstream/rootstream/services/control/pipelinefile"
+	"github.com/rootstream/rootstream/services/internal/model"
+)
+
+// newRegistry knows the types whose JSON is not what their Go type suggests.
+func newRegistry() huma.Registry {
+	registry := huma.NewMapRegistry("#/components/schemas/", schemaName)
+	alias[control.ID, wideID](registry)
+	alias[pipelinefile.StaticFields, map[string]json.RawMessage](registry)
+	alias[pipelinefile.Link, shortOr[model.Link]](registry)
+	alias[pipelinefile.Order, shortOr[model.Order]](registry)
+	alias[pipelinefile.Field, shortOr[model.FieldMapping]](registry)
+	return registry
+}
+
+func alias[T, As any](registry huma.Registry) {
+	registry.RegisterTypeAlias(reflect.TypeFor[T](), reflect.TypeFor[As]())
+}
+
+// schemaName tells the pipeline file's types from the API's own of the same name.
+func schemaName(t reflect.Type, hint string) string {
+	for t.Kind() == reflect.Pointer {
+		t = t.Elem()
+	}
+	name := huma.DefaultSchemaNamer(t, hint)
+	if path.Base(t.PkgPath()) == "pipelinefile" && !strings.HasPrefix(name, "File") {
+		return "File" + name
+	}
+	return name
+}
+
+type wideID int64
+
+func (wideID) Schema(huma.Registry) *huma.Schema {
+	return &huma.Schema{
+		Description: "The first 8 bytes of the SHA-256 of a name, as a signed integer. A request may give it as a string.",
+		AnyOf:       []*huma.Schema{{Type: huma.TypeInteger, Format: "int64"}, {Type: huma.TypeString}},
+	}
+}
+
+// shortOr is a string, or the object Long.
+type shortOr[Long any] string
+
+func (shortOr[Long]) Schema(registry huma.Registry) *huma.Schema {
+	return &huma.Schema{AnyOf: []*huma.Schema{{Type: huma.TypeString}, registry.Schema(reflect.TypeFor[Long](), true, "")}}
+}

@@ -1,0 +1,106 @@
+package control
+
+import (
+	"github.com/rootstream/rootstream/services/internal/model"
+	"github.com/rootstream/rootstream/services/internal/query"
+)
+
+// A Pipeline is a pipeline as callers see it. It holds no credential.
+type Pipeline struct {
+	PipelineID  string  `json:"pipelineId"`
+	Name        string  `json:"name"`
+	Description string  `json:"description"`
+	Maintenance bool    `json:"maintenance"`
+	Agents      []Agent `json:"agents"`
+	Entities    int     `json:"entities" doc:"How many entities it has."`
+}
+
+// PipelineSettings create or change a pipeline.
+type PipelineSettings struct {
+	Name        string `json:"name" required:"true"`
+	Description string `json:"description,omitempty"`
+}
+
+// A Side says whether an agent is a pipeline's source or its target.
+type Side string
+
+// The sides.
+const (
+	SideSource Side = "SOURCE"
+	SideTarget Side = "TARGET"
+)
+
+// An Agent is one of a pipeline's two connections, without its secrets.
+type Agent struct {
+	AgentID   string `json:"agentId"`
+	AgentType Side   `json:"agentType"`
+	ConnectionSettings
+	HasURL      bool `json:"hasUrl"`
+	HasPassword bool `json:"hasPassword"`
+	// EntityTypes are the types that its side of an entity may have.
+	EntityTypes []AgentEntityType `json:"entityTypes"`
+}
+
+// ConnectionSettings are the parts of a connection that are no secret.
+type ConnectionSettings struct {
+	Type string `json:"type,omitempty" doc:"A source: sqlserver-cdc, sqlserver-ct, postgres, sqlite. A target: couchbase, sqlserver, postgres, nats-kv, feed."`
+
+	EnableCapture          bool   `json:"enableCapture,omitempty"`
+	MaxConnections         int    `json:"maxConnections,omitempty"`
+	MaxConcurrentSnapshots int    `json:"maxConcurrentSnapshots,omitempty"`
+	SnapshotRowsPerSecond  int    `json:"snapshotRowsPerSecond,omitempty"`
+	PollInterval           string `json:"pollInterval,omitempty" example:"500ms"`
+	FetchSize              int    `json:"fetchSize,omitempty"`
+	MaxBatchSize           int    `json:"maxBatchSize,omitempty"`
+
+	Username   string           `json:"username,omitempty"`
+	Bucket     string           `json:"bucket,omitempty"`
+	Durability model.Durability `json:"durability,omitempty"`
+	CAFile     string           `json:"caFile,omitempty"`
+}
+
+// A Connection is all that an agent connects with. A secret that is left out
+// keeps its stored value.
+type Connection struct {
+	AgentType Side `json:"agentType,omitempty" doc:"SOURCE or TARGET. Needed for a new agent of a type that can be either."`
+	ConnectionSettings
+	URL      *string `json:"url,omitempty"`
+	Password *string `json:"password,omitempty"`
+}
+
+// A ConnectionTest says whether an agent connects, and if not, why.
+type ConnectionTest struct {
+	Connected bool          `json:"connected"`
+	Issues    []model.Issue `json:"issues"`
+}
+
+// A Table is a table or view of a source.
+type Table struct {
+	ID     ID     `json:"id"`
+	Schema string `json:"schema"`
+	Name   string `json:"name"`
+}
+
+// A TableDetail is a table with its columns.
+type TableDetail struct {
+	Table
+	View        bool               `json:"view"`
+	Rows        int64              `json:"rows" doc:"The catalog's estimate, or 0."`
+	Capture     query.CaptureState `json:"capture"`
+	Columns     []Column           `json:"columns"`
+	ForeignKeys []ForeignKey       `json:"foreignKeys"`
+}
+
+// A ForeignKey leads from Columns to the References of another table.
+type ForeignKey struct {
+	Columns    []string        `json:"columns"`
+	Table      model.TableName `json:"table"`
+	References []string        `json:"references"`
+}
+
+// A Group is the entities that are started and stopped together under a name.
+type Group struct {
+	GroupID   string   `json:"groupId"`
+	Name      string   `json:"name"`
+	EntityIDs []string `json:"entityIds"`
+}
