@@ -15,7 +15,8 @@ import (
 // no model yet, its columns have names alone, and its columns and key are empty
 // where the file leaves them to the catalog.
 func (f *File) Definitions() (model.Pipeline, []model.Entity, []model.Issue) {
-	if issues := f.validate(nil); len(issues) > 0 {
+	f, issues := f.checked()
+	if len(issues) > 0 {
 		return model.Pipeline{}, nil, issues
 	}
 	entities := make([]model.Entity, len(f.Entities))

@@ -23,12 +23,12 @@ type Source struct {
 	Type                   model.SourceType `json:"type"`
 	URL                    string           `json:"url"`
 	EnableCapture          bool             `json:"enableCapture,omitempty"`
-	MaxConnections         int              `json:"maxConnections,omitempty" range:"1,1000"`
-	MaxConcurrentSnapshots int              `json:"maxConcurrentSnapshots,omitempty" range:"1,1000"`
-	SnapshotRowsPerSecond  int              `json:"snapshotRowsPerSecond,omitempty" range:"0,1000000000"`
+	MaxConnections         int              `json:"maxConnections,omitempty"`
+	MaxConcurrentSnapshots int              `json:"maxConcurrentSnapshots,omitempty"`
+	SnapshotRowsPerSecond  int              `json:"snapshotRowsPerSecond,omitempty"`
 	PollInterval           Duration         `json:"pollInterval,omitempty"`
-	FetchSize              int              `json:"fetchSize,omitempty" range:"1,1000000"`
-	MaxBatchSize           int              `json:"maxBatchSize,omitempty" range:"1,100000"`
+	FetchSize              int              `json:"fetchSize,omitempty"`
+	MaxBatchSize           int              `json:"maxBatchSize,omitempty"`
 }
 
 // A Duration is a number with its unit, such as 500ms or 2s.

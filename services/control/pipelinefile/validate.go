@@ -1,15 +1,181 @@
 package pipelinefile
 
 import (
+	"reflect"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/robfig/cron/v3"
+
 	"github.com/rootstream/rootstream/services/internal/model"
 	"github.com/rootstream/rootstream/services/internal/query"
 )
 
-func (f *File) validate(_ *struct{}) (issues []model.Issue) {
-	for _, e := range f.Entities {
-		if _, err := query.ParseTableName(query.DialectOf(f.Source.Type), e.Table); e.Table != "" && err != nil {
-			issues = append(issues, model.InvalidDefinition.Issue("%v", err))
+// breach reports a broken rule, unless the value or one around it has an issue already.
+func (d *decoder) breach(p path, issue model.Issue) {
+	for i := range len(p) + 1 {
+		if d.settled[p[:i].String()] {
+			return
 		}
 	}
-	return issues
+	if len(d.issues) < maxIssues {
+		_, at := d.root.find(p)
+		d.report(p, at, issue)
+	}
+}
+
+func (d *decoder) require(p path, value, hint string) {
+	if strings.TrimSpace(value) == "" {
+		d.breach(p, model.InvalidDefinition.Issue("%v is missing", p).WithHint("%s", hint))
+	}
+}
+
+// validate applies the rules that join several fields.
+func (d *decoder) validate(f *File) {
+	var top path
+	d.require(top.field("pipeline"), f.Pipeline, "Name the pipeline: `pipeline: shop`.")
+	d.require(top.field("source").field("type"), string(f.Source.Type),
+		"Write "+oneOf(enumerations[reflect.TypeOf(f.Source.Type)])+".")
+	d.require(top.field("source").field("url"), f.Source.URL, "Give the driver's connection string, or for sqlite a path.")
+	d.require(top.field("target").field("type"), string(f.Target.Type),
+		"Write "+oneOf(enumerations[reflect.TypeOf(f.Target.Type)])+".")
+	switch f.Target.Type {
+	case model.TargetCouchbase:
+		d.require(top.field("target").field("url"), f.Target.URL, "Give the cluster's address: couchbase://host.")
+		d.require(top.field("target").field("bucket"), f.Target.Bucket, "Name the bucket that holds the collections.")
+	case model.TargetSQLServer, model.TargetPostgres:
+		d.require(top.field("target").field("url"), f.Target.URL, "Give the driver's connection string.")
+	}
+
+	names := convert(f.Entities, func(e Entity) string { return e.Name })
+	d.distinct(names, func(i int) path { return top.field("entities").item(i).field("name") })
+	for i := range f.Entities {
+		d.entity(f, &f.Entities[i], top.field("entities").item(i))
+	}
+	for i, schedule := range f.Schedules {
+		d.schedule(schedule, top.field("schedules").item(i), names)
+	}
+}
+
+func (d *decoder) distinct(names []string, at func(int) path) {
+	seen := make(map[string]bool, len(names))
+	for i, name := range names {
+		if seen[name] && name != "" {
+			d.breach(at(i), model.InvalidDefinition.Issue("%v repeats %s", at(i), quoteName(name)).WithHint("Remove or rename one of the two."))
+		}
+		seen[name] = true
+	}
+}
+
+func (d *decoder) entity(f *File, e *Entity, p path) {
+	d.require(p.field("name"), e.Name, "Name the entity.")
+	switch {
+	case e.Root != nil && e.Table != "":
+		d.breach(p.field("table"), model.InvalidDefinition.Issue("%v has both root and table", p).
+			WithHint("Keep root for a Query entity, or table for a table entity. The table to write goes under target."))
+	case e.Root != nil:
+		d.level(e.Root, p.field("root"), 0)
+		for _, field := range []string{"columns", "key", "schemaChanges", "columnFilter"} {
+			if d.given(p.field(field)) {
+				d.breach(p.field(field), model.InvalidDefinition.Issue("%v is a field of table entities", p.field(field)).
+					WithHint("A Query entity has its columns in its statement, and its key under root."))
+			}
+		}
+	case e.Table != "":
+		d.tableName(query.DialectOf(f.Source.Type), e.Table, p.field("table"))
+		d.distinct(e.Columns, p.field("columns").item)
+		d.distinct(e.Key, p.field("key").item)
+	case !d.settled[p.field("root").String()]:
+		d.breach(p.field("table"), model.InvalidDefinition.Issue("%v has neither root nor table", p).
+			WithHint("Give root, with a query, for a Query entity; or table for a table entity."))
+	}
+	if e.Target.Table != "" {
+		d.tableName(targetDialect(f.Target.Type), e.Target.Table, p.field("target").field("table"))
+	}
+	d.distinct(e.Target.KeyMapping.Keys, p.field("target").field("keyMapping").field("keys").item)
+	d.idleFields(f.Target.Type, p.field("target"))
+}
+
+// given reports whether the file has a value at the path.
+func (d *decoder) given(p path) bool {
+	n, _ := d.root.find(p)
+	return n != nil && (n.kind == scalar || len(n.items) > 0 || len(n.pairs) > 0)
+}
+
+func (d *decoder) tableName(dialect query.Dialect, text string, p path) {
+	if _, err := query.ParseTableName(dialect, text); err != nil {
+		d.breach(p, model.InvalidDefinition.Issue("%v: %v", p, err).
+			WithHint("Spell it as a statement would: schema.table, with quotes or brackets around a part that needs them."))
+	}
+}
+
+// destinationFields are those that each type of target reads.
+var destinationFields = map[model.TargetType][]string{
+	model.TargetCouchbase: {"scope", "collection", "keyMapping", "ownsCollection"},
+	model.TargetNATSKV:    {"bucket", "keyMapping", "ownsCollection"},
+	model.TargetSQLServer: {"table", "createTable", "ownsCollection"},
+	model.TargetPostgres:  {"table", "createTable", "documentColumn", "ownsCollection"},
+	model.TargetFeed:      {},
+}
+
+func (d *decoder) idleFields(target model.TargetType, p path) {
+	read, known := destinationFields[target]
+	for _, field := range fieldNames(reflect.TypeFor[Destination]()) {
+		if known && d.given(p.field(field)) && !slices.Contains(read, field) {
+			issue := model.InvalidDefinition.Issue("%v means nothing to a %s target", p.field(field), target).WithHint("Remove it.")
+			if len(read) > 0 {
+				issue.Hint += " This target reads " + strings.Join(read, ", ") + "."
+			}
+			issue.Severity = model.SeverityWarning
+			d.breach(p.field(field), issue)
+		}
+	}
+}
+
+func (d *decoder) level(l *Level, p path, depth int) {
+	if l.Source == nil {
+		if !d.settled[p.field("source").String()] {
+			d.require(p.field("query"), l.Query, "Give the level's SELECT under `query: |`.")
+		}
+	} else if d.require(p.field("source").field("query"), l.Source.Query, "Give the level's SELECT."); l.Query != "" {
+		d.breach(p.field("source"), model.InvalidDefinition.Issue("%v has both query and source", p).
+			WithHint("Keep one: query is short for `source: {type: Sql, query}`."))
+	}
+	if depth > 0 {
+		d.require(p.field("name"), l.Name, "Name the level. The name is also its field in the document, unless path gives another.")
+	}
+	d.distinct(l.Key, p.field("key").item)
+	for i, link := range l.ParentLink {
+		const hint = "Write {childColumn: label, parentColumn: label}, or the label alone if both levels have it."
+		d.require(p.field("parentLink").item(i).field("childColumn"), link.ChildColumn, hint)
+		d.require(p.field("parentLink").item(i).field("parentColumn"), link.ParentColumn, hint)
+	}
+	for i, order := range l.OrderBy {
+		d.require(p.field("orderBy").item(i).field("column"), order.Column, "Write {column: label, descending: true}, or the label alone.")
+	}
+	for i := range l.Children {
+		d.level(&l.Children[i], p.field("children").item(i), depth+1)
+	}
+}
+
+func (d *decoder) schedule(s Schedule, p path, entities []string) {
+	d.require(p.field("entity"), s.Entity, "Name an entity of this file.")
+	d.require(p.field("task"), string(s.Task), "Write "+oneOf(enumerations[reflect.TypeOf(s.Task)])+".")
+	const example = `Write minute, hour, day, month and weekday, in quotes: "0 3 * * *".`
+	d.require(p.field("cron"), s.Cron, example)
+	if len(d.issues) < maxIssues && !slices.Contains(entities, s.Entity) {
+		issue := model.InvalidDefinition.Issue("%v names no entity of this file", p.field("entity")).WithHint("Name an entity of this file.")
+		if best, alike := nearest(s.Entity, entities); alike {
+			issue = issue.WithHint("Did you mean %s?", best)
+		}
+		d.breach(p.field("entity"), issue)
+	}
+	if strings.Contains(s.Cron, "TZ=") && !strings.Contains(s.Cron, " ") { // the library panics on a zone alone
+		d.breach(p.field("cron"), model.InvalidDefinition.Issue("%v has a time zone and no times", p.field("cron")).WithHint(example))
+	} else if times, err := cron.ParseStandard(s.Cron); err != nil {
+		d.breach(p.field("cron"), model.InvalidDefinition.Issue("%v is no cron expression: %v", p.field("cron"), err).WithHint(example))
+	} else if times.Next(time.Now()).IsZero() {
+		d.breach(p.field("cron"), model.InvalidDefinition.Issue("%v names a day that never comes", p.field("cron")).WithHint(example))
+	}
 }

@@ -1,0 +1,109 @@
+package pipelinefile
+
+import (
+	"cmp"
+	"encoding/json"
+	"reflect"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/rootstream/rootstream/services/internal/model"
+	"github.com/rootstream/rootstream/services/internal/query"
+)
+
+// A Parsed is a file together with the text that it was read from.
+type Parsed struct {
+	// File is whole only if Issues holds no error.
+	File File
+	// Issues are the file's own, in order of place.
+	Issues []model.Issue
+
+	root  *node
+	lines []string
+}
+
+var looksLikeJSON = regexp.MustCompile(`^\s*\{\s*"`)
+
+// Parse reads YAML or JSON, in UTF-8 or UTF-16, with any line ends.
+func Parse(data []byte, variables Variables) *Parsed {
+	text, issue := decodeText(data)
+	parsed := &Parsed{lines: strings.Split(text, "\n")}
+	if issue == nil {
+		parsed.root, issue = readNodes(text)
+	}
+	if issue != nil {
+		parsed.root, parsed.Issues = nil, []model.Issue{*issue}
+		return parsed
+	}
+	parsed.File, parsed.Issues = decodeFile(parsed.root, variables)
+	sortByPlace(parsed.Issues)
+	return parsed
+}
+
+func readNodes(text string) (*node, *model.Issue) {
+	notJSON := jsonSyntax(text)
+	if notJSON == nil {
+		return readJSON(text)
+	}
+	root, issue := readYAML(text)
+	if issue != nil && issue.Code != model.LimitExceeded && looksLikeJSON.MatchString(text) {
+		return nil, notJSON
+	}
+	return root, issue
+}
+
+func decodeFile(root *node, variables Variables) (f File, _ []model.Issue) {
+	if root.kind != object {
+		return f, []model.Issue{*placed(root.at, model.InvalidDefinition.Issue("the file is %v, not a pipeline", root.kind).
+			WithHint("A pipeline file has the fields pipeline, source, target and entities. `rootstream init` drafts one."))}
+	}
+	d := decoder{root: root, variables: variables, settled: map[string]bool{}}
+	d.decode(root, nil, reflect.ValueOf(&f).Elem())
+	d.validate(&f)
+	return f, d.issues
+}
+
+// checked gives a File that came from anywhere as Parse would have read it, or its errors.
+func (f *File) checked() (*File, []model.Issue) {
+	data, err := json.Marshal(f)
+	if err != nil {
+		return nil, []model.Issue{model.InvalidDefinition.Issue("a static field's value is not JSON")}
+	}
+	root, issue := readJSON(string(data))
+	if issue != nil {
+		issue.Location = nil
+		return nil, []model.Issue{*issue}
+	}
+	clean, issues := decodeFile(root, Variables{})
+	issues = slices.DeleteFunc(issues, func(i model.Issue) bool { return i.Severity != model.SeverityError })
+	for i := range issues {
+		issues[i].Location = nil
+	}
+	return &clean, issues
+}
+
+func sortByPlace(issues []model.Issue) {
+	slices.SortStableFunc(issues, func(a, b model.Issue) int {
+		return cmp.Or(a.Location.Line-b.Location.Line, a.Location.Column-b.Location.Column)
+	})
+}
+
+// CheckStatements applies the structure rules that need no database to an entity
+// of the file. If the source's type is not known, the most lenient dialect judges.
+func (p *Parsed) CheckStatements(e *Entity) []model.Issue {
+	if e.Root == nil {
+		return nil
+	}
+	dialects := []query.Dialect{query.TSQL, query.Postgres, query.SQLite}
+	if p.File.Source.Type != "" {
+		dialects = []query.Dialect{query.DialectOf(p.File.Source.Type)}
+	}
+	issues := slices.MinFunc(
+		convert(dialects, func(d query.Dialect) []model.Issue { return query.Check(d, e.model()) }),
+		func(a, b []model.Issue) int { return len(a) - len(b) })
+	for i := range issues {
+		issues[i].Entity = e.Name
+	}
+	return issues
+}

@@ -1,0 +1,197 @@
+package pipelinefile
+
+import (
+	"cmp"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"unicode"
+	"unicode/utf16"
+
+	"github.com/rootstream/rootstream/services/internal/model"
+)
+
+// Place moves an issue that is about a definition to its place in the file: a
+// place in a level's statement exactly, and otherwise to the field that its code
+// concerns. An issue about nothing in the file has no location afterwards.
+func (p *Parsed) Place(issue model.Issue) model.Issue {
+	inStatement := issue.Location
+	issue.Location = nil
+	subject, level := p.subject(issue)
+	if p.root == nil || subject == nil {
+		return issue
+	}
+	if level != nil && inStatement != nil {
+		statement := subject.field("query")
+		if level.Source != nil {
+			statement = subject.field("source").field("query")
+		}
+		if n, _ := p.root.find(statement); n != nil {
+			issue.Location = new(p.within(n, *inStatement))
+			return issue
+		}
+	}
+	if field := fieldOf(issue.Code); field != "" && issue.Entity != "" {
+		subject = subject.field(field)
+	}
+	_, at := p.root.find(subject)
+	issue.Location = &at
+	return issue
+}
+
+// subject gives the path of the connection, entity or level that an issue is about.
+func (p *Parsed) subject(issue model.Issue) (path, *Level) {
+	var top path
+	i := slices.IndexFunc(p.File.Entities, func(e Entity) bool { return e.Name == issue.Entity })
+	if i < 0 {
+		switch issue.Code {
+		case model.SourceUnavailable, model.DescribeUnavailable:
+			return top.field("source"), nil
+		case model.TargetUnavailable, model.TargetNotFound, model.WritesNotDurable:
+			return top.field("target"), nil
+		}
+		return nil, nil
+	}
+	entity := top.field("entities").item(i)
+	if root := p.File.Entities[i].Root; root != nil && issue.Level != "" {
+		if at, level := findLevel(root, entity.field("root"), issue.Level); level != nil {
+			return at, level
+		}
+	}
+	return entity, nil
+}
+
+func findLevel(l *Level, at path, name string) (path, *Level) {
+	if cmp.Or(l.Name, model.RootName) == name {
+		return at, l
+	}
+	for i := range l.Children {
+		if at, level := findLevel(&l.Children[i], at.field("children").item(i), name); level != nil {
+			return at, level
+		}
+	}
+	return nil, nil
+}
+
+func fieldOf(code model.Code) string {
+	switch code {
+	case model.KeyNotProjected, model.KeyNotPlainColumn, model.KeyNotUnique, model.RootKeyNullable:
+		return "key"
+	case model.ParentLinkMissing:
+		return "parentLink"
+	case model.RootKeyNotMapped:
+		return "fields"
+	case model.UntrackedTableDrift:
+		return "untrackedTables"
+	case model.TargetKeyMismatch, model.DocumentKeyspaceShared, model.GS1IDKeyTypeNotSupported, model.TargetNotFound,
+		model.KeyMappingAmbiguous, model.TargetKeepsRemovedDocuments:
+		return "target"
+	}
+	return ""
+}
+
+// within finds a place of a scalar's value in the file. Indentation, folding and
+// line ends change only blanks, so it counts the other characters on both sides.
+func (p *Parsed) within(n *node, target model.Location) model.Location {
+	visible, before := 0, -1
+	at := model.Location{Line: 1, Column: 1}
+	for _, r := range n.text {
+		if before < 0 && (at.Line > target.Line || at.Line == target.Line && at.Column >= target.Column) {
+			before = visible
+		}
+		if !unicode.IsSpace(r) {
+			visible++
+		}
+		at = advance(at, r)
+	}
+	pastEnd := before < 0 || before == visible
+	if pastEnd {
+		before = visible - 1
+	}
+
+	start := n.at
+	switch n.style {
+	case block:
+		start = model.Location{Line: start.Line + 1, Column: 1}
+	case singleQuoted, doubleQuoted:
+		start.Column++
+	}
+	for line, column := start.Line, start.Column; line <= len(p.lines); line, column = line+1, 1 {
+		for text := []rune(p.lines[line-1]); column <= len(text); {
+			r, width := n.style.character(text[column-1:])
+			if !unicode.IsSpace(r) {
+				if before--; before < 0 {
+					if pastEnd {
+						column += width
+					}
+					return model.Location{Line: line, Column: column}
+				}
+			}
+			column += width
+		}
+	}
+	return n.at
+}
+
+// character reads the first character of a scalar's text, and says how many spell it.
+func (s style) character(text []rune) (r rune, width int) {
+	switch {
+	case s == singleQuoted && text[0] == '\'':
+		return '\'', 2
+	case s != doubleQuoted || text[0] != '\\':
+		return text[0], 1
+	case len(text) == 1 || strings.ContainsRune("ntrvf \tN_LP", text[1]):
+		return ' ', 2
+	}
+	width = 2 + map[rune]int{'x': 2, 'u': 4, 'U': 8}[text[1]]
+	code, err := strconv.ParseInt(string(text[2:min(width, len(text))]), 16, 32)
+	if err != nil {
+		return text[1], 2
+	}
+	if utf16.IsSurrogate(rune(code)) {
+		width *= 2
+	}
+	return rune(code), width
+}
+
+var (
+	setting       = regexp.MustCompile(`([\w-]+)["']?[ \t]*:[ \t]*`)
+	settingValue  = regexp.MustCompile(`^(?:"(?:[^"\\]|\\.)*"|'(?:[^']|'')*'|\$\{\w+\}\s*(?:[,}]|$)|.*)`)
+	onlyVariable  = regexp.MustCompile(`^["']?\$\{\w+\}["']?\s*[,}]?$`)
+	hasCredential = regexp.MustCompile(`(?i)://\S*@|\b(?:password|pwd)\s*=[^;\s]`)
+)
+
+// Line gives a line of the file for showing, with stars in place of what may be
+// a credential. Every other character keeps its column.
+func (p *Parsed) Line(number int) (string, bool) {
+	if number < 1 || number > len(p.lines) {
+		return "", false
+	}
+	line := strings.ToValidUTF8(p.lines[number-1], "\uFFFD")
+	var shown strings.Builder
+	for {
+		match := setting.FindStringSubmatchIndex(line)
+		if match == nil {
+			break
+		}
+		name := line[match[2]:match[3]]
+		_, secret := nearest(cmp.Or(synonyms[name], name), []string{"password", "url", "secret", "token", "pwd", "pass"})
+		shown.WriteString(line[:match[1]])
+		if line = line[match[1]:]; !secret {
+			continue
+		}
+		value := settingValue.FindString(line)
+		if line = line[len(value):]; !onlyVariable.MatchString(value) {
+			value = stars(value)
+		}
+		shown.WriteString(value)
+	}
+	line = shown.String() + line
+	if match := hasCredential.FindStringIndex(line); match != nil {
+		line = line[:match[0]] + stars(line[match[0]:])
+	}
+	return line, true
+}
+
+func stars(text string) string { return strings.Repeat("*", len([]rune(text))) }

@@ -1,0 +1,137 @@
+package pipelinefile
+
+import (
+	"reflect"
+	"slices"
+	"strings"
+
+	"github.com/rootstream/rootstream/services/internal/model"
+)
+
+// enumerations gives the values of each type that has a fixed set.
+var enumerations = map[reflect.Type][]string{}
+
+func init() {
+	enumerate(model.SourceSQLServerCDC, model.SourceSQLServerCT, model.SourcePostgres, model.SourceSQLite)
+	enumerate(model.TargetCouchbase, model.TargetSQLServer, model.TargetPostgres, model.TargetNATSKV, model.TargetFeed)
+	enumerate(model.DurabilityNone, model.DurabilityMajority, model.DurabilityMajorityAndPersistActive, model.DurabilityPersistToMajority)
+	enumerate(model.Many, model.One)
+	enumerate(model.EmptyKeep, model.EmptyOmit)
+	enumerate(model.SnapshotIfAvailable, model.RequireSnapshot, model.ReadCommitted)
+	enumerate(model.SchemaStop, model.SchemaEvolve)
+	enumerate(model.WriteFail, model.WriteSkip, model.WriteUpsert)
+	enumerate(model.RenderTrimmed, model.RenderGS1, model.RenderGS1DropNulls)
+	enumerate(LevelSourceSQL)
+	enumerate(TaskStart, TaskStop, TaskSnapshot, TaskReconcile)
+	enumerations[reflect.TypeFor[Separator]()] = model.Separators
+}
+
+func enumerate[T ~string](values ...T) {
+	enumerations[reflect.TypeFor[T]()] = convert(values, func(v T) string { return string(v) })
+}
+
+// ranges gives the least and the greatest value of every number, by its field's name.
+var ranges = map[string][2]int64{
+	"maxConnections":         {1, 1_000},
+	"maxConcurrentSnapshots": {1, 1_000},
+	"snapshotRowsPerSecond":  {0, 1_000_000_000},
+	"fetchSize":              {1, 1_000_000},
+	"maxBatchSize":           {1, 100_000},
+	"queryTimeoutSeconds":    {1, 86_400},
+	"maxDeletesPerWindow":    {0, 1<<31 - 1},
+	"maxItemsPerLevel":       {1, 1<<31 - 1},
+	"maxDocumentBytes":       {0, 1<<31 - 1},
+	"reconcileEveryMinutes":  {0, 366 * 24 * 60},
+	"maxDepth":               {1, model.MaxDepth},
+	"lanes":                  {1, model.MaxLanes},
+}
+
+// synonyms are the words that REST and other tools have for a field.
+var synonyms = map[string]string{
+	"insertConflictStrategy": "writeStrategy",
+	"entityName":             "name",
+	"name":                   "pipeline",
+	"model":                  "root",
+	"sql":                    "query",
+	"user":                   "username",
+	"connectionString":       "url",
+	"dsn":                    "url",
+	"path":                   "url",
+	"primaryKey":             "key",
+}
+
+// fieldNames gives the names that a struct's fields have in a file, in order.
+func fieldNames(t reflect.Type) []string {
+	names := make([]string, t.NumField())
+	for i := range names {
+		names[i], _, _ = strings.Cut(t.Field(i).Tag.Get("json"), ",")
+	}
+	return names
+}
+
+// homeOf gives the shortest path from t to a struct that has a field of this name.
+func homeOf(t reflect.Type, name string) (path, bool) {
+	type candidate struct {
+		t  reflect.Type
+		at path
+	}
+	seen := map[reflect.Type]bool{}
+	for queue := []candidate{{t, nil}}; len(queue) > 0; queue = queue[1:] {
+		t, at := queue[0].t, queue[0].at
+		for t.Kind() == reflect.Pointer || t.Kind() == reflect.Slice {
+			t = t.Elem()
+		}
+		if t.Kind() != reflect.Struct || seen[t] || t == reflect.TypeFor[model.StaticField]() {
+			continue
+		}
+		seen[t] = true
+		names := fieldNames(t)
+		if slices.Contains(names, name) {
+			return at, true
+		}
+		for i, field := range names {
+			queue = append(queue, candidate{t.Field(i).Type, at.field(field)})
+		}
+	}
+	return nil, false
+}
+
+// nearest gives the known word that is most like one, and whether it is so
+// alike that it was probably meant.
+func nearest(word string, known []string) (best string, alike bool) {
+	folded := fold(word)
+	least := -1
+	for _, candidate := range known {
+		d := distance(folded, fold(candidate))
+		if least < 0 || d < least {
+			best, least = candidate, d
+		}
+	}
+	return best, least >= 0 && least <= max(len(folded), len(best))/3
+}
+
+func fold(word string) []rune {
+	letters := []rune(strings.ToLower(strings.NewReplacer("_", "", "-", "", " ", "").Replace(word)))
+	return letters[:min(len(letters), 64)]
+}
+
+// distance counts the insertions, deletions, replacements and swaps between two words.
+func distance(a, b []rune) int {
+	d := make([][]int, len(a)+1)
+	for i := range d {
+		d[i] = make([]int, len(b)+1)
+		for j := range d[i] {
+			switch {
+			case i == 0 || j == 0:
+				d[i][j] = i + j
+			case a[i-1] == b[j-1]:
+				d[i][j] = d[i-1][j-1]
+			case i > 1 && j > 1 && a[i-1] == b[j-2] && a[i-2] == b[j-1]:
+				d[i][j] = 1 + min(d[i-2][j-2], d[i-1][j], d[i][j-1])
+			default:
+				d[i][j] = 1 + min(d[i-1][j-1], d[i-1][j], d[i][j-1])
+			}
+		}
+	}
+	return d[len(a)][len(b)]
+}
