@@ -37,7 +37,7 @@ func (a *Analysis) Level(name string) *LevelReport {
 func (a *Analysis) NeedCapture() []model.TableName {
 	var names []model.TableName
 	for _, table := range a.Tables {
-		if table.Tracked && (table.Capture == CaptureDisabled || table.Capture == CaptureIncomplete) {
+		if table.needsCapture() {
 			names = append(names, table.Name)
 		}
 	}
@@ -49,7 +49,7 @@ type LevelReport struct {
 	Name string `json:"name"`
 	// Parent is empty for the root.
 	Parent string `json:"parent,omitempty"`
-	// Columns are empty under model.ModeNotAssessed.
+	// Columns are empty if the statement did not reach the database.
 	Columns []ResultColumn `json:"columns"`
 	// Key is the declared key, or else the proposed one.
 	Key []string `json:"key"`
@@ -89,6 +89,10 @@ type TableReport struct {
 	Tracked bool     `json:"tracked"`
 	Roles   []Role   `json:"roles"`
 	Levels  []string `json:"levels"`
+}
+
+func (t TableReport) needsCapture() bool {
+	return t.Tracked && (t.Capture == CaptureDisabled || t.Capture == CaptureIncomplete)
 }
 
 // CaptureState says whether the source's log reports a table's changes.

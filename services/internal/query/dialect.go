@@ -1,6 +1,12 @@
 package query
 
-import "github.com/rootstream/rootstream/services/internal/model"
+import (
+	"fmt"
+	"strings"
+
+	"github.com/rootstream/rootstream/services/internal/model"
+	"github.com/rootstream/rootstream/services/internal/query/syntax"
+)
 
 // A Dialect is a database's flavour of SQL.
 type Dialect string
@@ -22,3 +28,86 @@ func DialectOf(source model.SourceType) Dialect {
 	}
 	return TSQL
 }
+
+func (d Dialect) syntax() *syntax.Dialect {
+	switch d {
+	case Postgres:
+		return syntax.Postgres
+	case SQLite:
+		return syntax.SQLite
+	}
+	return syntax.TSQL
+}
+
+// Quote makes an identifier of any text.
+func (d Dialect) Quote(identifier string) string {
+	if d == TSQL {
+		return "[" + strings.ReplaceAll(identifier, "]", "]]") + "]"
+	}
+	return `"` + strings.ReplaceAll(identifier, `"`, `""`) + `"`
+}
+
+// QuoteTable spells a table for a statement.
+func (d Dialect) QuoteTable(table model.TableName) string {
+	if table.Schema == "" {
+		return d.Quote(table.Name)
+	}
+	return d.Quote(table.Schema) + "." + d.Quote(table.Name)
+}
+
+// Spell is Quote for SQL that people read: it leaves out quotes that are not needed.
+func (d Dialect) Spell(identifier string) string {
+	if d.syntax().IsBare(identifier) {
+		return identifier
+	}
+	return d.Quote(identifier)
+}
+
+// fold gives the same text for names that the database may take for the same.
+func (d Dialect) fold(name string) string {
+	switch d {
+	case Postgres:
+		return name
+	case SQLite:
+		return syntax.Upper(name)
+	}
+	return strings.ToUpper(name)
+}
+
+// ParseTableName reads "table" or "schema.table" as a statement would spell
+// it: dbo.[My Table]. PostgreSQL folds the parts that are not quoted.
+func ParseTableName(d Dialect, text string) (model.TableName, error) {
+	parts, ok := syntax.ParseName(d.syntax(), text)
+	if !ok || len(parts) > 2 {
+		return model.TableName{}, fmt.Errorf("%q is not a table name: write table or schema.table, and quote a part with spaces or signs, as in %s",
+			syntax.Excerpt(text), d.Quote("My Table"))
+	}
+	name := nameOf(parts)
+	return model.TableName{Schema: name.Schema, Name: name.Name}, nil
+}
+
+func nameOf(parts []string) Name {
+	var last [3]string
+	n := min(3, len(parts))
+	copy(last[3-n:], parts[len(parts)-n:])
+	return Name{Database: last[0], Schema: last[1], Name: last[2]}
+}
+
+// String is the name for people. It is not quoted, and never goes into SQL.
+func (n Name) String() string { return strings.TrimLeft(n.Database+"."+n.Schema+".", ".") + n.Name }
+
+// TableModel is the one level of a table entity.
+func TableModel(d Dialect, table *model.TableSource) model.Level {
+	columns := make([]string, len(table.Columns))
+	for i, column := range table.Columns {
+		columns[i] = "t." + d.Quote(column.Name)
+	}
+	return model.Level{
+		Name:  model.RootName,
+		Query: "SELECT " + strings.Join(columns, ", ") + " FROM " + d.QuoteTable(table.Name) + " t",
+		Key:   table.Key,
+	}
+}
+
+// Redact replaces the literals of a statement by ? and drops its comments. The text need not be valid.
+func Redact(d Dialect, sql string) string { return syntax.Redact(d.syntax(), sql) }

@@ -3,9 +3,18 @@ package source
 import (
 	"context"
 	"errors"
+	"strings"
+	"time"
 
 	"github.com/rootstream/rootstream/services/internal/model"
 	"github.com/rootstream/rootstream/services/internal/query"
+)
+
+const (
+	// describeTimeout caps the model's own timeout, since somebody is waiting.
+	describeTimeout = 2 * time.Minute
+	// uniquenessSample is how many rows of a level are searched for a duplicate key.
+	uniquenessSample = 100_000
 )
 
 // DescribeOptions say what Describe assumes and how far it looks.
@@ -38,5 +47,58 @@ func (e *LevelError) Issue() model.Issue {
 // the model is among the analysis's issues. An error is a *LevelError, or else
 // says that the source could not be asked.
 func Describe(ctx context.Context, src Source, entity *model.Entity, o DescribeOptions) (*query.Analysis, error) {
-	return nil, errors.ErrUnsupported
+	read := OptionsOf(entity.Model.Options)
+	read.Timeout = min(read.Timeout, describeTimeout)
+	analysis, err := query.Analyze(src.Dialect(), entity, query.Inspector{
+		EnablesCapture: o.EnableCapture,
+		Lookup: func(tables, functions []query.Name) (query.Catalog, error) {
+			ctx, cancel := context.WithTimeout(ctx, read.Timeout)
+			defer cancel()
+			return src.Lookup(ctx, tables, functions)
+		},
+		ResultColumns: func(level, statement string) ([]model.Column, error) {
+			ctx, cancel := context.WithTimeout(ctx, read.Timeout)
+			defer cancel()
+			columns, err := src.ResultColumns(ctx, statement)
+			return columns, atLevel(level, err)
+		},
+	})
+	if err != nil || analysis.Plan == nil || !o.CheckUniqueness {
+		return analysis, err
+	}
+	duplicates, err := findDuplicates(ctx, src, read, entity.Name, &analysis.Plan.Root)
+	if err != nil {
+		return nil, err
+	}
+	analysis.Issues = append(duplicates, analysis.Issues...)
+	return analysis, nil
+}
+
+func atLevel(level string, err error) error {
+	if refusal, ok := errors.AsType[*SQLError](err); ok {
+		return &LevelError{Level: level, Err: refusal}
+	}
+	return err
+}
+
+// findDuplicates gives an issue for the level, and each below it, whose key is not unique.
+func findDuplicates(ctx context.Context, src Reader, o ReadOptions, entity string, level *query.Level) ([]model.Issue, error) {
+	key, err := src.Duplicate(ctx, o, level, uniquenessSample)
+	if err != nil {
+		return nil, atLevel(level.Name, err)
+	}
+	issues := []model.Issue{}
+	if key != "" {
+		issue := model.KeyNotUnique.Issue("different rows have the same %s (%s)", strings.Join(level.Key, ", "), key.Hash())
+		issue.Entity, issue.Level = entity, level.Name
+		issues = append(issues, issue)
+	}
+	for i := range level.Children {
+		below, err := findDuplicates(ctx, src, o, entity, &level.Children[i])
+		if err != nil {
+			return nil, err
+		}
+		issues = append(issues, below...)
+	}
+	return issues, nil
 }

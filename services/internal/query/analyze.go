@@ -1,0 +1,111 @@
+package query
+
+import (
+	"slices"
+
+	"github.com/rootstream/rootstream/services/internal/model"
+)
+
+// Check applies the structure rules that need no catalog.
+func Check(d Dialect, m model.Model) []model.Issue {
+	return study(d, &model.Entity{Model: m}, nil).issues
+}
+
+// An Inspector answers Analyze's questions about a database. Its errors end the analysis.
+type Inspector struct {
+	Lookup func(tables, functions []Name) (Catalog, error)
+	// ResultColumns is asked only when no level breaks a structure rule.
+	ResultColumns func(level, statement string) ([]model.Column, error)
+	// EnablesCapture says that capture will be turned on where it can be.
+	EnablesCapture bool
+}
+
+// Analyze applies every rule to an entity's model, and plans how to run it.
+func Analyze(d Dialect, entity *model.Entity, db Inspector) (*Analysis, error) {
+	a := study(d, entity, nil)
+	refused := a.refused()
+	if refused && !slices.ContainsFunc(a.levels, func(l *level) bool { return l.stars != nil }) {
+		return a.report(), nil
+	}
+	catalog, err := db.Lookup(a.tableNames, a.functionNames)
+	if err != nil {
+		// A refused model needs the catalog only for the columns of a star.
+		if refused {
+			return a.report(), nil
+		}
+		return nil, err
+	}
+	if a = study(d, entity, &catalog); a.refused() {
+		return a.report(), nil
+	}
+	for _, l := range a.levels {
+		results, err := db.ResultColumns(l.name, l.sql())
+		if err != nil {
+			return nil, err
+		}
+		l.setResults(results)
+	}
+	if a.issues = append(a.issues, a.suspected...); a.refused() {
+		return a.report(), nil
+	}
+	a.enablesCapture = db.EnablesCapture
+	a.trace()
+	a.judgeCapture()
+	a.warn()
+	return a.report(), nil
+}
+
+// An analyzer is one pass over a model.
+type analyzer struct {
+	dialect Dialect
+	entity  *model.Entity
+	// catalog is nil in a pass that knows only the text.
+	catalog        *Catalog
+	enablesCapture bool
+
+	// levels has each parent before its children.
+	levels []*level
+	tables []*tableUse
+	// tableNames and functionNames are what the catalog must be asked.
+	tableNames, functionNames []Name
+	asked                     map[Name]bool
+
+	// issues are the structure errors, reasons speak against CDC, and warnings refuse nothing.
+	issues, reasons, warnings []model.Issue
+	// suspected are structure errors that the database words better, such as a
+	// missing table. They count if it accepts the statements all the same.
+	suspected []model.Issue
+}
+
+// study applies the structure rules, and notes on the way what speaks against CDC.
+func study(d Dialect, entity *model.Entity, catalog *Catalog) *analyzer {
+	a := &analyzer{dialect: d, entity: entity, catalog: catalog, asked: map[Name]bool{}}
+	a.checkOptions()
+	if !a.addLevels() {
+		return a
+	}
+	for _, l := range a.levels {
+		if l.parse(); l.query != nil {
+			l.bind()
+			l.resolveKeys()
+			l.checkRowLimits()
+		}
+	}
+	a.gatherTables()
+	return a
+}
+
+func (a *analyzer) refused() bool { return len(a.issues) > 0 }
+
+// add files an issue under its group.
+func (a *analyzer) add(issue model.Issue) {
+	issue.Entity = a.entity.Name
+	switch issue.Code.About().Group {
+	case model.GroupFeasibility:
+		a.reasons = append(a.reasons, issue)
+	case model.GroupWarning:
+		a.warnings = append(a.warnings, issue)
+	default:
+		a.issues = append(a.issues, issue)
+	}
+}

@@ -1,0 +1,200 @@
+package query
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/rootstream/rootstream/services/internal/model"
+)
+
+// The ways of all nodes form one tree, with the root's anchor at its top. That
+// is what makes the lineage complete. A row that bears on a document does so
+// through one row of each node on its way up, before the change or after it. Of
+// those rows, the changed one nearest the top has an unchanged rest of the way,
+// and since that rest is its own node's route, it leads to the root.
+
+// An edge is all the pairs from one node to another.
+type edge struct {
+	to    *node
+	pairs []pair
+}
+
+// What an edge costs. Each outweighs any number of the next.
+const (
+	costNoBeforeImage = 1 << 44
+	costUntracked     = 1 << 24
+	costScan          = 1 << 12
+	costHop           = 1
+)
+
+// trace finds each node's way to the root, and a reason for each tracked node without one.
+func (a *analyzer) trace() {
+	for _, l := range a.levels {
+		if l.untraceable = l.untraceable || l.parent != nil && l.parent.untraceable; l.untraceable {
+			continue
+		}
+		if l.parent == nil {
+			l.anchor.reaches = true
+		} else {
+			l.linkToParent()
+		}
+		l.checkRootsStayApart()
+		l.findWays()
+		for _, n := range l.nodes {
+			if n.use.tracked && !n.reaches && !n.within(asValue) {
+				l.flag(n.pos, n.whyLost())
+			}
+		}
+	}
+}
+
+// linkToParent pairs the link's columns as a keyed read compares them, with the parent on the left.
+func (l *level) linkToParent() {
+	for i, own := range l.matched {
+		p := pair{from: own.column, to: l.given[i].column, toFirst: true, via: ParentLink}
+		if l.top.aggregated || l.top.windows != nil || l.query.Select.Distinct {
+			l.addGroupedPair(p)
+		} else {
+			l.addPair(p)
+		}
+	}
+}
+
+// checkRootsStayApart looks for groups and windows that mix the rows of several roots.
+func (l *level) checkRootsStayApart() {
+	confines := func(columns []column) bool {
+		has := func(c column) bool { return slices.Contains(columns, c) }
+		return !slices.ContainsFunc(l.matched, func(o *output) bool { return !has(o.column) }) ||
+			l.anchor.hasUniqueKey(func(c column) bool { return has(c) && !c.stored().Nullable })
+	}
+	matched := make([]string, len(l.matched))
+	for i, o := range l.matched {
+		matched[i] = o.column.String()
+	}
+	names := strings.Join(matched, ", ")
+	if l.top.aggregated && !confines(l.top.groups) {
+		l.flag(l.query.Start, model.NoLineagePath.Issue("a group can hold rows of several roots, since GROUP BY lacks the %s", l.matchedAs()).
+			WithHint("Group by %s, or run snapshot-only.", names))
+	}
+	for _, w := range l.top.windows {
+		if !confines(w.partition) {
+			l.flag(w.pos, model.NoLineagePath.Issue("this window can hold rows of several roots, since PARTITION BY lacks the %s", l.matchedAs()).
+				WithHint("Partition by %s, or run snapshot-only.", names))
+		}
+	}
+}
+
+// findWays gives each node its cheapest way to one that reaches the root, nearest first.
+func (l *level) findWays() {
+	type option struct {
+		from *node
+		edge *edge
+		cost int64
+	}
+	var options []option
+	for _, n := range l.nodes {
+		for _, e := range n.edges() {
+			options = append(options, option{n, e, n.costOf(e)})
+		}
+	}
+	for {
+		var best option
+		for _, o := range options {
+			if o.cost += o.edge.to.cost; !o.from.reaches && o.edge.to.reaches && (best.from == nil || o.cost < best.cost) {
+				best = o
+			}
+		}
+		if best.from == nil {
+			return
+		}
+		best.from.way, best.from.cost, best.from.reaches = best.edge, best.cost, true
+	}
+}
+
+// edges leaves out those into another database, whose tables a route cannot name.
+func (n *node) edges() []*edge {
+	var edges []*edge
+	for _, p := range n.pairs {
+		if p.to.node.table.OtherDatabase {
+			continue
+		}
+		if i := slices.IndexFunc(edges, func(e *edge) bool { return e.to == p.to.node }); i >= 0 {
+			edges[i].pairs = append(edges[i].pairs, p)
+		} else {
+			edges = append(edges, &edge{to: p.to.node, pairs: []pair{p}})
+		}
+	}
+	return edges
+}
+
+func (n *node) costOf(e *edge) int64 {
+	cost := int64(costHop)
+	if n.use.tracked && len(e.followable()) == 0 {
+		cost += costNoBeforeImage
+	}
+	if !e.to.use.tracked {
+		cost += costUntracked
+	}
+	if !isIndexed(targets(e.pairs)) {
+		cost += costScan
+	}
+	return cost
+}
+
+// followable are the pairs that a change brings the old value for. Any of them make a route.
+func (e *edge) followable() []pair {
+	return slices.DeleteFunc(slices.Clone(e.pairs), func(p pair) bool { return !p.from.hasBeforeImage() })
+}
+
+// hasBeforeImage is true too for a column that capture lacks: that is a reason of its own.
+func (c column) hasBeforeImage() bool {
+	stored := c.stored()
+	return !stored.Computed && (stored.BeforeImage || !stored.Captured)
+}
+
+func (n *node) within(u usage) bool {
+	for b := n.block; b != nil; b = b.parent {
+		if b.usage == u {
+			return true
+		}
+	}
+	return false
+}
+
+func (n *node) whyLost() model.Issue {
+	switch {
+	case n.obstacle != nil:
+		return *n.obstacle
+	case n.pairs != nil && n.pairs[0].to.node.table.OtherDatabase:
+		return model.NoLineagePath.Issue("%s leads to the root only through %s, in another database", n, n.pairs[0].to.node)
+	case n.pairs != nil:
+		return model.NoLineagePath.Issue("%s is joined to %s, which does not lead to the root", n, n.pairs[0].to.node)
+	}
+	return model.NoLineagePath.Issue("no equality leads from %s towards the root", n)
+}
+
+func origins(pairs []pair) []column {
+	return mapped(pairs, func(p pair) column { return p.from })
+}
+
+func targets(pairs []pair) []column {
+	return mapped(pairs, func(p pair) column { return p.to })
+}
+
+// mapped never gives nil, so that JSON has a list.
+func mapped[From, To any](from []From, convert func(From) To) []To {
+	to := make([]To, len(from))
+	for i, item := range from {
+		to[i] = convert(item)
+	}
+	return to
+}
+
+// isIndexed reports whether an index begins with one of the columns, which are of one table.
+func isIndexed(columns []column) bool {
+	table := columns[0].node.table
+	leads := func(index []string) bool {
+		return len(index) > 0 && slices.ContainsFunc(columns, func(c column) bool { return c.name() == index[0] })
+	}
+	return leads(table.PrimaryKey) || slices.ContainsFunc(table.Indexes, func(index Index) bool { return leads(index.Columns) })
+}

@@ -1,0 +1,59 @@
+package query
+
+import (
+	"slices"
+	"strings"
+	"unicode"
+)
+
+// personalTerms are words, or runs of words written as one, that mark a column as personal data.
+var personalTerms = wordSet(`address addr birth birthdate birthday birthplace cardholder cardnumber cellphone creditcard
+	cvv dob driverlicense driverslicense email emailaddress familyname fax firstname fiscalcode forename fullname gender
+	givenname iban ipaddress lastname maidenname middlename mobile nationalid passport passwd password phone phonenumber
+	postalcode postcode salary socialsecurity ssn street surname taxcode taxid telephone username zip zipcode`)
+
+// looksPersonal judges a name by its words: BillingPostalCode and e_mail are
+// personal. AddressId is not, since it only refers to an address.
+func looksPersonal(name string) bool {
+	words := wordsOf(name)
+	refers := len(words) > 1 && words[len(words)-1] == "id"
+	for i, word := range words {
+		if personalTerms[word] && !refers || i > 0 && personalTerms[words[i-1]+word] {
+			return true
+		}
+	}
+	return false
+}
+
+// wordsOf splits a name at signs and digits and where upper case begins, into lower case.
+func wordsOf(name string) []string {
+	var words []string
+	for part := range strings.FieldsFuncSeq(name, func(r rune) bool { return !unicode.IsLetter(r) }) {
+		letters, start := []rune(part), 0
+		for i := 1; i <= len(letters); i++ {
+			if i == len(letters) || unicode.IsUpper(letters[i]) &&
+				(unicode.IsLower(letters[i-1]) || i+1 < len(letters) && unicode.IsLower(letters[i+1])) {
+				words, start = append(words, strings.ToLower(string(letters[start:i]))), i
+			}
+		}
+	}
+	return words
+}
+
+// isPersonal asks the entity first, by "level.label" and then by label.
+func (l *level) isPersonal(o *output, sources []column) bool {
+	for _, name := range []string{l.name + "." + o.label, o.label} {
+		if personal, ok := l.entity.PersonalData[name]; ok {
+			return personal
+		}
+	}
+	// An override in another case can mark a column, and never unmarks one.
+	for name, personal := range l.entity.PersonalData {
+		if personal && strings.EqualFold(name, o.label) {
+			return true
+		}
+	}
+	return looksPersonal(o.label) || slices.ContainsFunc(sources, func(c column) bool {
+		return c.stored().Sensitive || looksPersonal(c.name()) || l.entity.PersonalData[c.name()]
+	})
+}

@@ -1,0 +1,361 @@
+package syntax
+
+import (
+	"strings"
+
+	"github.com/rootstream/rootstream/services/internal/model"
+)
+
+// The grammar has five ranks: OR, AND, NOT, tests, and all other operators.
+// The databases rank operators within the last two in their own ways. That
+// never changes which conditions are conjuncts, nor makes a test of two plain
+// columns out of anything else, and the analysis asks no more.
+
+func (p *parser) condition() Expr { return p.asCondition(p.expression()) }
+
+func (p *parser) value() Expr {
+	if p.d.truthIsValue {
+		return p.expression()
+	}
+	return p.asValue(p.chain())
+}
+
+func isCondition(e Expr) bool {
+	switch e := e.(type) {
+	case *Operation:
+		return e.Op == Test || e.Op == And || e.Op == Or || e.Op == Not || e.Op == Equal || e.Op == IsNotNull
+	case *Subquery:
+		return e.Kind != Scalar
+	}
+	return false
+}
+
+func (p *parser) asCondition(e Expr) Expr {
+	if !p.d.truthIsValue && !isCondition(e) {
+		p.expected("a comparison")
+	}
+	return e
+}
+
+func (p *parser) asValue(e Expr) Expr {
+	if !p.d.truthIsValue && isCondition(e) {
+		p.fail(Span{e.Pos(), e.Pos()}, model.ParseError.Issue("a condition cannot stand for a value").
+			WithHint("Write CASE WHEN … THEN 1 ELSE 0 END."))
+	}
+	return e
+}
+
+func (p *parser) operation(start int, op Op, args ...Expr) Expr {
+	return &Operation{Span: p.since(start), Op: op, Args: args}
+}
+
+func (p *parser) expression() Expr { return p.connected("OR", Or, p.conjunction) }
+
+func (p *parser) conjunction() Expr { return p.connected("AND", And, p.negation) }
+
+func (p *parser) connected(keyword string, op Op, operand func() Expr) Expr {
+	start := p.peek().Start
+	first := operand()
+	if !p.is(keyword) {
+		return first
+	}
+	args := []Expr{p.asCondition(first)}
+	for p.accept(keyword) {
+		args = append(args, p.asCondition(operand()))
+	}
+	return p.operation(start, op, args...)
+}
+
+func (p *parser) negation() Expr {
+	start := p.peek().Start
+	if !p.accept("NOT") {
+		return p.tests()
+	}
+	p.descend()
+	operand := p.asCondition(p.negation())
+	p.depth--
+	return p.operation(start, Not, operand)
+}
+
+// tests parses an operand and the tests applied to it. Each after the first counts as nesting.
+func (p *parser) tests() Expr {
+	start, depth := p.peek().Start, p.depth
+	e := p.chain()
+	for first := true; ; first = false {
+		test := p.test(start, e)
+		if test == nil {
+			p.depth = depth
+			return e
+		}
+		p.asValue(e)
+		if e = test; !first {
+			p.descend()
+		}
+	}
+}
+
+func (p *parser) operand() Expr { return p.asValue(p.chain()) }
+
+// test gives nil if none comes next.
+func (p *parser) test(start int, left Expr) Expr {
+	switch {
+	case p.d.comparisons[p.peek().keyword]:
+		return p.comparison(start, left)
+	case p.accept("IS", "NOT", "NULL"), p.d != TSQL && p.accept("NOTNULL"), p.d == SQLite && p.accept("NOT", "NULL"):
+		return p.operation(start, IsNotNull, left)
+	case p.d != TSQL && p.accept("ISNULL"):
+		return p.operation(start, Test, left)
+	case p.accept("IS"):
+		return p.isTest(start, left)
+	}
+	after := p.ahead(1).keyword
+	if p.is("NOT") && (after == "IN" || after == "BETWEEN" || p.d.patterns[after]) {
+		p.take()
+		test := p.negatable(start, left)
+		return p.operation(start, Not, test)
+	}
+	return p.negatable(start, left)
+}
+
+func (p *parser) comparison(start int, left Expr) Expr {
+	operator := p.take().keyword
+	equal := operator == "=" || operator == "=="
+	if !p.isQuantifier() {
+		right := p.operand()
+		if equal {
+			return p.operation(start, Equal, left, right)
+		}
+		return p.operation(start, Test, left, right)
+	}
+	all := p.take().keyword == "ALL"
+	if p.d == Postgres && !p.opensQuery(p.at) {
+		array := p.parenthesized()
+		return p.operation(start, Test, left, array)
+	}
+	subquery := &Subquery{Kind: In, Left: left, Query: p.subquery(), Span: p.since(start)}
+	switch {
+	case all && (operator == "<>" || operator == "!="):
+		return p.operation(start, Not, subquery)
+	case all || !equal:
+		subquery.Kind = Quantified
+	}
+	return subquery
+}
+
+func (p *parser) isQuantifier() bool {
+	return p.d != SQLite && (p.is("ANY", "(") || p.is("SOME", "(") || p.is("ALL", "("))
+}
+
+func (p *parser) isTest(start int, left Expr) Expr {
+	p.accept("NOT")
+	switch {
+	case p.accept("DISTINCT", "FROM"), p.d == SQLite:
+		right := p.operand()
+		return p.operation(start, Test, left, right)
+	case p.d == Postgres:
+		p.expectOne("NULL", "TRUE", "FALSE", "UNKNOWN")
+	default:
+		p.expect("NULL")
+	}
+	return p.operation(start, Test, left)
+}
+
+// negatable parses the tests that may have NOT before their keyword.
+func (p *parser) negatable(start int, left Expr) Expr {
+	args := []Expr{left}
+	switch {
+	case p.accept("IN"):
+		if p.opensQuery(p.at) {
+			return &Subquery{Kind: In, Left: left, Query: p.subquery(), Span: p.since(start)}
+		}
+		if p.d != SQLite || !p.accept("(", ")") {
+			args = append(args, enclosed(p, p.value)...)
+		}
+	case p.accept("BETWEEN"):
+		_ = p.d == Postgres && p.accept("SYMMETRIC")
+		args = append(args, p.operand())
+		p.expect("AND")
+		args = append(args, p.operand())
+	case p.d.patterns[p.peek().keyword]:
+		if p.take().keyword == "SIMILAR" {
+			p.expect("TO")
+		}
+		if p.d == Postgres && p.isQuantifier() {
+			p.take()
+		}
+		args = append(args, p.operand())
+		if p.accept("ESCAPE") {
+			args = append(args, p.operand())
+		}
+	default:
+		return nil
+	}
+	return p.operation(start, Test, args...)
+}
+
+// chain parses operands that infix operators join.
+func (p *parser) chain() Expr {
+	start := p.peek().Start
+	first := p.unary()
+	if !p.d.infix[p.peek().keyword] {
+		return first
+	}
+	args := []Expr{p.asValue(first)}
+	for p.d.infix[p.peek().keyword] {
+		p.take()
+		args = append(args, p.asValue(p.unary()))
+	}
+	return p.operation(start, Value, args...)
+}
+
+func (p *parser) unary() Expr {
+	start := p.peek().Start
+	if !p.d.prefix[p.peek().keyword] {
+		return p.suffixed()
+	}
+	p.take()
+	p.descend()
+	operand := p.asValue(p.unary())
+	p.depth--
+	return p.operation(start, Value, operand)
+}
+
+// suffixed parses a primary and its suffixes, each of which counts as nesting.
+func (p *parser) suffixed() Expr {
+	start, depth := p.peek().Start, p.depth
+	e := p.primary()
+	for {
+		at := p.peek().Start
+		switch {
+		case p.accept("COLLATE"):
+			p.descend()
+			p.dottedName()
+			e = p.operation(start, Value, p.asValue(e))
+		case p.accept("::"):
+			p.descend()
+			e = &Operation{Op: Cast, Args: []Expr{e}, Type: p.typeName(), Span: p.since(start)}
+		case p.d != SQLite && p.accept("AT", "TIME", "ZONE"):
+			p.descend()
+			if p.d == TSQL {
+				p.refuse(p.since(at), model.NonDeterministicQuery.Issue("SQL Server does not count AT TIME ZONE as deterministic").
+					WithHint("Select the value as it is, or use SWITCHOFFSET or TODATETIMEOFFSET."))
+			}
+			zone := p.primary()
+			e = p.operation(start, Value, e, zone)
+		case p.accept("["):
+			p.descend()
+			args := append(p.subscripts(), e)
+			e = p.operation(start, Value, args...)
+		case p.isXMLValue(e):
+			p.at += 7
+			e = p.operation(start, Value, e)
+		default:
+			p.depth = depth
+			return e
+		}
+	}
+}
+
+// isXMLValue reports whether .value('path', 'type') follows a T-SQL subquery.
+func (p *parser) isXMLValue(e Expr) bool {
+	subquery, ok := e.(*Subquery)
+	return ok && subquery.Kind == Scalar && p.d == TSQL && p.is(".", "VALUE", "(") &&
+		p.ahead(3).kind == str && p.ahead(4).keyword == "," && p.ahead(5).kind == str && p.ahead(6).keyword == ")"
+}
+
+func (p *parser) subscripts() []Expr {
+	var bounds []Expr
+	if !p.is(":") {
+		bounds = append(bounds, p.value())
+	}
+	if p.accept(":") && !p.is("]") {
+		bounds = append(bounds, p.value())
+	}
+	p.expect("]")
+	return bounds
+}
+
+func (p *parser) primary() Expr {
+	t := p.peek()
+	switch {
+	case t.kind == str, t.kind == number, p.is("NULL"), p.d != TSQL && (p.is("TRUE") || p.is("FALSE")):
+		return &Literal{Span: p.take().Span, Text: t.text, IsString: t.kind == str}
+	case p.is("("):
+		return p.parenthesized()
+	case p.is("CASE"):
+		return p.caseExpression()
+	case p.is("EXISTS", "(") && p.accept("EXISTS"):
+		return &Subquery{Kind: Exists, Query: p.subquery(), Span: p.since(t.Start)}
+	case p.d.sessionValues[t.keyword], t.kind == variable && strings.HasPrefix(t.text, "@@"):
+		p.refuse(p.take().Span, model.NonDeterministicQuery.Issue("%s depends on the time or the session", Excerpt(Upper(t.text))))
+		if p.d == Postgres && p.is("(") {
+			p.skipParentheses()
+		}
+		return &Literal{Span: t.Span}
+	case p.d == TSQL && p.is("NEXT", "VALUE", "FOR"):
+		p.fail(t.Span, model.NonDeterministicQuery.Issue("NEXT VALUE FOR advances a sequence"))
+	}
+	if special := p.special(); special != nil {
+		return special
+	}
+	if p.d.callable[t.keyword] && p.ahead(1).keyword == "(" {
+		return p.call(t.Start, []string{p.take().text})
+	}
+	if !p.isName() {
+		p.expected("a column or a value")
+	}
+	name := p.dottedName()
+	if p.is("(") {
+		return p.call(t.Start, name)
+	}
+	return &Column{Span: p.since(t.Start), Qualifier: name[:len(name)-1], Name: name[len(name)-1]}
+}
+
+func (p *parser) parenthesized() Expr {
+	start := p.peek().Start
+	if p.opensQuery(p.at) {
+		return &Subquery{Query: p.subquery(), Span: p.since(start)}
+	}
+	p.open()
+	args := []Expr{p.expression()}
+	for p.d != TSQL && p.accept(",") {
+		args = append(args, p.expression())
+	}
+	p.close()
+	if len(args) == 1 {
+		return args[0]
+	}
+	return p.operation(start, Row, args...)
+}
+
+func (p *parser) caseExpression() Expr {
+	start := p.take().Start
+	p.descend()
+	var args []Expr
+	searched := p.is("WHEN")
+	if !searched {
+		args = append(args, p.value())
+	}
+	p.expect("WHEN")
+	for more := true; more; more = p.accept("WHEN") {
+		if searched {
+			args = append(args, p.when())
+		} else {
+			args = append(args, p.value())
+		}
+		p.expect("THEN")
+		args = append(args, p.value())
+	}
+	if p.accept("ELSE") {
+		args = append(args, p.value())
+	}
+	p.expect("END")
+	p.depth--
+	return p.operation(start, Value, args...)
+}
+
+func (p *parser) when() Expr {
+	start := p.peek().Start
+	condition := p.condition()
+	return p.operation(start, When, condition)
+}

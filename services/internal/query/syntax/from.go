@@ -1,0 +1,213 @@
+package syntax
+
+import "github.com/rootstream/rootstream/services/internal/model"
+
+// from parses a FROM clause. A comma binds more loosely than a JOIN, except in SQLite.
+func (p *parser) from() From {
+	from := p.joins(p.source(false))
+	for p.is(",") {
+		from = &Join{Span: p.take().Span, Kind: Cross, Left: from, Right: p.joins(p.source(false))}
+	}
+	return from
+}
+
+func (p *parser) joins(left From) From {
+	for {
+		start := p.peek().Start
+		if p.d == TSQL && (p.accept("CROSS", "APPLY") || p.accept("OUTER", "APPLY")) {
+			p.refuse(p.since(start), model.ApplyNotSupported.Issue("a level cannot use APPLY"))
+			left = &Join{Span: p.since(start), Kind: Cross, Left: left, Right: p.source(true)}
+			continue
+		}
+		kind, found := p.joinKind()
+		if !found {
+			return left
+		}
+		join := &Join{Span: p.since(start), Kind: kind, Left: left}
+		join.Right = p.source(false)
+		p.joinCondition(join)
+		left = join
+	}
+}
+
+func (p *parser) joinKind() (kind JoinKind, found bool) {
+	switch {
+	case p.accept("JOIN"):
+		return Inner, true
+	case p.d == SQLite && p.accept(","):
+		return Cross, true
+	case p.accept("CROSS"):
+		p.expect("JOIN")
+		return Cross, true
+	case p.d != TSQL && p.is("NATURAL"):
+		p.fail(p.peek().Span, model.ParseError.Issue("NATURAL JOIN is not supported").
+			WithHint("Name the columns with ON or USING, so that a new column cannot change the join unseen."))
+	case p.accept("INNER"):
+	case p.accept("LEFT"):
+		kind = Left
+	case p.accept("RIGHT"):
+		kind = Right
+	case p.accept("FULL"):
+		kind = Full
+	default:
+		return 0, false
+	}
+	if kind != Inner {
+		p.accept("OUTER")
+	}
+	if p.d == TSQL {
+		p.acceptOne("LOOP", "HASH", "MERGE")
+	}
+	p.expect("JOIN")
+	return kind, true
+}
+
+func (p *parser) joinCondition(join *Join) {
+	if p.d != SQLite {
+		if join.Kind == Cross {
+			return
+		}
+		// In "a JOIN b JOIN c ON x ON y" the inner join is the right side of the outer.
+		join.Right = p.joins(join.Right)
+	}
+	switch {
+	case p.accept("ON"):
+		join.On = p.condition()
+	case p.d != TSQL && p.accept("USING"):
+		join.Using = enclosed(p, p.name)
+	case p.d != SQLite:
+		p.expected("ON")
+	}
+	if join.Kind == Cross && (join.On != nil || join.Using != nil) {
+		join.Kind = Inner
+	}
+}
+
+var remoteFunctions = words(`OPENQUERY OPENROWSET OPENDATASOURCE DBLINK`)
+
+func (p *parser) source(lateral bool) From {
+	start := p.peek().Start
+	if p.d == Postgres && p.accept("LATERAL") {
+		p.refuse(p.since(start), model.ApplyNotSupported.Issue("a level cannot use LATERAL"))
+		lateral = true
+	}
+	if p.is("(") && !p.opensQuery(p.at) {
+		p.open()
+		from := p.joins(p.source(false))
+		if _, joined := from.(*Join); !joined && p.d != SQLite {
+			p.expected("JOIN")
+		}
+		p.close()
+		return from
+	}
+	if p.tables++; p.tables > MaxTables {
+		p.fail(p.peek().Span, model.LimitExceeded.Issue("the statement reads more than %d tables", MaxTables))
+	}
+	switch {
+	case p.is("("):
+		derived := &Derived{Query: p.subquery(), Lateral: lateral, Span: p.since(start)}
+		if derived.Alias = p.alias(true); derived.Alias.Name == "" && p.d == TSQL {
+			p.expected("an alias for the derived table")
+		}
+		return derived
+	case remoteFunctions[p.peek().keyword] && p.ahead(1).keyword == "(":
+		return p.remote()
+	}
+	name := p.dottedName()
+	span := p.since(start)
+	if p.is("(") && !p.isBareHint() {
+		call := p.arguments(start, name)
+		_ = p.d == Postgres && p.accept("WITH", "ORDINALITY")
+		return &TableFunction{Span: call.Span, Call: call, Alias: p.alias(true)}
+	}
+	if len(name) == 4 {
+		p.refuse(span, model.RemoteSourceNotAllowed.Issue("a name of four parts reads a linked server"))
+	}
+	table := &Table{Span: span, Name: name, Alias: p.alias(false)}
+	p.hints()
+	return table
+}
+
+func (p *parser) remote() From {
+	t := p.take()
+	p.refuse(t.Span, model.RemoteSourceNotAllowed.Issue("%s reads another server or a file", t.keyword))
+	p.skipParentheses()
+	for p.accept(".") {
+		p.anyName()
+	}
+	source := &TableFunction{Span: t.Span, Call: &Call{Span: t.Span, Name: []string{t.text}}, Remote: true, Alias: p.alias(false)}
+	if p.is("(") {
+		p.skipParentheses()
+	}
+	return source
+}
+
+func (p *parser) alias(columns bool) Alias {
+	var alias Alias
+	if p.accept("AS") || p.isBareAlias() {
+		alias.Name = p.name()
+		if columns && p.d != SQLite && p.is("(") {
+			alias.Columns = enclosed(p, p.name)
+		}
+	}
+	return alias
+}
+
+var lockHints = words(`HOLDLOCK NOLOCK NOWAIT PAGLOCK READCOMMITTED READCOMMITTEDLOCK READPAST READUNCOMMITTED
+	REPEATABLEREAD ROWLOCK SERIALIZABLE SNAPSHOT TABLOCK TABLOCKX UPDLOCK XLOCK`)
+
+// isBareHint reports whether a T-SQL hint without WITH comes next. It looks like a call.
+func (p *parser) isBareHint() bool {
+	return p.d == TSQL && p.is("(") && (lockHints[p.ahead(1).keyword] || p.ahead(1).keyword == "NOEXPAND")
+}
+
+// hints takes those that only choose an index, and refuses those that lock or read dirty rows.
+func (p *parser) hints() {
+	start := p.peek().Start
+	switch {
+	case p.is("TABLESAMPLE") && p.d != SQLite:
+		p.fail(p.peek().Span, model.NonDeterministicQuery.Issue("TABLESAMPLE picks rows by chance"))
+	case p.d == SQLite && p.accept("INDEXED", "BY"):
+		p.name()
+	case p.d == SQLite:
+		p.accept("NOT", "INDEXED")
+	case p.d == TSQL && p.accept("HOLDLOCK"):
+		p.refuseLock(start, "HOLDLOCK")
+	case p.isBareHint(), p.d == TSQL && p.is("WITH", "(") && p.accept("WITH"):
+		lock := ""
+		p.open()
+		for more := true; more; more = p.accept(",") || lockHints[p.peek().keyword] {
+			if lockHints[p.peek().keyword] {
+				lock = p.take().keyword
+			} else {
+				p.indexHint()
+			}
+		}
+		p.close()
+		if lock != "" {
+			p.refuseLock(start, lock)
+		}
+	}
+}
+
+func (p *parser) refuseLock(start int, hint string) {
+	p.record(Fault{Span: p.since(start), Removable: true, Issue: model.DirtyReadHint.Issue("the hint %s changes how rows are locked or read", hint)})
+}
+
+func (p *parser) indexHint() {
+	index := func() string {
+		if p.peek().kind == number {
+			return p.take().text
+		}
+		return p.name()
+	}
+	switch {
+	case p.acceptOne("NOEXPAND", "FORCESEEK", "FORCESCAN"):
+	case !p.accept("INDEX"):
+		p.expected("a table hint")
+	case p.accept("=") && !p.is("("):
+		index()
+	default:
+		enclosed(p, index)
+	}
+}

@@ -1,0 +1,190 @@
+package query
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/rootstream/rootstream/services/internal/model"
+	"github.com/rootstream/rootstream/services/internal/query/syntax"
+)
+
+// A tableUse is a table or view of the catalog with its occurrences in the model.
+type tableUse struct {
+	table *Table
+	// database is empty for the source's own.
+	database string
+	nodes    []*node
+	tracked  bool
+}
+
+// flag records an issue at the table's first occurrence.
+func (t *tableUse) flag(issue model.Issue) { t.nodes[0].level.flag(t.nodes[0].pos, issue) }
+
+func (a *analyzer) gatherTables() {
+	uses := map[Name]*tableUse{}
+	for _, l := range a.levels {
+		for _, n := range l.nodes {
+			if n.table == nil {
+				continue
+			}
+			name := Name{Schema: n.table.Name.Schema, Name: n.table.Name.Name}
+			if n.table.OtherDatabase {
+				// A synonym leads there without naming the database.
+				name.Database = n.name.Database + "."
+			}
+			if uses[name] == nil {
+				uses[name] = &tableUse{table: n.table, database: strings.TrimSuffix(name.Database, "."), tracked: true}
+				a.tables = append(a.tables, uses[name])
+			}
+			n.use = uses[name]
+			n.use.nodes = append(n.use.nodes, n)
+		}
+	}
+	if a.catalog == nil {
+		return
+	}
+	for _, text := range a.entity.UntrackedTables {
+		a.untrack(text)
+	}
+}
+
+// untrack takes the name as the catalog or a statement spells it, with or without quotes.
+func (a *analyzer) untrack(text string) {
+	parts, ok := syntax.ParseName(a.dialect.syntax(), text)
+	if !ok {
+		parts = strings.Split(text, ".")
+	}
+	want := nameOf(parts)
+	matching := func(same func(a, b string) bool) []*tableUse {
+		is := func(name Name) bool {
+			return same(name.Name, want.Name) && (want.Schema == "" || same(name.Schema, want.Schema) || a.dialect == SQLite) &&
+				(want.Database == "" || same(name.Database, want.Database))
+		}
+		return slices.DeleteFunc(slices.Clone(a.tables), func(t *tableUse) bool {
+			return !is(Name{t.database, t.table.Name.Schema, t.table.Name.Name}) &&
+				!slices.ContainsFunc(t.nodes, func(n *node) bool { return is(n.name) })
+		})
+	}
+	found := matching(func(a, b string) bool { return a == b })
+	if len(found) == 0 {
+		found = matching(strings.EqualFold)
+	}
+	if len(found) > 1 && want.Database == "" {
+		found = slices.DeleteFunc(found, func(t *tableUse) bool { return t.table.OtherDatabase })
+	}
+	if len(found) == 1 {
+		found[0].tracked = false
+		return
+	}
+	issue := model.InvalidDefinition.Issue("untrackedTables names %q, which is not exactly one of the tables that the model reads", syntax.Excerpt(text)).
+		WithHint("Write it as schema.table, or remove it from the list.")
+	issue.Entity = a.entity.Name
+	a.suspected = append(a.suspected, issue)
+}
+
+// judgeCapture finds what keeps the log from reporting the changes of the tracked tables.
+func (a *analyzer) judgeCapture() {
+	if a.catalog.Database.Replica {
+		a.add(model.ReadReplicaLag.Issue("the source is a read-only replica, where a read may not see the change that caused it"))
+	}
+	if len(a.tables) > 0 && !slices.ContainsFunc(a.tables, func(t *tableUse) bool { return t.tracked }) {
+		a.tables[0].flag(model.NoLineagePath.Issue("every table is untracked, so no change would reach a document").
+			WithHint("Track a table, or run snapshot-only."))
+	}
+	for _, t := range a.tables {
+		if !t.tracked {
+			continue
+		}
+		if obstacle, found := a.obstacle(t); found {
+			t.flag(obstacle)
+			continue
+		}
+		a.judgeState(t)
+		for _, n := range t.nodes {
+			if n.reaches {
+				n.judgeBeforeImages()
+			}
+		}
+	}
+}
+
+// obstacle is what no statement that enables capture would overcome.
+func (a *analyzer) obstacle(t *tableUse) (issue model.Issue, found bool) {
+	table := t.table
+	switch {
+	case table.OtherDatabase:
+		return model.CrossDatabaseTable.Issue("%s is in another database, whose log is not read", table.Name), true
+	case table.View:
+		return model.ViewNotCapturable.Issue("%s is a view, and only tables have changes", table.Name), true
+	// A table entity's logical key identifies the rows. No key of a query does so for each of its tables.
+	case len(table.PrimaryKey) == 0 && (!table.Capture.Keyless || a.entity.Table == nil):
+		issue = model.TableWithoutPrimaryKey.Issue("%s has no primary key", table.Name)
+		if cure := table.Capture.BeforeImageCure; cure != "" && a.entity.Table != nil {
+			issue = issue.WithHint("Add a primary key, run snapshot-only, or run: %s", cure)
+		}
+		return issue, true
+	case table.Capture.Obstacle != "":
+		return model.NotCapturable.Issue("%s cannot be captured: %s", table.Name, table.Capture.Obstacle), true
+	}
+	return issue, false
+}
+
+func (a *analyzer) judgeState(t *tableUse) {
+	capture, missing := t.table.Capture, t.missingColumns()
+	if !capture.Enabled && !a.enablesCapture {
+		t.flag(model.CaptureNotEnabled.Issue("capture is not enabled on %s", t.table.Name))
+	}
+	// Enabling brings an existing capture up to date. What a new one would lack stays missing.
+	if missing != nil && (!capture.Enabled || !a.enablesCapture) {
+		t.flag(model.CaptureColumnsMissing.Issue("the capture of %s does not notice changes of %s", t.table.Name, strings.Join(missing, ", ")))
+	}
+}
+
+// missingColumns are read and not captured. Any column may be an input of a computed one.
+func (t *tableUse) missingColumns() []string {
+	read, computed := map[string]bool{}, false
+	for _, n := range t.nodes {
+		for _, c := range n.readColumns() {
+			read[c.name()], computed = true, computed || c.stored().Computed
+		}
+	}
+	var missing []string
+	for _, c := range t.table.Columns {
+		if !c.Captured && !c.Computed && (read[c.Name] || computed) {
+			missing = append(missing, c.Name)
+		}
+	}
+	return missing
+}
+
+func (n *node) judgeBeforeImages() {
+	link := n.trail().link
+	if link == nil {
+		link = origins(n.way.pairs)
+	}
+	blind := slices.DeleteFunc(link, column.hasBeforeImage)
+	if len(blind) == 0 {
+		return
+	}
+	names := strings.Join(mapped(blind, column.name), ", ")
+	issue := model.SourceWithoutBeforeImages.Issue("the log does not give the old value of %s of %s, so a moved or deleted row cannot be traced to its root", names, n)
+	switch cure := n.table.Capture.BeforeImageCure; {
+	case slices.ContainsFunc(blind, func(c column) bool { return c.stored().Computed }):
+		issue = issue.WithHint("Link by a column that is not computed, mark the table untracked, or run snapshot-only.")
+	case cure != "":
+		issue = issue.WithHint("Mark the table untracked, run snapshot-only, or run: %s", cure)
+	}
+	n.level.flag(n.pos, issue)
+}
+
+func (a *analyzer) captureState(t *tableUse) CaptureState {
+	switch _, impossible := a.obstacle(t); {
+	case impossible:
+		return CaptureImpossible
+	case !t.table.Capture.Enabled:
+		return CaptureDisabled
+	case t.missingColumns() != nil:
+		return CaptureIncomplete
+	}
+	return CaptureEnabled
+}

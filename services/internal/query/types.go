@@ -1,0 +1,75 @@
+package query
+
+import (
+	"strings"
+
+	"github.com/rootstream/rootstream/services/internal/model"
+)
+
+// canFollow reports whether a hop compares two columns as the statement does.
+// A hop sends one side as values of its column's type and collation, or joins
+// the two columns again, so the database converts as it did before.
+func (d Dialect) canFollow(a, b model.Type) bool {
+	switch {
+	case d == SQLite:
+		// The left side's collation and the affinities decide, and a hop keeps both.
+		return true
+	case a.Collation != b.Collation && a.Collation != "" && b.Collation != "":
+		return false
+	case a.Family == model.Other || b.Family == model.Other:
+		return a.Name == b.Name
+	}
+	return isScalar(a) && isScalar(b)
+}
+
+func isScalar(t model.Type) bool {
+	return t.Family != model.Array && t.Family != model.Object && t.Family != model.JSON && t.Family != model.Dynamic
+}
+
+// groupsWithin reports whether values of one type that are merged into one
+// group all compare alike with a value of the other type, which is on the left.
+func (d Dialect) groupsWithin(grouped, other model.Type) bool {
+	switch d {
+	case SQLite:
+		return grouped.Collation == "" || grouped.Collation == other.Collation
+	case Postgres:
+		return !strings.HasSuffix(grouped.Name, "citext") || grouped.Name == other.Name
+	}
+	return true
+}
+
+// interchangeable reports whether a value of one column can stand for an equal one of the other.
+func (d Dialect) interchangeable(a, b model.Type) bool {
+	return a.OneSpelling() && a.Family == b.Family && a.Collation == "" && b.Collation == "" &&
+		(d != SQLite || isNumericAffinity(a) == isNumericAffinity(b))
+}
+
+// isNumericAffinity applies SQLite's rules for the affinity of a declared type.
+func isNumericAffinity(t model.Type) bool {
+	name := strings.ToUpper(t.Name)
+	has := func(part string) bool { return strings.Contains(name, part) }
+	return has("INT") || name != "" && !has("CHAR") && !has("CLOB") && !has("TEXT") && !has("BLOB")
+}
+
+// canCompare reports whether the database has an equality for the two types.
+func (d Dialect) canCompare(a, b model.Type) bool {
+	class := func(t model.Type) model.Family {
+		switch t.Family {
+		case model.Decimal, model.Float:
+			return model.Integer
+		case model.DateTime, model.DateTimeOffset:
+			return model.Date
+		case model.Boolean:
+			if d == TSQL {
+				return model.Integer
+			}
+		}
+		return t.Family
+	}
+	converts := func(t model.Type) bool {
+		return t.Family == model.Other || t.Family == model.Dynamic || d == TSQL && t.Family == model.Text
+	}
+	return d == SQLite || class(a) == class(b) || converts(a) || converts(b)
+}
+
+func describeType(t model.Type) string { return strings.TrimSpace(t.Name + " " + t.Collation) }

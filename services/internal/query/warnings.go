@@ -1,0 +1,110 @@
+package query
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/rootstream/rootstream/services/internal/model"
+)
+
+// follows reports whether the entity will follow changes.
+func (a *analyzer) follows() bool { return len(a.reasons) == 0 && !a.entity.SnapshotOnly }
+
+func (a *analyzer) warn() {
+	a.warnOfIsolation()
+	for _, t := range a.tables {
+		for _, warning := range t.table.Warnings {
+			t.flag(warning)
+		}
+		t.warnOfMasks()
+		switch {
+		case a.entity.SnapshotOnly:
+		case t.tracked:
+			for _, warning := range t.table.Capture.Warnings {
+				t.flag(warning)
+			}
+		default:
+			t.flag(model.UntrackedTableDrift.Issue("%s is untracked: a change in it reaches a document only when something else rewrites that document", t.table.Name))
+		}
+	}
+	a.warnOfScans()
+}
+
+func (a *analyzer) isolation() Isolation {
+	database := a.catalog.Database
+	switch wanted := a.entity.Model.Options.ReadConsistency; {
+	case wanted == model.RequireSnapshot, wanted != model.ReadCommitted && database.SnapshotIsolation:
+		return Snapshot
+	case database.ReadCommittedSnapshot:
+		return ReadCommittedSnapshot
+	}
+	return ReadCommitted
+}
+
+func (a *analyzer) warnOfIsolation() {
+	switch wanted := a.entity.Model.Options.ReadConsistency; {
+	case a.catalog.Database.SnapshotIsolation, wanted == model.ReadCommitted:
+	case wanted == model.RequireSnapshot:
+		a.add(model.SnapshotIsolationUnavailable.Issue("the database does not allow SNAPSHOT isolation, so under REQUIRE_SNAPSHOT every read fails"))
+	case a.entity.Table == nil:
+		// A table entity's document is one row, which any isolation reads whole.
+		a.add(model.SnapshotIsolationUnavailable.Issue("the database does not allow SNAPSHOT isolation, so documents are read under %s", a.isolation()))
+	}
+}
+
+func (t *tableUse) warnOfMasks() {
+	var masked []string
+	for _, n := range t.nodes {
+		for _, c := range n.readColumns() {
+			if c.stored().Masked && !slices.Contains(masked, c.name()) {
+				masked = append(masked, c.name())
+			}
+		}
+	}
+	if masked != nil {
+		t.flag(model.MaskedColumn.Issue("the login reads %s of %s masked", strings.Join(masked, ", "), t.table.Name))
+	}
+}
+
+// warnOfScans looks at the columns by which levels are read and routes are followed.
+func (a *analyzer) warnOfScans() {
+	suggested := map[string]bool{}
+	seek := func(columns []column) {
+		n := columns[0].node
+		if n.table.View || isIndexed(columns) {
+			return
+		}
+		var names []string
+		for _, c := range columns {
+			if !slices.Contains(names, c.name()) {
+				names = append(names, c.name())
+			}
+		}
+		if statement := a.dialect.createIndex(n.table.Name, names); !suggested[statement] {
+			suggested[statement] = true
+			n.level.flag(n.pos, model.LineageColumnNotIndexed.Issue("%s is searched by %s, and has no index for it", n.table.Name, strings.Join(names, ", ")).
+				WithHint("Index it, or each search scans the table: %s", statement))
+		}
+	}
+	for _, l := range a.levels {
+		if l.anchor.table != nil {
+			seek(mapped(l.matched, func(o *output) column { return o.column }))
+		}
+		for _, n := range l.nodes {
+			if n.reaches && n.use.tracked && !a.entity.SnapshotOnly {
+				for _, leg := range n.trail().legs {
+					seek(leg.in)
+				}
+			}
+		}
+	}
+}
+
+func (d Dialect) createIndex(table model.TableName, columns []string) string {
+	on := d.Spell(table.Name)
+	if table.Schema != "" && d != SQLite {
+		on = d.Spell(table.Schema) + "." + on
+	}
+	name := d.Spell("ix_" + table.Name + "_" + strings.Join(columns, "_"))
+	return "CREATE INDEX " + name + " ON " + on + " (" + strings.Join(mapped(columns, d.Spell), ", ") + ");"
+}
