@@ -17,6 +17,8 @@ type Header struct {
 	Origin Origin `msgpack:"origin,omitempty" json:"origin,omitempty"`
 	// Position is the source's label for the window that the message comes from.
 	Position string `msgpack:"position,omitempty" json:"position,omitempty"`
+	// Window tells the page or window that the message comes from apart from all others.
+	Window string `msgpack:"window,omitempty" json:"window,omitempty"`
 	// Barrier, if set, follows the message's work down every lane.
 	Barrier *Barrier `msgpack:"barrier,omitempty" json:"barrier,omitempty"`
 }

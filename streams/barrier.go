@@ -14,9 +14,9 @@ import (
 
 func (e *Entity) reportSubject() string { return e.subject("reports") }
 
-// Report tells the capture what a writer did. A report can be lost, which costs
+// report tells the capture what a writer did. A report can be lost, which costs
 // a count and no more: a later barrier stands for all before it.
-func (e *Entity) Report(r *messages.Report) {
+func (e *Entity) report(r *messages.Report) {
 	if data, err := messages.Encode(r); err == nil {
 		_ = e.bus.conn.Publish(e.reportSubject(), data)
 	}

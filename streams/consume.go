@@ -29,8 +29,9 @@ type Witness interface {
 	Redelivered()
 	// Rechecked is told of the rechecks that were queued.
 	Rechecked(when When, roots int)
-	// Overflowed is told that rechecks found no room. It must see to a sweep, or fail.
-	Overflowed(ctx context.Context) error
+	// Repair is told of work that cannot be done or queued: rechecks with no
+	// room, or a message that cannot be read. It must see to a sweep, or fail.
+	Repair(ctx context.Context, cause error) error
 }
 
 // ConsumeWindows handles the entity's windows in order until ctx ends or an error is fatal.

@@ -37,7 +37,9 @@ type job[M messages.Message] struct {
 
 // attempt is one try at the message's work.
 func (j *job[M]) attempt(ctx context.Context) error {
-	if err := j.load(ctx); err != nil {
+	if err := j.load(ctx); errors.Is(err, messages.ErrUnreadable) {
+		return j.witness.Repair(ctx, err) // or it would block its queue for ever
+	} else if err != nil {
 		return err
 	}
 	if err := j.recheckLater(ctx); err != nil {
@@ -60,9 +62,6 @@ func (j *job[M]) load(ctx context.Context) error {
 		if j.message, j.loaded = m.(M); !j.loaded {
 			err = fmt.Errorf("%w: a %T on %s", messages.ErrUnreadable, m, j.queue.subject)
 		}
-	}
-	if errors.Is(err, messages.ErrUnreadable) {
-		j.turn.Spend() // it would block its queue for ever; the witness sees to the repair
 	}
 	return err
 }
@@ -138,7 +137,7 @@ func (j *job[M]) queueRecheck(ctx context.Context, when When, header messages.He
 	}
 	err := j.entity.recheck(ctx, when, header, roots)
 	if errors.Is(err, errRechecksFull) {
-		return j.witness.Overflowed(ctx)
+		return j.witness.Repair(ctx, err)
 	} else if err == nil {
 		j.witness.Rechecked(when, len(roots))
 	}
@@ -150,6 +149,12 @@ func (j *job[M]) queueRecheck(ctx context.Context, when When, header messages.He
 func (j *job[M]) settle(ctx context.Context, finished bool) {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
+	if finished && !j.turn.spent {
+		j.witness.Succeeded(ctx)
+	}
+	if j.turn.report != nil {
+		j.entity.report(j.turn.report)
+	}
 	switch {
 	case j.turn.lost:
 	case !finished:
@@ -158,8 +163,5 @@ func (j *job[M]) settle(ctx context.Context, finished bool) {
 		}
 	case j.turn.msg.DoubleAck(ctx) == nil && j.spill != "":
 		_ = j.entity.bus.removeSpill(ctx, j.spill) // or RemoveStraySpills does
-	}
-	if finished && !j.turn.spent {
-		j.witness.Succeeded(ctx)
 	}
 }

@@ -40,7 +40,7 @@ var errRechecksFull = errors.New("the stream of rechecks is full")
 // recheck queues roots to be read again. It never waits for room, or full
 // queues would wait for each other in a circle.
 func (e *Entity) recheck(ctx context.Context, when When, of messages.Header, roots []messages.Root) error {
-	header := messages.Header{Generation: of.Generation, Epoch: of.Epoch, Origin: messages.FromRecheck, Position: of.Position}
+	header := messages.Header{Generation: of.Generation, Epoch: of.Epoch, Origin: messages.FromRecheck, Position: of.Position, Window: of.Window}
 	data, err := messages.Encode(&messages.Window{Header: header, Roots: roots})
 	if err != nil {
 		return err

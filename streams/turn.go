@@ -38,6 +38,7 @@ type Turn struct {
 	ambiguous bool
 	again     []messages.Root
 	spent     bool
+	report    *messages.Report
 }
 
 // Act is called just before each effect. It gives ErrLost if the message is
@@ -74,6 +75,13 @@ func (t *Turn) Spend() {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.spent = true
+}
+
+// Report has the capture told what was done, once the message's rechecks are queued.
+func (t *Turn) Report(r *messages.Report) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.report = r
 }
 
 // ID is the same for every delivery of a message, and differs between messages.

@@ -113,6 +113,7 @@ var (
 	TargetEmptiedOnSnapshot      = declare("TARGET_EMPTIED_ON_SNAPSHOT", GroupWarning, "Give the entity a table of its own, and take snapshots while nobody needs it.")
 	EntityNotInFile              = declare("ENTITY_NOT_IN_FILE", GroupWarning, "Add the entity to the file, or apply with --prune to delete it.")
 	SourceNotReleased            = declare("SOURCE_NOT_RELEASED", GroupWarning, "Remove from the source what the message names, or it keeps changes for ever.")
+	SweepDue                     = declare("SWEEP_DUE", GroupWarning, "Nothing needs doing unless the sweep is held.")
 	OrphansFound                 = declare("ORPHANS_FOUND", GroupWarning, "Run `rootstream reconcile --yes` to delete them. With a key prefix or ownsCollection, automatic sweeps do.")
 )
 
@@ -157,7 +158,6 @@ var (
 	ServiceMissing                  = declare("SERVICE_MISSING", GroupSystem, "Run a process that has this service in --services.")
 	Retrying                        = declare("RETRYING", GroupSystem, "Rootstream keeps trying, and loses nothing meanwhile. Its log has the details.")
 	FormatTooNew                    = declare("FORMAT_TOO_NEW", GroupSystem, "Run the release that wrote this data, or a later one.")
-	MessageUnreadable               = declare("MESSAGE_UNREADABLE", GroupSystem, "Something else published to Rootstream's subjects, or its store is damaged. Run `rootstream verify`.")
 )
 
 // A request's issue refuses one call, and changes nothing.

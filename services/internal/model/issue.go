@@ -24,6 +24,9 @@ type Issue struct {
 	Location *Location `json:"location,omitempty"`
 	Message  string    `json:"message"`
 	Hint     string    `json:"hint"`
+	// Detail may quote a key or a row. It is shown in status, and never goes
+	// into a log, a notification or a support bundle.
+	Detail string `json:"detail,omitempty"`
 }
 
 // A Location is a place in a statement or file. Both counts start at 1, and
@@ -59,7 +62,10 @@ func HasErrors(issues []Issue) bool {
 type Error struct {
 	Issue
 	Fatal bool
+	Cause error
 }
+
+func (e *Error) Unwrap() error { return e.Cause }
 
 func (e *Error) Error() string { return string(e.Code) + ": " + e.Message }
 

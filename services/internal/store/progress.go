@@ -141,10 +141,8 @@ type Verification struct {
 	// Issue says why the verification did not get to its end.
 	Issue *model.Issue `json:"issue,omitempty"`
 
-	After     model.Key `json:"after,omitempty"`
-	RootsDone bool      `json:"rootsDone,omitempty"`
-	Started   time.Time `json:"started,omitzero"`
-	Finished  time.Time `json:"finished,omitzero"`
+	Started  time.Time `json:"started,omitzero"`
+	Finished time.Time `json:"finished,omitzero"`
 }
 
 // A Difference is one document that is not as the source has it.

@@ -33,7 +33,7 @@ type Run struct {
 
 	// Keyspaces are the key mappings under which the entity has written to its
 	// present collection since it was last emptied, the current one last.
-	Keyspaces []model.KeyMapping `json:"keyspaces,omitempty"`
+	Keyspaces []Keyspace `json:"keyspaces,omitempty"`
 
 	// Draining is set until the lanes are known to hold nothing from before
 	// this run. Rechecks wait meanwhile.
@@ -48,8 +48,16 @@ type Run struct {
 	// Snapshots counts the snapshots that were asked for. Progress says how far the last is.
 	Snapshots uint64 `json:"snapshots,omitempty"`
 	// Adopted is set when the last of them was waived, by a start from now.
-	Adopted bool    `json:"adopted,omitempty"`
+	Adopted bool `json:"adopted,omitempty"`
+	// Gap is set when it took the place of changes that were lost, deletes among them.
+	Gap     bool    `json:"gap,omitempty"`
 	Rebuild Rebuild `json:"rebuild,omitzero"`
+}
+
+// A Keyspace is the ids that a key mapping makes of a root key.
+type Keyspace struct {
+	Mapping model.KeyMapping `json:"mapping"`
+	Key     []model.Column   `json:"key"`
 }
 
 // A Rebuild is a full sweep that stands in for changes that were lost.

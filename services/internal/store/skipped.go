@@ -97,6 +97,9 @@ func (s *Store) SkippedRoots(ctx context.Context, entityID string, limit int) ([
 
 // SkippedUnder lists the skipped roots that render one of the ids.
 func (s *Store) SkippedUnder(ctx context.Context, entityID string, ids []string) ([]Skipped, error) {
+	if len(ids) == 0 {
+		return nil, nil
+	}
 	recorded, err := s.subjects(ctx, skippedStream.Name, skippedSubject(entityID, "*"))
 	if err != nil || len(recorded) == 0 {
 		return nil, err

@@ -1,0 +1,151 @@
+// Package assembler reads batches of roots from the source, and sends their
+// documents down the same lane.
+package assembler
+
+import (
+	"context"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/rootstream/rootstream/messages"
+	"github.com/rootstream/rootstream/services/internal/assemble"
+	"github.com/rootstream/rootstream/services/internal/document"
+	"github.com/rootstream/rootstream/services/internal/model"
+	"github.com/rootstream/rootstream/services/internal/supervise"
+	"github.com/rootstream/rootstream/streams"
+)
+
+// messageBytes is where a batch of documents is closed. Packed, that much JSON
+// usually fits a stream's message.
+const messageBytes = 2 << 20
+
+// Run assembles for every running entity until ctx ends.
+func Run(ctx context.Context, env *supervise.Env) error {
+	return supervise.Follow(ctx, env, supervise.Service{Name: "assembler", Work: work})
+}
+
+func work(ctx context.Context, job *supervise.Job) error {
+	reader, err := job.Assembler(&job.View.Run.Plan)
+	if err != nil {
+		return err
+	}
+	return job.EachLane(ctx, func(ctx context.Context, lane int, w *supervise.Witness) error {
+		return job.Streams.ConsumeRoots(ctx, lane, w, (&assembler{job, reader, lane}).batch)
+	})
+}
+
+type assembler struct {
+	job    *supervise.Job
+	reader *assemble.Assembler
+	lane   int
+}
+
+func (a *assembler) batch(ctx context.Context, turn *streams.Turn, m *messages.Roots) error {
+	admitted, err := a.job.Admit(ctx, m.Header)
+	if err != nil {
+		return err
+	}
+	out, size := &messages.Documents{Header: a.job.Stamp(m.Header)}, 0
+	out.Barrier = nil
+	var publishErr error
+	switch {
+	case !admitted:
+	case m.Generation < a.job.View.Run.Generation || m.Epoch < a.job.View.Run.LaneEpoch:
+		turn.Recheck(m.Roots...) // it has to wait for the drain, or belongs in another lane
+	default:
+		err = a.read(ctx, m.Roots, func(d messages.Document) error {
+			if size > 0 && size+len(d.Body) > messageBytes {
+				publishErr = a.job.Streams.PublishDocuments(ctx, turn, a.lane, out)
+				out.Documents, size = nil, 0
+			}
+			out.Documents, size = append(out.Documents, d), size+len(d.Body)
+			return publishErr
+		})
+	}
+	if publishErr != nil {
+		return publishErr
+	} else if err != nil {
+		return supervise.Blame(model.SourceUnavailable, err)
+	}
+	if out.Barrier = m.Barrier; len(out.Documents) == 0 && out.Barrier == nil {
+		return nil
+	}
+	return a.job.Streams.PublishDocuments(ctx, turn, a.lane, out)
+}
+
+// read calls emit with what is to be done about each root, if anything is.
+func (a *assembler) read(ctx context.Context, roots []messages.Root, emit func(messages.Document) error) error {
+	if len(roots) == 0 {
+		return nil
+	}
+	release, err := a.job.Occupy(ctx)
+	if err != nil {
+		return err
+	}
+	started := time.Now()
+	finishedReading := sync.OnceFunc(func() {
+		release()
+		a.job.Metrics.Reread.Observe(time.Since(started).Seconds())
+	})
+	defer finishedReading()
+
+	// Roots with a rival go first, so that a collision reaches the writer before
+	// the delete of the id's owner, which is what ends it.
+	rivalled := func(root messages.Root) bool { return root.Rival != "" }
+	var rivals []assemble.Ref
+	if slices.ContainsFunc(roots, rivalled) {
+		roots = slices.Concat(slices.DeleteFunc(slices.Clone(roots), func(r messages.Root) bool { return !rivalled(r) }), slices.DeleteFunc(slices.Clone(roots), rivalled))
+		for _, root := range roots {
+			rivals = append(rivals, assemble.Ref{Key: model.Key(root.Rival), ID: root.ID})
+		}
+	}
+	owners, err := a.reader.Find(ctx, rivals)
+	if err != nil {
+		return err
+	}
+	decide := func(i int, built document.Built) error {
+		var owner model.Key
+		if i < len(owners) {
+			owner = owners[i]
+		}
+		if d, ok := a.decide(roots[i], built, owner); ok {
+			return emit(d)
+		}
+		return nil
+	}
+
+	var keys []model.Key
+	var keyed []int
+	for i, root := range roots {
+		if root.Key != "" {
+			keys, keyed = append(keys, model.Key(root.Key)), append(keyed, i)
+		} else if err := decide(i, document.Built{}); err != nil {
+			return err
+		}
+	}
+	return a.reader.Build(ctx, keys, func(i int, built document.Built) error {
+		finishedReading()
+		return decide(keyed[i], built)
+	})
+}
+
+// decide turns what was read into work for the writer. The owner is the live
+// root, if there is one, whose body is under the root's id.
+func (a *assembler) decide(root messages.Root, built document.Built, owner model.Key) (messages.Document, bool) {
+	d := messages.Document{Root: root}
+	if built.Key == "" || built.Problem == nil && !a.reader.Layout.Renders(built.Key, root.ID) {
+		a.job.Metrics.MissingRoots.Inc()
+		return d, root.Leave && owner == ""
+	}
+	problem := built.Problem
+	if problem == nil && owner != "" && owner != built.Key {
+		problem = new(model.RootIDCollision.Issue("another root has the same document id"))
+	}
+	if problem != nil {
+		d.Problem = &messages.Problem{Code: string(problem.Code), Level: problem.Level, Message: problem.Message}
+		return d, true
+	}
+	d.Key, d.Body = string(built.Key), built.Body
+	return d, true
+}

@@ -1,0 +1,139 @@
+// Package deriver turns windows into root keys, and sends each down its lane.
+package deriver
+
+import (
+	"context"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/rootstream/rootstream/messages"
+	"github.com/rootstream/rootstream/services/internal/assemble"
+	"github.com/rootstream/rootstream/services/internal/model"
+	"github.com/rootstream/rootstream/services/internal/store"
+	"github.com/rootstream/rootstream/services/internal/supervise"
+	"github.com/rootstream/rootstream/streams"
+)
+
+// largeFanOut is the number of roots in one window past which operators are told.
+const largeFanOut = 200_000
+
+// Run derives for every running entity until ctx ends.
+func Run(ctx context.Context, env *supervise.Env) error {
+	return supervise.Follow(ctx, env, supervise.Service{Name: "deriver", Work: work})
+}
+
+type deriver struct {
+	job    *supervise.Job
+	reader *assemble.Assembler
+	// holding is set from this deriver's holding a window until one passes.
+	holding bool
+}
+
+func work(ctx context.Context, job *supervise.Job) error {
+	reader, err := job.Assembler(&job.View.Run.Plan)
+	if err != nil {
+		return err
+	}
+	d := &deriver{job: job, reader: reader}
+	group, ctx := errgroup.WithContext(ctx)
+	group.Go(func() error { return job.Streams.ConsumeWindows(ctx, job.Witness("windows"), d.window) })
+	for _, when := range streams.Whens {
+		group.Go(func() error { return job.Streams.ConsumeRechecks(ctx, when, job.Witness(string(when)), d.recheck) })
+	}
+	return group.Wait()
+}
+
+func (d *deriver) window(ctx context.Context, turn *streams.Turn, w *messages.Window) error {
+	started := time.Now()
+	roots, err := d.derive(ctx, turn, w)
+	if err != nil {
+		return err
+	}
+	if len(w.Links) > 0 {
+		d.job.Metrics.AffectedRoots.Add(float64(roots))
+		d.job.Metrics.FanoutRoots.Observe(float64(roots))
+		d.job.Metrics.Derivation.Observe(time.Since(started).Seconds())
+		if roots > largeFanOut {
+			d.job.Notify(ctx, model.FanoutLarge.Issue("one window of changes touched %d documents, which are read in pages", roots), turn.ID())
+		}
+	}
+	return nil
+}
+
+// recheck waits while deletes are held, since it gives leave to delete, and while the lanes are drained.
+func (d *deriver) recheck(ctx context.Context, turn *streams.Turn, w *messages.Window) error {
+	if _, err := d.job.Until(ctx, func(v store.View) bool { return v.Held == nil && !v.Run.Draining }); err != nil {
+		return err
+	}
+	_, err := d.derive(ctx, turn, w)
+	return err
+}
+
+// derive publishes a window's roots and then its barrier, and counts the roots.
+func (d *deriver) derive(ctx context.Context, turn *streams.Turn, w *messages.Window) (int, error) {
+	admitted, err := d.job.Admit(ctx, w.Header)
+	if err != nil {
+		return 0, err
+	}
+	if !admitted {
+		w = &messages.Window{Header: w.Header}
+	}
+	leave, err := d.guard(ctx, turn, w)
+	if err != nil {
+		return 0, err
+	}
+	out := newLanes(d.job, w.Header)
+	add := func(leave func(id string) bool) func([]model.Key) error {
+		return func(keys []model.Key) error {
+			for _, key := range keys {
+				id := d.reader.Layout.ID(key)
+				if err := out.add(ctx, messages.Root{Key: string(key), ID: id, Leave: leave(id)}); err != nil {
+					return err
+				}
+			}
+			return nil
+		}
+	}
+	if leave.all != nil {
+		err = add(func(string) bool { return true })(leave.all)
+	} else {
+		err = d.removing(ctx, w, add(leave.has))
+	}
+	for _, links := range w.Links {
+		if err == nil {
+			err = d.follow(ctx, links.Route, links.Keeping, add(func(string) bool { return false }))
+		}
+	}
+	for _, root := range w.Roots {
+		if err == nil {
+			err = out.add(ctx, root)
+		}
+	}
+	if err != nil {
+		return 0, err
+	}
+	return out.count, out.finish(ctx)
+}
+
+// removing calls page with the roots that the window's changes may have removed.
+func (d *deriver) removing(ctx context.Context, w *messages.Window, page func([]model.Key) error) error {
+	for _, links := range w.Links {
+		if err := d.follow(ctx, links.Route, links.Removing, page); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (d *deriver) follow(ctx context.Context, route string, links []string, page func([]model.Key) error) error {
+	var pageErr error
+	err := d.reader.Linked(ctx, route, links, func(keys []model.Key) error {
+		pageErr = page(keys)
+		return pageErr
+	})
+	if pageErr != nil {
+		return pageErr
+	}
+	return supervise.Blame(model.SourceUnavailable, err)
+}

@@ -1,0 +1,75 @@
+package deriver
+
+import (
+	"context"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/rootstream/rootstream/messages"
+	"github.com/rootstream/rootstream/services/internal/supervise"
+	"github.com/rootstream/rootstream/streams"
+)
+
+// lanes gathers one window's roots into a batch for each lane.
+type lanes struct {
+	job       *supervise.Job
+	header    messages.Header
+	batchSize int
+	batches   []batch
+	count     int
+}
+
+type batch struct {
+	roots []messages.Root
+	// index finds a root by all but its leave.
+	index map[messages.Root]int
+}
+
+func newLanes(job *supervise.Job, window messages.Header) *lanes {
+	return &lanes{job: job, header: job.Stamp(window), batchSize: job.Limits().MaxBatchSize, batches: make([]batch, job.View.Run.Lanes)}
+}
+
+// add publishes the root's batch first if that is full. A root that is in the
+// batch already is not added again, but keeps the leave that either had.
+func (l *lanes) add(ctx context.Context, root messages.Root) error {
+	lane := streams.Lane(root.ID, len(l.batches))
+	b := &l.batches[lane]
+	name := root
+	name.Leave = false
+	if i, ok := b.index[name]; ok {
+		b.roots[i].Leave = b.roots[i].Leave || root.Leave
+		return nil
+	}
+	if len(b.roots) >= l.batchSize {
+		if err := l.publish(ctx, lane, nil); err != nil {
+			return err
+		}
+	}
+	if b.index == nil {
+		b.index = map[messages.Root]int{}
+	}
+	b.index[name], b.roots = len(b.roots), append(b.roots, root)
+	l.count++
+	return nil
+}
+
+// finish publishes what is left, with the window's barrier down every lane.
+func (l *lanes) finish(ctx context.Context) error {
+	var group errgroup.Group
+	for lane := range l.batches {
+		if len(l.batches[lane].roots) > 0 || l.header.Barrier != nil {
+			group.Go(func() error { return l.publish(ctx, lane, l.header.Barrier) })
+		}
+	}
+	return group.Wait()
+}
+
+func (l *lanes) publish(ctx context.Context, lane int, barrier *messages.Barrier) error {
+	b := &l.batches[lane]
+	m := &messages.Roots{Header: l.header, Roots: b.roots}
+	m.Barrier = barrier
+	err := l.job.Streams.PublishRoots(ctx, lane, m)
+	b.roots = b.roots[:0]
+	clear(b.index)
+	return err
+}

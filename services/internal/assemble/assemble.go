@@ -1,0 +1,159 @@
+// Package assemble reads a model from its source: from changed rows to root
+// keys, and from root keys to documents. The services, preview and verify all
+// use it, so they cannot disagree.
+package assemble
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/rootstream/rootstream/services/internal/document"
+	"github.com/rootstream/rootstream/services/internal/model"
+	"github.com/rootstream/rootstream/services/internal/query"
+	"github.com/rootstream/rootstream/services/internal/source"
+)
+
+const (
+	// batchBytes is where a batch of several roots is given up and read in halves.
+	batchBytes = 16 << 20
+	// Each page of a fan-out sorts all of it again, so the pages are large.
+	fanOutPage  = 50_000
+	linksAtOnce = 5_000
+)
+
+// An Assembler reads one entity. It keeps no state, and no connection between calls.
+type Assembler struct {
+	Source  source.Reader
+	Layout  *document.Layout
+	Options model.Options
+}
+
+// Keys gives the root keys after one, in the database's order. The empty key is before all.
+func (a *Assembler) Keys(ctx context.Context, after model.Key, limit int) ([]model.Key, error) {
+	return a.Source.Keys(ctx, source.OptionsOf(a.Options), a.Layout.Root.Level, after, limit)
+}
+
+var errBatchTooLarge = errors.New("the batch is too large to hold")
+
+// Build calls each for every key in turn, with its index. All levels of a
+// document are read in one transaction, with one statement a level, and the
+// transaction has ended when each is called.
+func (a *Assembler) Build(ctx context.Context, keys []model.Key, each func(int, document.Built) error) error {
+	for done, size := 0, len(keys); done < len(keys); {
+		batch := keys[done:min(done+size, len(keys))]
+		var rows *document.Rows
+		err := a.Source.Read(ctx, source.OptionsOf(a.Options), func(tx source.Tx) error {
+			rows = a.Layout.NewRows(batch, a.Options)
+			return fill(ctx, tx, rows, rows)
+		})
+		if errors.Is(err, errBatchTooLarge) {
+			size = (len(batch) + 1) / 2
+			continue
+		} else if err != nil {
+			return err
+		}
+		for i := range batch {
+			if err := each(done+i, a.Layout.Build(rows, i)); err != nil {
+				return err
+			}
+		}
+		done += len(batch)
+	}
+	return nil
+}
+
+func fill(ctx context.Context, tx source.Tx, root, level *document.Rows) error {
+	if len(level.Keys) == 0 {
+		return nil
+	}
+	err := tx.Rows(ctx, level.Shape.Level, level.Keys, func(index int, values [][]byte) error {
+		if level.Add(index, values); len(root.Keys) > 1 && root.Size() > batchBytes {
+			return errBatchTooLarge
+		}
+		return nil
+	})
+	for _, child := range level.Children {
+		if err == nil {
+			err = fill(ctx, tx, root, child)
+		}
+	}
+	return err
+}
+
+// A Ref is a root key and the id that it was seen to render.
+type Ref struct {
+	Key model.Key
+	ID  string
+}
+
+// Find gives for each ref the key of the root that renders its id, as the row
+// spells it, or the empty key if there is no such root.
+func (a *Assembler) Find(ctx context.Context, refs []Ref) ([]model.Key, error) {
+	var keys []model.Key
+	var asked []int
+	for i, ref := range refs {
+		if ref.Key != "" {
+			keys, asked = append(keys, ref.Key), append(asked, i)
+		}
+	}
+	found := make([]model.Key, len(refs))
+	if len(keys) == 0 {
+		return found, nil
+	}
+	level := *a.Layout.Root.Level
+	level.Columns, level.Children = nil, nil
+	for _, match := range level.Match {
+		level.Columns = append(level.Columns, match.Column)
+	}
+	err := a.Source.Read(ctx, source.OptionsOf(a.Options), func(tx source.Tx) error {
+		return tx.Rows(ctx, &level, keys, func(index int, values [][]byte) error {
+			if key, ok := model.NewKey(values...); ok && a.Layout.Renders(key, refs[asked[index]].ID) {
+				found[asked[index]] = key
+			}
+			return nil
+		})
+	})
+	return found, err
+}
+
+// Roots calls page with the root keys that a route leads to from the links.
+// A key may come more than once. No connection is held while page runs.
+func (a *Assembler) Roots(ctx context.Context, route *query.Route, links []model.Key, page func([]model.Key) error) error {
+	for chunk := range slices.Chunk(links, linksAtOnce) {
+		if route.Direct {
+			if err := page(chunk); err != nil {
+				return err
+			}
+		}
+		for after, more := model.Key(""), len(route.Hops) > 0; more; {
+			keys, err := a.Source.Follow(ctx, source.OptionsOf(a.Options), route, chunk, after, fanOutPage)
+			if err == nil && len(keys) > 0 {
+				after, err = keys[len(keys)-1], page(keys)
+			}
+			if err != nil {
+				return err
+			}
+			more = len(keys) == fanOutPage
+		}
+	}
+	return nil
+}
+
+// Linked is Roots for links as a window carries them.
+func (a *Assembler) Linked(ctx context.Context, routeJSON string, links []string, page func([]model.Key) error) error {
+	if len(links) == 0 {
+		return nil
+	}
+	var route query.Route
+	if err := json.Unmarshal([]byte(routeJSON), &route); err != nil {
+		return fmt.Errorf("read a window's route: %w", err)
+	}
+	keys := make([]model.Key, len(links))
+	for i, link := range links {
+		keys[i] = model.Key(link)
+	}
+	return a.Roots(ctx, &route, keys, page)
+}

@@ -1,0 +1,177 @@
+package document
+
+import (
+	"encoding/json"
+	"slices"
+	"strings"
+
+	"github.com/rootstream/rootstream/services/internal/model"
+)
+
+// IDs turns root keys into document ids, and as far as it can back again.
+type IDs struct {
+	key []model.Column
+	// mapped is false where the target addresses a row by its key, so that an id is the key's text.
+	mapped         bool
+	mapping        model.KeyMapping
+	order          []int // the key's columns, as the id has them
+	prefix, suffix string
+}
+
+// NewIDs gives the ids that a key of these columns has on a target of this type.
+func NewIDs(key []model.Column, mapping model.KeyMapping, target model.TargetType) IDs {
+	ids := IDs{key: key, mapped: target.HoldsDocuments(), mapping: mapping}
+	if !ids.mapped {
+		return ids
+	}
+	if mapping.Prefix != "" {
+		ids.prefix = mapping.Prefix + mapping.Separator
+	}
+	if mapping.Suffix != "" {
+		ids.suffix = mapping.Separator + mapping.Suffix
+	}
+	for _, label := range mapping.Keys {
+		if i := findColumn(key, label); i >= 0 && !slices.Contains(ids.order, i) {
+			ids.order = append(ids.order, i)
+		}
+	}
+	for i := range key {
+		if !slices.Contains(ids.order, i) {
+			ids.order = append(ids.order, i)
+		}
+	}
+	return ids
+}
+
+// findColumn prefers the exact spelling of a label to one that differs in case.
+func findColumn(columns []model.Column, label string) int {
+	if i := slices.IndexFunc(columns, func(c model.Column) bool { return c.Name == label }); i >= 0 {
+		return i
+	}
+	return slices.IndexFunc(columns, func(c model.Column) bool { return strings.EqualFold(c.Name, label) })
+}
+
+// ID renders a root key.
+func (ids *IDs) ID(key model.Key) string {
+	values := key.Values()
+	if !ids.mapped || len(values) != len(ids.key) {
+		return string(key)
+	}
+	var id strings.Builder
+	id.Grow(len(ids.prefix) + len(key) + len(ids.suffix))
+	id.WriteString(ids.prefix)
+	for n, i := range ids.order {
+		if n > 0 {
+			id.WriteString(ids.mapping.Separator)
+		}
+		id.WriteString(ids.render(values[i]))
+	}
+	id.WriteString(ids.suffix)
+	return id.String()
+}
+
+// render never meets a NULL, since a root whose key holds one has no document.
+// So GS1 and GS1_DROP_NULLS, which differ only there, come to the same.
+func (ids *IDs) render(value model.Value) string {
+	text := strings.TrimSpace(value.Text())
+	if rendering := ids.mapping.ValueRendering; !value.IsString() && (rendering == model.RenderGS1 || rendering == model.RenderGS1DropNulls) {
+		if whole, fraction, ok := strings.Cut(text, "."); ok && strings.Trim(fraction, "0") == "" {
+			return whole
+		}
+	}
+	return text
+}
+
+// Renders reports whether a root, which the database found by the key that the
+// id was made from, is the one that the id stands for. It is not when its key
+// is spelled another way.
+func (ids *IDs) Renders(root model.Key, id string) bool {
+	if ids.mapped || string(root) == id {
+		return ids.ID(root) == id
+	}
+	// A table holds 1.0 and 1.00 as one key, so only text has spellings there.
+	have, want := root.Values(), model.Key(id).Values()
+	if len(have) != len(ids.key) || len(want) != len(ids.key) {
+		return false
+	}
+	for i, column := range ids.key {
+		if isText(column) && have[i].Text() != want[i].Text() {
+			return false
+		}
+	}
+	return true
+}
+
+func isText(column model.Column) bool {
+	family := column.Type.Family
+	return family == model.Text || family == model.Dynamic || family == model.Other
+}
+
+// Ambiguous reports whether two different roots can render the same id.
+func (ids *IDs) Ambiguous() bool {
+	return ids.mapped && (slices.ContainsFunc(ids.key, isText) || len(ids.key) > 1 && ids.mapping.Separator != model.DefaultSeparator)
+}
+
+// Prefix is what every id begins with. It is empty if the mapping has none.
+func (ids *IDs) Prefix() string { return ids.prefix }
+
+// Covers reports whether an id has the mapping's prefix and suffix.
+func (ids *IDs) Covers(id string) bool {
+	return len(id) >= len(ids.prefix)+len(ids.suffix) && strings.HasPrefix(id, ids.prefix) && strings.HasSuffix(id, ids.suffix)
+}
+
+// KeyOfID gives a key that renders the id, if it finds one. Trimming loses
+// something, so it need not be the key of the root that wrote the document.
+func (ids *IDs) KeyOfID(id string) (model.Key, bool) {
+	if !ids.mapped {
+		key, err := model.ParseKey(id)
+		return key, err == nil && len(key.Values()) == len(ids.key)
+	}
+	if !ids.Covers(id) {
+		return "", false
+	}
+	parts := []string{id[len(ids.prefix) : len(id)-len(ids.suffix)]}
+	if len(ids.key) > 1 && ids.mapping.Separator != "" {
+		parts = strings.Split(parts[0], ids.mapping.Separator)
+	}
+	if len(parts) != len(ids.key) {
+		return "", false
+	}
+	texts := make([]string, len(parts))
+	for n, i := range ids.order {
+		texts[i] = parts[n]
+	}
+	return ids.KeyOfTexts(texts)
+}
+
+// KeyOfTexts makes a key from the text of each value, in the key's order, as a
+// person would type them. It reports false if one is not of its column's kind.
+func (ids *IDs) KeyOfTexts(texts []string) (model.Key, bool) {
+	if len(texts) != len(ids.key) {
+		return "", false
+	}
+	values := make([][]byte, len(texts))
+	for i, text := range texts {
+		number := text != "" && (text[0] == '-' || '0' <= text[0] && text[0] <= '9') && json.Valid([]byte(text)) && strings.TrimSpace(text) == text
+		switch family := ids.key[i].Type.Family; {
+		case family == model.Boolean && (text == "true" || text == "false"),
+			number && (family == model.Integer || family == model.Decimal || family == model.Float || family == model.Dynamic):
+			values[i] = []byte(text)
+		case family == model.Boolean || family == model.Integer:
+			return "", false
+		default:
+			values[i] = AppendString(nil, text)
+		}
+	}
+	return model.NewKey(values...)
+}
+
+// SameKey reports whether two keys are spelled alike, but for the zeros that end a decimal.
+func SameKey(a, b model.Key) bool {
+	return a == b || slices.EqualFunc(a.Values(), b.Values(), func(x, y model.Value) bool {
+		if x.IsString() || y.IsString() {
+			return x.Text() == y.Text()
+		}
+		return string(TrimDecimal([]byte(x))) == string(TrimDecimal([]byte(y)))
+	})
+}

@@ -1,0 +1,193 @@
+package document
+
+import (
+	"cmp"
+	"encoding/json"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/rootstream/rootstream/services/internal/model"
+	"github.com/rootstream/rootstream/services/internal/query"
+)
+
+// A Layout is the form of an entity's documents: their ids and their fields.
+type Layout struct {
+	IDs
+	// Fields are the top-level fields, in order.
+	Fields []Field
+	// KeyFields name the fields that hold the root key.
+	KeyFields []string
+	// Root is the tree of levels that a body is made from.
+	Root *Shape
+
+	static []byte
+}
+
+// A Field is a top-level field, under its name in the target.
+type Field struct {
+	model.Column
+	// Label is the result column or child path that it comes from. A static field has none.
+	Label string
+	// TargetType is the type that the user chose for it, if any.
+	TargetType string
+	Nested     bool
+}
+
+// A Shape is how one level's rows become JSON.
+type Shape struct {
+	Level *query.Level
+	// Children leaves out the levels that the mapping drops.
+	Children []*Shape
+
+	name    []byte // ,"path":
+	columns []shapedColumn
+	itemKey []int // the key's columns, less the parent link
+	match   []int // the columns that the level is asked by
+	given   []int // the parent's columns that they equal
+}
+
+type shapedColumn struct {
+	index   int
+	name    []byte // ,"name":
+	decimal bool
+	quoted  bool
+}
+
+// NewLayout works out the layout of an entity's documents on a target of this type.
+func NewLayout(entity *model.Entity, plan *query.Plan, target model.TargetType) *Layout {
+	l := &Layout{IDs: NewIDs(plan.KeyColumns(), entity.Destination.KeyMapping, target), Root: newShape(&plan.Root, nil)}
+
+	columns := l.Root.columns
+	l.Root.columns = nil
+	for _, shaped := range columns {
+		column := plan.Root.Columns[shaped.index]
+		mapping := mappingOf(entity, column.Name)
+		if mapping.Drop {
+			continue
+		}
+		field := Field{Column: column, Label: column.Name, TargetType: mapping.Type}
+		field.Name = cmp.Or(mapping.Name, column.Name)
+		shaped.name = fieldName(field.Name)
+		shaped.quoted = target.HoldsDocuments() && strings.EqualFold(mapping.Type, "string")
+		l.Fields, l.Root.columns = append(l.Fields, field), append(l.Root.columns, shaped)
+	}
+	for _, column := range l.key {
+		l.KeyFields = append(l.KeyFields, cmp.Or(mappingOf(entity, column.Name).Name, column.Name))
+	}
+
+	l.Root.Children = slices.DeleteFunc(l.Root.Children, func(child *Shape) bool { return mappingOf(entity, child.Level.Path).Drop })
+	for _, child := range l.Root.Children {
+		mapping := mappingOf(entity, child.Level.Path)
+		field := Field{Label: child.Level.Path, TargetType: mapping.Type, Nested: true}
+		field.Column = model.Column{Name: cmp.Or(mapping.Name, child.Level.Path), Type: model.Type{Name: "array", Family: model.Array}, Nullable: true}
+		if child.Level.Cardinality == model.One {
+			field.Type = model.Type{Name: "object", Family: model.Object}
+		}
+		child.name = fieldName(field.Name)
+		l.Fields = append(l.Fields, field)
+	}
+
+	for _, static := range entity.StaticFields {
+		l.static = append(append(l.static, fieldName(static.Name)...), static.Value...)
+		l.Fields = append(l.Fields, Field{Column: model.Column{Name: static.Name, Type: staticType(static.Value), Nullable: string(static.Value) == Null}})
+	}
+	return l
+}
+
+func mappingOf(entity *model.Entity, label string) model.FieldMapping {
+	if mapping, ok := entity.Fields[label]; ok {
+		return mapping
+	}
+	for _, name := range slices.Sorted(maps.Keys(entity.Fields)) {
+		if strings.EqualFold(name, label) {
+			return entity.Fields[name]
+		}
+	}
+	return model.FieldMapping{}
+}
+
+func staticType(value json.RawMessage) model.Type {
+	switch text := string(value); {
+	case text == "true" || text == "false":
+		return model.Type{Name: "boolean", Family: model.Boolean}
+	case text == Null || strings.HasPrefix(text, `"`):
+		return model.Type{Name: "text", Family: model.Text}
+	case !strings.ContainsAny(text, ".eE") && len(text) < 19:
+		return model.Type{Name: "bigint", Family: model.Integer, Precision: 19}
+	}
+	return model.Type{Name: "numeric", Family: model.Decimal}
+}
+
+func fieldName(name string) []byte { return append(AppendString([]byte{','}, name), ':') }
+
+func newShape(level, parent *query.Level) *Shape {
+	s := &Shape{Level: level, name: fieldName(level.Path)}
+	for i, column := range level.Columns {
+		s.columns = append(s.columns, shapedColumn{index: i, name: fieldName(column.Name), decimal: column.Type.Family == model.Decimal})
+	}
+	for _, match := range level.Match {
+		s.match = append(s.match, findColumn(level.Columns, match.Column.Name))
+		if parent != nil {
+			s.given = append(s.given, findColumn(parent.Columns, match.Given.Name))
+		}
+	}
+	for _, label := range level.Key {
+		if i := findColumn(level.Columns, label); !slices.Contains(s.match, i) {
+			s.itemKey = append(s.itemKey, i)
+		}
+	}
+	for i := range level.Children {
+		s.Children = append(s.Children, newShape(&level.Children[i], level))
+	}
+	return s
+}
+
+// appendFields appends a row's fields, each after a comma.
+func (s *Shape) appendFields(dst []byte, values [][]byte) []byte {
+	for _, column := range s.columns {
+		value := values[column.index]
+		if column.decimal {
+			value = TrimDecimal(value)
+		}
+		dst = append(dst, column.name...)
+		if column.quoted && value[0] != '"' && string(value) != Null {
+			dst = AppendString(dst, value)
+		} else {
+			dst = append(dst, value...)
+		}
+	}
+	return dst
+}
+
+// KeyOfBody gives the root key that a stored body holds, if it holds one.
+func (l *Layout) KeyOfBody(body []byte) (model.Key, bool) {
+	var fields map[string]json.RawMessage
+	if json.Unmarshal(body, &fields) != nil {
+		return "", false
+	}
+	values := make([][]byte, len(l.KeyFields))
+	texts := make([]string, len(l.KeyFields))
+	for i, name := range l.KeyFields {
+		if values[i] = fields[name]; len(values[i]) == 0 || values[i][0] == '[' || values[i][0] == '{' || string(values[i]) == Null {
+			return "", false
+		}
+		texts[i] = model.Value(values[i]).Text()
+	}
+	if slices.ContainsFunc(l.key, func(c model.Column) bool { return c.Type.Family == model.Dynamic }) {
+		return model.NewKey(values...) // only the body knows whether it is 7 or "7"
+	}
+	return l.KeyOfTexts(texts)
+}
+
+// Owner gives the root that owns an id, which is the one whose key is in the
+// stored body. A body with no key, or with one that renders another id, has no owner.
+func (l *Layout) Owner(id string, stored []byte) (model.Key, bool) {
+	key, ok := l.KeyOfBody(stored)
+	if !ok {
+		return "", false
+	}
+	// The body has lost the zeros that end a decimal, and the id may have them.
+	hasDecimal := slices.ContainsFunc(l.key, func(c model.Column) bool { return c.Type.Family == model.Decimal })
+	return key, hasDecimal || l.ID(key) == id
+}

@@ -1,0 +1,283 @@
+package document
+
+import (
+	"bytes"
+	"cmp"
+	"slices"
+
+	"github.com/rootstream/rootstream/services/internal/model"
+)
+
+// MaxBytes is the size of the largest document, whatever the target would take.
+const MaxBytes = 64 << 20
+
+// Rows holds one level's rows for a batch of roots, grouped by the key that
+// each was asked by. Fill it with Add, and then fill each of its Children.
+type Rows struct {
+	Shape *Shape
+	// Keys are what the level is to be asked for. Adding a parent's rows extends them.
+	Keys     []model.Key
+	Children []*Rows
+
+	limits  model.Options
+	indexOf map[model.Key]int32
+	groups  []group
+	items   []item
+	// text holds each item's key and then its fields.
+	text []byte
+	// links holds, for each item and each child, the index of the child's group, or -1.
+	links []int32
+	// spellings holds the root level's keys as its rows spell them.
+	spellings []model.Key
+	scratch   [][]byte
+	buffer    []byte
+	// held counts the items of this level in the document that is being written.
+	held int
+}
+
+// A group is the rows of one key, as a list threaded through Rows.items.
+type group struct {
+	first, last, size int32
+	bytes             int
+	byKey             map[string]int32 // for a long group only
+	problem           model.Code
+}
+
+type item struct {
+	start, fields, end int
+	next               int32
+}
+
+// A group up to this size is searched rather than indexed.
+const shortGroup = 16
+
+// NewRows makes the empty tree of rows for a batch of root keys.
+func (l *Layout) NewRows(keys []model.Key, limits model.Options) *Rows {
+	rows := newRows(l.Root, limits)
+	rows.Keys, rows.spellings = keys, make([]model.Key, len(keys))
+	rows.groups = make([]group, len(keys))
+	return rows
+}
+
+func newRows(shape *Shape, limits model.Options) *Rows {
+	rows := &Rows{Shape: shape, limits: limits}
+	for _, child := range shape.Children {
+		rows.Children = append(rows.Children, newRows(child, limits))
+	}
+	return rows
+}
+
+// Size is the memory that the rows of this level and all below it take, roughly.
+func (r *Rows) Size() int {
+	size := len(r.text) + 32*len(r.items)
+	for _, child := range r.Children {
+		size += child.Size()
+	}
+	return size
+}
+
+// Add takes a row that matched Keys[index]. The rows of one key keep their
+// order. A row that is there already is dropped, and so is every row of a key
+// that has a problem.
+func (r *Rows) Add(index int, values [][]byte) {
+	g := &r.groups[index]
+	if g.problem != "" {
+		return
+	}
+	it := item{start: len(r.text), next: -1}
+	single := r.spellings != nil || r.Shape.Level.Cardinality == model.One
+	if !single {
+		for _, column := range r.Shape.itemKey {
+			r.text = append(append(r.text, values[column]...), 0)
+		}
+	}
+	it.fields = len(r.text)
+	r.text = r.Shape.appendFields(r.text, values)
+	it.end = len(r.text)
+
+	twin, found := r.find(g, r.text[it.start:it.fields])
+	g.bytes += it.end - it.fields
+	switch {
+	case found && bytes.Equal(r.text[twin.fields:twin.end], r.text[it.fields:]):
+		g.bytes -= it.end - it.fields
+	case found && single && r.spellings == nil:
+		g.problem = model.OneLevelMultipleRows
+	case found:
+		g.problem = model.KeyNotUnique
+	case int(g.size) >= r.limits.ItemLimit() || g.bytes > MaxBytes:
+		g.problem = model.AggregateTooLarge
+	default:
+		r.keep(index, it, values)
+		return
+	}
+	r.text = r.text[:it.start]
+}
+
+func (r *Rows) find(g *group, key []byte) (item, bool) {
+	if g.byKey != nil {
+		i, ok := g.byKey[string(key)]
+		return r.items[i], ok
+	}
+	for i, n := g.first, g.size; n > 0; i, n = r.items[i].next, n-1 {
+		if it := r.items[i]; bytes.Equal(r.text[it.start:it.fields], key) {
+			return it, true
+		}
+	}
+	return item{}, false
+}
+
+func (r *Rows) keep(index int, it item, values [][]byte) {
+	g, n := &r.groups[index], int32(len(r.items))
+	r.items = append(r.items, it)
+	if g.size == 0 {
+		g.first = n
+	} else {
+		r.items[g.last].next = n
+	}
+	g.last, g.size = n, g.size+1
+	if g.byKey != nil {
+		g.byKey[string(r.text[it.start:it.fields])] = n
+	} else if g.size > shortGroup {
+		g.byKey = map[string]int32{}
+		for i := g.first; i >= 0; i = r.items[i].next {
+			g.byKey[string(r.text[r.items[i].start:r.items[i].fields])] = i
+		}
+	}
+	if r.spellings != nil {
+		r.spellings[index], _ = r.keyOf(values, r.Shape.match)
+	}
+	for _, child := range r.Children {
+		link := int32(-1)
+		if key, ok := r.keyOf(values, child.Shape.given); ok {
+			link = child.ask(key)
+		}
+		r.links = append(r.links, link)
+	}
+}
+
+func (r *Rows) keyOf(values [][]byte, columns []int) (model.Key, bool) {
+	r.scratch = r.scratch[:0]
+	for _, column := range columns {
+		r.scratch = append(r.scratch, values[column])
+	}
+	return model.NewKey(r.scratch...)
+}
+
+func (r *Rows) ask(key model.Key) int32 {
+	index, ok := r.indexOf[key]
+	if !ok {
+		if r.indexOf == nil {
+			r.indexOf = map[model.Key]int32{}
+		}
+		index = int32(len(r.Keys))
+		r.indexOf[key], r.Keys, r.groups = index, append(r.Keys, key), append(r.groups, group{})
+	}
+	return index
+}
+
+// A Built is what the rows say of one root.
+type Built struct {
+	// Key is the root's key as its row spells it. It is empty if there is no such root.
+	Key model.Key
+	// Body is nil if there is no root, or if it has a Problem.
+	Body    []byte
+	Problem *model.Issue
+}
+
+// Build writes the document of the root that was asked for as Keys[index]:
+// its columns in statement order, its child levels in declared order, and then
+// the static fields.
+func (l *Layout) Build(root *Rows, index int) Built {
+	g := &root.groups[index]
+	if g.size == 0 && g.problem == "" {
+		return Built{}
+	}
+	built := Built{Key: cmp.Or(root.spellings[index], root.Keys[index])}
+	if g.problem != "" {
+		built.Problem = root.problem(g.problem)
+		return built
+	}
+	root.reset()
+	w := bodyWriter{body: root.buffer[:0], limit: min(cmp.Or(root.limits.MaxDocumentBytes, MaxBytes), MaxBytes)}
+	w.item(root, g.first, l.static)
+	if root.buffer = w.body; w.problem == nil {
+		built.Body = slices.Clone(w.body)
+	}
+	built.Problem = w.problem
+	return built
+}
+
+func (r *Rows) reset() {
+	r.held = 0
+	for _, child := range r.Children {
+		child.reset()
+	}
+}
+
+func (r *Rows) problem(code model.Code) *model.Issue {
+	var issue model.Issue
+	switch name := r.Shape.Level.Name; code {
+	case model.KeyNotUnique:
+		issue = code.Issue("different rows of the level %s have the same key", name)
+	case model.OneLevelMultipleRows:
+		issue = code.Issue("the level %s is ONE, and has several rows for one parent", name)
+	default:
+		issue = code.Issue("the level %s has more than %d items or %d MiB in one document", name, r.limits.ItemLimit(), MaxBytes>>20)
+	}
+	issue.Level = r.Shape.Level.Name
+	return &issue
+}
+
+type bodyWriter struct {
+	body    []byte
+	limit   int
+	problem *model.Issue
+}
+
+func (w *bodyWriter) item(r *Rows, n int32, tail []byte) {
+	start := len(w.body)
+	w.body = append(w.body, r.text[r.items[n].fields:r.items[n].end]...)
+	for i, child := range r.Children {
+		w.child(child, r.links[int(n)*len(r.Children)+i])
+	}
+	if w.body = append(w.body, tail...); len(w.body) == start {
+		w.body = append(w.body, '{')
+	}
+	w.body[start] = '{' // in place of the first field's comma
+	if w.body = append(w.body, '}'); len(w.body) > w.limit && w.problem == nil {
+		w.problem = new(model.AggregateTooLarge.Issue("the document is larger than %d bytes", w.limit))
+	}
+}
+
+func (w *bodyWriter) child(r *Rows, link int32) {
+	var g group
+	if link >= 0 {
+		g = r.groups[link]
+	}
+	if r.held += int(g.size); g.problem == "" && r.held > r.limits.ItemLimit() {
+		g.problem = model.AggregateTooLarge
+	}
+	if g.problem != "" && w.problem == nil {
+		w.problem = r.problem(g.problem)
+	}
+	level := r.Shape.Level
+	if w.problem != nil || g.size == 0 && level.EmptyArray == model.EmptyOmit {
+		return
+	}
+	w.body = append(w.body, r.Shape.name...)
+	switch {
+	case level.Cardinality == model.One && g.size == 0:
+		w.body = append(w.body, Null...)
+	case level.Cardinality == model.One:
+		w.item(r, g.first, nil)
+	default:
+		w.body = append(w.body, '[')
+		for i, n := g.first, int32(0); n < g.size && w.problem == nil; i, n = r.items[i].next, n+1 {
+			if n > 0 {
+				w.body = append(w.body, ',')
+			}
+			w.item(r, i, nil)
+		}
+		w.body = append(w.body, ']')
+	}
+}

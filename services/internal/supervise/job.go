@@ -1,0 +1,213 @@
+package supervise
+
+import (
+	"context"
+	"errors"
+	"strconv"
+	"sync"
+
+	"github.com/rs/zerolog"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/rootstream/rootstream/messages"
+	"github.com/rootstream/rootstream/services/internal/assemble"
+	"github.com/rootstream/rootstream/services/internal/document"
+	"github.com/rootstream/rootstream/services/internal/model"
+	"github.com/rootstream/rootstream/services/internal/query"
+	"github.com/rootstream/rootstream/services/internal/source"
+	"github.com/rootstream/rootstream/services/internal/store"
+	"github.com/rootstream/rootstream/services/internal/target"
+	"github.com/rootstream/rootstream/streams"
+)
+
+// A Job is one service's work on one entity, under one definition.
+type Job struct {
+	Env *Env
+	// View is the entity's records as they were when the job began.
+	View    store.View
+	Log     zerolog.Logger
+	Streams *streams.Entity
+	Metrics *EntityMetrics
+
+	service   Service
+	terms     terms
+	slots     chan struct{}
+	stopped   <-chan struct{}
+	mu        sync.Mutex
+	witnesses map[string]*Witness
+}
+
+func (j *Job) run(ctx context.Context, log zerolog.Logger) {
+	j.Log = log.With().Str("entity", j.View.Name()).Logger()
+	j.Streams, j.Metrics, j.stopped = j.Env.Bus.Entity(j.View.ID()), j.Env.Metrics.entity(j.View), ctx.Done()
+	defer j.dismissWitnesses(context.WithoutCancel(ctx))
+	_ = j.Witness("").Retry(ctx, func(ctx context.Context) error { return j.service.Work(ctx, j) })
+}
+
+// Definition is the entity's definition.
+func (j *Job) Definition() *model.Entity { return &j.View.Entity.Definition }
+
+// Source gives the pipeline's source, which its other entities share.
+func (j *Job) Source() (source.Source, error) { return j.Env.Connections.Source(j.View.Pipeline) }
+
+// Target gives the pipeline's target, which its other entities share.
+func (j *Job) Target() (target.Target, error) { return j.Env.Connections.Target(j.View.Pipeline) }
+
+// Layout gives the form of the entity's documents under a plan.
+func (j *Job) Layout(plan *query.Plan) *document.Layout {
+	return document.NewLayout(j.Definition(), plan, j.View.Pipeline.Target.Type)
+}
+
+// Assembler gives the reader of the entity's roots under a plan.
+func (j *Job) Assembler(plan *query.Plan) (*assemble.Assembler, error) {
+	src, err := j.Source()
+	return &assemble.Assembler{Source: src, Layout: j.Layout(plan), Options: j.Definition().Model.Options}, err
+}
+
+// Destination opens the place in the target where the entity's documents are.
+func (j *Job) Destination(ctx context.Context, layout *document.Layout) (target.Destination, error) {
+	t, err := j.Target()
+	if err != nil {
+		return nil, err
+	}
+	destination, err := t.Open(ctx, SpecOf(j.View.Pipeline, j.Definition(), layout))
+	return destination, Blame(model.TargetUnavailable, err)
+}
+
+// Now gives the entity's records as they are now. It reports false if they have
+// changed so that this job is about to be stopped.
+func (j *Job) Now() (store.View, bool) {
+	view, ok := j.Env.Mirror.View(j.View.ID())
+	if !ok {
+		return j.View, false
+	}
+	terms, ok := j.service.terms(view)
+	return view, ok && terms == j.terms
+}
+
+// Limits are the source's limits as they are now.
+func (j *Job) Limits() model.Limits {
+	if view, _ := j.Now(); view.Pipeline.Source != nil {
+		return view.Pipeline.Source.WithDefaults()
+	}
+	return j.View.Pipeline.Source.WithDefaults()
+}
+
+// ErrStopped is the error of a wait that the end of its job cut short.
+var ErrStopped = errors.New("the entity's work is being stopped")
+
+// Until waits for the entity's records to meet a condition, and gives them.
+func (j *Job) Until(ctx context.Context, met func(store.View) bool) (store.View, error) {
+	for {
+		changed := j.Env.Mirror.Changed()
+		if view, current := j.Now(); current && met(view) {
+			return view, nil
+		}
+		select {
+		case <-ctx.Done():
+			return store.View{}, ctx.Err()
+		case <-j.stopped:
+			return store.View{}, ErrStopped
+		case <-changed:
+		}
+	}
+}
+
+// Admit reports whether a message is still to be worked on: it is of the
+// present generation, or a recheck whose keys and ids still mean the same.
+// A message of a later epoch is for this job's successor, and gives an error.
+func (j *Job) Admit(ctx context.Context, h messages.Header) (bool, error) {
+	run := j.View.Run
+	if h.Epoch > run.Epoch {
+		_, err := j.Until(ctx, func(store.View) bool { return false })
+		return false, err
+	}
+	return h.Generation == run.Generation || h.Origin == messages.FromRecheck && h.Generation >= run.KeyGeneration, nil
+}
+
+// Stamp makes the header of a message that follows from another.
+func (j *Job) Stamp(h messages.Header) messages.Header {
+	h.Generation, h.Epoch = j.View.Run.Generation, j.View.Run.Epoch
+	return h
+}
+
+// EachLane runs consume for each of the entity's lanes, until one fails.
+func (j *Job) EachLane(ctx context.Context, consume func(ctx context.Context, lane int, w *Witness) error) error {
+	j.Witness("").Succeeded(ctx)
+	group, ctx := errgroup.WithContext(ctx)
+	for lane := range j.View.Run.Lanes {
+		group.Go(func() error { return consume(ctx, lane, j.Witness(strconv.Itoa(lane))) })
+	}
+	return group.Wait()
+}
+
+// Occupy takes one of the process's workers for this service until release is called.
+func (j *Job) Occupy(ctx context.Context) (release func(), err error) {
+	if j.slots == nil {
+		return func() {}, nil
+	}
+	select {
+	case j.slots <- struct{}{}:
+		return func() { <-j.slots }, nil
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
+}
+
+// Notify logs an issue and tells the operators. Of those with the same once, unless it is empty, one is kept.
+func (j *Job) Notify(ctx context.Context, issue model.Issue, once string) {
+	issue.Entity = j.Definition().Name
+	issue.Detail = ""
+	level := zerolog.WarnLevel
+	if issue.Severity == model.SeverityError {
+		level = zerolog.ErrorLevel
+	}
+	j.Log.WithLevel(level).Str("code", string(issue.Code)).Str("hint", issue.Hint).Msg(issue.Message)
+	if once != "" {
+		once = j.View.ID() + " " + string(issue.Code) + " " + once
+	}
+	notification := store.Notification{PipelineID: j.View.Pipeline.ID, EntityID: j.View.ID(), Issue: issue}
+	if _, err := j.Env.Store.Notify(ctx, notification, once); err != nil && ctx.Err() == nil {
+		j.Log.Warn().Err(err).Msg("could not store the notification")
+	}
+}
+
+// fail stops the entity. Of several faults under one start, the first stands.
+func (j *Job) fail(ctx context.Context, issue model.Issue) error {
+	fault, first := j.View.NewFault(issue), false
+	_, err := j.Env.Store.Faults.Upsert(ctx, j.View.ID(), func(stored *store.Fault) error {
+		if first = stored.Revision < fault.Revision || stored.Start < fault.Start; !first {
+			return store.Unchanged
+		}
+		*stored = *fault
+		return nil
+	})
+	if err == nil && first {
+		j.Notify(context.WithoutCancel(ctx), fault.Issue, "")
+	}
+	return err
+}
+
+// Blame gives an error that has no code yet the code of the side that it came from.
+func Blame(code model.Code, err error) error {
+	if _, coded := errors.AsType[*model.Error](err); err == nil || coded {
+		return err
+	}
+	return &model.Error{Issue: code.Issue("%v", err), Cause: err}
+}
+
+// SpecOf tells a target what an entity writes.
+func SpecOf(pipeline *model.Pipeline, entity *model.Entity, layout *document.Layout) target.Spec {
+	spec := target.Spec{
+		Pipeline:    pipeline.Name,
+		Entity:      entity.Name,
+		Destination: entity.Destination,
+		Source:      pipeline.Source.Type,
+		Key:         layout.KeyFields,
+		Evolve:      entity.Table != nil && entity.Table.SchemaChanges == model.SchemaEvolve,
+	}
+	for _, field := range layout.Fields {
+		spec.Fields = append(spec.Fields, target.Field{Column: field.Column, TargetType: field.TargetType, Nested: field.Nested})
+	}
+	return spec
+}

@@ -1,0 +1,163 @@
+// Package writer stores batches of documents in the target. Nothing else
+// changes a target's documents.
+package writer
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/rootstream/rootstream/messages"
+	"github.com/rootstream/rootstream/services/internal/document"
+	"github.com/rootstream/rootstream/services/internal/model"
+	"github.com/rootstream/rootstream/services/internal/supervise"
+	"github.com/rootstream/rootstream/services/internal/target"
+	"github.com/rootstream/rootstream/streams"
+)
+
+// writeTimeout ends a write to a target that has gone silent.
+const writeTimeout = 2 * time.Minute
+
+// Run writes for every running entity until ctx ends.
+func Run(ctx context.Context, env *supervise.Env) error {
+	return supervise.Follow(ctx, env, supervise.Service{Name: "writer", Work: work})
+}
+
+func work(ctx context.Context, job *supervise.Job) error {
+	layout := job.Layout(&job.View.Run.Plan)
+	return job.EachLane(ctx, func(ctx context.Context, lane int, w *supervise.Witness) error {
+		return job.Streams.ConsumeDocuments(ctx, lane, w, (&writer{job: job, layout: layout, lane: lane}).batch)
+	})
+}
+
+type writer struct {
+	job         *supervise.Job
+	layout      *document.Layout
+	lane        int
+	destination target.Destination
+}
+
+func (w *writer) batch(ctx context.Context, turn *streams.Turn, m *messages.Documents) error {
+	admitted, err := w.job.Admit(ctx, m.Header)
+	if err != nil {
+		return err
+	}
+	tally := &tally{Report: messages.Report{Lane: w.lane}}
+	switch {
+	case !admitted:
+	case m.Epoch < w.job.View.Run.Epoch:
+		recheckAll(turn, m) // it was built under an older definition
+	default:
+		if err := w.store(ctx, turn, m, tally); err != nil {
+			return err
+		}
+		err = w.account(ctx, turn, m, tally)
+	}
+	if err == nil {
+		tally.Barrier = m.Barrier
+	}
+	if err == nil || model.IsFatal(err) {
+		turn.Report(&tally.Report)
+	}
+	return err
+}
+
+func recheckAll(turn *streams.Turn, m *messages.Documents) {
+	for i := range m.Documents {
+		turn.Recheck(m.Documents[i].Root)
+	}
+}
+
+// store writes the batch. Two roots that share an id go in writes of their own, in order.
+func (w *writer) store(ctx context.Context, turn *streams.Turn, m *messages.Documents, t *tally) error {
+	var round []*messages.Document
+	inRound := make(map[string]struct{}, len(m.Documents))
+	for i := range m.Documents {
+		d := &m.Documents[i]
+		if d.Problem != nil {
+			t.skip(d, *d.Problem)
+			continue
+		}
+		if _, again := inRound[d.ID]; again {
+			if err := w.write(ctx, turn, m, round, t); err != nil {
+				return err
+			}
+			round = round[:0]
+			clear(inRound)
+		}
+		inRound[d.ID], round = struct{}{}, append(round, d)
+	}
+	return w.write(ctx, turn, m, round, t)
+}
+
+func (w *writer) write(ctx context.Context, turn *streams.Turn, m *messages.Documents, round []*messages.Document, t *tally) error {
+	if len(round) == 0 {
+		return nil
+	}
+	batch := target.Batch{Documents: make([]target.Document, len(round)), Position: m.Position, Snapshot: m.Origin == messages.FromSnapshot}
+	for i, d := range round {
+		batch.Documents[i] = target.Document{ID: d.ID, Body: d.Body}
+	}
+	if w.layout.Ambiguous() {
+		batch.Owns = func(i int, stored []byte) bool {
+			owner, owned := w.layout.Owner(round[i].ID, stored)
+			return !owned || document.SameKey(owner, model.Key(round[i].Key)) || document.SameKey(owner, model.Key(round[i].Rival))
+		}
+	}
+	results, err := w.apply(ctx, turn, batch)
+	if err != nil {
+		return err
+	}
+	for i, result := range results {
+		if result.Outcome == target.Rejected {
+			// The cure may be at the source, so the batch is read anew rather than kept.
+			recheckAll(turn, m)
+			turn.Spend()
+			issue := model.TargetRejectedRow.Issue("the target refused the row whose key is %s", model.Key(round[i].Key).Hash())
+			issue.Detail = "key " + round[i].Key + ": " + result.Reason
+			return issue.Fatal()
+		}
+	}
+	for i, result := range results {
+		if result.Outcome == target.Foreign {
+			// Only a read of the source can tell whether the stored body's root still lives.
+			root := round[i].Root
+			owner, _ := w.layout.Owner(root.ID, result.Stored)
+			root.Rival = string(owner)
+			turn.Recheck(root)
+		}
+		t.count(round[i], result)
+	}
+	return nil
+}
+
+// apply is the writer's one effect.
+func (w *writer) apply(ctx context.Context, turn *streams.Turn, batch target.Batch) ([]target.Result, error) {
+	release, err := w.job.Occupy(ctx)
+	if err != nil {
+		return nil, err
+	}
+	defer release()
+	ctx, cancel := context.WithTimeout(ctx, writeTimeout)
+	defer cancel()
+	if w.destination == nil {
+		if w.destination, err = w.job.Destination(ctx, w.layout); err != nil {
+			w.destination = nil
+			return nil, err
+		}
+	}
+	if err := turn.Act(ctx); err != nil {
+		return nil, err
+	}
+	started := time.Now()
+	results, err := w.destination.Write(ctx, batch)
+	if err != nil {
+		if errors.Is(err, target.ErrAmbiguous) || ctx.Err() != nil {
+			turn.Ambiguous()
+		}
+		w.destination = nil // what it knew of the target may be out of date
+		return nil, supervise.Blame(model.TargetUnavailable, err)
+	}
+	w.job.Metrics.Write.Observe(time.Since(started).Seconds())
+	return results, nil
+}
