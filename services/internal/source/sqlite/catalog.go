@@ -2,7 +2,7 @@ package sqlite
 
 import (
 	"context"
-	"database/sql"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -136,28 +136,32 @@ func (s *session) capture(ctx context.Context, t *table) (query.Capture, error) 
 	return query.Capture{Enable: enableStatements(t.name), Keyless: true}, err
 }
 
-// deterministic looks in a view's compiled program, which has the views that it
-// reads folded in, for a function that depends on more than its arguments.
-func (s *session) deterministic(ctx context.Context, view string) (bool, error) {
-	type step struct{ opcode, operand sql.NullString }
-	var unused any
-	program, err := collect(ctx, s,
-		func(p *step) []any {
-			return []any{&unused, &p.opcode, &unused, &unused, &unused, &p.operand, &unused, &unused}
-		}, "EXPLAIN SELECT * FROM "+quote(view))
+// readsClock matches what makes SQLite's date functions, which it calls
+// deterministic, depend on the clock or the time zone.
+var readsClock = regexp.MustCompile(`(?i)'(now|localtime|utc)'|\bcurrent_(date|time|timestamp)\b|` +
+	`\b(date|time|datetime|julianday|unixepoch)\s*\(\s*('subsec(ond)?'\s*)?\)|\bstrftime\s*\(\s*'[^']*'\s*\)`)
+
+// deterministic reports whether a view, and each view that it names, depends on the data alone.
+func (s *session) deterministic(ctx context.Context, name string) (bool, error) {
+	type view struct{ name, definition string }
+	views, err := collect(ctx, s, func(v *view) []any { return []any{&v.name, &v.definition} },
+		"SELECT name, sql FROM sqlite_schema WHERE type = 'view'")
 	if err != nil {
 		return false, err
 	}
 	volatile, err := collect(ctx, s, whole[string],
-		`SELECT name FROM pragma_function_list WHERE type = 's' AND flags & ? = 0`, sqlite3.SQLITE_DETERMINISTIC)
-	// The date functions count as deterministic, but read the clock for these arguments, or for none.
-	clockWords := []string{"now", "localtime", "utc", "subsec", "subsecond"}
-	return !slices.ContainsFunc(program, func(p step) bool {
-		operand := fold(p.operand.String)
-		name, _, _ := strings.Cut(operand, "(")
-		return p.opcode.String == "String8" && slices.Contains(clockWords, operand) ||
-			p.opcode.String == "Function" && slices.Contains(volatile, name)
-	}), err
+		"SELECT name FROM pragma_function_list WHERE type = 's' AND flags & ? = 0", sqlite3.SQLITE_DETERMINISTIC)
+	if err != nil {
+		return false, err
+	}
+	for text := (expression{quote(name)}); ; {
+		i := slices.IndexFunc(views, func(v view) bool { return text.mentions(v.name) })
+		if i < 0 {
+			return !readsClock.MatchString(text.String()) && !slices.ContainsFunc(volatile, text.calls), nil
+		}
+		text = append(text, tokenize(views[i].definition)...)
+		views = slices.Delete(views, i, i+1)
+	}
 }
 
 func (s *session) foreignKeys(ctx context.Context, name string) ([]query.ForeignKey, error) {

@@ -126,7 +126,7 @@ func (c *column) incoming() string {
 	}
 	fallback := c.fallback.String
 	// A default may be a bare or quoted word, which means that word as text.
-	if pieces := token.FindAllString(fallback, -1); len(pieces) == 1 && isWord(fallback) {
+	if len(tokenize(fallback)) == 1 && isWord(fallback) {
 		fallback = literal(unquote(fallback))
 	}
 	return "coalesce(" + value + ", " + fallback + ")"

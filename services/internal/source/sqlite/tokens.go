@@ -13,6 +13,17 @@ var token = regexp.MustCompile(`(?s)\s+|--[^\n]*|/\*.*?(?:\*/|$)|'(?:[^']|'')*'|
 // An expression is a run of tokens, without comments.
 type expression []string
 
+// tokenize splits SQL, and makes one space of each run of spaces and comments.
+func tokenize(sql string) expression {
+	pieces := token.FindAllString(sql, -1)
+	for i, piece := range pieces {
+		if strings.HasPrefix(piece, "--") || strings.HasPrefix(piece, "/*") || strings.TrimSpace(piece) == "" {
+			pieces[i] = " "
+		}
+	}
+	return slices.CompactFunc(pieces, func(a, b string) bool { return a == " " && b == " " })
+}
+
 func (e expression) String() string { return strings.TrimSpace(strings.Join(e, "")) }
 
 // splitIndex takes the terms and the WHERE condition out of a CREATE INDEX
@@ -20,10 +31,7 @@ func (e expression) String() string { return strings.TrimSpace(strings.Join(e, "
 func splitIndex(definition string) (terms []expression, condition expression) {
 	var current expression
 	depth, listed := 0, false
-	for _, piece := range token.FindAllString(definition, -1) {
-		if strings.HasPrefix(piece, "--") || strings.HasPrefix(piece, "/*") || strings.TrimSpace(piece) == "" {
-			piece = " "
-		}
+	for _, piece := range tokenize(definition) {
 		switch {
 		case listed:
 			current = append(current, piece)
@@ -60,6 +68,16 @@ func (e expression) undirected() expression {
 // mentions reports whether one of the tokens is this name, quoted or not.
 func (e expression) mentions(name string) bool {
 	return slices.ContainsFunc(e, func(piece string) bool { return sameName(unquote(piece), name) })
+}
+
+// calls reports whether the name stands before a parenthesis.
+func (e expression) calls(function string) bool {
+	for i, piece := range e {
+		if sameName(unquote(piece), function) && strings.HasPrefix(e[i+1:min(i+3, len(e))].String(), "(") {
+			return true
+		}
+	}
+	return false
 }
 
 // unqualified drops the table's name, and the schema's, from before its columns.

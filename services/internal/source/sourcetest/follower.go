@@ -1,0 +1,161 @@
+package sourcetest
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/rootstream/rootstream/services/internal/model"
+	"github.com/rootstream/rootstream/services/internal/query"
+	"github.com/rootstream/rootstream/services/internal/source"
+)
+
+// Track enables capture on a table. All of its columns are watched, and the named ones carried.
+func (f *Fixture) Track(table string, carry ...string) query.Tracked {
+	f.T.Helper()
+	described := f.Table(table)
+	f.Must(f.Source.Enable(f.T.Context(), []model.TableName{described.Name}))
+	tracked := query.Tracked{Name: described.Name, Carry: f.Columns(table, carry...)}
+	for _, column := range described.Columns {
+		tracked.Watch = append(tracked.Watch, column.Name)
+	}
+	return tracked
+}
+
+// A Follower reads a log as an entity's capture does.
+type Follower struct {
+	f            *Fixture
+	Subscription source.Subscription
+	// At is the position reached. Log is nil while it is closed.
+	At  source.Position
+	Log source.Log
+}
+
+// Subscribe starts a subscription that ends with the test. Its log is not yet open.
+func (f *Fixture) Subscribe(entityID string, tables ...query.Tracked) *Follower {
+	f.T.Helper()
+	r := &Follower{f: f, Subscription: source.Subscription{EntityID: entityID, Tables: tables}}
+	var err error
+	r.At, err = f.Source.Subscribe(f.T.Context(), r.Subscription)
+	f.Must(err)
+	f.T.Cleanup(func() {
+		r.Close()
+		ctx, cancel := context.WithTimeout(context.Background(), patience)
+		defer cancel()
+		_ = f.Source.Unsubscribe(ctx, entityID)
+	})
+	return r
+}
+
+// Open opens the log at the position reached, unless it is open.
+func (r *Follower) Open() error {
+	if r.Log != nil {
+		return nil
+	}
+	log, err := r.f.Source.Open(r.f.T.Context(), r.Subscription, r.At)
+	if err == nil {
+		r.Log = log
+	}
+	return err
+}
+
+// Close closes the log, if it is open.
+func (r *Follower) Close() {
+	if r.Log != nil {
+		_ = r.Log.Close()
+		r.Log = nil
+	}
+}
+
+// A Change is a source.Change that stays valid. The images' values are joined by commas.
+type Change struct {
+	Table         int
+	Op            source.Op
+	Before, After string
+	// Changed names the columns. It is nil if the source did not say.
+	Changed []string
+}
+
+// Next reads one window, and confirms nothing.
+func (r *Follower) Next(ctx context.Context) (changes []Change, window source.Window, err error) {
+	window, err = r.Log.Next(ctx, func(c *source.Change) {
+		kept := Change{Table: c.Table, Op: c.Op, Before: joined(c.Before), After: joined(c.After)}
+		if c.Changed != nil {
+			kept.Changed = []string{}
+		}
+		for i, changed := range c.Changed {
+			if changed {
+				kept.Changed = append(kept.Changed, r.Subscription.Tables[c.Table].Watch[i])
+			}
+		}
+		changes = append(changes, kept)
+	})
+	if err == nil {
+		r.At = window.End
+	}
+	return changes, window, err
+}
+
+// TryWindows reads all that has been committed, and gives the windows that were
+// not empty. It confirms nothing. After an error the log is closed.
+func (r *Follower) TryWindows() (windows [][]Change, err error) {
+	defer func() {
+		if err != nil {
+			r.Close()
+		}
+	}()
+	if err := r.Open(); err != nil {
+		return nil, err
+	}
+	ctx, cancel := context.WithTimeout(r.f.T.Context(), patience)
+	defer cancel()
+	mark, err := r.Log.Mark(ctx)
+	for reached := false; err == nil && !reached; reached = r.Log.Reached(r.At, mark) {
+		var changes []Change
+		if changes, _, err = r.Next(ctx); changes != nil {
+			windows = append(windows, changes)
+		}
+	}
+	return windows, err
+}
+
+// Drain reads all that has been committed, and confirms it.
+func (r *Follower) Drain() []Change {
+	r.f.T.Helper()
+	windows, err := r.TryWindows()
+	r.f.Must(err)
+	r.f.Must(r.Log.Confirm(r.f.T.Context(), r.At))
+	return slices.Concat(windows...)
+}
+
+// Gap fails the test unless catching up ends in a fatal error with this code.
+func (r *Follower) Gap(code model.Code) {
+	r.f.T.Helper()
+	_, err := r.TryWindows()
+	for deadline := time.Now().Add(patience); err != nil && !model.IsFatal(err) && time.Now().Before(deadline); {
+		time.Sleep(20 * time.Millisecond)
+		_, err = r.TryWindows()
+	}
+	r.f.Fails(err, code, true)
+}
+
+// Images gives the distinct images of some changes of a table, sorted. They are
+// the same whether an update comes as one change or as a delete and an insert.
+func Images(changes []Change, table int) (before, after []string) {
+	for _, c := range changes {
+		switch {
+		case c.Table != table:
+			continue
+		case c.Op == source.Update && c.Before == "":
+			before = append(before, c.After)
+		case c.Before != "":
+			before = append(before, c.Before)
+		}
+		if c.After != "" {
+			after = append(after, c.After)
+		}
+	}
+	slices.Sort(before)
+	slices.Sort(after)
+	return slices.Compact(before), slices.Compact(after)
+}
