@@ -84,7 +84,7 @@ func (p *parser) unexpected() {
 }
 
 func (p *parser) take(word string) bool {
-	if !strings.EqualFold(p.peek(), word) {
+	if len(p.tokens) == 0 || !strings.EqualFold(p.tokens[0], word) {
 		return false
 	}
 	p.tokens = p.tokens[1:]

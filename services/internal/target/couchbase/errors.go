@@ -1,0 +1,117 @@
+package couchbase
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"time"
+
+	"github.com/couchbase/gocb/v2"
+	"github.com/couchbase/gocbcore/v10/memd"
+
+	"github.com/rootstream/rootstream/services/internal/model"
+)
+
+// An access is a use of a collection, and the role that allows it.
+type access struct{ verb, role string }
+
+var (
+	reading  = access{"read", "data_reader"}
+	writing  = access{"write", "data_writer"}
+	querying = access{"query", "query_select"}
+)
+
+// explain turns a failed request into an issue. It never keeps gocb's error,
+// whose text holds the document's id.
+func (c *collection) explain(ctx context.Context, use access, err error) error {
+	switch {
+	case ctx.Err() != nil:
+		return ctx.Err()
+	case errors.Is(err, gocb.ErrAuthenticationFailure):
+		return model.AuthenticationFailed.Issue("the user may not %s the collection %s", use.verb, c).
+			WithHint("Grant the user the role %s on it.", use.role).Fatal()
+	case errors.Is(err, gocb.ErrDurabilityImpossible):
+		return fmt.Errorf("%w (%w)", model.TargetUnavailable.Issue("the bucket %q has too few nodes for a durable write", c.settings.bucket).
+			WithHint("Bring the missing nodes back, or lower the bucket's replicas: a single node needs 0, and 3 never work. Rootstream keeps trying.").
+			Transient(), gocb.ErrDurabilityImpossible)
+	case errors.Is(err, gocb.ErrDurabilityLevelNotAvailable):
+		return invalidSetting(fmt.Sprintf("the bucket %q cannot give this durability", c.settings.bucket), "Use majority. An ephemeral bucket does not persist.")
+	case errors.Is(err, gocb.ErrFeatureNotAvailable), errors.Is(err, gocb.ErrUnsupportedOperation):
+		return model.UnsupportedByConnector.Issue("the server or the bucket lacks collections or durable writes").
+			WithHint("Use a Couchbase or ephemeral bucket on Couchbase Server 7.0 or later.").Fatal()
+	case errors.Is(err, gocb.ErrTimeout):
+		if cause := c.causeOfTimeout(ctx, err); cause != nil {
+			return cause
+		}
+	}
+	return model.TargetUnavailable.Issue("cannot %s the collection %s: %s", use.verb, c, describe(err)).Transient()
+}
+
+// causeOfTimeout finds what gocb retried in silence, and is nil if that was nothing lasting.
+func (c *collection) causeOfTimeout(ctx context.Context, err error) error {
+	if slices.Contains(retryReasons(err), gocb.KVCollectionOutdatedRetryReason.Description()) {
+		if _, err := c.id(ctx); model.IsFatal(err) {
+			return err
+		}
+	}
+	down := c.look(ctx, time.Second)
+	if refusal := c.refusal(ctx, down); refusal != nil || down == nil || errors.Is(down, gocb.ErrTimeout) {
+		return refusal
+	}
+	return model.TargetUnavailable.Issue("the connection to Couchbase is down: %s", describe(down)).Transient()
+}
+
+// statusOf is the status with which a data node answered, and success if none did.
+func statusOf(err error) memd.StatusCode {
+	if answer, ok := errors.AsType[*gocb.KeyValueError](err); ok {
+		return answer.StatusCode
+	}
+	return memd.StatusSuccess
+}
+
+// surelyFailed reports whether a write was never sent, or was refused in so many words.
+func surelyFailed(err error) bool {
+	if errors.Is(err, gocb.ErrDurabilityAmbiguous) {
+		return false
+	}
+	return statusOf(err) != memd.StatusSuccess || errors.Is(err, gocb.ErrOverload) || errors.Is(err, gocb.ErrFeatureNotAvailable)
+}
+
+func retryReasons(err error) []string {
+	var reasons []string
+	if timeout, ok := errors.AsType[*gocb.TimeoutError](err); ok {
+		for _, reason := range timeout.RetryReasons {
+			reasons = append(reasons, reason.Description())
+		}
+	}
+	return reasons
+}
+
+// describe gives the root cause alone, which names no document.
+func describe(err error) string {
+	if code := queryCode(err); code != 0 {
+		return fmt.Sprintf("the query service gave error %d", code)
+	}
+	if reasons := retryReasons(err); len(reasons) > 0 {
+		return fmt.Sprintf("no success in time, after retries for %v", reasons)
+	}
+	switch {
+	case errors.Is(err, gocb.ErrTimeout):
+		return "no answer in time"
+	case errors.Is(err, io.EOF), errors.Is(err, io.ErrUnexpectedEOF):
+		return "the connection was closed"
+	}
+	for errors.Unwrap(err) != nil {
+		err = errors.Unwrap(err)
+	}
+	return err.Error()
+}
+
+func queryCode(err error) uint32 {
+	if failed, ok := errors.AsType[*gocb.QueryError](err); ok && len(failed.Errors) > 0 {
+		return failed.Errors[0].Code
+	}
+	return 0
+}

@@ -1,0 +1,88 @@
+package couchbase_test
+
+import (
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/couchbase/gocb/v2"
+
+	standin "github.com/rootstream/rootstream/integration/standin/couchbase"
+	"github.com/rootstream/rootstream/integration/standin/couchbase/couchbasetest"
+	"github.com/rootstream/rootstream/services/internal/model"
+	"github.com/rootstream/rootstream/services/internal/target"
+	"github.com/rootstream/rootstream/services/internal/target/targettest"
+)
+
+func TestAScanResumesAfterAnyFault(t *testing.T) {
+	t.Parallel()
+	s := couchbasetest.NewStandIn(t, standin.Config{VBuckets: 2})
+	f := prepared(t, settingsOf(s), s.NewCollection(t))
+	docs := targettest.Items(4500, "a")
+	f.Writes(target.Written, docs...)
+	for _, fault := range []standin.Fault{
+		{Effect: standin.ScanExpired, On: standin.ScanContinue, Skip: 1, Times: 2},
+		{Effect: standin.CutReply, On: standin.ScanContinue, Times: 1},
+		{Effect: standin.CutReply, On: standin.ScanCreate, Skip: 2, Times: 1},
+		{Effect: standin.Busy, On: standin.ScanCreate, Skip: 1, Times: 2},
+		{Effect: standin.TemporaryFailure, On: standin.ScanContinue, Skip: 2, Times: 1},
+	} {
+		before := s.StandIn.Counts().Faults
+		s.StandIn.Inject(fault)
+		f.Lists("", docs...)
+		if met := s.StandIn.Counts().Faults - before; met != fault.Times {
+			t.Errorf("%+v troubled %d requests", fault, met)
+		}
+	}
+	listed := 0
+	must(t, f.List(t.Context(), "", func(ids []string) error {
+		if open := s.StandIn.Counts().OpenScans; open > 0 {
+			t.Errorf("%d scans are open while a page is handled", open)
+		}
+		listed += len(ids)
+		return nil
+	}))
+	if listed != len(docs) {
+		t.Errorf("listed %d ids, want %d", listed, len(docs))
+	}
+}
+
+func TestAScanThatCannotGoOnFails(t *testing.T) {
+	s, f := troubled(t)
+	f.Writes(target.Written, secret("a"))
+	s.StandIn.Inject(standin.Fault{Effect: standin.ScanExpired, On: standin.ScanContinue})
+	wantTransient(t, f.List(t.Context(), "secret", func([]string) error { return nil }), false, "")
+}
+
+func TestTheMissingIndexIsSpelledOut(t *testing.T) {
+	t.Parallel()
+	s := couchbasetest.NewStandIn(t, standin.Config{NoRangeScan: true})
+	f := prepared(t, settingsOf(s), s.NewCollection(t))
+	f.Writes(target.Written, secret("a"))
+	err := f.List(t.Context(), "secret", nil)
+	wantFatal(t, err, model.ReconcileIndexMissing, "CREATE INDEX")
+	_, statement, _ := strings.Cut(err.Error(), "Run: ")
+	_, err = s.Cluster.Query(statement, &gocb.QueryOptions{Adhoc: true})
+	must(t, err)
+	f.Lists("secret", secret("a"))
+
+	must(t, s.StandIn.SetUser(s.Username, s.Password, "data_reader[shop]"))
+	wantFatal(t, f.List(t.Context(), "secret", nil), model.AuthenticationFailed, "query_select")
+}
+
+func TestListingWithNeitherScanNorQuery(t *testing.T) {
+	t.Parallel()
+	s := couchbasetest.NewStandIn(t, standin.Config{NoRangeScan: true, NoQuery: true})
+	f := prepared(t, settingsOf(s), s.NewCollection(t))
+	wantFatal(t, f.List(t.Context(), "", nil), model.ReconcileIndexMissing, "query and index services")
+}
+
+func TestEmptyTakesWhatIsNotOnDiskAndLeavesBookkeeping(t *testing.T) {
+	t.Parallel()
+	s := couchbasetest.NewStandIn(t, standin.Config{PersistDelay: 800 * time.Millisecond})
+	f := prepared(t, settingsOf(s), s.NewCollection(t))
+	docs := targettest.Named("_txn:client-record", "_sync:seq", "_other")
+	f.Writes(target.Written, docs...)
+	must(t, f.Empty(t.Context(), "", func(string) bool { return true }))
+	f.Holds(docs[0], docs[1], target.Document{ID: "_other"})
+}

@@ -1,0 +1,134 @@
+// Package feed publishes a table's schema and changes as JSON records on a
+// JetStream stream, for a warehouse or any other consumer to load.
+package feed
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/rootstream/rootstream/services/internal/model"
+	"github.com/rootstream/rootstream/services/internal/target"
+	"github.com/rootstream/rootstream/services/internal/target/natslink"
+)
+
+// retention is how long a new stream keeps data records.
+const retention = 7 * 24 * time.Hour
+
+// maxNameBytes keeps a stream's name under the server's limit of 255.
+const maxNameBytes = 240
+
+// Opener opens feeds. Settings without a URL mean the connection own.
+func Opener(own *nats.Conn) target.Opener {
+	return func(settings model.Target) (target.Target, error) {
+		link, err := natslink.New(own, settings)
+		if err != nil {
+			return nil, err
+		}
+		return connection{link}, nil
+	}
+}
+
+// Stream names the stream that holds a pipeline's records.
+func Stream(pipeline string) string { return "FEED_" + token(pipeline) }
+
+// Subject names the subject of an entity's records.
+func Subject(pipeline, entity string) string { return "feed." + token(pipeline) + "." + token(entity) }
+
+// token keeps a name to one token of a subject: a byte other than a letter, a
+// digit, '-' or '_' is written =XX.
+func token(name string) string {
+	var text []byte
+	for _, c := range []byte(name) {
+		if 'a' <= c && c <= 'z' || 'A' <= c && c <= 'Z' || '0' <= c && c <= '9' || c == '-' || c == '_' {
+			text = append(text, c)
+		} else {
+			text = fmt.Appendf(text, "=%02X", c)
+		}
+	}
+	return string(text)
+}
+
+type connection struct{ *natslink.Link }
+
+func describe(spec target.Spec) (shape, []model.Issue) {
+	s, issues := shapeOf(spec)
+	for _, name := range []string{spec.Pipeline, spec.Entity} {
+		if name == "" || len(token(name)) > maxNameBytes {
+			issues = append(issues, model.LimitExceeded.Issue("the name %.80q must take 1 to %d bytes in a feed's subject", name, maxNameBytes))
+		}
+	}
+	return s, issues
+}
+
+func (c connection) Check(ctx context.Context, spec target.Spec) ([]model.Issue, error) {
+	if _, issues := describe(spec); len(issues) > 0 {
+		return issues, nil
+	}
+	switch _, err := c.open(ctx, spec); {
+	case err == nil, model.HasCode(err, model.TargetNotFound):
+		return nil, nil
+	case model.HasCode(err, model.InvalidDefinition):
+		return []model.Issue{model.IssueOf(err, model.InvalidDefinition)}, nil
+	default:
+		return nil, err
+	}
+}
+
+// Prepare also publishes the shape if it is new, so that consumers learn of a
+// table, or of a change to it, that no row follows.
+func (c connection) Prepare(ctx context.Context, spec target.Spec) error {
+	if _, issues := describe(spec); len(issues) > 0 {
+		return issues[0].Fatal()
+	}
+	_, err := c.Ensure(ctx, Stream(spec.Pipeline), func(js jetstream.JetStream, replicas int) error {
+		_, err := js.CreateStream(ctx, jetstream.StreamConfig{
+			Name:        Stream(spec.Pipeline),
+			Description: "Schema and data records published by Rootstream",
+			Subjects:    []string{subjects(spec)},
+			MaxAge:      retention,
+			// If an operator adds a size limit, a full stream holds the feed back and loses nothing.
+			Discard:     jetstream.DiscardNew,
+			AllowMsgTTL: true,
+			Replicas:    replicas,
+		})
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	opened, err := c.open(ctx, spec)
+	if err == nil {
+		_, err = opened.Write(ctx, target.Batch{})
+	}
+	return err
+}
+
+func subjects(spec target.Spec) string { return "feed." + token(spec.Pipeline) + ".>" }
+
+func (c connection) Open(ctx context.Context, spec target.Spec) (target.Destination, error) {
+	opened, err := c.open(ctx, spec)
+	if err != nil {
+		return nil, err
+	}
+	return opened, nil
+}
+
+func (c connection) open(ctx context.Context, spec target.Spec) (*table, error) {
+	s, issues := describe(spec)
+	if len(issues) > 0 {
+		return nil, issues[0].Fatal()
+	}
+	stream, err := c.Stream(ctx, Stream(spec.Pipeline))
+	if err != nil {
+		return nil, err
+	}
+	if config := stream.Config; config.Retention != jetstream.LimitsPolicy || len(config.Subjects) != 1 || config.Subjects[0] != subjects(spec) {
+		return nil, model.InvalidDefinition.Issue("the stream %s exists, but not with limits retention and the one subject %s", config.Name, subjects(spec)).
+			WithHint("Correct the stream, or delete it so that Rootstream creates it.").Fatal()
+	}
+	return newTable(stream, Subject(spec.Pipeline, spec.Entity), s), nil
+}

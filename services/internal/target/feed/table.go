@@ -1,0 +1,176 @@
+package feed
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"strconv"
+	"sync"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/rootstream/rootstream/services/internal/model"
+	"github.com/rootstream/rootstream/services/internal/target"
+	"github.com/rootstream/rootstream/services/internal/target/natslink"
+)
+
+const (
+	// recordHeader is DDL or DML.
+	recordHeader = "Rootstream-Record"
+	// schemaHeader gives a DML message the stream sequence of its DDL record.
+	schemaHeader = "Rootstream-Schema"
+	// appendAttempts bounds the work on a subject that something else keeps writing.
+	appendAttempts = 16
+)
+
+// A table is one entity's subject.
+//
+// Every message is published on condition that it directly follows the last one
+// known here. So no other writer's DDL record can come between a shape and its
+// data, and a message that was given up on cannot land after a newer one.
+type table struct {
+	stream  *natslink.Stream
+	subject string
+	// schema is the DDL record, and truncation the same with truncate set.
+	schema, truncation []byte
+	key                []string
+
+	mu   sync.Mutex
+	tail *tail
+}
+
+// A tail is how the subject ends, as far as this writer knows.
+type tail struct {
+	last uint64
+	// schema is the sequence of the DDL record in force, and 0 if that is not this writer's.
+	schema uint64
+}
+
+func newTable(stream *natslink.Stream, subject string, s shape) *table {
+	t := &table{stream: stream, subject: subject, schema: s.encode(), key: s.PrimaryKeys}
+	s.Truncate = true
+	t.truncation = s.encode()
+	return t
+}
+
+func (t *table) Write(ctx context.Context, batch target.Batch) ([]target.Result, error) {
+	arrays, results, err := pack(batch, t.key, t.stream.MaxBody())
+	if err != nil {
+		return nil, err
+	}
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.tail != nil {
+		// A purge or a limit may have taken the DDL record since the last batch.
+		err = t.checkSchema(ctx)
+	}
+	if err == nil && len(arrays) == 0 {
+		err = t.extend(ctx, func() error { return t.declare(ctx) })
+	}
+	for i := 0; err == nil && i < len(arrays); i++ {
+		err = t.extend(ctx, func() error {
+			if err := t.declare(ctx); err != nil {
+				return err
+			}
+			return t.publish(ctx, arrays[i], nats.Header{recordHeader: {"DML"}, schemaHeader: {strconv.FormatUint(t.tail.schema, 10)}})
+		})
+	}
+	if err != nil {
+		t.tail = nil
+		return nil, err
+	}
+	return results, nil
+}
+
+// Empty cannot take records back from those who have read them, so it tells them to.
+func (t *table) Empty(ctx context.Context, _ string, _ func(string) bool) error {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.extend(ctx, func() error { return t.publishDDL(ctx, t.truncation) })
+}
+
+// extend runs add with the tail known, and again whenever the tail has moved.
+func (t *table) extend(ctx context.Context, add func() error) error {
+	for range appendAttempts {
+		var err error
+		if t.tail == nil {
+			err = t.readTail(ctx)
+		}
+		if err == nil {
+			err = add()
+		}
+		if err == nil {
+			return nil
+		}
+		switch t.tail = nil; {
+		case errors.Is(err, natslink.ErrTooLarge):
+			return model.LimitExceeded.Issue("NATS refused a message of the feed as too large").
+				WithHint("Raise the server's max_payload or the stream's maximum message size, then start the entity.").Fatal()
+		case !errors.Is(err, natslink.ErrOvertaken):
+			return err
+		}
+	}
+	return model.TargetUnavailable.Issue("another message came first on %s, %d times in a row", t.subject, appendAttempts).
+		WithHint("Stop whatever else publishes to the subject. Rootstream keeps trying.").Transient()
+}
+
+func (t *table) readTail(ctx context.Context) error {
+	last, err := t.stream.Last(ctx, t.subject)
+	if err != nil {
+		return err
+	}
+	t.tail = &tail{last: last.Sequence, schema: last.Sequence}
+	if last.Header.Get(recordHeader) != "DDL" {
+		// A message without the header gives 0, and so a new DDL record.
+		t.tail.schema, _ = strconv.ParseUint(last.Header.Get(schemaHeader), 10, 64)
+	}
+	return t.checkSchema(ctx)
+}
+
+// checkSchema forgets the DDL record in force unless the stream has it and it is this writer's.
+func (t *table) checkSchema(ctx context.Context) error {
+	if t.tail.schema == 0 {
+		return nil
+	}
+	ddl, err := t.stream.At(ctx, t.tail.schema)
+	if ddl.Subject != t.subject || !bytes.Equal(ddl.Data, t.schema) && !bytes.Equal(ddl.Data, t.truncation) {
+		t.tail.schema = 0
+	}
+	return err
+}
+
+// declare publishes the shape unless it is in force.
+func (t *table) declare(ctx context.Context) error {
+	if t.tail.schema != 0 {
+		return nil
+	}
+	return t.publishDDL(ctx, t.schema)
+}
+
+func (t *table) publishDDL(ctx context.Context, record []byte) error {
+	header := nats.Header{recordHeader: {"DDL"}}
+	if t.stream.Config.AllowMsgTTL {
+		// It outlives the stream's age limit, for consumers that join late.
+		header.Set(jetstream.MsgTTLHeader, "never")
+	}
+	if err := t.publish(ctx, record, header); err != nil {
+		return err
+	}
+	t.tail.schema = t.tail.last
+	return nil
+}
+
+func (t *table) publish(ctx context.Context, data []byte, header nats.Header) (err error) {
+	t.tail.last, err = t.stream.Append(ctx, &nats.Msg{Subject: t.subject, Header: header, Data: data}, t.tail.last)
+	return err
+}
+
+var errWriteOnly = model.UnsupportedByConnector.Issue("a feed cannot be read back, verified or swept").
+	WithHint("Read its subject with a NATS client. To send every row again, run `rootstream start --snapshot --empty-first`.").Fatal()
+
+func (*table) Get(context.Context, []string) ([][]byte, error) { return nil, errWriteOnly }
+
+func (*table) List(context.Context, string, func([]string) error) error { return errWriteOnly }
+
+func (*table) Equal(stored, want []byte) bool { return bytes.Equal(stored, want) }
