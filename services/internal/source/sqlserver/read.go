@@ -64,7 +64,7 @@ keys:
 
 func (dialect) Value(args *sqlread.Args, column model.Column, value model.Value) (string, bool) {
 	text, ok := spell(column.Type, value)
-	return typed(bind(args, mssql.NVarCharMax(text)), column.Type), ok
+	return typed(bind(args, text), column.Type), ok
 }
 
 // Equal names the collation of a listed value where the column has another,
