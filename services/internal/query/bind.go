@@ -22,6 +22,8 @@ type block struct {
 	// combined is set when the outputs stand for all branches of a set operation.
 	combined bool
 
+	// filtering is set while its ON and WHERE clauses are bound.
+	filtering  bool
 	aggregated bool
 	// groups are the plain columns of GROUP BY. groupsByMore is set if it has other terms.
 	groups       []column
@@ -128,6 +130,7 @@ func (l *level) bindSelect(b *block, outer *scope, u uses) {
 	if l.dialect == SQLite {
 		at.scope = &scope{outer: outer, nodes: b.nodes, labels: l.byLabel(b.outputs)}
 	}
+	b.filtering = true
 	for _, j := range joins {
 		l.bindOn(j, at)
 	}
@@ -137,6 +140,7 @@ func (l *level) bindSelect(b *block, outer *scope, u uses) {
 		l.bindCondition(s.Where, condition{governs: b.nodes}, InnerJoin, at)
 		l.noteNotNull(s.Where, b)
 	}
+	b.filtering = false
 	l.bindGroups(b, at)
 	l.bindOrder(b, at)
 	if s.Distinct {

@@ -49,10 +49,20 @@ func (d Dialect) Quote(identifier string) string {
 
 // QuoteTable spells a table for a statement.
 func (d Dialect) QuoteTable(table model.TableName) string {
-	if table.Schema == "" {
-		return d.Quote(table.Name)
+	return spellTable(table, d.Quote)
+}
+
+func spellTable(table model.TableName, spell func(string) string) string {
+	name := spell(table.Name)
+	switch {
+	case table.Database != "" && table.Schema == "":
+		return spell(table.Database) + ".." + name
+	case table.Database != "":
+		return spell(table.Database) + "." + spell(table.Schema) + "." + name
+	case table.Schema != "":
+		return spell(table.Schema) + "." + name
 	}
-	return d.Quote(table.Schema) + "." + d.Quote(table.Name)
+	return name
 }
 
 // Spell is Quote for SQL that people read: it leaves out quotes that are not needed.

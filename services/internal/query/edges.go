@@ -184,6 +184,14 @@ type membership struct {
 	subquery       *syntax.Subquery
 	inner          *block
 	unknownIsFalse bool
+	// afterGrouping is set when x is not read by an ON or a WHERE.
+	afterGrouping bool
+}
+
+// nullable reports whether x can be NULL, as ROLLUP can make any column.
+func (m membership) nullable(x column) bool {
+	b := x.node.block
+	return x.nullable() || m.afterGrouping && b.aggregated && !slices.Contains(b.groups, x)
 }
 
 // correlate gives y a pair with x, provided that whether a value is among the
@@ -205,7 +213,7 @@ func (l *level) correlate(m membership) {
 		switch {
 		case inner.windows != nil, inner.aggregated && !slices.Contains(inner.groups, y):
 			y.node.obstruct(model.NoLineagePath.Issue("the subquery gives %s depending on rows with other values", y))
-		case !m.unknownIsFalse && (x.nullable() || y.nullable()):
+		case !m.unknownIsFalse && (m.nullable(x) || y.nullable()):
 			y.node.obstruct(model.NoLineagePath.Issue("%s or %s can be NULL, so under NOT IN one row can change every root", x, y).
 				WithHint("Write NOT EXISTS, or add IS NOT NULL conditions."))
 		case inner.aggregated || inner.query.Select.Distinct:

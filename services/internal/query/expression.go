@@ -1,6 +1,8 @@
 package query
 
 import (
+	"slices"
+
 	"github.com/rootstream/rootstream/services/internal/model"
 	"github.com/rootstream/rootstream/services/internal/query/syntax"
 )
@@ -165,6 +167,7 @@ func (l *level) walkSubquery(s *syntax.Subquery, at place) {
 	}
 	inner := l.bindQuery(s.Query, template, at.scope, at.uses)
 	if s.Left != nil {
-		l.memberships = append(l.memberships, membership{s, inner, at.unknownIsFalse})
+		afterGrouping := slices.ContainsFunc(l.plainColumns(members(s.Left)), func(c column) bool { return !c.node.block.filtering })
+		l.memberships = append(l.memberships, membership{s, inner, at.unknownIsFalse, afterGrouping})
 	}
 }

@@ -111,13 +111,9 @@ func (l *level) findWays() {
 	}
 }
 
-// edges leaves out those into another database, whose tables a route cannot name.
 func (n *node) edges() []*edge {
 	var edges []*edge
 	for _, p := range n.pairs {
-		if p.to.node.table.OtherDatabase {
-			continue
-		}
 		if i := slices.IndexFunc(edges, func(e *edge) bool { return e.to == p.to.node }); i >= 0 {
 			edges[i].pairs = append(edges[i].pairs, p)
 		} else {
@@ -165,8 +161,6 @@ func (n *node) whyLost() model.Issue {
 	switch {
 	case n.obstacle != nil:
 		return *n.obstacle
-	case n.pairs != nil && n.pairs[0].to.node.table.OtherDatabase:
-		return model.NoLineagePath.Issue("%s leads to the root only through %s, in another database", n, n.pairs[0].to.node)
 	case n.pairs != nil:
 		return model.NoLineagePath.Issue("%s is joined to %s, which does not lead to the root", n, n.pairs[0].to.node)
 	}

@@ -10,30 +10,24 @@ import (
 
 // A tableUse is a table or view of the catalog with its occurrences in the model.
 type tableUse struct {
-	table *Table
-	// database is empty for the source's own.
-	database string
-	nodes    []*node
-	tracked  bool
+	table   *Table
+	nodes   []*node
+	tracked bool
 }
 
 // flag records an issue at the table's first occurrence.
 func (t *tableUse) flag(issue model.Issue) { t.nodes[0].level.flag(t.nodes[0].pos, issue) }
 
 func (a *analyzer) gatherTables() {
-	uses := map[Name]*tableUse{}
+	uses := map[model.TableName]*tableUse{}
 	for _, l := range a.levels {
 		for _, n := range l.nodes {
 			if n.table == nil {
 				continue
 			}
-			name := Name{Schema: n.table.Name.Schema, Name: n.table.Name.Name}
-			if n.table.OtherDatabase {
-				// A synonym leads there without naming the database.
-				name.Database = n.name.Database + "."
-			}
+			name := n.table.Name
 			if uses[name] == nil {
-				uses[name] = &tableUse{table: n.table, database: strings.TrimSuffix(name.Database, "."), tracked: true}
+				uses[name] = &tableUse{table: n.table, tracked: true}
 				a.tables = append(a.tables, uses[name])
 			}
 			n.use = uses[name]
@@ -61,7 +55,7 @@ func (a *analyzer) untrack(text string) {
 				(want.Database == "" || same(name.Database, want.Database))
 		}
 		return slices.DeleteFunc(slices.Clone(a.tables), func(t *tableUse) bool {
-			return !is(Name{t.database, t.table.Name.Schema, t.table.Name.Name}) &&
+			return !is(Name(t.table.Name)) &&
 				!slices.ContainsFunc(t.nodes, func(n *node) bool { return is(n.name) })
 		})
 	}

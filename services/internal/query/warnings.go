@@ -101,10 +101,9 @@ func (a *analyzer) warnOfScans() {
 }
 
 func (d Dialect) createIndex(table model.TableName, columns []string) string {
-	on := d.Spell(table.Name)
-	if table.Schema != "" && d != SQLite {
-		on = d.Spell(table.Schema) + "." + on
+	if d == SQLite {
+		table.Schema = ""
 	}
 	name := d.Spell("ix_" + table.Name + "_" + strings.Join(columns, "_"))
-	return "CREATE INDEX " + name + " ON " + on + " (" + strings.Join(mapped(columns, d.Spell), ", ") + ");"
+	return "CREATE INDEX " + name + " ON " + spellTable(table, d.Spell) + " (" + strings.Join(mapped(columns, d.Spell), ", ") + ");"
 }

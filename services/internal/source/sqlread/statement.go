@@ -184,7 +184,10 @@ func repeatedStatement(d Dialect, level *query.Level, columns []model.Column, sa
 
 // TableName is a table's name as it goes into a statement.
 func TableName(d interface{ Quote(string) string }, name model.TableName) string {
-	if name.Schema == "" {
+	switch {
+	case name.Database != "":
+		return d.Quote(name.Database) + "." + d.Quote(name.Schema) + "." + d.Quote(name.Name)
+	case name.Schema == "":
 		return d.Quote(name.Name)
 	}
 	return d.Quote(name.Schema) + "." + d.Quote(name.Name)
