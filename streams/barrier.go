@@ -29,19 +29,21 @@ type Barriers struct {
 
 	mu      sync.Mutex
 	issued  uint64
+	passed  uint64
 	lanes   []uint64 // the highest number that has come out of each
 	changed chan struct{}
 }
 
-// Barriers listens to the writers of that many lanes, and passes each report to
-// count before its barrier takes effect.
-func (e *Entity) Barriers(lanes int, count func(*messages.Report)) (*Barriers, error) {
+// Barriers listens to the writers of that many lanes. It passes each report to
+// count, with the last barrier that has then come out of every lane, before
+// anybody who waits for that barrier wakes.
+func (e *Entity) Barriers(lanes int, count func(r *messages.Report, passed uint64)) (*Barriers, error) {
 	b := &Barriers{sender: nuid.Next(), lanes: make([]uint64, lanes), changed: make(chan struct{})}
 	var err error
 	b.subscription, err = e.bus.conn.Subscribe(e.reportSubject(), func(msg *nats.Msg) {
 		if report, err := decodeAs[*messages.Report](msg.Data); err == nil {
-			count(report)
-			b.note(report)
+			count(report, b.note(report))
+			b.wake()
 		}
 	})
 	if err != nil {
@@ -50,15 +52,23 @@ func (e *Entity) Barriers(lanes int, count func(*messages.Report)) (*Barriers, e
 	return b, nil
 }
 
-func (b *Barriers) note(r *messages.Report) {
+func (b *Barriers) note(r *messages.Report) (passed uint64) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if r.Barrier == nil || r.Barrier.Sender != b.sender || r.Lane < 0 || r.Lane >= len(b.lanes) {
-		return
+	if r.Barrier != nil && r.Barrier.Sender == b.sender && 0 <= r.Lane && r.Lane < len(b.lanes) {
+		b.lanes[r.Lane] = max(b.lanes[r.Lane], r.Barrier.Number)
 	}
-	b.lanes[r.Lane] = max(b.lanes[r.Lane], r.Barrier.Number)
-	close(b.changed)
-	b.changed = make(chan struct{})
+	return slices.Min(b.lanes)
+}
+
+func (b *Barriers) wake() {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if passed := slices.Min(b.lanes); passed > b.passed {
+		b.passed = passed
+		close(b.changed)
+		b.changed = make(chan struct{})
+	}
 }
 
 // Next makes a barrier. The windows that carry barriers must be published in their order.
@@ -74,14 +84,14 @@ func (b *Barriers) Next() *messages.Barrier {
 func (b *Barriers) Progress() (issued, passed uint64) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	return b.issued, slices.Min(b.lanes)
+	return b.issued, b.passed
 }
 
 // Wait returns when the barrier with this number, or a later one, has come out of every lane.
 func (b *Barriers) Wait(ctx context.Context, number uint64) error {
 	for {
 		b.mu.Lock()
-		passed, changed := slices.Min(b.lanes), b.changed
+		passed, changed := b.passed, b.changed
 		b.mu.Unlock()
 		if passed >= number {
 			return nil

@@ -30,6 +30,7 @@ func IsConflict(err error) bool {
 type Checkpoint struct {
 	// Position is empty if none is saved.
 	Position string
+	Saved    time.Time
 	entity   *Entity
 	sequence uint64
 }
@@ -70,7 +71,7 @@ func (e *Entity) Checkpoint(ctx context.Context) (*Checkpoint, error) {
 	if err != nil {
 		return nil, fmt.Errorf("read the checkpoint: %w", err)
 	}
-	c.Position, c.sequence = saved.Position, answer.Message.Sequence
+	c.Position, c.Saved, c.sequence = saved.Position, saved.Saved, answer.Message.Sequence
 	return c, nil
 }
 
@@ -90,7 +91,7 @@ func (c *Checkpoint) Save(ctx context.Context, position string) error {
 		} else if err != nil {
 			return err
 		}
-		c.Position, c.sequence = position, ack.Sequence
+		c.Position, c.Saved, c.sequence = position, time.Now(), ack.Sequence
 		return nil
 	})
 }

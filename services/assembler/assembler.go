@@ -4,7 +4,6 @@ package assembler
 
 import (
 	"context"
-	"slices"
 	"sync"
 	"time"
 
@@ -92,41 +91,30 @@ func (a *assembler) read(ctx context.Context, roots []messages.Root, emit func(m
 
 	// Roots with a rival go first, so that a collision reaches the writer before
 	// the delete of the id's owner, which is what ends it.
-	rivalled := func(root messages.Root) bool { return root.Rival != "" }
+	var rivalled, others []messages.Root
 	var rivals []assemble.Ref
-	if slices.ContainsFunc(roots, rivalled) {
-		roots = slices.Concat(slices.DeleteFunc(slices.Clone(roots), func(r messages.Root) bool { return !rivalled(r) }), slices.DeleteFunc(slices.Clone(roots), rivalled))
-		for _, root := range roots {
-			rivals = append(rivals, assemble.Ref{Key: model.Key(root.Rival), ID: root.ID})
+	for _, root := range roots {
+		if root.Rival == "" {
+			others = append(others, root)
+		} else {
+			rivalled, rivals = append(rivalled, root), append(rivals, assemble.Ref{Key: model.Key(root.Rival), ID: root.ID})
 		}
 	}
 	owners, err := a.reader.Find(ctx, rivals)
 	if err != nil {
 		return err
 	}
-	decide := func(i int, built document.Built) error {
-		var owner model.Key
-		if i < len(owners) {
-			owner = owners[i]
-		}
-		if d, ok := a.decide(roots[i], built, owner); ok {
-			return emit(d)
-		}
-		return nil
-	}
-
-	var keys []model.Key
-	var keyed []int
+	roots, owners = append(rivalled, others...), append(owners, make([]model.Key, len(others))...)
+	keys := make([]model.Key, len(roots))
 	for i, root := range roots {
-		if root.Key != "" {
-			keys, keyed = append(keys, model.Key(root.Key)), append(keyed, i)
-		} else if err := decide(i, document.Built{}); err != nil {
-			return err
-		}
+		keys[i] = model.Key(root.Key)
 	}
 	return a.reader.Build(ctx, keys, func(i int, built document.Built) error {
 		finishedReading()
-		return decide(keyed[i], built)
+		if d, ok := a.decide(roots[i], built, owners[i]); ok {
+			return emit(d)
+		}
+		return nil
 	})
 }
 

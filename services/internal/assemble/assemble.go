@@ -40,27 +40,33 @@ var errBatchTooLarge = errors.New("the batch is too large to hold")
 
 // Build calls each for every key in turn, with its index. All levels of a
 // document are read in one transaction, with one statement a level, and the
-// transaction has ended when each is called.
+// transaction has ended when each is called. The empty key has no root.
 func (a *Assembler) Build(ctx context.Context, keys []model.Key, each func(int, document.Built) error) error {
 	for done, size := 0, len(keys); done < len(keys); {
-		batch := keys[done:min(done+size, len(keys))]
+		asked := keys[done:min(done+size, len(keys))]
+		batch := slices.DeleteFunc(slices.Clone(asked), func(key model.Key) bool { return key == "" })
 		var rows *document.Rows
 		err := a.Source.Read(ctx, source.OptionsOf(a.Options), func(tx source.Tx) error {
 			rows = a.Layout.NewRows(batch, a.Options)
 			return fill(ctx, tx, rows, rows)
 		})
 		if errors.Is(err, errBatchTooLarge) {
-			size = (len(batch) + 1) / 2
+			size = (len(asked) + 1) / 2
 			continue
 		} else if err != nil {
 			return err
 		}
-		for i := range batch {
-			if err := each(done+i, a.Layout.Build(rows, i)); err != nil {
+		next := 0
+		for _, key := range asked {
+			var built document.Built
+			if key != "" {
+				built, next = a.Layout.Build(rows, next), next+1
+			}
+			if err := each(done, built); err != nil {
 				return err
 			}
+			done++
 		}
-		done += len(batch)
 	}
 	return nil
 }

@@ -40,15 +40,16 @@ func (v View) NewFault(issue model.Issue) *Fault {
 	return &Fault{Issue: issue, Revision: v.Entity.Revision, Start: v.Entity.Starts.Serial}
 }
 
-func (v View) current(f *Fault) bool {
+// Current reports whether a fault arose under the present revision and start.
+func (v View) Current(f *Fault) bool {
 	return f != nil && f.Revision == v.Entity.Revision && f.Start == v.Entity.Starts.Serial
 }
 
 // Failed reports whether a fault has stopped the entity since it was last started or saved.
-func (v View) Failed() bool { return v.current(v.Fault) }
+func (v View) Failed() bool { return v.Current(v.Fault) }
 
 // Holding reports whether the delete guard has held a window since then.
-func (v View) Holding() bool { return v.current(v.Held) }
+func (v View) Holding() bool { return v.Current(v.Held) }
 
 // Active reports whether the entity is meant to be working.
 func (v View) Active() bool {

@@ -84,10 +84,11 @@ const (
 type Sweep struct {
 	Trigger SweepTrigger `json:"trigger"`
 	// Serial is that of the request, snapshot or rebuild that the sweep answers.
-	Serial uint64     `json:"serial,omitempty"`
-	Mode   SweepMode  `json:"mode"`
-	DryRun bool       `json:"dryRun,omitempty"`
-	State  SweepState `json:"state"`
+	Serial     uint64     `json:"serial,omitempty"`
+	Generation uint64     `json:"generation,omitempty"`
+	Mode       SweepMode  `json:"mode"`
+	DryRun     bool       `json:"dryRun,omitempty"`
+	State      SweepState `json:"state"`
 	// Issue says why it is held or failed, or that it left orphans alone.
 	Issue *model.Issue `json:"issue,omitempty"`
 

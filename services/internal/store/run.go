@@ -65,7 +65,12 @@ type Rebuild struct {
 	Serial uint64      `json:"serial"`
 	Cause  model.Issue `json:"cause"`
 	ByHand bool        `json:"byHand,omitempty"`
+	// Waived is set when a snapshot, or a start from now, has taken its place.
+	Waived bool `json:"waived,omitempty"`
 }
+
+// Pending reports whether the rebuild has yet to be done.
+func (r Rebuild) Pending(p *Progress) bool { return r.Serial > p.Swept.Rebuild && !r.Waived }
 
 // A Basis sums up what an entity's position and documents rest on. Where it
 // changes, they are useless, and a new generation has to begin with a snapshot.
@@ -79,9 +84,8 @@ type Basis struct {
 
 // BasisOf computes the basis of a definition and its plan.
 func BasisOf(pipeline *model.Pipeline, entity *model.Entity, plan *query.Plan) Basis {
-	d := entity.Destination
-	place := fmt.Sprintf("%q", []string{string(pipeline.Target.Type), pipeline.Target.Bucket, d.Scope, d.Collection, d.Bucket, d.Table.Schema, d.Table.Name, d.DocumentColumn})
-	mapping, _ := json.Marshal(d.KeyMapping) // strings only
+	place := PlaceOf(pipeline, entity)
+	mapping, _ := json.Marshal(entity.Destination.KeyMapping) // strings only
 	names := func(columns []model.Column) (names []string) {
 		for _, column := range columns {
 			names = append(names, column.Name)
@@ -100,10 +104,16 @@ func BasisOf(pipeline *model.Pipeline, entity *model.Entity, plan *query.Plan) B
 	}
 	slices.Sort(routes)
 	return Basis{
-		Place:    digest(place),
+		Place:    place,
 		Identity: digest(place, string(mapping), fmt.Sprintf("%q", plan.Root.Key)),
 		Lineage:  digest(append(routes, string(pipeline.Source.Type))...),
 	}
+}
+
+// PlaceOf stands for the collection or table that an entity writes, on whatever server.
+func PlaceOf(pipeline *model.Pipeline, entity *model.Entity) string {
+	d := entity.Destination
+	return digest(fmt.Sprintf("%q", []string{string(pipeline.Target.Type), pipeline.Target.Bucket, d.Scope, d.Collection, d.Bucket, d.Table.Schema, d.Table.Name, d.DocumentColumn}))
 }
 
 func digest(parts ...string) string {

@@ -102,7 +102,7 @@ func (v View) settledState(progress *Progress) (State, *model.Issue) {
 		return StateFailed, &v.Fault.Issue
 	case v.Holding():
 		return StateHeld, &v.Held.Issue
-	case v.current(progress.Swept.Held):
+	case v.Current(progress.Swept.Held):
 		return StateHeld, &progress.Swept.Held.Issue
 	}
 	return "", nil
@@ -124,7 +124,7 @@ func (s *Store) impediment(ctx context.Context, v View, status *Status) (*model.
 	if stalled := status.Progress.Health.Stalled; stalled != nil {
 		return stalled, nil
 	}
-	if v.Run != nil && v.Run.Rebuild.Serial > status.Progress.Swept.Rebuild {
+	if v.Run != nil && v.Run.Rebuild.Pending(&status.Progress) {
 		return new(v.Run.Rebuild.Cause.WithHint("A full sweep is repairing the target. Nothing needs doing unless it is held.")), nil
 	}
 	services := map[streams.Stage]string{streams.Windows: "deriver", streams.Roots: "assembler", streams.Docs: "writer"}

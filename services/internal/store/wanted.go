@@ -24,6 +24,7 @@ type Entity struct {
 // start that asked for it, so no request is lost to a quick stop and start.
 type Starts struct {
 	Serial uint64    `json:"serial"`
+	First  time.Time `json:"first"`
 	At     time.Time `json:"at"`
 
 	Snapshot   uint64 `json:"snapshot,omitempty"`
@@ -50,7 +51,9 @@ type StartOptions struct {
 func (e *Entity) Start(o StartOptions) {
 	e.Running = true
 	e.Starts.Serial++
-	e.Starts.At = time.Now()
+	if e.Starts.At = time.Now(); e.Starts.First.IsZero() {
+		e.Starts.First = e.Starts.At
+	}
 	ask := func(asked bool, field *uint64) {
 		if asked {
 			*field, e.ResyncDue = e.Starts.Serial, false

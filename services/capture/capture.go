@@ -1,0 +1,175 @@
+// Package capture reads each entity's source and publishes windows: its log
+// reduced to links, and pages of root keys for snapshots and sweeps.
+//
+// One process at a time holds an entity's lease. The holder also sets the
+// entity up for the other services, and does all the work that outlives a request.
+package capture
+
+import (
+	"context"
+	"errors"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/rootstream/rootstream/services/internal/assemble"
+	"github.com/rootstream/rootstream/services/internal/model"
+	"github.com/rootstream/rootstream/services/internal/source"
+	"github.com/rootstream/rootstream/services/internal/store"
+	"github.com/rootstream/rootstream/services/internal/supervise"
+	"github.com/rootstream/rootstream/streams"
+)
+
+// Run captures for every entity whose lease it gets, until ctx ends.
+func Run(ctx context.Context, env *supervise.Env) error {
+	return supervise.Follow(ctx, env, supervise.Service{Name: "capture", SetsUp: true, Work: work})
+}
+
+// errSetUpAgain ends a capture whose plan or position has to be made anew.
+var errSetUpAgain = errors.New("the entity has to be set up again")
+
+func work(ctx context.Context, job *supervise.Job) error {
+	for {
+		err := job.Streams.WithLease(ctx, func(ctx context.Context) error {
+			job.Witness("").Succeeded(ctx)
+			return job.Witness("lease").Retry(ctx, func(ctx context.Context) error {
+				for {
+					if err := hold(ctx, job); !errors.Is(err, errSetUpAgain) {
+						return err
+					}
+				}
+			})
+		})
+		if !errors.Is(err, streams.ErrLeaseLost) {
+			return err
+		}
+		job.Log.Info().Msg("lost the lease")
+	}
+}
+
+// A capture is one spell of holding an entity, from setting it up to the first error.
+type capture struct {
+	job    *supervise.Job
+	source source.Source
+	ledger *ledger
+
+	// run is written only while the entity is set up, and after all else has ended.
+	run         *store.Run
+	runRevision uint64
+	reader      *assemble.Assembler
+	// catalog is the version of the source's catalog that the plan was made from.
+	catalog string
+
+	// These are nil for an entity that is not active, and log for a snapshot-only one too.
+	outbox *outbox
+	log    *follower
+}
+
+func hold(ctx context.Context, job *supervise.Job) error {
+	// The last holder may have seen a later definition than this process has.
+	if err := job.Env.Mirror.Sync(ctx); err != nil {
+		return err
+	}
+	if _, err := job.Until(ctx, func(store.View) bool { return true }); err != nil {
+		return err
+	}
+	c := &capture{job: job}
+	var err error
+	if c.source, err = job.Source(); err != nil {
+		return err
+	}
+	if c.run, c.runRevision, err = job.Env.Store.Runs.GetOrZero(ctx, job.View.ID()); err != nil {
+		return err
+	}
+	if c.ledger, err = openLedger(ctx, job); err != nil {
+		return err
+	}
+	defer c.ledger.close(ctx)
+	if !job.View.Active() {
+		return c.rest(ctx)
+	}
+	err = c.work(ctx)
+	if gap := (*gapError)(nil); errors.As(err, &gap) {
+		if err := c.breakRun(ctx, gap.issue); err != nil {
+			return err
+		}
+		return errSetUpAgain
+	}
+	return err
+}
+
+// work sets an active entity up and runs it.
+func (c *capture) work(ctx context.Context) error {
+	checkpoint, err := c.setUp(ctx)
+	if err != nil {
+		return err
+	}
+	if !c.job.Definition().SnapshotOnly {
+		if c.log, err = c.openLog(ctx, checkpoint); err != nil {
+			return err
+		}
+		defer c.log.close(ctx)
+	}
+	if c.outbox, err = c.openOutbox(); err != nil {
+		return err
+	}
+	defer c.outbox.close()
+	c.job.Log.Debug().Uint64("generation", c.run.Generation).Uint64("epoch", c.run.Epoch).Msg("capturing")
+
+	parts := []func(context.Context) error{c.ledger.keepSaved, c.outbox.keepBarriersComing, c.runTasks, c.answerWaits, c.watchHealth, c.watchCatalog}
+	if c.log != nil {
+		parts = append(parts, func(ctx context.Context) error { return c.log.follow(ctx, c.outbox) })
+	} else {
+		c.job.Witness("lease").Succeeded(ctx)
+	}
+	return together(ctx, parts...)
+}
+
+// rest looks after an entity that is stopped or has failed. It publishes
+// nothing, but its position still ages, and it can still be verified.
+func (c *capture) rest(ctx context.Context) (err error) {
+	if c.reader, err = c.job.Assembler(&c.run.Plan); err != nil {
+		return err
+	}
+	c.job.Witness("lease").Succeeded(ctx)
+	return together(ctx, c.ledger.keepSaved, c.runTasks, c.watchHealth)
+}
+
+func together(ctx context.Context, parts ...func(context.Context) error) error {
+	group, ctx := errgroup.WithContext(ctx)
+	for _, part := range parts {
+		group.Go(func() error { return part(ctx) })
+	}
+	return group.Wait()
+}
+
+func (c *capture) subscription() source.Subscription {
+	return source.Subscription{EntityID: c.job.View.ID(), Tables: c.run.Plan.Tables}
+}
+
+func (c *capture) saveRun(ctx context.Context) (err error) {
+	c.runRevision, err = c.job.Env.Store.Runs.Replace(ctx, c.job.View.ID(), c.run, c.runRevision)
+	return err
+}
+
+// A gapError says that changes were lost, so that the position is useless.
+type gapError struct{ issue model.Issue }
+
+func (e *gapError) Error() string { return e.issue.Message }
+
+// fromLog sorts an error of the source's log into a gap and all the rest.
+func fromLog(err error) error {
+	if model.HasCode(err, model.RebuildRequired) || model.HasCode(err, model.RetentionExceededResyncRequired) {
+		return &gapError{model.IssueOf(err, model.RebuildRequired)}
+	}
+	return fromSource(err)
+}
+
+func fromSource(err error) error { return supervise.Blame(model.SourceUnavailable, err) }
+func fromTarget(err error) error { return supervise.Blame(model.TargetUnavailable, err) }
+
+// breakRun records a gap. The next set-up decides between a rebuild and a stop.
+func (c *capture) breakRun(ctx context.Context, issue model.Issue) error {
+	issue.Entity = c.job.Definition().Name
+	c.run.Broken = &issue
+	return c.saveRun(ctx)
+}

@@ -1,0 +1,91 @@
+package capture
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	"github.com/rootstream/rootstream/services/internal/document"
+	"github.com/rootstream/rootstream/services/internal/store"
+)
+
+// drain waits until no worker has anything from before this run, empties the
+// target if that was asked, and then opens the lanes that the entity is to have.
+func (c *capture) drain(ctx context.Context) error {
+	out, err := c.openOutbox()
+	if err != nil {
+		return err
+	}
+	defer out.close()
+	waiting, drained := context.WithCancel(ctx)
+	defer drained()
+	var barrierErr error
+	err = together(waiting, out.keepBarriersComing, func(ctx context.Context) error {
+		defer drained()
+		barrierErr = out.barrier(ctx)
+		return barrierErr
+	})
+	if barrierErr != nil {
+		return err
+	}
+
+	if c.run.Emptying {
+		if err := c.empty(ctx); err != nil {
+			return err
+		}
+		c.run.Keyspaces = c.run.Keyspaces[len(c.run.Keyspaces)-1:]
+	}
+	if !c.run.Subscribed { // a new generation, whose roots have yet to be judged
+		if err := c.job.Env.Store.ForgetSkipped(ctx, c.job.View.ID()); err != nil {
+			return err
+		}
+	}
+	if lanes := c.job.Definition().Lanes(c.job.View.Pipeline.Target.Type); lanes != c.run.Lanes {
+		c.run.Epoch++
+		c.run.Lanes, c.run.LaneEpoch = lanes, c.run.Epoch
+	}
+	c.run.Draining, c.run.Emptying = false, false
+	return c.saveRun(ctx)
+}
+
+// empty removes the entity's documents under every key mapping that it has had here.
+func (c *capture) empty(ctx context.Context) error {
+	destination, err := c.job.Destination(ctx, c.reader.Layout)
+	if err != nil {
+		return err
+	}
+	for _, keyspace := range c.run.Keyspaces {
+		ids := document.NewIDs(keyspace.Key, keyspace.Mapping, c.job.View.Pipeline.Target.Type)
+		covered := c.covered(&ids)
+		ours := func(id string) bool {
+			// With no prefix, an id that no key explains may be anybody's.
+			_, explained := ids.KeyOfID(id)
+			return covered(id) && (explained || ids.Prefix() != "" || c.job.Definition().Destination.OwnsCollection)
+		}
+		if err := destination.Empty(ctx, ids.Prefix(), ours); err != nil {
+			return fromTarget(err)
+		}
+	}
+	c.job.Log.Info().Msg("emptied the target")
+	return nil
+}
+
+// covered tells the ids of a key mapping from the rest, and from those of the
+// other entities that write to the same collection.
+func (c *capture) covered(ids *document.IDs) func(id string) bool {
+	var others []string
+	target := c.job.View.Pipeline.Target
+	for _, other := range c.job.Env.Mirror.Views() {
+		if other.ID() == c.job.View.ID() || other.Pipeline.Target == nil || other.Pipeline.Target.URL != target.URL ||
+			store.PlaceOf(other.Pipeline, &other.Entity.Definition) != c.run.Basis.Place {
+			continue
+		}
+		theirs := document.NewIDs(nil, other.Entity.Definition.Destination.KeyMapping, target.Type)
+		if theirs.Prefix() != "" {
+			others = append(others, theirs.Prefix())
+		}
+	}
+	return func(id string) bool {
+		return ids.Covers(id) && !slices.ContainsFunc(others, func(prefix string) bool { return strings.HasPrefix(id, prefix) })
+	}
+}

@@ -1,0 +1,173 @@
+package capture
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"github.com/rootstream/rootstream/messages"
+	"github.com/rootstream/rootstream/services/internal/source"
+	"github.com/rootstream/rootstream/services/internal/supervise"
+	"github.com/rootstream/rootstream/streams"
+)
+
+// saveEvery is the most that a crash makes a busy entity replay. Saving after
+// every window would double the syncs and buy nothing, as a replay is harmless.
+const saveEvery = time.Second
+
+// A follower reads the source's log into windows.
+type follower struct {
+	job        *supervise.Job
+	log        source.Log
+	reducer    *reducer
+	checkpoint *streams.Checkpoint
+	// unsaved is set when a window has been published since the checkpoint was saved.
+	unsaved bool
+
+	mu sync.Mutex
+	// at is the position before which every window has been published.
+	at    source.Position
+	moved chan struct{}
+	// caughtUp is when the log last had nothing more to read.
+	caughtUp time.Time
+	// tap, if set, is shown each window before it is published.
+	tap func([]messages.Links)
+}
+
+func (c *capture) openLog(ctx context.Context, checkpoint *streams.Checkpoint) (*follower, error) {
+	reducer, err := newReducer(c.run.Plan.Tables)
+	if err != nil {
+		return nil, err
+	}
+	at := source.Position(checkpoint.Position)
+	log, err := c.source.Open(ctx, c.subscription(), at)
+	if err != nil {
+		return nil, fromLog(err)
+	}
+	return &follower{job: c.job, log: log, reducer: reducer, checkpoint: checkpoint, at: at, moved: make(chan struct{}), caughtUp: checkpoint.Saved}, nil
+}
+
+func (f *follower) follow(ctx context.Context, out *outbox) error {
+	// Saving the same position again takes the checkpoint from whoever held it before.
+	if err := f.checkpoint.Save(ctx, f.checkpoint.Position); err != nil {
+		return err
+	}
+	for {
+		window, err := f.log.Next(ctx, f.reducer.add)
+		if err != nil {
+			return fromLog(err)
+		}
+		f.job.Witness("lease").Succeeded(ctx)
+		links, counts := f.reducer.take()
+		f.job.Metrics.WindowChanges.Add(float64(counts.changes))
+		f.job.Metrics.IrrelevantUpdates.Add(float64(counts.irrelevant))
+		f.job.Metrics.DroppedRows.Add(float64(counts.dropped))
+		if len(links) > 0 {
+			f.show(links)
+			if err := out.changes(ctx, links, window.Label, window.Committed); err != nil {
+				return err
+			}
+		}
+		f.advance(window)
+		if f.unsaved = f.unsaved || counts.changes > 0; f.saveDue() {
+			if err := f.save(ctx); err != nil {
+				return err
+			}
+		}
+		if len(links) > 0 && !window.More {
+			if err := f.pace(ctx); err != nil {
+				return err
+			}
+		}
+	}
+}
+
+func (f *follower) show(links []messages.Links) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if f.tap != nil {
+		f.tap(links)
+	}
+}
+
+func (f *follower) setTap(tap func([]messages.Links)) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.tap = tap
+}
+
+func (f *follower) advance(window source.Window) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if !window.More {
+		f.caughtUp = time.Now()
+	}
+	f.at = window.End
+	close(f.moved)
+	f.moved = make(chan struct{})
+}
+
+// saveDue also holds for an idle entity whose position has moved, or the
+// source's cleanup would pass it although nothing was missed.
+func (f *follower) saveDue() bool {
+	every := f.job.Env.Bus.AckWait() / 3
+	if f.unsaved {
+		every = min(every, saveEvery)
+	}
+	return string(f.at) != f.checkpoint.Position && time.Since(f.checkpoint.Saved) >= every
+}
+
+// save lets the source forget only what the checkpoint has passed.
+func (f *follower) save(ctx context.Context) error {
+	if err := f.checkpoint.Save(ctx, string(f.at)); err != nil {
+		return err
+	}
+	f.unsaved = false
+	return fromLog(f.log.Confirm(ctx, f.at))
+}
+
+// pace lets changes gather while the deriver is busy, so that windows grow with
+// the load. It gives up after a second: a window is safer queued than in the source's log.
+func (f *follower) pace(ctx context.Context) error {
+	backoff := streams.Backoff{First: 2 * time.Millisecond, Longest: 50 * time.Millisecond}
+	for deadline := time.Now().Add(time.Second); time.Now().Before(deadline); {
+		if queued, err := f.job.Streams.QueuedWindows(ctx); err != nil || queued == 0 {
+			return err
+		}
+		if err := backoff.Wait(ctx); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// catchUp returns when every change committed before the call has been published.
+func (f *follower) catchUp(ctx context.Context) error {
+	mark, err := f.log.Mark(ctx)
+	if err != nil {
+		return fromSource(err)
+	}
+	for {
+		f.mu.Lock()
+		at, moved := f.at, f.moved
+		f.mu.Unlock()
+		if f.log.Reached(at, mark) {
+			return nil
+		}
+		select {
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-moved:
+		}
+	}
+}
+
+// close saves how far it has come, if it can, so that a clean stop replays nothing.
+func (f *follower) close(ctx context.Context) {
+	if string(f.at) != f.checkpoint.Position {
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Second)
+		defer cancel()
+		_ = f.checkpoint.Save(ctx, string(f.at))
+	}
+	_ = f.log.Close()
+}

@@ -1,0 +1,191 @@
+package capture
+
+import (
+	"context"
+	"strconv"
+	"sync"
+	"time"
+
+	"github.com/rootstream/rootstream/messages"
+	"github.com/rootstream/rootstream/services/internal/store"
+	"github.com/rootstream/rootstream/services/internal/supervise"
+	"github.com/rootstream/rootstream/streams"
+)
+
+const (
+	// barrierEvery is how often a barrier follows the changes, to measure their lag.
+	barrierEvery = time.Second
+	// resendAfter is how long a barrier may be under way before another follows
+	// it, in case its report was lost.
+	resendAfter = 3 * time.Second
+	// A recheck can lead to another, but not for long unless faults keep coming.
+	settleRounds = 8
+)
+
+// An outbox publishes one capture's windows, and learns from barriers how far they have come.
+type outbox struct {
+	job      *supervise.Job
+	ledger   *ledger
+	header   messages.Header
+	barriers *streams.Barriers
+	name     string
+
+	// turn is held while a window is published, which keeps barriers in order.
+	turn chan struct{}
+	sent uint64
+
+	mu          sync.Mutex
+	lastBarrier time.Time
+	// underWay has the oldest commit before each barrier that has not come out,
+	// and uncovered the oldest after the last barrier.
+	underWay  []covered
+	uncovered time.Time
+}
+
+type covered struct {
+	barrier uint64
+	since   time.Time
+}
+
+func (c *capture) openOutbox() (_ *outbox, err error) {
+	o := &outbox{
+		job: c.job, ledger: c.ledger, name: store.NewID(), turn: make(chan struct{}, 1),
+		header:    messages.Header{Generation: c.run.Generation, Epoch: c.run.Epoch},
+		uncovered: c.ledger.read().BehindSince,
+	}
+	o.barriers, err = c.job.Streams.Barriers(c.run.Lanes, o.count)
+	return o, err
+}
+
+func (o *outbox) close() { o.barriers.Close() }
+
+func (o *outbox) count(r *messages.Report, passed uint64) {
+	if r.Written+r.Unchanged+r.Deleted+r.Skipped > 0 {
+		o.ledger.note(func(p *store.Progress) {
+			p.Counters.Written += r.Written
+			p.Counters.Unchanged += r.Unchanged
+			p.Counters.Deleted += r.Deleted
+			p.Counters.Skipped += r.Skipped
+		})
+	}
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	for len(o.underWay) > 0 && o.underWay[0].barrier <= passed {
+		latency := time.Since(o.underWay[0].since)
+		o.job.Metrics.Latency.Observe(latency.Seconds())
+		o.underWay = o.underWay[1:]
+		o.noteLag(latency)
+	}
+}
+
+func (o *outbox) noteLag(latency time.Duration) {
+	since := o.uncovered
+	if len(o.underWay) > 0 {
+		since = o.underWay[0].since
+	}
+	o.ledger.note(func(p *store.Progress) {
+		if p.BehindSince = since; latency > 0 {
+			p.Latency = latency
+		}
+	})
+}
+
+// changes publishes a window of the log, whose first transaction committed at that time.
+func (o *outbox) changes(ctx context.Context, links []messages.Links, position string, committed time.Time) error {
+	if now := time.Now(); committed.IsZero() || committed.After(now) {
+		committed = now
+	}
+	w := &messages.Window{Links: links}
+	w.Origin, w.Position = messages.FromChanges, position
+	o.ledger.note(func(p *store.Progress) { p.Position = position })
+	_, err := o.send(ctx, w, false, committed)
+	return err
+}
+
+// page publishes roots with a barrier behind them, and gives the barrier's number.
+func (o *outbox) page(ctx context.Context, origin messages.Origin, roots []messages.Root) (uint64, error) {
+	w := &messages.Window{Roots: roots}
+	w.Origin, w.Position = origin, o.ledger.read().Position
+	return o.send(ctx, w, true, time.Time{})
+}
+
+func (o *outbox) send(ctx context.Context, w *messages.Window, barrier bool, committed time.Time) (number uint64, err error) {
+	select {
+	case o.turn <- struct{}{}:
+		defer func() { <-o.turn }()
+	case <-ctx.Done():
+		return 0, ctx.Err()
+	}
+	o.sent++
+	w.Generation, w.Epoch, w.Window = o.header.Generation, o.header.Epoch, o.name+"-"+strconv.FormatUint(o.sent, 10)
+
+	o.mu.Lock()
+	if o.uncovered.IsZero() && !committed.IsZero() {
+		o.uncovered = committed
+		o.noteLag(0)
+	}
+	if barrier || time.Since(o.lastBarrier) >= barrierEvery {
+		w.Barrier, o.lastBarrier = o.barriers.Next(), time.Now()
+		if number = w.Barrier.Number; !o.uncovered.IsZero() {
+			o.underWay, o.uncovered = append(o.underWay, covered{number, o.uncovered}), time.Time{}
+		}
+	}
+	o.mu.Unlock()
+	return number, o.job.Streams.PublishWindow(ctx, w)
+}
+
+// barrier returns when all that was published before the call has been through its lane.
+func (o *outbox) barrier(ctx context.Context) error {
+	number, err := o.page(ctx, "", nil)
+	if err != nil {
+		return err
+	}
+	return o.barriers.Wait(ctx, number)
+}
+
+// settle is barrier, for the immediate rechecks that come of that work too.
+func (o *outbox) settle(ctx context.Context) error {
+	for range settleRounds {
+		before, err := o.job.Streams.MarkRechecks(ctx)
+		for backoff := (streams.Backoff{First: 5 * time.Millisecond, Longest: 250 * time.Millisecond}); err == nil && before.Waiting; {
+			if err = backoff.Wait(ctx); err == nil {
+				before, err = o.job.Streams.MarkRechecks(ctx)
+			}
+		}
+		if err == nil {
+			err = o.barrier(ctx)
+		}
+		if err != nil {
+			return err
+		}
+		if after, err := o.job.Streams.MarkRechecks(ctx); err != nil || after == before {
+			return err
+		}
+	}
+	return nil
+}
+
+// keepBarriersComing sends a barrier after the last changes, and after one
+// that is overdue. It sends none into a queue that is not moving.
+func (o *outbox) keepBarriersComing(ctx context.Context) error {
+	for {
+		if err := streams.Sleep(ctx, barrierEvery); err != nil {
+			return err
+		}
+		issued, passed := o.barriers.Progress()
+		o.mu.Lock()
+		age := time.Since(o.lastBarrier)
+		due := !o.uncovered.IsZero() && age >= barrierEvery || issued > passed && age >= resendAfter
+		o.mu.Unlock()
+		if !due {
+			continue
+		}
+		queued, err := o.job.Streams.QueuedWindows(ctx)
+		if err == nil && queued == 0 {
+			_, err = o.page(ctx, "", nil)
+		}
+		if err != nil {
+			return err
+		}
+	}
+}

@@ -1,0 +1,139 @@
+package capture
+
+import (
+	"encoding/json"
+	"maps"
+	"slices"
+
+	"github.com/rootstream/rootstream/messages"
+	"github.com/rootstream/rootstream/services/internal/model"
+	"github.com/rootstream/rootstream/services/internal/query"
+	"github.com/rootstream/rootstream/services/internal/source"
+)
+
+// A reducer boils a window's changes down to the distinct links of each route.
+// No other value of a row goes any further.
+type reducer struct {
+	tables [][]node
+	routes []*route
+	counts counts
+	values [][]byte
+}
+
+type counts struct{ changes, irrelevant, dropped int }
+
+// A route is shared by the nodes that lead to the root in the same way.
+type route struct {
+	json string
+	// links says of each link whether its change may have removed a root.
+	links map[model.Key]bool
+}
+
+// A node is a query.Node with its columns turned into indexes.
+type node struct {
+	*query.Node
+	route *route
+	// link indexes the table's Carry, and reads and decides its Watch.
+	link, reads, decides []int
+}
+
+func newReducer(tables []query.Tracked) (*reducer, error) {
+	r := &reducer{tables: make([][]node, len(tables))}
+	for t := range tables {
+		table := &tables[t]
+		for i := range table.Nodes {
+			n := node{Node: &table.Nodes[i]}
+			text, err := json.Marshal(n.Route)
+			if err != nil {
+				return nil, err
+			}
+			at := slices.IndexFunc(r.routes, func(known *route) bool { return known.json == string(text) })
+			if at < 0 {
+				at, r.routes = len(r.routes), append(r.routes, &route{json: string(text), links: map[model.Key]bool{}})
+			}
+			n.route = r.routes[at]
+			for _, column := range n.Route.Link {
+				n.link = append(n.link, slices.IndexFunc(table.Carry, func(c model.Column) bool { return c.Name == column.Name }))
+			}
+			for w, name := range table.Watch {
+				if slices.Contains(n.Reads, name) {
+					n.reads = append(n.reads, w)
+				}
+				if slices.Contains(n.Removes.Update, name) {
+					n.decides = append(n.decides, w)
+				}
+			}
+			r.tables[t] = append(r.tables[t], n)
+		}
+	}
+	return r, nil
+}
+
+func (r *reducer) add(change *source.Change) {
+	relevant, linked := false, false
+	for i := range r.tables[change.Table] {
+		n := &r.tables[change.Table][i]
+		if change.Op == source.Update && !n.Opaque && !changed(change, n.reads) {
+			continue
+		}
+		relevant = true
+		removing := n.removes(change)
+		// A row that moves leaves one document and joins another, so both images count.
+		for _, image := range [][][]byte{change.Before, change.After} {
+			if image == nil {
+				continue
+			}
+			r.values = r.values[:0]
+			for _, column := range n.link {
+				r.values = append(r.values, image[column])
+			}
+			if link, ok := model.NewKey(r.values...); ok {
+				n.route.links[link], linked = removing || n.route.links[link], true
+			}
+		}
+	}
+	switch r.counts.changes++; {
+	case !relevant:
+		r.counts.irrelevant++
+	case !linked:
+		r.counts.dropped++
+	}
+}
+
+func (n *node) removes(change *source.Change) bool {
+	switch change.Op {
+	case source.Insert:
+		return n.Removes.Insert
+	case source.Delete:
+		return n.Removes.Delete
+	}
+	return n.Removes.AnyUpdate || changed(change, n.decides)
+}
+
+// changed reports whether an update may have changed one of the watched columns.
+func changed(change *source.Change, columns []int) bool {
+	return slices.ContainsFunc(columns, func(w int) bool { return change.Changed == nil || change.Changed[w] })
+}
+
+// take gives the window so far, and begins the next.
+func (r *reducer) take() ([]messages.Links, counts) {
+	var window []messages.Links
+	for _, route := range r.routes {
+		if len(route.links) == 0 {
+			continue
+		}
+		links := messages.Links{Route: route.json}
+		// The order means nothing, but neighbours are cheaper to read and to pack.
+		for _, link := range slices.Sorted(maps.Keys(route.links)) {
+			if route.links[link] {
+				links.Removing = append(links.Removing, string(link))
+			} else {
+				links.Keeping = append(links.Keeping, string(link))
+			}
+		}
+		window, route.links = append(window, links), map[model.Key]bool{}
+	}
+	counted := r.counts
+	r.counts = counts{}
+	return window, counted
+}

@@ -1,0 +1,62 @@
+package capture
+
+import (
+	"context"
+	"time"
+
+	"github.com/rootstream/rootstream/messages"
+	"github.com/rootstream/rootstream/services/internal/model"
+	"github.com/rootstream/rootstream/services/internal/store"
+)
+
+func (c *capture) snapshotDue(p *store.Progress) bool {
+	return !c.run.Adopted && (p.Snapshot.Serial < c.run.Snapshots || p.Snapshot.Finished.IsZero())
+}
+
+// snapshot publishes every root key, page by page, beside the live changes. A
+// page that is published is durable, so after a crash it goes on from the last
+// one that it noted.
+func (c *capture) snapshot(ctx context.Context) error {
+	state := c.ledger.read().Snapshot
+	if state.Serial != c.run.Snapshots {
+		state = store.Snapshot{Serial: c.run.Snapshots, Estimate: c.run.Plan.Rows, Started: time.Now()}
+		c.job.Log.Info().Msg("snapshot started")
+	}
+	note := func(p *store.Progress) { p.Snapshot = state }
+	if err := c.ledger.record(ctx, note); err != nil {
+		return err
+	}
+	pages := &pager{capture: c, origin: messages.FromSnapshot}
+	err := pages.eachPage(ctx, state.After, func(keys []model.Key) error {
+		if err := pages.rewrite(ctx, keys); err != nil {
+			return err
+		}
+		state.After, state.Roots = keys[len(keys)-1], state.Roots+int64(len(keys))
+		c.ledger.note(note)
+		return nil
+	})
+	if err == nil {
+		err = pages.finish(ctx)
+	}
+	if err != nil {
+		return err
+	}
+	state.After, state.Finished = "", time.Now()
+	c.job.Log.Info().Int64("roots", state.Roots).Stringer("took", state.Finished.Sub(state.Started).Round(time.Millisecond)).Msg("snapshot finished")
+	return c.ledger.record(ctx, func(p *store.Progress) {
+		if p.Snapshot = state; !c.sweepsAfterSnapshot() {
+			p.Swept.Snapshot, p.Swept.Held = state.Serial, nil
+		}
+	})
+}
+
+// sweepsAfterSnapshot holds for a Query entity on a target that a snapshot does
+// not empty. A table entity's snapshot keeps and merges, so its sweep only
+// reports, and only when deletes may have been lost.
+func (c *capture) sweepsAfterSnapshot() bool {
+	target := c.job.View.Pipeline.Target.Type
+	if c.job.Definition().Table != nil {
+		return c.run.Gap && target != model.TargetFeed
+	}
+	return target != model.TargetSQLServer
+}

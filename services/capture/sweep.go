@@ -1,0 +1,145 @@
+package capture
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/rootstream/rootstream/messages"
+	"github.com/rootstream/rootstream/services/internal/assemble"
+	"github.com/rootstream/rootstream/services/internal/model"
+	"github.com/rootstream/rootstream/services/internal/store"
+)
+
+// maxExamples is how many ids a sweep or a verification gives of what it found.
+const maxExamples = 20
+
+// A sweeper runs one sweep. It changes no document itself: it publishes roots,
+// which are read again before anything is written or deleted.
+type sweeper struct {
+	*pager
+	state store.Sweep
+}
+
+// sweep runs a new sweep, or goes on with one that has been begun.
+func (c *capture) sweep(ctx context.Context, state store.Sweep) error {
+	s := &sweeper{pager: &pager{capture: c, origin: messages.FromSweep}, state: state}
+	if s.state.Started.IsZero() {
+		s.state.Started, s.state.Generation = time.Now(), c.run.Generation
+	}
+	s.state.State, s.state.Issue, s.state.Finished = store.SweepRunning, nil, time.Time{}
+	if err := c.ledger.record(ctx, s.note); err != nil {
+		return err
+	}
+	var err error
+	if state.Mode != store.SweepTargetIDs && !state.MembersDone {
+		err = s.members(ctx)
+	}
+	if err == nil && state.Mode != store.SweepSourceMembers {
+		err = s.targetIDs(ctx)
+	}
+	if err == nil {
+		err = s.finish(ctx)
+	}
+	if endsTask(err) {
+		s.state.State, s.state.Issue = store.SweepFailed, new(model.IssueOf(err, model.Retrying))
+	} else if err != nil {
+		return err
+	}
+	// A sweep that stands in for lost changes is not over while it has left something undone.
+	if s.state.Issue != nil && state.Trigger == store.SweepToRebuild {
+		s.state.State = store.SweepHeld
+	}
+	if s.state.State == store.SweepRunning {
+		s.state.State = store.SweepCompleted
+	}
+	if s.state.Issue != nil {
+		c.job.Notify(ctx, *s.state.Issue, s.state.Started.String())
+	}
+	c.job.Log.Info().Str("trigger", string(state.Trigger)).Str("state", string(s.state.State)).Bool("dryRun", state.DryRun).
+		Int64("roots", s.state.Roots).Int64("orphans", s.state.Orphans).Int64("deleted", s.state.Deleted).Msg("sweep ended")
+	return c.endSweep(ctx, s.state)
+}
+
+func (s *sweeper) note(p *store.Progress) { p.Sweep = s.state }
+
+// members has every root of the source written again.
+func (s *sweeper) members(ctx context.Context) error {
+	err := s.eachPage(ctx, s.state.After, func(keys []model.Key) error {
+		if !s.state.DryRun {
+			if err := s.rewrite(ctx, keys); err != nil {
+				return err
+			}
+		}
+		s.state.After, s.state.Roots = keys[len(keys)-1], s.state.Roots+int64(len(keys))
+		s.ledger.note(s.note)
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	s.state.After, s.state.MembersDone = "", true
+	return s.ledger.record(ctx, s.note)
+}
+
+// targetIDs has the documents deleted that no live root renders. A listing
+// cannot be resumed, so after a restart this pass begins again. Under the guard
+// nothing is deleted until the whole listing is known to be within the limit.
+func (s *sweeper) targetIDs(ctx context.Context) error {
+	limit, deletes := s.reader.Options.DeleteLimit(), s.mayDelete(s.state)
+	guarded := deletes && limit > 0 && !s.byHand(s.state)
+	s.state.Listed, s.state.Orphans, s.state.Examples = 0, s.state.Deleted, nil
+	withheld := map[string]assemble.Ref{}
+	err := s.eachOrphan(ctx, func(listed int, orphans []assemble.Ref) error {
+		s.state.Listed += int64(listed)
+		for _, orphan := range orphans {
+			if _, again := withheld[orphan.ID]; again {
+				continue
+			}
+			if s.state.Orphans++; len(s.state.Examples) < maxExamples {
+				s.state.Examples = append(slices.Clip(s.state.Examples), orphan.ID)
+			}
+			if guarded && len(withheld) <= limit {
+				withheld[orphan.ID] = orphan
+			}
+		}
+		defer s.ledger.note(s.note)
+		if deletes && !guarded {
+			return s.delete(ctx, orphans)
+		}
+		return nil
+	})
+	switch {
+	case err != nil:
+		return err
+	case len(withheld) > limit:
+		s.state.State = store.SweepHeld
+		s.state.Issue = new(model.MassDeleteHeld.Issue("a sweep would delete %d documents, and the limit is %d, so it deleted none", s.state.Orphans, limit).
+			WithHint("If the rows are being reloaded, wait. If the deletes are meant, run `rootstream reconcile --yes` or raise options.maxDeletesPerWindow."))
+	case !deletes && !s.state.DryRun && s.state.Orphans > 0:
+		s.state.Issue = new(model.OrphansFound.Issue("%d documents have no root in the source, and were left alone", s.state.Orphans))
+	default:
+		return s.delete(ctx, slices.Collect(maps.Values(withheld)))
+	}
+	return nil
+}
+
+func (s *sweeper) delete(ctx context.Context, orphans []assemble.Ref) error {
+	for page := range slices.Chunk(orphans, s.pageSize()) {
+		if err := s.publish(ctx, withLeave(page)); err != nil {
+			return err
+		}
+		s.state.Deleted += int64(len(page))
+		s.ledger.note(s.note)
+	}
+	return nil
+}
+
+func withLeave(refs []assemble.Ref) []messages.Root {
+	roots := make([]messages.Root, len(refs))
+	for i, ref := range refs {
+		roots[i] = messages.Root{Key: string(ref.Key), ID: ref.ID, Leave: true}
+	}
+	return roots
+}

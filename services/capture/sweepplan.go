@@ -1,0 +1,135 @@
+package capture
+
+import (
+	"context"
+	"time"
+
+	"github.com/rootstream/rootstream/services/internal/model"
+	"github.com/rootstream/rootstream/services/internal/store"
+)
+
+// heldRetry, in ack waits, is how soon a sweep that the guard held is tried
+// again. The rows may have been reloaded by then.
+const heldRetry = 10
+
+// owedSweep gives the automatic sweep that the target needs to be right, if there is one.
+func (c *capture) owedSweep(view store.View, p *store.Progress) (store.Sweep, bool) {
+	switch rebuild := c.run.Rebuild; {
+	case rebuild.Pending(p):
+		return store.Sweep{Trigger: store.SweepToRebuild, Serial: rebuild.Serial, Mode: store.SweepFull}, true
+	case view.Requests.Repair > p.Swept.Repair:
+		return store.Sweep{Trigger: store.SweepToRepair, Serial: view.Requests.Repair, Mode: store.SweepFull}, true
+	case !c.run.Adopted && p.Swept.Snapshot < c.run.Snapshots:
+		return store.Sweep{Trigger: store.SweepAfterSnapshot, Serial: c.run.Snapshots, Mode: store.SweepTargetIDs}, true
+	}
+	return store.Sweep{}, false
+}
+
+// nextSweep gives the sweep to run now, or else when the next is due, if ever.
+func (c *capture) nextSweep(view store.View, p *store.Progress) (*store.Sweep, time.Time) {
+	last := p.Sweep
+	if last.State == store.SweepRunning && (last.Trigger == store.SweepByHand || last.Trigger == store.SweepOnSchedule) && last.Generation == c.run.Generation {
+		return &last, time.Time{}
+	}
+	var next time.Time
+	if p.Swept.Held != nil && view.Current(p.Swept.Held) {
+		next = last.Finished.Add(heldRetry * c.job.Env.Bus.AckWait())
+	}
+	sweep, due := c.owedSweep(view, p)
+	if request := view.Requests.Sweep; request.Serial > p.Swept.Request && (!due || last.State != store.SweepRunning) {
+		return &store.Sweep{Trigger: store.SweepByHand, Serial: request.Serial, Mode: request.Mode, DryRun: request.DryRun}, time.Time{}
+	}
+	if every := time.Duration(c.job.Definition().Model.Options.ReconcileEveryMinutes) * time.Minute; !due && every > 0 {
+		sweep, due = store.Sweep{Trigger: store.SweepOnSchedule, Mode: store.SweepFull}, true
+		if p.Swept.Held == nil {
+			next = latest(p.Swept.Schedule, p.Snapshot.Finished, view.Entity.Starts.First).Add(every)
+		}
+	}
+	switch {
+	case !due:
+		return nil, time.Time{}
+	case time.Now().Before(next):
+		return nil, next
+	case last.Trigger == sweep.Trigger && last.Serial == sweep.Serial && last.State != store.SweepCompleted && last.Generation == c.run.Generation &&
+		sweep.Trigger != store.SweepOnSchedule:
+		return &last, time.Time{} // the roots that it has written need not be written again
+	}
+	return &sweep, time.Time{}
+}
+
+func latest(times ...time.Time) (last time.Time) {
+	for _, t := range times {
+		if t.After(last) {
+			last = t
+		}
+	}
+	return last
+}
+
+// endSweep records a sweep's outcome, and which of the reasons for a sweep it has dealt with.
+func (c *capture) endSweep(ctx context.Context, sweep store.Sweep) error {
+	sweep.Finished = time.Now()
+	return c.ledger.record(ctx, func(p *store.Progress) {
+		p.Sweep = sweep
+		if sweep.Trigger == store.SweepByHand {
+			p.Swept.Request = sweep.Serial
+		}
+		if c.byHand(sweep) {
+			p.Swept.ByHand = sweep
+		}
+		switch {
+		case sweep.State == store.SweepHeld:
+			p.Swept.Held = c.job.View.NewFault(*sweep.Issue)
+			return
+		case sweep.State == store.SweepInterrupted:
+			return
+		case sweep.Trigger == store.SweepByHand && (sweep.DryRun || sweep.State != store.SweepCompleted || sweep.Mode == store.SweepSourceMembers):
+			return
+		}
+		// What was held is gone, or else the sweep that was held finds it again.
+		p.Swept.Held = nil
+		switch sweep.Trigger {
+		case store.SweepAfterSnapshot:
+			p.Swept.Snapshot = sweep.Serial
+		case store.SweepToRebuild:
+			p.Swept.Rebuild = sweep.Serial
+		case store.SweepToRepair:
+			p.Swept.Repair = sweep.Serial
+		case store.SweepOnSchedule:
+			p.Swept.Schedule = sweep.Finished
+		}
+	})
+}
+
+// byHand reports whether a person asked for the sweep, which frees it from the guard.
+func (c *capture) byHand(sweep store.Sweep) bool {
+	return sweep.Trigger == store.SweepByHand || sweep.Trigger == store.SweepToRebuild && c.run.Rebuild.ByHand
+}
+
+// interruptSweep ends the sweep of an entity that has stopped, and answers the requests for one.
+func (c *capture) interruptSweep(ctx context.Context) error {
+	view, _ := c.job.Now()
+	progress := c.ledger.read()
+	sweep := progress.Sweep
+	if request := view.Requests.Sweep; request.Serial > progress.Swept.Request && (sweep.Trigger != store.SweepByHand || sweep.Serial != request.Serial) {
+		sweep = store.Sweep{Trigger: store.SweepByHand, Serial: request.Serial, Mode: request.Mode, DryRun: request.DryRun}
+	} else if sweep.State != store.SweepRunning {
+		return nil
+	}
+	sweep.State = store.SweepInterrupted
+	return c.endSweep(ctx, sweep)
+}
+
+// mayDelete reports whether a sweep deletes the orphans that it finds, or only
+// reports them. Without a prefix, they may be somebody else's documents.
+func (c *capture) mayDelete(sweep store.Sweep) bool {
+	entity := c.job.Definition()
+	switch {
+	case c.byHand(sweep):
+		return !sweep.DryRun
+	case sweep.Trigger == store.SweepAfterSnapshot && entity.Table != nil:
+		return false
+	}
+	ownsTable := entity.Table == nil && c.job.View.Pipeline.Target.Type == model.TargetSQLServer
+	return c.reader.Layout.Prefix() != "" || entity.Destination.OwnsCollection || ownsTable
+}

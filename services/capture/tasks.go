@@ -1,0 +1,82 @@
+package capture
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/rootstream/rootstream/services/internal/model"
+	"github.com/rootstream/rootstream/services/internal/store"
+)
+
+// runTasks does the entity's snapshots, sweeps and verifications, one at a time.
+// Their failures are retried here, so that they do not keep the log from being read.
+func (c *capture) runTasks(ctx context.Context) error {
+	if c.outbox == nil {
+		if err := c.interruptSweep(ctx); err != nil {
+			return err
+		}
+	}
+	for {
+		changed := c.job.Env.Mirror.Changed()
+		view, current := c.job.Now()
+		task, next := c.nextTask(view)
+		if task != nil && current {
+			err := c.job.Witness("task").Retry(ctx, func(ctx context.Context) error {
+				task, _ := c.nextTask(view) // a retry goes on from what the last try recorded
+				return c.inSlot(ctx, task)
+			})
+			if err != nil {
+				return err
+			}
+			continue
+		}
+		var due <-chan time.Time
+		if !next.IsZero() {
+			due = time.After(time.Until(next))
+		}
+		select {
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-changed:
+		case <-due:
+		}
+	}
+}
+
+// nextTask gives what is to be done now, or else when something will be, if ever.
+func (c *capture) nextTask(view store.View) (task func(context.Context) error, next time.Time) {
+	progress := c.ledger.read()
+	if c.outbox != nil {
+		if c.snapshotDue(&progress) {
+			return c.snapshot, next
+		}
+		var sweep *store.Sweep
+		if sweep, next = c.nextSweep(view, &progress); sweep != nil {
+			return func(ctx context.Context) error { return c.sweep(ctx, *sweep) }, next
+		}
+	}
+	if request := view.Requests.Verify; request.Serial > progress.Verify.Serial || progress.Verify.Serial > 0 && progress.Verify.Finished.IsZero() {
+		return func(ctx context.Context) error { return c.verify(ctx, request) }, next
+	}
+	return nil, next
+}
+
+// inSlot runs a task within the source's limit on concurrent snapshots. A task
+// whose lanes are stuck gives its slot up until they move, for another entity to use.
+func (c *capture) inSlot(ctx context.Context, task func(context.Context) error) error {
+	if task == nil {
+		return nil
+	}
+	slots := func() int { return c.job.Limits().MaxConcurrentSnapshots }
+	err := c.job.Env.Bus.WithSlot(ctx, c.job.View.Pipeline.ID, slots, task)
+	if errors.Is(err, errStuck) {
+		return c.outbox.barrier(ctx)
+	}
+	return err
+}
+
+// endsTask reports whether an error ends a sweep or a verification, but not the entity.
+func endsTask(err error) bool {
+	return model.HasCode(err, model.ReconcileIndexMissing) || model.HasCode(err, model.UnsupportedByConnector)
+}

@@ -1,0 +1,64 @@
+package capture
+
+import (
+	"context"
+
+	"github.com/rootstream/rootstream/services/internal/model"
+	"github.com/rootstream/rootstream/services/internal/store"
+)
+
+// answerWaits answers each wait request once all that was committed before it is in the target.
+func (c *capture) answerWaits(ctx context.Context) error {
+	for {
+		view, err := c.job.Until(ctx, func(v store.View) bool { return v.Requests.Wait > c.ledger.read().Wait.Serial })
+		if err != nil {
+			return err
+		}
+		answer := store.Wait{Serial: view.Requests.Wait}
+		if err := c.reachTarget(ctx); model.HasCode(err, model.ScanNotVisible) {
+			answer.Issue = new(model.IssueOf(err, model.ScanNotVisible))
+		} else if err != nil {
+			return err
+		}
+		if err := c.ledger.record(ctx, func(p *store.Progress) { p.Wait = answer }); err != nil {
+			return err
+		}
+	}
+}
+
+func (c *capture) reachTarget(ctx context.Context) error {
+	if c.log != nil {
+		if err := c.log.catchUp(ctx); err != nil {
+			return err
+		}
+	}
+	for settled := false; ; {
+		recorded := c.ledger.recorded()
+		// A worker may have asked for a repair just before its barrier came out.
+		if err := c.job.Env.Mirror.Sync(ctx); err != nil {
+			return err
+		}
+		switch view, _ := c.job.Now(); {
+		case c.owesWrites(view):
+			select {
+			case <-ctx.Done():
+				return ctx.Err()
+			case <-recorded:
+			}
+		case settled:
+			return nil
+		default:
+			if err := c.outbox.settle(ctx); err != nil {
+				return err
+			}
+			settled = true
+		}
+	}
+}
+
+// owesWrites reports whether the target is known to need a snapshot or a sweep that has not ended.
+func (c *capture) owesWrites(view store.View) bool {
+	progress := c.ledger.read()
+	_, owed := c.owedSweep(view, &progress)
+	return owed || c.snapshotDue(&progress) || view.Requests.Sweep.Serial > progress.Swept.Request
+}

@@ -1,0 +1,28 @@
+package capture
+
+import (
+	"context"
+	"time"
+
+	"github.com/rootstream/rootstream/streams"
+)
+
+// catalogEvery is how often the source's catalog is asked whether a table has changed.
+const catalogEvery = 2 * time.Second
+
+// watchCatalog has the entity set up again when a table that it reads changes.
+// Until then an assembler that meets a changed column refuses to read it.
+func (c *capture) watchCatalog(ctx context.Context) error {
+	for {
+		if err := streams.Sleep(ctx, catalogEvery); err != nil {
+			return err
+		}
+		version, err := c.source.Version(ctx, c.run.Plan.Reads)
+		if err != nil {
+			// If the source is away, whoever reads it says so.
+			c.job.Log.Debug().Err(err).Msg("could not ask the source about its catalog")
+		} else if version != c.catalog {
+			return errSetUpAgain
+		}
+	}
+}
