@@ -115,6 +115,11 @@ var (
 	SourceNotReleased            = declare("SOURCE_NOT_RELEASED", GroupWarning, "Remove from the source what the message names, or it keeps changes for ever.")
 	SweepDue                     = declare("SWEEP_DUE", GroupWarning, "Nothing needs doing unless the sweep is held.")
 	OrphansFound                 = declare("ORPHANS_FOUND", GroupWarning, "Run `rootstream reconcile --yes` to delete them. With a key prefix or ownsCollection, automatic sweeps do.")
+	TargetColumnNarrower         = declare("TARGET_COLUMN_NARROWER", GroupWarning, "Widen the column, or the first value that does not fit stops the entity.")
+	TargetColumnAsText           = declare("TARGET_COLUMN_AS_TEXT", GroupWarning, "To get another column, give the field a type. A value that does not fit it stops the entity.")
+	TargetConstraint             = declare("TARGET_CONSTRAINT", GroupWarning, "Drop the constraint on the target. Rows arrive in no order, and a violation stops the entity.")
+	TargetKeyNotIndexed          = declare("TARGET_KEY_NOT_INDEXED", GroupWarning, "Index the key's columns on the target, or every batch scans the table.")
+	TargetKeyCollation           = declare("TARGET_KEY_COLLATION", GroupWarning, "Give the column a binary collation, or the source's.")
 )
 
 // Errors between the model and the target refuse the save.
@@ -128,6 +133,8 @@ var (
 	GS1IDKeyTypeNotSupported    = declare("GS1_ID_KEY_TYPE_NOT_SUPPORTED", GroupTarget, "Use the TRIMMED rendering, or another key.")
 	BidirectionalNotSupported   = declare("BIDIRECTIONAL_NOT_SUPPORTED", GroupTarget, "Do not read the collection back into its source.")
 	TargetCannotHoldNested      = declare("TARGET_CANNOT_HOLD_NESTED", GroupTarget, "Write to a document target or a PostgreSQL documentColumn, or remove the child levels.")
+	TargetColumnNotFed          = declare("TARGET_COLUMN_NOT_FED", GroupTarget, "Map a field to the column, give it a default, or let it hold NULL.")
+	IncompatibleDataTypes       = declare("INCOMPATIBLE_DATA_TYPES", GroupTarget, "Change the target's column first, or leave the field out.")
 )
 
 // A data error concerns one root. The write strategy decides what follows.
