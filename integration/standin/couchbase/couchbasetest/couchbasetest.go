@@ -152,7 +152,8 @@ type Document struct {
 }
 
 // ReadAll gives a collection's documents by id. It uses a range scan, so a real
-// server must be 7.6 or later and may show the state of a moment ago.
+// server must be 7.6 or later and may show the state of a moment ago. Cut no
+// connection while it runs: gocb panics if one is lost during a scan.
 func ReadAll(t testing.TB, collection *gocb.Collection) map[string]Document {
 	t.Helper()
 	items, size := uint32(1000), uint32(1<<20)

@@ -1,7 +1,6 @@
 package couchbase
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -19,9 +18,6 @@ import (
 const (
 	// fetchSize is the most ids that one request gives.
 	fetchSize = 2000
-	// scanAttempts and the doubling pauses between them wait out a rebalance step or a reconnect.
-	scanAttempts = 8
-	firstPause   = 25 * time.Millisecond
 	// persistTime is ample for a healthy node to get a write to its disk.
 	persistTime = time.Second
 	// codeNoPlan is how the query service says that no index serves a statement.
@@ -64,99 +60,7 @@ func (c *collection) Scan(ctx context.Context, prefix string, found func(id stri
 	if c.agent.Internal().BucketCapabilityStatus(gocbcore.BucketCapabilityRangeScan) != gocbcore.CapabilityStatusSupported {
 		return c.queryIDs(ctx, prefix, visit)
 	}
-	topology, err := c.agent.ConfigSnapshot()
-	if err != nil {
-		return c.explain(ctx, reading, err)
-	}
-	vBuckets, err := topology.NumVbuckets()
-	if err != nil {
-		return c.explain(ctx, reading, err)
-	}
-	// No UTF-8 text holds the byte 0xff, so it sorts after all that can follow the prefix.
-	end := prefix + "\xff"
-	if len(prefix) == c.idLimit() {
-		end = prefix
-	}
-	for vBucket := range vBuckets {
-		if err := c.scanVBucket(ctx, span{collectionID, uint16(vBucket), cmp.Or(prefix, "\x00"), end}, visit); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// A span is a range of ids in one vBucket, both ends included.
-type span struct {
-	collection uint32
-	vBucket    uint16
-	start, end string
-}
-
-// scanVBucket goes on from the last id after each fetch and each failure. gocb's
-// own Scan cannot: it fails as a whole when the server expires one vBucket's scan.
-func (c *collection) scanVBucket(ctx context.Context, left span, found func(id string) error) error {
-	var last string
-	for failures := 0; ; {
-		ids, more, err := c.fetch(ctx, left)
-		if err != nil {
-			if failures++; failures == scanAttempts || errors.Is(err, gocb.ErrAuthenticationFailure) || errors.Is(err, gocb.ErrTimeout) {
-				return c.explain(ctx, reading, err)
-			}
-			if err := pause(ctx, firstPause<<failures); err != nil {
-				return err
-			}
-			continue
-		}
-		for _, id := range ids {
-			if id == last {
-				continue
-			}
-			if err := found(id); err != nil {
-				return err
-			}
-			last, left.start, failures = id, id, 0
-		}
-		if !more {
-			return nil
-		}
-	}
-}
-
-// fetch gives the first ids of the span in order, from a scan that it then ends.
-func (c *collection) fetch(ctx context.Context, of span) (ids []string, more bool, err error) {
-	deadline := time.Now().Add(requestTimeout)
-	scan, err := call(ctx, func(done func(gocbcore.RangeScanCreateResult, error)) (gocbcore.PendingOp, error) {
-		return c.agent.RangeScanCreate(of.vBucket, gocbcore.RangeScanCreateOptions{
-			Deadline: deadline, CollectionID: of.collection, KeysOnly: true,
-			Range: &gocbcore.RangeScanCreateRangeScanConfig{Start: []byte(of.start), End: []byte(of.end)},
-		}, done)
-	})
-	if errors.Is(err, gocb.ErrDocumentNotFound) {
-		return nil, false, nil
-	}
-	if err != nil {
-		return nil, false, err
-	}
-	// Items arrive on the client's own goroutine, also after a request has timed out.
-	items := make(chan string, fetchSize)
-	end, err := call(ctx, func(done func(*gocbcore.RangeScanContinueResult, error)) (gocbcore.PendingOp, error) {
-		return scan.RangeScanContinue(gocbcore.RangeScanContinueOptions{Deadline: deadline, MaxCount: fetchSize}, func(batch []gocbcore.RangeScanItem) {
-			for _, item := range batch[:min(len(batch), cap(items)-len(items))] {
-				items <- string(item.Key)
-			}
-		}, done)
-	})
-	for range len(items) {
-		ids = append(ids, <-items)
-	}
-	if err != nil || !end.Complete {
-		// A scan that cannot be cancelled expires by itself.
-		_, _ = call(context.WithoutCancel(ctx), func(done func(*gocbcore.RangeScanCancelResult, error)) (gocbcore.PendingOp, error) {
-			return scan.RangeScanCancel(gocbcore.RangeScanCancelOptions{Deadline: time.Now().Add(time.Second)}, done)
-		})
-		return ids, true, err
-	}
-	return ids, len(ids) == fetchSize, nil
+	return c.scanIDs(ctx, collectionID, prefix, visit)
 }
 
 // queryIDs pages through an index from the prefix on, until an id no longer has it.

@@ -1,6 +1,8 @@
 package couchbase_test
 
 import (
+	"context"
+	"errors"
 	"strings"
 	"testing"
 	"time"
@@ -34,6 +36,12 @@ func TestAScanResumesAfterAnyFault(t *testing.T) {
 			t.Errorf("%+v troubled %d requests", fault, met)
 		}
 	}
+	eventually(t, func() error {
+		if s.StandIn.Counts().OpenScans > 0 {
+			return errors.New("a scan was left open")
+		}
+		return nil
+	})
 	listed := 0
 	must(t, f.List(t.Context(), "", func(ids []string) error {
 		if open := s.StandIn.Counts().OpenScans; open > 0 {
@@ -45,6 +53,27 @@ func TestAScanResumesAfterAnyFault(t *testing.T) {
 	if listed != len(docs) {
 		t.Errorf("listed %d ids, want %d", listed, len(docs))
 	}
+}
+
+func TestAScanSurvivesDisconnectsAtAnyMoment(t *testing.T) {
+	t.Parallel()
+	s := couchbasetest.NewStandIn(t, standin.Config{VBuckets: 256})
+	settings := settingsOf(s)
+	settings.URL += "?server_wait_backoff=10"
+	f := prepared(t, settings, s.NewCollection(t))
+	docs := targettest.Items(1000, "a")
+	f.Writes(target.Written, docs...)
+	ctx, stop := context.WithCancel(t.Context())
+	defer stop()
+	go func() {
+		for next := 1; ctx.Err() == nil; time.Sleep(100 * time.Microsecond) {
+			if scans := s.StandIn.Counts().Scans; scans >= next {
+				s.StandIn.Disconnect()
+				next = scans + 10
+			}
+		}
+	}()
+	f.Lists("", docs...)
 }
 
 func TestAScanThatCannotGoOnFails(t *testing.T) {

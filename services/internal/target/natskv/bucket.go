@@ -55,7 +55,7 @@ func (b *bucket) Swap(ctx context.Context, doc target.Document, was keyvalue.Ent
 	if message.Data = doc.Body; doc.Body == nil {
 		message.Header.Set(operationHeader, "DEL")
 	}
-	_, err := b.stream.Append(ctx, message, was.Version)
+	err := b.stream.AppendAmongOthers(ctx, message, was.Version)
 	switch {
 	case errors.Is(err, natslink.ErrOvertaken):
 		return keyvalue.ErrChanged

@@ -17,7 +17,7 @@ import (
 )
 
 // inFlight is the most documents that one connection reads or writes at once.
-const inFlight = 128
+const inFlight = 256
 
 // reservedPrefix begins the names of the buckets that hold Rootstream's own state.
 const reservedPrefix = "rootstream"
@@ -102,12 +102,25 @@ func (c *connection) Prepare(ctx context.Context, spec target.Spec) error {
 	}
 	_, err := c.Ensure(ctx, streamOf(name), func(js jetstream.JetStream, replicas int) error {
 		_, err := js.CreateKeyValue(ctx, jetstream.KeyValueConfig{Bucket: name, Description: "Documents kept by Rootstream", Replicas: replicas})
+		if err == nil {
+			allowBatches(ctx, js, name)
+		}
 		return err
 	})
 	if err == nil {
 		_, err = c.bucket(ctx, name)
 	}
 	return err
+}
+
+// allowBatches lets many writes share one sync of the disk. Where that fails,
+// as on a server before 2.12, the bucket works all the same.
+func allowBatches(ctx context.Context, js jetstream.JetStream, bucket string) {
+	if stream, err := js.Stream(ctx, streamOf(bucket)); err == nil {
+		config := stream.CachedInfo().Config
+		config.AllowAtomicPublish = true
+		_, _ = js.UpdateStream(ctx, config)
+	}
 }
 
 func (c *connection) Open(ctx context.Context, spec target.Spec) (target.Destination, error) {

@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -81,6 +82,33 @@ func TestOtherClientsShareTheBucket(t *testing.T) {
 	f.Writes(target.Deleted, target.Document{ID: "blank"}, target.Document{ID: "ORDER::5001"})
 	if _, err := kv.Get(t.Context(), "ORDER=3A=3A5001"); !errors.Is(err, jetstream.ErrKeyNotFound) {
 		t.Errorf("a deleted document gave %v", err)
+	}
+}
+
+func TestWritersOfTheSameIDsNeverBothWin(t *testing.T) {
+	t.Parallel()
+	_, to := start(t)
+	const size = 400
+	f := targettest.Prepared(t, to, specOf("orders"))
+	names := []string{"first", "second", "third"}
+	results := make([][]target.Result, len(names))
+	var writers sync.WaitGroup
+	for i, name := range names {
+		writers.Go(func() {
+			results[i] = must(f.Write(t.Context(), target.Batch{Documents: targettest.Items(size, name), Owns: func(int, []byte) bool { return false }}))
+		})
+	}
+	writers.Wait()
+	var won []target.Document
+	for i, name := range names {
+		for id, result := range results[i] {
+			if result.Outcome == target.Written {
+				won = append(won, targettest.Item(id, name))
+			}
+		}
+	}
+	if f.Holds(won...); len(won) != size {
+		t.Errorf("%d writes won, want %d", len(won), size)
 	}
 }
 

@@ -22,6 +22,7 @@ type Stream struct {
 	// Config is as it was at the lookup.
 	Config jetstream.StreamConfig
 	link   *Link
+	group  group
 }
 
 // A Message is a stored message. The zero value stands for none.
@@ -159,6 +160,10 @@ func (s *Stream) get(ctx context.Context, request getRequest) (Message, error) {
 	return message, session.explain(ctx, err)
 }
 
+func expect(message *nats.Msg, after uint64) {
+	message.Header.Set(jetstream.ExpectedLastSubjSeqHeader, strconv.FormatUint(after, 10))
+}
+
 // Append stores the message and gives its sequence, if the last one on its
 // subject has the sequence after (0 for none). Otherwise it fails with ErrOvertaken.
 func (s *Stream) Append(ctx context.Context, message *nats.Msg, after uint64) (uint64, error) {
@@ -166,7 +171,7 @@ func (s *Stream) Append(ctx context.Context, message *nats.Msg, after uint64) (u
 	if err != nil {
 		return 0, err
 	}
-	message.Header.Set(jetstream.ExpectedLastSubjSeqHeader, strconv.FormatUint(after, 10))
+	expect(message, after)
 	bounded, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
 	ack, err := session.js.PublishMsg(bounded, message)

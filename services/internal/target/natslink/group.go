@@ -1,0 +1,132 @@
+package natslink
+
+import (
+	"context"
+	"crypto/rand"
+	"encoding/json"
+	"errors"
+	"maps"
+	"slices"
+	"strconv"
+	"sync"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+)
+
+const (
+	// smallestGroup is about where a batch gets cheaper than its messages alone.
+	smallestGroup = 16
+	// largestGroup is a server's default limit on a batch.
+	largestGroup = 1000
+	// largestMember bounds the bytes of a batch.
+	largestMember = 64 << 10
+)
+
+// A group is the messages that wait while earlier ones are being stored.
+type group struct {
+	mu      sync.Mutex
+	waiting []member
+	busy    bool
+}
+
+type member struct {
+	ctx     context.Context
+	message *nats.Msg
+	after   uint64
+	done    chan error
+}
+
+// AppendAmongOthers is Append for callers that run at once. A lone server that
+// syncs its disk for every message does so only once for an atomic batch, so
+// messages that wait together are sent as one. A cluster groups them by itself.
+func (s *Stream) AppendAmongOthers(ctx context.Context, message *nats.Msg, after uint64) error {
+	if !s.Config.AllowAtomicPublish || s.Config.Replicas > 1 || len(message.Data) > largestMember {
+		_, err := s.Append(ctx, message, after)
+		return err
+	}
+	session, err := s.link.Connect(ctx)
+	if err != nil {
+		return err
+	}
+	done := make(chan error, 1)
+	s.group.mu.Lock()
+	s.group.waiting = append(s.group.waiting, member{ctx, message, after, done})
+	if !s.group.busy {
+		s.group.busy = true
+		go s.drain(session)
+	}
+	s.group.mu.Unlock()
+	select {
+	case err := <-done:
+		return err
+	case <-ctx.Done():
+		return session.explainPublish(ctx, ctx.Err())
+	}
+}
+
+// next takes the members whose callers still wait, and ends the work if there are none.
+func (g *group) next() []member {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	g.waiting = slices.DeleteFunc(g.waiting, func(m member) bool { return m.ctx.Err() != nil })
+	n := min(len(g.waiting), largestGroup)
+	members := g.waiting[:n:n]
+	g.waiting, g.busy = slices.Clone(g.waiting[n:]), n > 0
+	return members
+}
+
+func (s *Stream) drain(session *Session) {
+	for members := s.group.next(); len(members) > 0; members = s.group.next() {
+		if len(members) >= smallestGroup {
+			if refused, err := session.publishBatch(members); !refused {
+				for _, m := range members {
+					m.done <- err
+				}
+				continue
+			}
+		}
+		// Alone, each message gets an answer of its own.
+		var singles sync.WaitGroup
+		for _, m := range members {
+			singles.Go(func() {
+				_, err := s.Append(m.ctx, m.message, m.after)
+				m.done <- err
+			})
+		}
+		singles.Wait()
+	}
+}
+
+// publishBatch stores all the messages, or reports that the server refused and stored none.
+func (s *Session) publishBatch(members []member) (refused bool, err error) {
+	ctx := context.Background()
+	bounded, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	id := rand.Text()
+	var reply *nats.Msg
+	for i := 0; i < len(members) && err == nil; i++ {
+		m := members[i].message
+		part := &nats.Msg{Subject: m.Subject, Data: m.Data, Header: maps.Clone(m.Header)}
+		expect(part, members[i].after)
+		part.Header.Set("Nats-Batch-Id", id)
+		part.Header.Set("Nats-Batch-Sequence", strconv.Itoa(i+1))
+		if i == len(members)-1 {
+			part.Header.Set("Nats-Batch-Commit", "1")
+			reply, err = s.js.Conn().RequestMsgWithContext(bounded, part)
+		} else if s.js.Conn().PublishMsg(part) != nil {
+			return true, nil
+		}
+	}
+	if err != nil {
+		return errors.Is(err, nats.ErrNoResponders), s.explainPublish(ctx, err)
+	}
+	var ack struct {
+		Error *jetstream.APIError `json:"error"`
+		Count int                 `json:"count"`
+	}
+	if json.Unmarshal(reply.Data, &ack) != nil || ack.Error == nil && ack.Count != len(members) {
+		return false, s.explainPublish(ctx, jetstream.ErrInvalidJSAck)
+	}
+	return ack.Error != nil, nil
+}
