@@ -89,15 +89,24 @@ func sortByPlace(issues []model.Issue) {
 	})
 }
 
-// CheckStatements applies the structure rules that need no database to an entity
-// of the file. If the source's type is not known, the most lenient dialect judges.
-func (p *Parsed) CheckStatements(e *Entity) []model.Issue {
-	if e.Root == nil {
-		return nil
+// CheckStatements applies the structure rules that need no database to the Query
+// entities that were read without an error. Their places are in the statements.
+func (p *Parsed) CheckStatements() (issues []model.Issue) {
+	for i := range p.File.Entities {
+		e := &p.File.Entities[i]
+		faulty := slices.ContainsFunc(p.Issues, func(i model.Issue) bool { return i.Entity == e.Name && i.Severity == model.SeverityError })
+		if e.Root != nil && !faulty {
+			issues = append(issues, checkModel(p.File.Source.Type, e)...)
+		}
 	}
+	return issues
+}
+
+// checkModel lets the most lenient dialect judge if the source's type is not known.
+func checkModel(source model.SourceType, e *Entity) []model.Issue {
 	dialects := []query.Dialect{query.TSQL, query.Postgres, query.SQLite}
-	if p.File.Source.Type != "" {
-		dialects = []query.Dialect{query.DialectOf(p.File.Source.Type)}
+	if source != "" {
+		dialects = []query.Dialect{query.DialectOf(source)}
 	}
 	issues := slices.MinFunc(
 		convert(dialects, func(d query.Dialect) []model.Issue { return query.Check(d, e.model()) }),

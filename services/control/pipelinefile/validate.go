@@ -31,10 +31,17 @@ func (d *decoder) require(p path, value, hint string) {
 	}
 }
 
+func (d *decoder) name(kind, name string, p path) {
+	if issue := CheckName(kind, name); issue != nil && name != "" {
+		d.breach(p, *issue)
+	}
+}
+
 // validate applies the rules that join several fields.
 func (d *decoder) validate(f *File) {
 	var top path
 	d.require(top.field("pipeline"), f.Pipeline, "Name the pipeline: `pipeline: shop`.")
+	d.name("pipeline", f.Pipeline, top.field("pipeline"))
 	d.require(top.field("source").field("type"), string(f.Source.Type),
 		"Write "+oneOf(enumerations[reflect.TypeOf(f.Source.Type)])+".")
 	d.require(top.field("source").field("url"), f.Source.URL, "Give the driver's connection string, or for sqlite a path.")
@@ -70,6 +77,8 @@ func (d *decoder) distinct(names []string, at func(int) path) {
 
 func (d *decoder) entity(f *File, e *Entity, p path) {
 	d.require(p.field("name"), e.Name, "Name the entity.")
+	d.name("entity", e.Name, p.field("name"))
+	d.name("group", e.Group, p.field("group"))
 	switch {
 	case e.Root != nil && e.Table != "":
 		d.breach(p.field("table"), model.InvalidDefinition.Issue("%v has both root and table", p).

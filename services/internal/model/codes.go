@@ -181,4 +181,5 @@ var (
 	InMaintenance      = declare("IN_MAINTENANCE", GroupRequest, "Take the pipeline out of maintenance first.")
 	WaitTimedOut       = declare("WAIT_TIMED_OUT", GroupRequest, "Run `rootstream status` to see how far the entity is, and wait for longer.")
 	ControlUnavailable = declare("CONTROL_UNAVAILABLE", GroupRequest, "Check NATS and the server's log, and try again.")
+	ConfirmationNeeded = declare("CONFIRMATION_NEEDED", GroupRequest, "Add --yes to go ahead without being asked.")
 )

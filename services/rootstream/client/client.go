@@ -1,0 +1,121 @@
+// Package client calls Rootstream's REST API.
+package client
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"io"
+	"net"
+	"net/http"
+	"net/url"
+	"strings"
+
+	"github.com/rootstream/rootstream/services/control"
+	"github.com/rootstream/rootstream/services/internal/model"
+	"github.com/rootstream/rootstream/services/rootstream/datadir"
+)
+
+// DefaultURL is where a server listens unless it is told otherwise.
+const DefaultURL = "http://127.0.0.1:1717"
+
+// A Client calls one server. Every error of a call is a *control.Refusal, or the context's.
+type Client struct {
+	base  *url.URL
+	token string
+	http  *http.Client
+}
+
+// New makes a client. What is left empty comes from the data directory, but the
+// token that is kept there goes to no server except on this machine.
+func New(address, token string, dir datadir.Dir) (*Client, error) {
+	local, _ := dir.Read(datadir.URL) // without it, the default is as good a guess
+	address = cmp.Or(address, local, DefaultURL)
+	if !strings.Contains(address, "://") {
+		address = "http://" + address
+	}
+	base, err := url.Parse(address)
+	if err != nil || base.Host == "" || base.Scheme != "http" && base.Scheme != "https" {
+		return nil, control.Refuse(model.InvalidDefinition.Issue("the server's address is no HTTP URL").
+			WithHint("Write --url or ROOTSTREAM_URL as %s.", DefaultURL))
+	}
+	if host := base.Hostname(); token == "" && (address == local || host == "localhost" || net.ParseIP(host).IsLoopback()) {
+		token, _ = dir.Read(datadir.Token) // without it, the server's refusal says what to set
+	}
+	return &Client{base: base, token: strings.TrimSpace(token), http: &http.Client{
+		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+	}}, nil
+}
+
+// A request is a method, the segments of a path, and optionally a query and a body.
+type request struct {
+	method string
+	path   []string
+	query  url.Values
+	body   any
+}
+
+func call[Answer any](ctx context.Context, c *Client, r request) (answer Answer, err error) {
+	response, err := c.send(ctx, r)
+	if err != nil {
+		return answer, c.unreachable(ctx, err)
+	}
+	defer response.Body.Close()
+	body, err := io.ReadAll(response.Body)
+	if err != nil {
+		return answer, c.unreachable(ctx, err)
+	}
+	if response.StatusCode/100 == 2 && json.Unmarshal(body, &answer) == nil {
+		return answer, nil
+	}
+	var refusal control.Refusal
+	if json.Unmarshal(body, &refusal) != nil || len(refusal.Issues) == 0 {
+		return answer, control.Refuse(model.ControlUnavailable.Issue("%s answered %s, but not as Rootstream does", c.base.Redacted(), response.Status).
+			WithHint("Check ROOTSTREAM_URL, and any proxy on the way."))
+	}
+	if refusal.Code == model.Unauthenticated {
+		return answer, control.Refuse(refusal.Issues[0].
+			WithHint("Set ROOTSTREAM_TOKEN. On the server's machine, naming its --data-dir is enough."))
+	}
+	return answer, &refusal
+}
+
+func (c *Client) send(ctx context.Context, r request) (*http.Response, error) {
+	var body io.Reader
+	if r.body != nil {
+		var text bytes.Buffer
+		encoder := json.NewEncoder(&text)
+		encoder.SetEscapeHTML(false)
+		if err := encoder.Encode(r.body); err != nil {
+			return nil, err
+		}
+		body = &text
+	}
+	address := strings.TrimSuffix(c.base.String(), "/")
+	for _, segment := range r.path {
+		address += "/" + url.PathEscape(segment)
+	}
+	request, err := http.NewRequestWithContext(ctx, r.method, address, body)
+	if err != nil {
+		return nil, err
+	}
+	request.URL.RawQuery = r.query.Encode()
+	request.Header.Set("Content-Type", "application/json")
+	if c.token != "" {
+		request.Header.Set("Authorization", "Bearer "+c.token)
+	}
+	return c.http.Do(request)
+}
+
+func (c *Client) unreachable(ctx context.Context, err error) error {
+	if ctx.Err() != nil {
+		return ctx.Err()
+	}
+	if wrapped, ok := errors.AsType[*url.Error](err); ok {
+		err = wrapped.Err
+	}
+	return control.Refuse(model.ControlUnavailable.Issue("no answer from %s: %v", c.base.Redacted(), err).
+		WithHint("Start a server with `rootstream serve`, or set ROOTSTREAM_URL to one that runs."))
+}

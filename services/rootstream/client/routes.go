@@ -1,0 +1,180 @@
+package client
+
+import (
+	"context"
+	"net/http"
+	"net/url"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/rootstream/rootstream/services/control"
+	"github.com/rootstream/rootstream/services/control/pipelinefile"
+	"github.com/rootstream/rootstream/services/internal/model"
+	"github.com/rootstream/rootstream/services/internal/store"
+)
+
+// A Name is a pipeline, or one of its entities.
+type Name struct{ Pipeline, Entity string }
+
+func (n Name) String() string {
+	if n.Entity == "" {
+		return n.Pipeline
+	}
+	return n.Pipeline + "/" + n.Entity
+}
+
+// on is a request to a route of the pipeline, for the entity if there is one.
+func (n Name) on(method, route string) request {
+	r := request{method: method, path: []string{"pipelines", n.Pipeline}, query: url.Values{}}
+	if route != "" {
+		r.path = append(r.path, strings.Split(route, "/")...)
+	}
+	return r.with("entity", n.Entity)
+}
+
+// under is a request to a route of the entity.
+func (n Name) under(method, route string, body any) request {
+	return request{method: method, path: []string{"pipelines", n.Pipeline, "entities", n.Entity, route}, body: body}
+}
+
+func (r request) with(parameter, value string) request {
+	if r.query == nil {
+		r.query = url.Values{}
+	}
+	if value != "" {
+		r.query.Add(parameter, value)
+	}
+	return r
+}
+
+func (r request) flag(parameter string, set bool) request {
+	if !set {
+		return r
+	}
+	return r.with(parameter, "true")
+}
+
+func onFiles[Body any](route string, body Body) request {
+	return request{method: http.MethodPost, path: []string{"pipeline-files", route}, body: body}
+}
+
+// Plan says what applying a file would do.
+func (c *Client) Plan(ctx context.Context, f *pipelinefile.File) (control.Plan, error) {
+	return call[control.Plan](ctx, c, onFiles("plan", f))
+}
+
+// Apply saves a file.
+func (c *Client) Apply(ctx context.Context, f *pipelinefile.File, o control.ApplyOptions) (control.Plan, error) {
+	return call[control.Plan](ctx, c, onFiles("apply", f).flag("start", o.Start).flag("resync", o.Resync).flag("prune", o.Prune))
+}
+
+// FileDraftRequest is TEMP.
+type FileDraftRequest struct {
+	Pipeline  string               `json:"pipeline"`
+	Source    pipelinefile.Source  `json:"source"`
+	Target    *pipelinefile.Target `json:"target,omitempty"`
+	Schema    string               `json:"schema,omitempty"`
+	RootTable string               `json:"rootTable,omitempty"`
+}
+
+// FileDraft is TEMP.
+type FileDraft struct {
+	File   pipelinefile.File `json:"file"`
+	Issues []model.Issue     `json:"issues"`
+}
+
+// Draft makes a file from a source's catalog.
+func (c *Client) Draft(ctx context.Context, draft FileDraftRequest) (FileDraft, error) {
+	return call[FileDraft](ctx, c, onFiles("draft", draft))
+}
+
+// Export gives the file of a pipeline, with all of its entities or one.
+func (c *Client) Export(ctx context.Context, n Name) (pipelinefile.File, error) {
+	return call[pipelinefile.File](ctx, c, n.on(http.MethodGet, "file"))
+}
+
+// Status gives the status of entities. The zero Name means those of all pipelines.
+func (c *Client) Status(ctx context.Context, n Name) (control.Statuses, error) {
+	if n.Pipeline == "" {
+		return call[control.Statuses](ctx, c, request{method: http.MethodGet, path: []string{"entities-status"}})
+	}
+	return call[control.Statuses](ctx, c, n.on(http.MethodGet, "entities-status"))
+}
+
+// Start starts entities.
+func (c *Client) Start(ctx context.Context, n Name, o control.StartOptions) (control.Outcome, error) {
+	return call[control.Outcome](ctx, c, n.on(http.MethodPost, "commands/sync/start").
+		flag("withSnapshot", o.Snapshot).flag("emptyFirst", o.EmptyFirst).flag("fromNow", o.FromNow))
+}
+
+// Emptyings counts what a start into an emptied target would delete.
+func (c *Client) Emptyings(ctx context.Context, n Name) (control.Emptyings, error) {
+	return call[control.Emptyings](ctx, c, n.on(http.MethodGet, "commands/sync/empty-first"))
+}
+
+// Stop stops entities.
+func (c *Client) Stop(ctx context.Context, n Name) (control.Outcome, error) {
+	return call[control.Outcome](ctx, c, n.on(http.MethodPost, "commands/sync/stop"))
+}
+
+// Delete removes an entity, or a pipeline with its entities.
+func (c *Client) Delete(ctx context.Context, n Name, force bool) (control.Outcome, error) {
+	route := "config/entities"
+	if n.Entity == "" {
+		route = ""
+	}
+	return call[control.Outcome](ctx, c, n.on(http.MethodDelete, route).flag("force", force))
+}
+
+// Wait returns when the entities have caught up, cannot, or the timeout has passed. Zero means none.
+func (c *Client) Wait(ctx context.Context, n Name, timeout time.Duration) (control.Waited, error) {
+	return call[control.Waited](ctx, c, n.on(http.MethodPost, "commands/sync/wait").
+		with("timeoutSeconds", strconv.FormatFloat(timeout.Seconds(), 'f', -1, 64)))
+}
+
+// Preview gives an entity's documents as they would be written.
+func (c *Client) Preview(ctx context.Context, n Name, keys []control.RootKey, limit int) (control.Preview, error) {
+	return call[control.Preview](ctx, c, n.under(http.MethodPost, "preview", control.PreviewRequest{RootKeys: keys, Limit: limit}))
+}
+
+// Get gives an entity's documents as the target holds them.
+func (c *Client) Get(ctx context.Context, n Name, keys []control.RootKey) (control.Documents, error) {
+	return call[control.Documents](ctx, c, n.under(http.MethodPost, "documents", control.GetRequest{RootKeys: keys}))
+}
+
+// Skipped lists an entity's skipped roots.
+func (c *Client) Skipped(ctx context.Context, n Name) (control.SkippedRoots, error) {
+	return call[control.SkippedRoots](ctx, c, n.under(http.MethodGet, "skipped-roots", nil))
+}
+
+func (n Name) onSweep(method string) request {
+	return Name{Pipeline: n.Pipeline}.on(method, "commands/sync/reconcile").with("entityId", n.Entity)
+}
+
+// Reconcile starts a sweep of an entity.
+func (c *Client) Reconcile(ctx context.Context, n Name, mode store.SweepMode, dryRun bool) (control.Sweep, error) {
+	return call[control.Sweep](ctx, c, n.onSweep(http.MethodPost).with("mode", string(mode)).with("dryRun", strconv.FormatBool(dryRun)))
+}
+
+// Sweep says where an entity's sweep stands.
+func (c *Client) Sweep(ctx context.Context, n Name) (control.Sweep, error) {
+	return call[control.Sweep](ctx, c, n.onSweep(http.MethodGet))
+}
+
+// Verify starts comparing entities with their source.
+func (c *Client) Verify(ctx context.Context, n Name, repair bool) (control.Verifications, error) {
+	return call[control.Verifications](ctx, c, n.on(http.MethodPost, "commands/sync/verify").flag("repair", repair))
+}
+
+// Verifications says where the comparisons stand.
+func (c *Client) Verifications(ctx context.Context, n Name) (control.Verifications, error) {
+	return call[control.Verifications](ctx, c, n.on(http.MethodGet, "commands/sync/verify"))
+}
+
+// Notifications gives a page of notifications, newest first.
+func (c *Client) Notifications(ctx context.Context, f control.NotificationFilter) (control.Notifications, error) {
+	return call[control.Notifications](ctx, c, request{method: http.MethodGet, path: []string{"notifications"}}.
+		with("pipelineId", f.Pipeline).with("entityId", f.Entity).with("level", string(f.Level)).flag("unread", f.Unread).
+		with("limit", strconv.Itoa(f.Limit)).with("offset", strconv.Itoa(f.Offset)))
+}

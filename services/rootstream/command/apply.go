@@ -1,0 +1,87 @@
+package command
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	"github.com/rootstream/rootstream/services/control"
+	"github.com/rootstream/rootstream/services/rootstream/client"
+	"github.com/rootstream/rootstream/services/rootstream/term"
+)
+
+// Apply saves a file.
+type Apply struct {
+	Input
+	Start  bool `help:"Start the entities that have never run, with their snapshot."`
+	Resync bool `help:"Copy again the entities that the change outdates."`
+	Prune  bool `help:"Delete the entities that the file leaves out. Their documents stay."`
+	Consent
+	Remote
+}
+
+// Run saves all of the file or nothing.
+func (c *Apply) Run(ctx context.Context, s *Session) error {
+	file := c.load(s, false)
+	plan, goOn, err := c.confirmPrune(ctx, s, file)
+	if goOn {
+		plan, err = c.submit(ctx, s, file, func(server *client.Client) (control.Plan, error) {
+			return server.Apply(ctx, &file.File, control.ApplyOptions{Start: c.Start, Resync: c.Resync, Prune: c.Prune})
+		})
+	}
+	if err != nil {
+		return err
+	}
+	return answer(s, plan, plan.Valid, func() {
+		if !plan.Valid {
+			file.showIssues(s.Err, plan.Issues)
+			s.Err.Line("%s was not applied: %s.", file.name, term.Red(tally(plan.Issues)))
+			return
+		}
+		file.showIssues(s.Out, plan.Issues)
+		showChanges(s.Out, plan, true)
+		showNextStep(s.Out, plan)
+	})
+}
+
+// confirmPrune names what --prune would delete, and asks. It gives the plan if that is not valid.
+func (c *Apply) confirmPrune(ctx context.Context, s *Session, file loaded) (_ control.Plan, goOn bool, _ error) {
+	if !c.Prune || c.Yes {
+		return control.Plan{}, true, nil
+	}
+	plan, err := c.submit(ctx, s, file, func(server *client.Client) (control.Plan, error) { return server.Plan(ctx, &file.File) })
+	var absent []string
+	for _, entity := range plan.Entities {
+		if entity.Action == control.ActionAbsent {
+			absent = append(absent, entity.Name)
+		}
+	}
+	if err != nil || !plan.Valid {
+		return plan, false, err
+	}
+	if len(absent) > 0 {
+		s.Err.Line("--prune deletes %s of %s: %s. %s", term.Count(len(absent), "entity"), plan.Pipeline.Name, strings.Join(absent, ", "), whatStays)
+		err = c.ask(ctx, s)
+	}
+	return plan, err == nil, err
+}
+
+func showNextStep(p *term.Printer, plan control.Plan) {
+	pipeline := shellWord(plan.Pipeline.Name)
+	has := func(test func(control.Change) bool) bool { return slices.ContainsFunc(plan.Entities, test) }
+	switch {
+	case changesNothing(plan):
+		p.Line("Nothing changed.")
+	case has(func(e control.Change) bool { return e.Starts }):
+		p.Line("Applied. To wait until the target has caught up: %s", term.Cyan("rootstream wait "+pipeline))
+	case has(func(e control.Change) bool { return e.Action == control.ActionCreate }):
+		p.Line("Applied. To start it: %s", term.Cyan("rootstream start "+pipeline))
+	default:
+		p.Line("Applied.")
+	}
+	for _, entity := range plan.Entities {
+		if outdated(entity) && !entity.Starts {
+			p.Line("To copy %s again: %s", entity.Name, term.Cyan("rootstream start --snapshot "+shellWord(plan.Pipeline.Name+"/"+entity.Name)))
+		}
+	}
+}

@@ -1,0 +1,42 @@
+package command
+
+import (
+	"encoding/json"
+	"errors"
+	"io"
+	"reflect"
+
+	"github.com/rootstream/rootstream/messages"
+	"github.com/rootstream/rootstream/services/control"
+	"github.com/rootstream/rootstream/services/internal/model"
+)
+
+// Decode shows a stream's message as JSON.
+type Decode struct{}
+
+// maxMessage is the most that Decode reads.
+const maxMessage = 1 << 30
+
+type decoded struct {
+	Kind    string           `json:"kind"`
+	Message messages.Message `json:"message"`
+}
+
+// Run passes JSON through, so that one translator serves every stream and bucket.
+func (Decode) Run(s *Session) error {
+	data, err := io.ReadAll(io.LimitReader(s.In, maxMessage))
+	if err != nil {
+		return err
+	}
+	if json.Valid(data) {
+		return s.Out.JSON(json.RawMessage(data))
+	}
+	message, err := messages.Decode(data)
+	if errors.Is(err, messages.ErrTooNew) {
+		return control.Refuse(model.FormatTooNew.Issue("%v", err))
+	} else if err != nil {
+		return control.Refuse(model.InvalidDefinition.Issue("standard input is %v", err).
+			WithHint(`Give it the body of one message: nats stream view STREAM --translate "rootstream decode"`))
+	}
+	return s.Out.JSON(decoded{Kind: reflect.TypeOf(message).Elem().Name(), Message: message})
+}

@@ -1,0 +1,138 @@
+package command
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"github.com/rootstream/rootstream/services/control"
+	"github.com/rootstream/rootstream/services/control/pipelinefile"
+	"github.com/rootstream/rootstream/services/internal/model"
+	"github.com/rootstream/rootstream/services/rootstream/term"
+)
+
+// Input is the flag of a command that reads a pipeline file.
+type Input struct {
+	File string `short:"f" required:"" placeholder:"FILE" help:"The pipeline file, in YAML or JSON; - for standard input."`
+}
+
+// A loaded file knows the name that its issues are shown under.
+type loaded struct {
+	*pipelinefile.Parsed
+	name string
+}
+
+// load never fails: a file that cannot be read has that as its issue.
+func (in Input) load(s *Session, optionalVariables bool) loaded {
+	file := loaded{name: in.File}
+	if in.File == "-" {
+		file.name = "<stdin>"
+	}
+	data, err := in.read(s)
+	if err != nil {
+		file.Parsed = &pipelinefile.Parsed{Issues: []model.Issue{
+			model.InvalidDefinition.Issue("the file cannot be read: %v", err).WithHint("Check the path after -f."),
+		}}
+		return file
+	}
+	file.Parsed = pipelinefile.Parse(data, pipelinefile.Variables{Lookup: os.LookupEnv, Optional: optionalVariables})
+	if source := &file.File.Source; source.Type == model.SourceSQLite {
+		source.URL = absolute(source.URL, filepath.Dir(in.File), ".")
+	}
+	file.File.Target.CAFile = absolute(file.File.Target.CAFile, filepath.Dir(in.File), ".")
+	return file
+}
+
+func (in Input) read(s *Session) ([]byte, error) {
+	from := s.In
+	if in.File != "-" {
+		file, err := os.Open(in.File)
+		if failure, ok := errors.AsType[*os.PathError](err); ok {
+			return nil, failure.Err
+		}
+		defer file.Close()
+		from = file
+	}
+	return io.ReadAll(io.LimitReader(from, pipelinefile.MaxSize+1))
+}
+
+// absolute resolves a relative path against the first folder that has the file,
+// since the server runs in another. If none has it, the path is the server's.
+func absolute(path string, folders ...string) string {
+	for _, folder := range folders {
+		candidate, err := filepath.Abs(filepath.Join(folder, path))
+		if info, missing := os.Stat(candidate); !filepath.IsAbs(path) && err == nil && missing == nil && !info.IsDir() {
+			return candidate
+		}
+	}
+	return path
+}
+
+// placed gives the file's own issues, and then others moved to their places in it.
+func (f loaded) placed(issues []model.Issue) []model.Issue {
+	all := append([]model.Issue{}, f.Issues...)
+	for _, issue := range issues {
+		all = append(all, f.Place(issue))
+	}
+	return all
+}
+
+// refused is the plan of a file that was not saved: err's issues, if any, after its own.
+func (f loaded) refused(err error) (control.Plan, error) {
+	plan := control.Plan{Validation: control.Validation{Entities: []control.Change{}}, SQL: []string{}}
+	if refusal, ok := errors.AsType[*control.Refusal](err); ok {
+		plan.Issues = refusal.Issues
+	} else if err != nil {
+		return plan, err
+	}
+	return plan, nil
+}
+
+// place moves all of a validation's issues to their places in the file.
+func (f loaded) place(v *control.Validation) {
+	v.Issues = f.placed(v.Issues)
+	for _, entity := range v.Entities {
+		for i, reason := range entity.Verdict.Reasons {
+			reason.Entity = entity.Name
+			entity.Verdict.Reasons[i] = f.Place(reason)
+		}
+	}
+}
+
+// showIssues writes the warnings first, so that the errors are the last thing on the screen.
+func (f loaded) showIssues(p *term.Printer, issues []model.Issue) {
+	for _, severity := range []model.Severity{model.SeverityWarning, model.SeverityError} {
+		for _, issue := range issues {
+			if issue.Severity != severity {
+				continue
+			}
+			if issue.Location == nil && !slices.Contains(f.Issues, issue) {
+				p.Issue(issue, nil)
+			} else {
+				p.Issue(issue, &term.File{Name: f.name, Line: f.Line})
+			}
+			p.Line("")
+		}
+	}
+}
+
+// tally counts issues in words: "2 errors and 1 warning".
+func tally(issues []model.Issue) string {
+	var errs int
+	for _, issue := range issues {
+		if issue.Severity == model.SeverityError {
+			errs++
+		}
+	}
+	switch warnings := len(issues) - errs; {
+	case warnings == 0:
+		return term.Count(errs, "error")
+	case errs == 0:
+		return term.Count(warnings, "warning")
+	default:
+		return fmt.Sprintf("%s and %s", term.Count(errs, "error"), term.Count(warnings, "warning"))
+	}
+}

@@ -1,0 +1,182 @@
+package command
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	"github.com/rootstream/rootstream/services/control"
+	"github.com/rootstream/rootstream/services/internal/model"
+	"github.com/rootstream/rootstream/services/rootstream/client"
+	"github.com/rootstream/rootstream/services/rootstream/term"
+)
+
+// Plan shows what applying a file would do.
+type Plan struct {
+	Input
+	SQL bool `name:"sql" help:"Print the script for the DBA instead: grants, and the statements that enable capture."`
+	Remote
+}
+
+// Run changes nothing.
+func (c *Plan) Run(ctx context.Context, s *Session) error {
+	file := c.load(s, false)
+	plan, err := c.submit(ctx, s, file, func(server *client.Client) (control.Plan, error) { return server.Plan(ctx, &file.File) })
+	if err != nil {
+		return err
+	}
+	if c.SQL {
+		// The script is the cure for missing capture, so that error does not fail it.
+		others := slices.DeleteFunc(slices.Clone(plan.Issues), func(i model.Issue) bool {
+			return len(plan.SQL) > 0 && (i.Code == model.CaptureNotEnabled || i.Code == model.CaptureColumnsMissing)
+		})
+		return answer(s, plan, !model.HasErrors(others), func() {
+			file.showIssues(s.Err, others)
+			showScript(s.Out, plan.SQL, !model.HasErrors(others))
+		})
+	}
+	return answer(s, plan, plan.Valid, func() {
+		file.showIssues(s.Out, plan.Issues)
+		showChanges(s.Out, plan, false)
+		switch {
+		case !plan.Valid:
+			s.Out.Line("It cannot be applied: %s.", term.Red(tally(plan.Issues)))
+		case changesNothing(plan):
+			s.Out.Line("Nothing would change.")
+		default:
+			s.Out.Line("Nothing was changed. To do this: %s", term.Cyan("rootstream apply -f "+shellWord(c.File)+suggestedFlags(plan)))
+		}
+	})
+}
+
+// submit sends a file, unless it has errors of its own. A refusal becomes a plan
+// that is not valid, and every issue gets its place in the file.
+func (r Remote) submit(ctx context.Context, s *Session, file loaded, send func(*client.Client) (control.Plan, error)) (plan control.Plan, err error) {
+	if model.HasErrors(file.Issues) {
+		plan, _ = file.refused(nil)
+		plan.Issues = file.CheckStatements()
+		file.place(&plan.Validation)
+		return plan, nil
+	}
+	server, err := r.connect(s)
+	if err == nil {
+		plan, err = during(ctx, s, saying("Checking the source and the target"), func() (control.Plan, error) { return send(server) })
+	}
+	if err != nil {
+		plan, err = file.refused(err)
+	}
+	file.place(&plan.Validation)
+	return plan, err
+}
+
+func showScript(p *term.Printer, statements []string, complete bool) {
+	if len(statements) == 0 && complete {
+		p.Line("-- The source needs no grant and no statement.")
+	}
+	for _, statement := range statements {
+		if statement = strings.TrimSpace(statement); !strings.HasSuffix(statement, ";") && !strings.HasPrefix(statement, "--") {
+			statement += ";"
+		}
+		p.Script(statement)
+	}
+}
+
+func changesNothing(plan control.Plan) bool {
+	return plan.Pipeline.Action == control.ActionUnchanged && !slices.ContainsFunc(plan.Entities, func(e control.Change) bool {
+		return e.Starts || e.Action != control.ActionUnchanged && e.Action != control.ActionAbsent
+	})
+}
+
+func suggestedFlags(plan control.Plan) (flags string) {
+	if slices.ContainsFunc(plan.Entities, func(e control.Change) bool { return e.Action == control.ActionCreate }) {
+		flags += " --start"
+	}
+	if slices.ContainsFunc(plan.Entities, outdated) {
+		flags += " --resync"
+	}
+	return flags
+}
+
+func outdated(e control.Change) bool {
+	return e.Resync == control.ResyncDue || e.Resync == control.ResyncRequired
+}
+
+// showChanges lists the pipeline and its entities, with what is to be done to each, or was.
+func showChanges(p *term.Printer, plan control.Plan, done bool) {
+	if plan.Pipeline.Name == "" {
+		return
+	}
+	mark, verb := action(plan.Pipeline.Action, done)
+	p.Line("%s pipeline %s: %s", mark, term.Bold(plan.Pipeline.Name), verb)
+	for _, change := range plan.Pipeline.Changes {
+		p.Line("    %s", change)
+	}
+	var rows [][]term.Span
+	for _, entity := range plan.Entities {
+		mark, verb := action(entity.Action, done)
+		notes := consequences(entity, done)
+		for _, change := range entity.Changes {
+			notes = append(notes, term.Plain(change))
+		}
+		if len(notes) == 0 {
+			notes = []term.Span{{}}
+		}
+		rows = append(rows, []term.Span{mark, term.Bold(entity.Name), verb, verdict(entity), notes[0]})
+		for _, note := range notes[1:] {
+			rows = append(rows, []term.Span{4: note})
+		}
+	}
+	p.Table("  ", make([]term.Column, 5), rows)
+	p.Line("")
+}
+
+func action(a control.Action, done bool) (mark, verb term.Span) {
+	switch a {
+	case control.ActionCreate:
+		return term.Green("+"), term.Green(tense(done, "create", "created"))
+	case control.ActionUpdate:
+		return term.Yellow("~"), term.Yellow(tense(done, "update", "updated"))
+	case control.ActionDelete:
+		return term.Red("-"), term.Red(tense(done, "delete", "deleted"))
+	case control.ActionAbsent:
+		return term.Yellow("?"), term.Yellow("not in the file")
+	}
+	return term.Dim("="), term.Dim("unchanged")
+}
+
+func tense(done bool, future, past string) string {
+	if done {
+		return past
+	}
+	return future
+}
+
+func verdict(e control.Change) term.Span {
+	switch {
+	case e.Action == control.ActionAbsent || e.Action == control.ActionDelete:
+		return term.Span{}
+	case e.Verdict.Mode == model.ModeCDC:
+		return term.Plain(string(e.Verdict.Mode))
+	}
+	return term.Yellow(string(e.Verdict.Mode))
+}
+
+func consequences(e control.Change, done bool) (notes []term.Span) {
+	switch {
+	case e.Action == control.ActionAbsent:
+		return []term.Span{term.Plain("kept; apply --prune removes it")}
+	case e.Starts && outdated(e):
+		return []term.Span{term.Green(tense(done, "is copied again", "copying again"))}
+	case e.Starts:
+		return []term.Span{term.Green(tense(done, "starts", "started"))}
+	case e.Stops:
+		notes = append(notes, term.Yellow(tense(done, "stops", "stopped")))
+	}
+	switch e.Resync {
+	case control.ResyncDue:
+		notes = append(notes, term.Yellow("a resync is due: its documents lack the change"))
+	case control.ResyncRequired:
+		notes = append(notes, term.Red("a resync is required: it cannot go on where it is"))
+	}
+	return notes
+}

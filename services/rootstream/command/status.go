@@ -1,0 +1,191 @@
+package command
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/dustin/go-humanize"
+
+	"github.com/rootstream/rootstream/services/control"
+	"github.com/rootstream/rootstream/services/internal/model"
+	"github.com/rootstream/rootstream/services/internal/store"
+	"github.com/rootstream/rootstream/services/rootstream/client"
+	"github.com/rootstream/rootstream/services/rootstream/term"
+)
+
+// Status shows how entities are doing.
+type Status struct {
+	Name name `arg:"" optional:"" help:"pipeline or pipeline/entity. By default, all."`
+	Remote
+}
+
+var statusColumns = []term.Column{
+	{Title: "ENTITY"}, {Title: "STATE"}, {Title: "LAG", Right: true},
+	{Title: "WRITTEN", Right: true}, {Title: "UNCHANGED", Right: true}, {Title: "DELETED", Right: true}, {Title: "SKIPPED", Right: true},
+	{Title: "RETENTION LEFT", Right: true}, {Title: "LOG HELD", Right: true}, {Title: "QUEUED"}, {Title: "NOW"},
+}
+
+// Run succeeds whatever the states are.
+func (c *Status) Run(ctx context.Context, s *Session) error {
+	server, err := c.connect(s)
+	if err != nil {
+		return err
+	}
+	statuses, err := server.Status(ctx, c.Name.Name)
+	if err != nil {
+		return err
+	}
+	return answer(s, statuses, true, func() {
+		if len(statuses.Entities) == 0 {
+			s.Out.Line("There are no entities yet. %s drafts a pipeline file, and %s saves one.", term.Cyan("rootstream init"), term.Cyan("rootstream apply"))
+		}
+		var rows [][]term.Span
+		for _, status := range statuses.Entities {
+			rows = append(rows, statusRow(status))
+		}
+		s.Out.Table("", statusColumns, rows)
+		for _, status := range statuses.Entities {
+			showTroubles(s.Out, status.EntityRef, status.Error, status.Warnings...)
+		}
+	})
+}
+
+func statusRow(e control.Status) []term.Span {
+	var retention, retained term.Span
+	if e.RetentionLeftSeconds != nil {
+		retention = term.Plain(seconds(*e.RetentionLeftSeconds))
+	}
+	if e.RetainedBytes > 0 {
+		retained = term.Plain(humanize.IBytes(uint64(e.RetainedBytes)))
+	}
+	lag := term.Plain(seconds(e.LagSeconds))
+	if e.State == store.StateStopped || e.State == store.StateFailed {
+		lag = term.Dim("-") // nothing is being captured, so nobody knows
+	}
+	return []term.Span{
+		term.Bold(nameOf(e.EntityRef).String()), state(e.State), lag,
+		number(e.Counters.Written), number(e.Counters.Unchanged), number(e.Counters.Deleted), number(e.Counters.Skipped),
+		retention, retained, queued(e.Queues), term.Plain(activity(e)),
+	}
+}
+
+func seconds(n float64) string { return term.Duration(time.Duration(n * float64(time.Second))) }
+
+func number(n int64) term.Span {
+	if n == 0 {
+		return term.Dim("0")
+	}
+	return term.Plain(humanize.Comma(n))
+}
+
+func state(s store.State) term.Span {
+	switch s {
+	case store.StateRunning, store.StateCompleted:
+		return term.Green(string(s))
+	case store.StateSnapshot:
+		return term.Cyan(string(s))
+	case store.StateDegraded:
+		return term.Yellow(string(s))
+	case store.StateHeld, store.StateFailed:
+		return term.Red(string(s))
+	}
+	return term.Dim(string(s))
+}
+
+func queued(queues []control.Queue) term.Span {
+	var waiting []string
+	for _, queue := range queues {
+		if queue.Messages > 0 {
+			waiting = append(waiting, fmt.Sprintf("%s %d", strings.ToLower(queue.Stage), queue.Messages))
+		}
+	}
+	if len(waiting) == 0 {
+		return term.Dim("0")
+	}
+	return term.Plain(strings.Join(waiting, ", "))
+}
+
+func activity(e control.Status) string {
+	switch copying := e.Snapshot; {
+	case e.Maintenance:
+		return "maintenance"
+	case copying != nil && copying.Finished.IsZero() && copying.Estimate > copying.Roots:
+		return fmt.Sprintf("snapshot at %s of about %s (%d%%)", humanize.Comma(copying.Roots), term.Count(copying.Estimate, "root"), 100*copying.Roots/copying.Estimate)
+	case copying != nil && copying.Finished.IsZero():
+		return "snapshot at " + term.Count(copying.Roots, "root")
+	case e.Sweep == store.SweepRunning:
+		return "sweep"
+	}
+	return ""
+}
+
+// showTroubles writes an entity's error and warnings, each after an empty line.
+func showTroubles(p *term.Printer, entity control.EntityRef, failure *model.Issue, warnings ...model.Issue) {
+	if failure != nil {
+		warnings = append([]model.Issue{*failure}, warnings...)
+	}
+	for _, issue := range warnings {
+		issue.Entity = nameOf(entity).String()
+		p.Line("")
+		p.Issue(issue, nil)
+	}
+}
+
+// Wait waits until all that was committed before the call is in the target.
+type Wait struct {
+	Name    name          `arg:"" help:"pipeline or pipeline/entity."`
+	Timeout time.Duration `placeholder:"DURATION" help:"Give up after this long, such as 90s or 10m. By default, never."`
+	Remote
+}
+
+// Run fails at once if an entity cannot catch up by itself.
+func (c *Wait) Run(ctx context.Context, s *Session) error {
+	if c.Timeout < 0 {
+		return usage("--timeout cannot be negative")
+	}
+	server, err := c.connect(s)
+	if err != nil {
+		return err
+	}
+	began := time.Now()
+	waited, err := during(ctx, s, c.progress(server), func() (control.Waited, error) { return server.Wait(ctx, c.Name.Name, c.Timeout) })
+	if err != nil {
+		return err
+	}
+	return answer(s, waited, waited.Done, func() {
+		if waited.Done {
+			s.Out.Line("%s %s %s", term.Bold(c.Name.String()), term.Green("has caught up"), term.Dim("("+term.Duration(time.Since(began))+")"))
+		}
+		for _, entity := range waited.Entities {
+			if !entity.Done {
+				s.Err.Line("%s has not caught up after %s: it is %s.", term.Bold(nameOf(entity.EntityRef).String()), term.Duration(time.Since(began)), state(entity.State))
+			}
+		}
+		for _, entity := range waited.Entities {
+			if !entity.Done {
+				showTroubles(s.Err, entity.EntityRef, entity.Error)
+			}
+		}
+	})
+}
+
+func (c *Wait) progress(server *client.Client) func(context.Context, *term.Progress) {
+	return func(ctx context.Context, progress *term.Progress) {
+		statuses, _ := server.Status(ctx, c.Name.Name) // the wait itself reports a failure
+		what := "Waiting for " + c.Name.String()
+		var roots, estimate int64
+		for _, e := range statuses.Entities {
+			if e.Error != nil {
+				progress.Show(fmt.Sprintf("%s is %s: %s", e.Name, e.State, e.Error.Code), 0, 0)
+				return
+			}
+			if e.State == store.StateSnapshot && e.Snapshot != nil {
+				roots, estimate = roots+e.Snapshot.Roots, estimate+e.Snapshot.Estimate
+				what = "Copied " + term.Count(roots, "root")
+			}
+		}
+		progress.Show(what, roots, estimate)
+	}
+}

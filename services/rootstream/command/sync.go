@@ -1,0 +1,137 @@
+package command
+
+import (
+	"context"
+	"strings"
+
+	"github.com/rootstream/rootstream/services/control"
+	"github.com/rootstream/rootstream/services/rootstream/client"
+	"github.com/rootstream/rootstream/services/rootstream/term"
+)
+
+// Start starts entities.
+type Start struct {
+	Name       name `arg:"" help:"pipeline or pipeline/entity."`
+	Snapshot   bool `xor:"copy" help:"Copy everything again, over what the target holds."`
+	EmptyFirst bool `xor:"empty" help:"Delete the entity's documents or rows, then copy everything again."`
+	FromNow    bool `xor:"copy,empty" help:"Copy nothing: adopt a target that is already filled."`
+	Consent
+	Remote
+}
+
+// Run returns once the start is recorded.
+func (c *Start) Run(ctx context.Context, s *Session) error {
+	server, err := c.connect(s)
+	if err != nil {
+		return err
+	}
+	if c.EmptyFirst {
+		if err := c.confirmEmptying(ctx, s, server); err != nil {
+			return err
+		}
+	}
+	outcome, err := server.Start(ctx, c.Name.Name, control.StartOptions{Snapshot: c.Snapshot, EmptyFirst: c.EmptyFirst, FromNow: c.FromNow})
+	if err != nil {
+		return err
+	}
+	return showOutcome(s, c.Name, outcome, "started", "was running already")
+}
+
+func (c *Start) confirmEmptying(ctx context.Context, s *Session, server *client.Client) error {
+	emptyings, err := during(ctx, s, saying("Counting what the target holds"), func() (control.Emptyings, error) {
+		return server.Emptyings(ctx, c.Name.Name)
+	})
+	if err != nil {
+		return err
+	}
+	for _, e := range emptyings.Entities {
+		if e.Whole {
+			s.Err.Line("%s: this deletes all that %s holds, whoever wrote it: %s.", nameOf(e.EntityRef), e.Place, term.Red(term.Count(e.Documents, "document")))
+		} else {
+			s.Err.Line("%s: this deletes %s from %s.", nameOf(e.EntityRef), term.Red(term.Count(e.Documents, "document")), e.Place)
+		}
+	}
+	return c.ask(ctx, s)
+}
+
+// Stop stops entities.
+type Stop struct {
+	Name name `arg:"" help:"pipeline or pipeline/entity."`
+	Remote
+}
+
+// Run keeps the entities' positions.
+func (c *Stop) Run(ctx context.Context, s *Session) error {
+	server, err := c.connect(s)
+	if err != nil {
+		return err
+	}
+	outcome, err := server.Stop(ctx, c.Name.Name)
+	if err != nil {
+		return err
+	}
+	return showOutcome(s, c.Name, outcome, "stopped", "was stopped already")
+}
+
+// Delete removes an entity, or a pipeline with its entities.
+type Delete struct {
+	Name  name `arg:"" help:"pipeline or pipeline/entity."`
+	Force bool `help:"Delete even if the source cannot be reached, and leave its slot there."`
+	Consent
+	Remote
+}
+
+const whatStays = "Positions and queued work are lost; the documents stay in the target."
+
+// Run leaves the documents.
+func (c *Delete) Run(ctx context.Context, s *Session) error {
+	server, err := c.connect(s)
+	if err != nil {
+		return err
+	}
+	entities, err := c.Name.entities(ctx, server)
+	if err != nil {
+		return err
+	}
+	var names []string
+	for _, entity := range entities {
+		names = append(names, entity.Entity)
+	}
+	switch {
+	case c.Name.Entity != "":
+		s.Err.Line("This deletes the entity %s. %s", c.Name.Name, whatStays)
+	case len(names) == 0:
+		s.Err.Line("This deletes the pipeline %s, which has no entities.", c.Name.Name)
+	default:
+		s.Err.Line("This deletes the pipeline %s and %s: %s. %s", c.Name.Name, term.Count(len(names), "entity"), strings.Join(names, ", "), whatStays)
+	}
+	if err := c.ask(ctx, s); err != nil {
+		return err
+	}
+	outcome, err := server.Delete(ctx, c.Name.Name, c.Force)
+	if err != nil {
+		return err
+	}
+	return answer(s, outcome, true, func() {
+		s.issues(outcome.Issues)
+		s.Out.Line("%s %s", term.Bold(c.Name.String()), term.Green("deleted"))
+	})
+}
+
+func showOutcome(s *Session, n name, outcome control.Outcome, changed, unchanged string) error {
+	return answer(s, outcome, true, func() {
+		s.issues(outcome.Issues)
+		if len(outcome.Entities) == 0 {
+			s.Out.Line("%s has no entities.", n.Name)
+		}
+		var rows [][]term.Span
+		for _, entity := range outcome.Entities {
+			what := term.Dim(unchanged)
+			if entity.Changed {
+				what = term.Green(changed)
+			}
+			rows = append(rows, []term.Span{term.Bold(nameOf(entity.EntityRef).String()), what})
+		}
+		s.Out.Table("", make([]term.Column, 2), rows)
+	})
+}

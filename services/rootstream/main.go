@@ -1,0 +1,97 @@
+// Rootstream keeps documents in step with a SQL database. This one program is
+// the server, its client and a demonstration: see `rootstream --help`.
+package main
+
+import (
+	"context"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/alecthomas/kong"
+
+	"github.com/rootstream/rootstream/services/rootstream/command"
+	"github.com/rootstream/rootstream/services/rootstream/datadir"
+	"github.com/rootstream/rootstream/services/rootstream/term"
+)
+
+type commandLine struct {
+	JSON    bool             `help:"Answer in JSON."`
+	DataDir string           `env:"ROOTSTREAM_DATA_DIR" placeholder:"DIR" help:"The embedded store, and the generated secrets that a client finds. By default in the user's state folder."`
+	Release kong.VersionFlag `name:"version" hidden:""`
+
+	Serve serve `cmd:"" group:"run" help:"Run the services."`
+
+	Init   command.Init   `cmd:"" group:"define" help:"Draft a pipeline file from a source."`
+	Check  command.Check  `cmd:"" group:"define" help:"Check a pipeline file, without a server or a database."`
+	Plan   command.Plan   `cmd:"" group:"define" help:"Check a pipeline file against its databases, and show what would change."`
+	Apply  command.Apply  `cmd:"" group:"define" help:"Save a pipeline file."`
+	Export command.Export `cmd:"" group:"define" help:"Print the file of a saved pipeline."`
+	Delete command.Delete `cmd:"" group:"define" help:"Remove an entity or a pipeline, and leave its documents."`
+
+	Start     command.Start     `cmd:"" group:"operate" help:"Start entities where they stopped, or with a full copy."`
+	Stop      command.Stop      `cmd:"" group:"operate" help:"Stop entities."`
+	Status    command.Status    `cmd:"" group:"operate" help:"Show how entities are doing."`
+	Wait      command.Wait      `cmd:"" group:"operate" help:"Wait until all that is committed is in the target."`
+	Verify    command.Verify    `cmd:"" group:"operate" help:"Compare every document with the source."`
+	Reconcile command.Reconcile `cmd:"" group:"operate" help:"Write every root again and delete orphans. A dry run without --yes."`
+
+	Preview       command.Preview       `cmd:"" group:"inspect" help:"Show documents as they would be written."`
+	Get           command.Get           `cmd:"" group:"inspect" help:"Show documents as the target holds them."`
+	Skipped       command.Skipped       `cmd:"" group:"inspect" help:"List the roots that could not be built."`
+	Notifications command.Notifications `cmd:"" group:"inspect" help:"List what has happened, newest first."`
+	Decode        command.Decode        `cmd:"" group:"inspect" help:"Show a stream's message on standard input as JSON."`
+	Version       version               `cmd:"" group:"inspect" help:"Say which release this is."`
+}
+
+func main() { os.Exit(run(os.Args[1:])) }
+
+func run(args []string) int {
+	var line commandLine
+	parser := kong.Must(&line,
+		kong.Name("rootstream"),
+		kong.Description("Keeps documents in step with a SQL database. To see it work: rootstream demo"),
+		kong.Vars{"version": thisBuild().String()},
+		kong.ConfigureHelp(kong.HelpOptions{Compact: true, FlagsLast: true}),
+		kong.ExplicitGroups([]kong.Group{
+			{Key: "run", Title: "Run"}, {Key: "define", Title: "Define"}, {Key: "operate", Title: "Operate"}, {Key: "inspect", Title: "Inspect"},
+		}))
+	session := &command.Session{
+		In: os.Stdin, Out: term.NewPrinter(os.Stdout), Err: term.NewPrinter(os.Stderr),
+		CanAsk: term.IsTerminal(os.Stdin) && term.IsTerminal(os.Stderr),
+		Token:  os.Getenv("ROOTSTREAM_TOKEN"),
+	}
+	switch {
+	case len(args) == 0:
+		parser.Stdout, parser.Exit = os.Stderr, func(int) { os.Exit(command.ExitUsage) }
+		args = []string{"--help"}
+	case args[0] == "help":
+		args = append(args[1:], "--help")
+	}
+	chosen, err := parser.Parse(args)
+	if err != nil {
+		session.Err.Line("%s: %s", term.Red("error"), err)
+		session.Err.Line("Add %s for the usage.", term.Cyan("--help"))
+		return command.ExitUsage
+	}
+	session.JSON, session.DataDir = line.JSON, datadir.Dir(line.DataDir)
+	if err := chosen.BindSingletonProvider(interruptible); err != nil {
+		return session.Exit(err)
+	}
+	return session.Exit(chosen.Run(session))
+}
+
+// interruptible gives a context that the first SIGINT or SIGTERM ends. The second
+// ends the process at once. A command that takes no context dies by the first.
+func interruptible() context.Context {
+	ctx, cancel := context.WithCancel(context.Background())
+	signals := make(chan os.Signal, 2)
+	signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
+	go func() {
+		<-signals
+		cancel()
+		<-signals
+		os.Exit(command.ExitFailed)
+	}()
+	return ctx
+}

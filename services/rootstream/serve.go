@@ -1,0 +1,112 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/rs/zerolog"
+
+	"github.com/rootstream/rootstream/services/rootstream/command"
+	"github.com/rootstream/rootstream/services/rootstream/server"
+	"github.com/rootstream/rootstream/services/rootstream/term"
+	"github.com/rootstream/rootstream/streams"
+)
+
+// serve has no flag for a secret, since every user of a machine can read a command line.
+type serve struct {
+	Services []string      `env:"ROOTSTREAM_SERVICES" default:"capture,deriver,assembler,writer,control" help:"The services that this process runs."`
+	Listen   string        `env:"ROOTSTREAM_LISTEN" default:"127.0.0.1:1717" help:"The address of REST, the probes and the metrics. Port 0 picks a free one."`
+	AckWait  time.Duration `env:"ROOTSTREAM_ACK_WAIT" default:"30s" help:"How long a silent worker keeps its batch."`
+	Workers  int           `env:"ROOTSTREAM_WORKERS" default:"0" help:"The most batches that the assembler, and the writer, work on at once. 0 is no limit."`
+
+	NATS         string `name:"nats" env:"ROOTSTREAM_NATS" placeholder:"URL" help:"A NATS server with JetStream, or several with commas. By default one is embedded."`
+	NATSListen   string `name:"nats-listen" env:"ROOTSTREAM_NATS_LISTEN" default:"127.0.0.1:4222" help:"The address of the embedded server."`
+	NATSReplicas int    `name:"nats-replicas" env:"ROOTSTREAM_NATS_REPLICAS" placeholder:"N" help:"Copies of each stream. By default 3 on a cluster, and else 1."`
+
+	LogLevel  string `env:"ROOTSTREAM_LOG_LEVEL" default:"info" help:"debug, info, warn or error."`
+	LogFormat string `env:"ROOTSTREAM_LOG_FORMAT" default:"auto" help:"json, text, or auto: text on a terminal and else json."`
+}
+
+func (*serve) Help() string {
+	return "Secrets come from ROOTSTREAM_TOKEN, ROOTSTREAM_SECRET_KEY and ROOTSTREAM_NATS_TOKEN. " +
+		"With the embedded NATS server, those that are not set are generated once and kept in the data directory."
+}
+
+// Validate is called by kong, so its errors are errors of usage.
+func (c *serve) Validate() error {
+	for i, service := range c.Services {
+		if c.Services[i] = strings.ToLower(strings.TrimSpace(service)); c.Services[i] == "all" {
+			c.Services = server.Services
+			break
+		} else if !slices.Contains(server.Services, c.Services[i]) {
+			return fmt.Errorf("--services: %q is none of %s", service, strings.Join(server.Services, ", "))
+		}
+	}
+	c.LogLevel, c.LogFormat = strings.ToLower(c.LogLevel), strings.ToLower(c.LogFormat)
+	switch {
+	case len(c.Services) == 0:
+		return errors.New("--services names no service")
+	case c.Listen == "" || c.NATSListen == "":
+		return errors.New("--listen and --nats-listen cannot be empty; write a host and a port")
+	case c.AckWait < 100*time.Millisecond:
+		return errors.New("--ack-wait must be at least 100ms")
+	case c.Workers < 0:
+		return errors.New("--workers cannot be negative")
+	case c.NATSReplicas < 0 || c.NATSReplicas > 5:
+		return errors.New("--nats-replicas must be from 1 to 5")
+	case c.NATSReplicas > 1 && c.NATS == "":
+		return errors.New("--nats-replicas needs a cluster; name its servers with --nats")
+	case !slices.Contains([]string{"debug", "info", "warn", "error"}, c.LogLevel):
+		return errors.New("--log-level must be debug, info, warn or error")
+	case !slices.Contains([]string{"auto", "json", "text"}, c.LogFormat):
+		return errors.New("--log-format must be auto, json or text")
+	}
+	return nil
+}
+
+func (c *serve) Run(ctx context.Context, s *command.Session) error {
+	level, _ := zerolog.ParseLevel(c.LogLevel) // validated
+	log := newLog(level, c.LogFormat == "text" || c.LogFormat == "auto" && !s.JSON && term.IsTerminal(os.Stderr))
+	err := server.Run(ctx, server.Config{
+		Services:   c.Services,
+		Listen:     c.Listen,
+		NATS:       streams.ConnectOptions{URL: c.NATS, Token: os.Getenv("ROOTSTREAM_NATS_TOKEN")},
+		NATSListen: c.NATSListen,
+		Bus:        streams.Options{AckWait: c.AckWait, Replicas: c.NATSReplicas},
+		Workers:    c.Workers,
+		DataDir:    s.DataDir,
+		Token:      strings.TrimSpace(s.Token),
+		SecretKey:  os.Getenv("ROOTSTREAM_SECRET_KEY"),
+		Connectors: connectors,
+		Version:    thisBuild().Version,
+		Log:        log,
+	}, nil)
+	if err != nil {
+		log.Error().Msg(err.Error())
+		return command.ErrReported
+	}
+	log.Info().Msg("stopped")
+	return nil
+}
+
+// newLog writes to standard error, as JSON or as text for a person.
+func newLog(level zerolog.Level, text bool) zerolog.Logger {
+	zerolog.TimeFieldFormat = "2006-01-02T15:04:05.000Z07:00"
+	log := zerolog.New(os.Stderr)
+	if text {
+		log = log.Output(zerolog.ConsoleWriter{
+			Out: os.Stderr, TimeFormat: time.TimeOnly, NoColor: !term.IsTerminal(os.Stderr) || os.Getenv("NO_COLOR") != "",
+			// The writer quotes the other fields itself.
+			FormatMessage: func(message any) string {
+				text, _ := message.(string)
+				return term.Clean(text)
+			},
+		})
+	}
+	return log.Level(level).With().Timestamp().Logger()
+}

@@ -1,0 +1,110 @@
+package server
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	stdlog "log"
+	"net"
+	"net/http"
+	"strconv"
+	"sync/atomic"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
+	"github.com/rs/zerolog"
+
+	"github.com/rootstream/rootstream/services/control"
+	"github.com/rootstream/rootstream/services/internal/model"
+)
+
+// A front is a process's HTTP listener. It answers probes from the first moment,
+// and everything else once it is open.
+type front struct {
+	url    string
+	server *http.Server
+	behind atomic.Pointer[behind]
+}
+
+type behind struct {
+	api       http.Handler
+	connected func() bool
+}
+
+var (
+	starting = refusing(http.StatusServiceUnavailable,
+		model.ControlUnavailable.Issue("the server is starting").WithHint("Try again when /readyz answers 200."))
+	withoutControl = refusing(http.StatusNotFound,
+		model.ServiceMissing.Issue("this process does not run the service control").WithHint("Call a process that has control in --services."))
+)
+
+// listen serves until close. Requests end with ctx, so that a long wait cannot hold up a stop.
+func listen(ctx context.Context, address string, metrics prometheus.Gatherer, log zerolog.Logger, fail func(error)) (*front, error) {
+	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", address)
+	if err != nil {
+		return nil, fmt.Errorf("%w; give --listen a free address, such as 127.0.0.1:1718, or port 0 for any", err)
+	}
+	f := &front{url: urlOf(listener.Addr())}
+	f.open(starting, func() bool { return false })
+
+	mux := http.NewServeMux()
+	mux.Handle("GET /metrics", promhttp.HandlerFor(metrics, promhttp.HandlerOpts{}))
+	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
+	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, _ *http.Request) {
+		switch {
+		case ctx.Err() != nil:
+			http.Error(w, "stopping", http.StatusServiceUnavailable)
+		case !f.behind.Load().connected():
+			http.Error(w, "waiting for NATS", http.StatusServiceUnavailable)
+		default:
+			fmt.Fprintln(w, "ok")
+		}
+	})
+	mux.HandleFunc("/", func(w http.ResponseWriter, r *http.Request) { f.behind.Load().api.ServeHTTP(w, r) })
+	f.server = &http.Server{
+		Handler:           mux,
+		BaseContext:       func(net.Listener) context.Context { return ctx },
+		ReadHeaderTimeout: 30 * time.Second,
+		IdleTimeout:       2 * time.Minute,
+		ErrorLog:          stdlog.New(log.With().Str(zerolog.LevelFieldName, zerolog.LevelWarnValue).Logger(), "", 0),
+	}
+	go func() {
+		if err := f.server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
+			fail(fmt.Errorf("serve HTTP: %w", err))
+		}
+	}()
+	log.Info().Str("url", f.url).Msg("listening")
+	return f, nil
+}
+
+// urlOf is where a client on this machine reaches a listener.
+func urlOf(address net.Addr) string {
+	if tcp, ok := address.(*net.TCPAddr); ok && tcp.IP.IsUnspecified() {
+		return "http://127.0.0.1:" + strconv.Itoa(tcp.Port)
+	}
+	return "http://" + address.String()
+}
+
+func (f *front) open(api http.Handler, connected func() bool) {
+	f.behind.Store(&behind{api, connected})
+}
+
+// close gives the requests under way a few seconds to finish.
+func (f *front) close() error {
+	ctx, cancel := context.WithTimeout(context.Background(), 5*time.Second)
+	defer cancel()
+	if f.server.Shutdown(ctx) != nil {
+		return f.server.Close()
+	}
+	return nil
+}
+
+func refusing(status int, issue model.Issue) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("Content-Type", "application/json")
+		w.WriteHeader(status)
+		_ = json.NewEncoder(w).Encode(control.Refuse(issue)) // the caller has gone
+	})
+}

@@ -1,0 +1,244 @@
+// Package server puts one process together: NATS, the store, the services that
+// it was asked to run, and its HTTP listener.
+package server
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/collectors"
+	"github.com/rs/zerolog"
+
+	"github.com/rootstream/rootstream/services/assembler"
+	"github.com/rootstream/rootstream/services/capture"
+	"github.com/rootstream/rootstream/services/control"
+	"github.com/rootstream/rootstream/services/control/rest"
+	"github.com/rootstream/rootstream/services/deriver"
+	"github.com/rootstream/rootstream/services/internal/source"
+	"github.com/rootstream/rootstream/services/internal/store"
+	"github.com/rootstream/rootstream/services/internal/supervise"
+	"github.com/rootstream/rootstream/services/internal/target"
+	"github.com/rootstream/rootstream/services/rootstream/datadir"
+	"github.com/rootstream/rootstream/services/writer"
+	"github.com/rootstream/rootstream/streams"
+)
+
+const controlService = "control"
+
+// Services names all that a process can run.
+var Services = []string{"capture", "deriver", "assembler", "writer", controlService}
+
+var workers = map[string]func(context.Context, *supervise.Env) error{
+	"capture":   capture.Run,
+	"deriver":   deriver.Run,
+	"assembler": assembler.Run,
+	"writer":    writer.Run,
+}
+
+// Config is all that a process is told.
+type Config struct {
+	Services []string
+	Listen   string
+	// NATS names an external server. Without its URL, one is embedded at NATSListen.
+	NATS       streams.ConnectOptions
+	NATSListen string
+	Bus        streams.Options
+	Workers    int
+
+	// DataDir supplies whichever of Token, SecretKey and NATS.Token is empty, to the
+	// process that embeds NATS and to those that join it.
+	DataDir   datadir.Dir
+	Token     string
+	SecretKey string
+
+	Connectors Connectors
+	Version    string
+	Log        zerolog.Logger
+}
+
+// Connectors open sources and targets of every type.
+type Connectors struct {
+	Source source.Opener
+	// Target is given the process's own NATS connection.
+	Target func(own *nats.Conn) target.Opener
+}
+
+// Running is how to reach a process that is ready.
+type Running struct {
+	URL, Token string
+	// NATSURL is empty unless the server is embedded.
+	NATSURL, NATSToken string
+}
+
+// Run serves until ctx ends or a service fails, and then stops everything in
+// order. It calls ready, if that is not nil, once requests are answered.
+func Run(ctx context.Context, config Config, ready func(Running)) error {
+	p := &process{Config: config, registry: prometheus.NewRegistry()}
+	p.registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	life, fail := context.WithCancelCause(ctx)
+	defer fail(nil)
+	p.fail = fail
+
+	err := p.start(life)
+	if err == nil {
+		event := p.Log.Info().Str("version", p.Version).Strs("services", p.Services).Str("url", p.running.URL)
+		if p.running.NATSURL != "" {
+			event = event.Str("nats", p.running.NATSURL)
+		}
+		event.Msg("ready")
+		if ready != nil {
+			ready(p.running)
+		}
+		<-life.Done()
+		p.Log.Info().Msg("stopping")
+	}
+	if ctx.Err() != nil {
+		err = nil // whatever was cut short, the stop was asked for
+	} else if life.Err() != nil {
+		err = context.Cause(life)
+	}
+	fail(nil)
+	for _, undo := range slices.Backward(p.undo) {
+		err = errors.Join(err, undo())
+	}
+	return err
+}
+
+type process struct {
+	Config
+	registry *prometheus.Registry
+	running  Running
+	fail     func(error)
+	// undo holds what stopping does, in the order of starting.
+	undo []func() error
+}
+
+func (p *process) onStop(undo func() error) { p.undo = append(p.undo, undo) }
+
+func (p *process) runs(service string) bool { return slices.Contains(p.Services, service) }
+
+func (p *process) start(ctx context.Context) error {
+	atHome, err := p.findSecrets()
+	if err != nil {
+		return err
+	}
+	// The listener comes first, so that probes are answered while NATS is awaited.
+	front, err := listen(ctx, p.Listen, p.registry, p.Log, p.fail)
+	if err != nil {
+		return err
+	}
+	p.onStop(front.close)
+	p.running.URL, p.running.Token = front.url, p.Token
+
+	conn, err := p.connect(ctx)
+	if err != nil {
+		return err
+	}
+	env, err := p.environment(ctx, conn)
+	if err != nil {
+		return err
+	}
+	p.startWorkers(ctx, env)
+
+	api := withoutControl
+	if p.runs(controlService) {
+		log := p.Log.With().Str("service", controlService).Logger()
+		service := control.New(control.Config{
+			Bus: env.Bus, Store: env.Store, Mirror: env.Mirror, Log: log,
+			OpenSource: p.Connectors.Source, OpenTarget: p.Connectors.Target(conn),
+		})
+		api = rest.Handler(service, rest.Options{Token: p.Token, Version: p.Version, Log: log})
+	}
+	front.open(api, conn.IsConnected)
+	p.onStop(front.close) // requests end before what they use does
+	if atHome && p.runs(controlService) {
+		return p.announce(datadir.URL, front.url)
+	}
+	return nil
+}
+
+func (p *process) announce(entry datadir.Entry, address string) error {
+	p.onStop(func() error { return p.DataDir.Withdraw(entry, address) })
+	return p.DataDir.Write(entry, address)
+}
+
+func (p *process) connect(ctx context.Context) (conn *nats.Conn, err error) {
+	if p.NATS.URL != "" {
+		p.NATS.Log = p.Log
+		conn, err = streams.Connect(ctx, p.NATS)
+	} else {
+		conn, err = p.embed()
+	}
+	if err != nil {
+		return nil, err
+	}
+	p.onStop(func() error {
+		_ = conn.FlushTimeout(2 * time.Second) // work whose ack is lost is done again
+		conn.Close()
+		return nil
+	})
+	return conn, nil
+}
+
+func (p *process) embed() (*nats.Conn, error) {
+	dir, err := p.DataDir.Path()
+	if err != nil {
+		return nil, err
+	}
+	embedded, err := streams.StartEmbedded(streams.EmbeddedOptions{Dir: dir, Listen: p.NATSListen, Token: p.NATS.Token, Log: p.Log})
+	if err != nil {
+		return nil, err
+	}
+	p.onStop(embedded.Close)
+	p.running.NATSURL, p.running.NATSToken = embedded.URL(), p.NATS.Token
+	if err := p.announce(datadir.NATSURL, embedded.URL()); err != nil {
+		return nil, err
+	}
+	return embedded.Connect()
+}
+
+func (p *process) environment(ctx context.Context, conn *nats.Conn) (env *supervise.Env, err error) {
+	env = &supervise.Env{Metrics: supervise.NewMetrics(p.registry), Log: p.Log, Workers: p.Workers}
+	if env.Bus, err = streams.New(ctx, conn, p.Bus); err != nil {
+		return env, err
+	}
+	if env.Store, err = store.Open(ctx, env.Bus, p.SecretKey); err != nil {
+		return env, err
+	}
+	env.Connections = supervise.NewConnections(p.Connectors.Source, p.Connectors.Target(conn))
+	p.onStop(env.Connections.Close)
+	env.Mirror = env.Store.NewMirror()
+	// The mirror outlives ctx, since services that are stopping may still wait on it.
+	following, stop := context.WithCancel(context.WithoutCancel(ctx))
+	var mirror sync.WaitGroup
+	mirror.Go(func() { p.watch(following, "follow the configuration", env.Mirror.Run(following)) })
+	p.onStop(func() error { stop(); mirror.Wait(); return nil })
+	return env, env.Mirror.Sync(ctx)
+}
+
+func (p *process) startWorkers(ctx context.Context, env *supervise.Env) {
+	var running sync.WaitGroup
+	for name, run := range workers {
+		if p.runs(name) {
+			running.Go(func() { p.watch(ctx, name, run(ctx, env)) })
+		}
+	}
+	p.onStop(func() error { running.Wait(); return nil })
+}
+
+// watch ends the process if a part of it has returned before it was told to.
+func (p *process) watch(ctx context.Context, part string, err error) {
+	if ctx.Err() != nil {
+		return
+	}
+	if err == nil {
+		err = errors.New("it ended by itself")
+	}
+	p.fail(fmt.Errorf("%s: %w", part, err))
+}
