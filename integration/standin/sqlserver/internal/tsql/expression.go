@@ -209,8 +209,7 @@ func literal(t token) *Expr {
 		}
 		e.Value, e.Type = v, value.Type{Kind: value.Numeric, Precision: digits, Scale: scale}
 		if !strings.Contains(t.text, ".") && v.S == "" && v.N <= math.MaxInt32 {
-			// An integer constant meets a decimal with only the digits that it has.
-			e.Type.Kind = value.Int
+			e.Type = value.Of(value.Int)
 		}
 	}
 	return e

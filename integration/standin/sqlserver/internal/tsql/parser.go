@@ -182,7 +182,9 @@ func (p *parser) take(kinds ...tokenKind) string {
 	return p.next().text
 }
 
-func (p *parser) atString() bool { return p.peek().kind == tokenString || p.peek().kind == tokenUnicode }
+func (p *parser) atString() bool {
+	return p.peek().kind == tokenString || p.peek().kind == tokenUnicode
+}
 
 func (p *parser) str() string { return p.take(tokenString, tokenUnicode) }
 

@@ -151,7 +151,9 @@ func (p *parser) item() Item {
 	return item
 }
 
-func isAssignment(key string) bool { return slices.Contains([]string{"=", "+=", "-=", "*=", "/="}, key) }
+func isAssignment(key string) bool {
+	return slices.Contains([]string{"=", "+=", "-=", "*=", "/="}, key)
+}
 
 // assigned parses an assignment operator and returns the target's new value.
 func (p *parser) assigned(target *Expr) *Expr {

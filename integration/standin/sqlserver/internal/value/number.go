@@ -216,10 +216,10 @@ func Arithmetic(op byte, a, b Type) (Type, func(x, y Value) Value) {
 	case t.Kind.isOldDateTime() && (op == '+' || op == '-'):
 		apply = func(x, y Value) Value { return FitTemporal(exact(op, x, FromInt(y.N-epoch1900)), t) }
 	}
+	left, right := Coerce(a, t), Coerce(b, t)
 	if apply == nil {
 		panic(Errorf(8117, "Operand data type %s is invalid for %s operator.", t.Kind, operatorNames[op]))
 	}
-	left, right := Coerce(a, t), Coerce(b, t)
 	return t, func(x, y Value) Value { return apply(left(x), right(y)) }
 }
 

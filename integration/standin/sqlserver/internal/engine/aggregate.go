@@ -1,0 +1,252 @@
+package engine
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/rootstream/rootstream/integration/standin/sqlserver/internal/tsql"
+	"github.com/rootstream/rootstream/integration/standin/sqlserver/internal/value"
+)
+
+// aggregate is a compiled aggregate function.
+type aggregate struct {
+	typ      value.Type
+	nullable bool
+	start    func() accumulator
+}
+
+// accumulator takes in the current row with add, and gives the result so far.
+type accumulator struct {
+	add    func()
+	result func() value.Value
+}
+
+// grouping is the GROUP BY and the aggregates of a block. A group is shown
+// through its first row, with the aggregates' values in the relation results.
+type grouping struct {
+	terms      []*tsql.Expr
+	keys       []expr
+	aggregates []aggregate
+	results    *relation
+	ungrouped  string // the first column used outside the keys and aggregates
+}
+
+func (sc *scope) newGrouping(terms []*tsql.Expr) *grouping {
+	g := &grouping{terms: terms, keys: sc.compileAll(terms), results: sc.newRelation("", nil)}
+	for _, key := range g.keys {
+		if key.reads == nil {
+			panic(fail(164, "Each GROUP BY expression must contain at least one column that is not an outer reference."))
+		}
+		if !key.typ.Kind.Comparable() {
+			panic(incomparable(key.typ))
+		}
+	}
+	return g
+}
+
+func (g *grouping) noteColumn(rel *relation, slot int) {
+	if g.ungrouped == "" && !slices.ContainsFunc(g.keys, func(key expr) bool { return key.rel == rel && key.slot == slot }) {
+		g.ungrouped = rel.alias + "." + rel.fields[slot].name
+	}
+}
+
+func (g *grouping) check() {
+	if g.ungrouped != "" {
+		panic(fail(8120, "Column '%s' is invalid in the select list because it is not contained in either an aggregate function or the GROUP BY clause.", g.ungrouped))
+	}
+}
+
+// over groups the rows of run. If they come sorted by some of the keys, it gives
+// out each batch of groups as soon as those keys change.
+func (g *grouping) over(run runner, relations []*relation, sortedBy []expr) runner {
+	type group struct {
+		first        snapshot
+		accumulators []accumulator
+	}
+	open := func() group {
+		return group{capture(relations), mapped(g.aggregates, func(a aggregate) accumulator { return a.start() })}
+	}
+	return func(yield func() bool) bool {
+		var groups []group
+		byKey, batch := map[string]int{}, ""
+		flush := func() bool {
+			for _, done := range groups {
+				done.first.restore(relations)
+				if g.results.row = mapped(done.accumulators, func(a accumulator) value.Value { return a.result() }); !yield() {
+					return false
+				}
+			}
+			groups = groups[:0]
+			clear(byKey)
+			return true
+		}
+		if len(g.keys) == 0 {
+			groups, byKey[""] = []group{open()}, 0
+		}
+		return run(func() bool {
+			if key := keyOf(sortedBy); key != batch {
+				current := capture(relations)
+				if batch = key; !flush() {
+					return false
+				}
+				current.restore(relations)
+			}
+			key := keyOf(g.keys)
+			i, ok := byKey[key]
+			if !ok {
+				i, byKey[key], groups = len(groups), len(groups), append(groups, open())
+			}
+			for _, a := range groups[i].accumulators {
+				a.add()
+			}
+			return true
+		}) && flush()
+	}
+}
+
+func isAggregate(name string) bool {
+	return slices.Contains([]string{"COUNT", "COUNT_BIG", "SUM", "AVG", "MIN", "MAX", "STRING_AGG"}, name)
+}
+
+func (sc *scope) groupAggregate(name string, e *tsql.Expr) expr {
+	g := sc.grouping
+	if g == nil {
+		panic(fail(147, "An aggregate may not appear here: only in a select list, a HAVING clause or an ORDER BY clause, and not inside another aggregate."))
+	}
+	reads := sc.watch()
+	a, at := sc.seeing(sc.relations).aggregate(name, e), len(g.aggregates)
+	if read := reads(); read != nil && !slices.ContainsFunc(read, func(rel *relation) bool { return slices.Contains(sc.relations, rel) }) {
+		panic(unsupported("aggregates of outer references"))
+	}
+	g.aggregates = append(g.aggregates, a)
+	sc.reads = append(sc.reads, g.results)
+	return expr{typ: a.typ, nullable: a.nullable, eval: func() value.Value { return g.results.row[at] }}
+}
+
+func (sc *scope) aggregate(name string, e *tsql.Expr) aggregate {
+	if name == "STRING_AGG" {
+		return sc.stringAggregate(e)
+	}
+	checkArity(name, e.Args, 1, 1)
+	counts := strings.HasPrefix(name, "COUNT")
+	arg := constant(intType, holds)
+	if !counts || e.Args[0].Op != tsql.Star {
+		arg = sc.compile(e.Args[0])
+	}
+	kind := arg.typ.Kind
+	if kind == value.Untyped || kind.IsLegacyLOB() || !counts && (kind == value.Bit || kind == value.XML) || (name == "SUM" || name == "AVG") && !kind.IsNumber() {
+		panic(fail(8117, "Operand data type %s is invalid for %s operator.", kind, strings.ToLower(name)))
+	}
+	t, step, finish := folding(name, arg.typ)
+	widen := value.Same
+	if !counts {
+		widen = value.Coerce(arg.typ, choose(name == "AVG", sumType(arg.typ), t))
+	}
+	return aggregate{typ: t, nullable: true, start: func() accumulator {
+		var total value.Value
+		var count int64
+		var seen map[string]bool
+		if e.Distinct {
+			seen = map[string]bool{}
+		}
+		return accumulator{
+			add: func() {
+				v := arg.eval()
+				if !v.Valid {
+					return
+				}
+				if seen != nil {
+					key := string(value.AppendKey(nil, arg.typ, v))
+					if seen[key] {
+						return
+					}
+					seen[key] = true
+				}
+				if count++; count == 1 {
+					total = widen(v)
+				} else {
+					total = step(total, widen(v))
+				}
+			},
+			result: func() value.Value { return finish(total, count) },
+		}
+	}}
+}
+
+func sumType(t value.Type) value.Type {
+	switch {
+	case t.Kind.IsDecimal():
+		t.Precision = 38
+	case t.Kind.IsFloat():
+		return floatType
+	case t.Kind.IsMoney():
+		return value.Of(value.Money)
+	case t.Kind != value.BigInt:
+		return intType
+	}
+	return t
+}
+
+// folding returns an aggregate's type, how it combines two values, and how it makes its result.
+func folding(name string, arg value.Type) (value.Type, func(total, v value.Value) value.Value, func(total value.Value, count int64) value.Value) {
+	total := func(total value.Value, _ int64) value.Value { return total }
+	switch name {
+	case "MIN", "MAX":
+		order := value.Comparer(arg)
+		return arg, func(best, v value.Value) value.Value {
+			return choose(order(v, best) == choose(name == "MIN", -1, 1), v, best)
+		}, total
+	case "SUM", "AVG":
+		t := sumType(arg)
+		_, add := value.Arithmetic('+', t, t)
+		if name == "SUM" {
+			return t, add, total
+		}
+		divisor := choose(t.Kind.IsDecimal(), bigintType, intType)
+		quotient, divide := value.Arithmetic('/', t, divisor)
+		return quotient, add, func(sum value.Value, count int64) value.Value {
+			if count == 0 {
+				return value.Null
+			}
+			return divide(sum, value.FromInt(count))
+		}
+	}
+	return choose(name == "COUNT", intType, bigintType), func(v, _ value.Value) value.Value { return v },
+		func(_ value.Value, count int64) value.Value { return value.FromInt(count) }
+}
+
+// orderTerms compiles an ORDER BY inside a function, for rows that begin with its terms.
+func (sc *scope) orderTerms(terms []tsql.Order) (exprs []expr, compare func(a, b row) int) {
+	var order []ordering
+	for i, term := range terms {
+		exprs = append(exprs, sc.compile(term.Expr))
+		order = append(order, orderingOf(i, exprs[i].typ, term.Desc))
+	}
+	return exprs, compareRows(order)
+}
+
+func (sc *scope) stringAggregate(e *tsql.Expr) aggregate {
+	checkArity("STRING_AGG", e.Args, 2, 2)
+	text, separator := sc.asString(sc.compile(e.Args[0])), sc.asString(sc.seeing(nil).compile(e.Args[1]))
+	columns, order := sc.orderTerms(e.Order)
+	columns = append(columns, text)
+	t := longest(text.typ)
+	return aggregate{typ: t, nullable: true, start: func() accumulator {
+		var rows []row
+		return accumulator{
+			add: func() {
+				if r := evalAll(columns); r[len(r)-1].Valid {
+					rows = append(rows, r)
+				}
+			},
+			result: func() value.Value {
+				slices.SortStableFunc(rows, order)
+				joined := strings.Join(mapped(rows, func(r row) string { return r[len(r)-1].S }), separator.eval().S)
+				if t.Length != value.Max && value.Units(joined) > t.Length {
+					panic(fail(9829, "STRING_AGG aggregation result exceeded the limit of 8000 bytes. Use LOB types to avoid result truncation."))
+				}
+				return value.Value{S: joined, Valid: rows != nil}
+			},
+		}
+	}}
+}
