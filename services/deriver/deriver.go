@@ -83,7 +83,7 @@ func (d *deriver) derive(ctx context.Context, turn *streams.Turn, w *messages.Wi
 	if err != nil {
 		return 0, err
 	}
-	out := newLanes(d.job, w.Header)
+	out := newLanes(d.job, &d.reader.Layout.IDs, w.Header)
 	add := func(leave func(id string) bool) func([]model.Key) error {
 		return func(keys []model.Key) error {
 			for _, key := range keys {

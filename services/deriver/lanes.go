@@ -6,6 +6,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/rootstream/rootstream/messages"
+	"github.com/rootstream/rootstream/services/internal/document"
 	"github.com/rootstream/rootstream/services/internal/supervise"
 	"github.com/rootstream/rootstream/streams"
 )
@@ -13,6 +14,7 @@ import (
 // lanes gathers one window's roots into a batch for each lane.
 type lanes struct {
 	job       *supervise.Job
+	ids       *document.IDs
 	header    messages.Header
 	batchSize int
 	batches   []batch
@@ -25,14 +27,14 @@ type batch struct {
 	index map[messages.Root]int
 }
 
-func newLanes(job *supervise.Job, window messages.Header) *lanes {
-	return &lanes{job: job, header: job.Stamp(window), batchSize: job.Limits().MaxBatchSize, batches: make([]batch, job.View.Run.Lanes)}
+func newLanes(job *supervise.Job, ids *document.IDs, window messages.Header) *lanes {
+	return &lanes{job: job, ids: ids, header: job.Stamp(window), batchSize: job.Limits().MaxBatchSize, batches: make([]batch, job.View.Run.Lanes)}
 }
 
 // add publishes the root's batch first if that is full. A root that is in the
 // batch already is not added again, but keeps the leave that either had.
 func (l *lanes) add(ctx context.Context, root messages.Root) error {
-	lane := streams.Lane(root.ID, len(l.batches))
+	lane := streams.Lane(l.ids.LaneName(root.ID), len(l.batches))
 	b := &l.batches[lane]
 	name := root
 	name.Leave = false

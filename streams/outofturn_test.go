@@ -1,0 +1,294 @@
+package streams_test
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/rootstream/rootstream/messages"
+	"github.com/rootstream/rootstream/streams"
+)
+
+// A world is one document, with a source and a target that are a string each,
+// and between them one real lane. Its deriver serves only the rechecks that a
+// test names, so each test shows that those alone are enough.
+type world struct {
+	*fixture
+	source, target atomic.Value
+	witness        witness
+}
+
+func newWorld(t *testing.T, rechecks ...streams.When) *world {
+	w := &world{fixture: newFixture(t, ackWait)}
+	w.target.Store("")
+	for _, when := range rechecks {
+		w.serve(when)
+	}
+	return w
+}
+
+func (w *world) serve(when streams.When) {
+	w.background(func(ctx context.Context) error {
+		return w.ConsumeRechecks(ctx, when, &w.witness, func(ctx context.Context, turn *streams.Turn, m *messages.Window) error {
+			if len(m.Roots) != 1 || m.Roots[0] != (messages.Root{Key: "[1]", ID: "1", Leave: true}) || m.Generation != 7 {
+				w.t.Errorf("a recheck of %+v", m)
+			}
+			return w.send(ctx, nil)
+		})
+	})
+}
+
+// send queues the document as the source has it now.
+func (w *world) send(ctx context.Context, turn *streams.Turn) error {
+	d := messages.Document{Root: messages.Root{Key: "[1]", ID: "1"}, Body: []byte(w.source.Load().(string))}
+	return w.PublishDocuments(ctx, turn, 0, &messages.Documents{Header: messages.Header{Generation: 7}, Documents: []messages.Document{d}})
+}
+
+func (w *world) change(value string) {
+	w.source.Store(value)
+	must(w.t, w.send(w.t.Context(), nil))
+}
+
+// A hook runs in the middle of a writer's first message.
+type hook func(*streams.Turn) error
+
+// writer starts a worker that calls beforeCheck, makes sure of its turn, calls
+// beforeEffect, writes, and calls afterEffect.
+func (w *world) writer(e *streams.Entity, beforeCheck, beforeEffect, afterEffect hook) (stop func() error) {
+	var calls int
+	return w.background(func(ctx context.Context) error {
+		return e.ConsumeDocuments(ctx, 0, &w.witness, func(ctx context.Context, turn *streams.Turn, m *messages.Documents) error {
+			calls++
+			run := func(h hook) error {
+				if h == nil || calls > 1 {
+					return nil
+				}
+				return h(turn)
+			}
+			if err := run(beforeCheck); err != nil {
+				return err
+			}
+			if err := turn.Act(ctx); err != nil {
+				return err
+			}
+			if err := run(beforeEffect); err != nil {
+				return err
+			}
+			w.target.Store(string(m.Documents[0].Body))
+			return run(afterEffect)
+		})
+	})
+}
+
+// pause gives a hook that stops its worker, a wait for that, and the way to let it go on.
+func (w *world) pause(r *replica) (h hook, paused, resume func()) {
+	reached, release := make(chan struct{}), make(chan struct{})
+	resume = sync.OnceFunc(func() {
+		if close(release); r != nil {
+			r.frozen.Unlock()
+		}
+	})
+	return func(*streams.Turn) error {
+			if r != nil {
+				r.frozen.Lock()
+			}
+			close(reached)
+			<-release
+			return nil
+		}, func() {
+			<-reached
+			w.t.Cleanup(resume)
+		}, resume
+}
+
+func (w *world) quietWith(value string) {
+	w.t.Helper()
+	eventually(w.t, "the lane is empty and the target holds "+value, func() bool {
+		mark, err := w.MarkRechecks(w.t.Context())
+		must(w.t, err)
+		return !mark.Waiting && w.depth(streams.Docs) == 0 && w.target.Load() == value
+	})
+}
+
+func TestAnUntroubledMessagePaysNothing(t *testing.T) {
+	w := &world{fixture: newFixture(t, time.Minute)}
+	w.writer(w.Entity, nil, nil, nil)
+	w.change("v1")
+	w.change("v2")
+	w.quietWith("v2")
+	if n := w.depth(streams.Rechecks); n != 0 {
+		t.Errorf("%d rechecks", n)
+	}
+}
+
+func TestASlowWorkerKeepsItsMessage(t *testing.T) {
+	w := &world{fixture: newFixture(t, 3*time.Second)}
+	w.writer(w.Entity, nil, func(*streams.Turn) error { time.Sleep(2 * w.bus.AckWait()); return nil }, nil)
+	w.writer(w.replica().Entity, nil, func(*streams.Turn) error { time.Sleep(2 * w.bus.AckWait()); return nil }, nil)
+	w.change("v1")
+	w.quietWith("v1")
+	if n := w.witness.redeliveries.Load(); n != 0 {
+		t.Errorf("%d redeliveries", n)
+	}
+}
+
+func TestAWorkerThatKnowsItHasLostDoesNotAct(t *testing.T) {
+	w := newWorld(t)
+	zombie := w.replica()
+	freeze, frozen, thaw := w.pause(zombie)
+	stop := w.writer(zombie.Entity, freeze, nil, nil)
+	w.change("v1")
+	frozen()
+	w.writer(w.Entity, nil, nil, nil)
+	w.change("v2")
+	eventually(t, "another worker has written both", func() bool { return w.target.Load() == "v2" })
+
+	thaw()
+	must(t, stop())
+	if got := w.target.Load(); got != "v2" {
+		t.Errorf("the target holds %s", got)
+	}
+}
+
+func TestAWorkerThatActedLateHasItsRootsReadAgain(t *testing.T) {
+	w := newWorld(t, streams.Now)
+	zombie := w.replica()
+	freeze, frozen, thaw := w.pause(zombie)
+	wrote := make(chan struct{})
+	w.writer(zombie.Entity, nil, freeze, func(*streams.Turn) error { close(wrote); return nil })
+	w.change("v1")
+	frozen()
+	w.writer(w.Entity, nil, nil, nil)
+	w.change("v2")
+	w.quietWith("v2")
+
+	thaw()
+	<-wrote
+	w.quietWith("v2")
+}
+
+func TestAWorkerThatActsLateAndDiesIsUndoneByTheDelayedRecheck(t *testing.T) {
+	w := newWorld(t, streams.Now)
+	zombie := w.replica()
+	freeze, frozen, thaw := w.pause(zombie)
+	died := make(chan struct{})
+	w.writer(zombie.Entity, nil, freeze, func(*streams.Turn) error { zombie.conn.Close(); close(died); return nil })
+	w.change("v1")
+	frozen()
+	w.writer(w.Entity, nil, nil, nil)
+	w.change("v2")
+	w.quietWith("v2")
+
+	thaw()
+	<-died
+	w.quietWith("v1")
+	w.serve(streams.Soon)
+	w.quietWith("v2")
+	if w.witness.late.Load() == 0 {
+		t.Error("no late recheck was queued")
+	}
+}
+
+// The first worker's late acknowledgement releases the next message while the
+// second, which has no reason to doubt, is still about to write the old one.
+func TestARedeliveryHasItsRootsReadAgain(t *testing.T) {
+	w := newWorld(t, streams.Now)
+	w.change("v1")
+	stop := w.writer(w.Entity, func(*streams.Turn) error { return errFatal }, nil, nil)
+	eventually(t, "the lane's consumer exists", func() bool { return w.witness.failures.Load() > 0 })
+	_ = stop()
+	lane, err := w.bus.JetStream().Consumer(t.Context(), w.StreamName(streams.Docs), "writer-0")
+	must(t, err)
+	late, err := lane.Next()
+	must(t, err)
+
+	hold, held, release := w.pause(nil)
+	wrote := make(chan struct{})
+	w.writer(w.Entity, nil, hold, func(*streams.Turn) error { close(wrote); return nil })
+	held()
+	must(t, late.Ack())
+	w.writer(w.Entity, nil, nil, nil)
+	w.change("v2")
+	w.quietWith("v2")
+
+	release()
+	<-wrote
+	w.quietWith("v2")
+}
+
+func TestAnAmbiguousWriteGetsEveryRecheckOnce(t *testing.T) {
+	w := &world{fixture: newFixture(t, time.Minute)}
+	var tries int
+	w.background(func(ctx context.Context) error {
+		return w.ConsumeDocuments(ctx, 0, &w.witness, func(ctx context.Context, turn *streams.Turn, _ *messages.Documents) error {
+			if err := turn.Act(ctx); err != nil {
+				return err
+			}
+			if tries++; tries > 1 && w.witness.soon.Load() == 0 {
+				t.Error("tried again before the delayed recheck was queued")
+			}
+			if tries <= 3 {
+				turn.Ambiguous()
+				return errors.New("no answer")
+			}
+			return nil
+		})
+	})
+	w.change("v1")
+	eventually(t, "the batch is acknowledged", func() bool { return w.depth(streams.Docs) == 0 })
+	if now, soon, late := w.witness.now.Load(), w.witness.soon.Load(), w.witness.late.Load(); now != 1 || soon != 1 || late != 1 || w.depth(streams.Rechecks) != 3 {
+		t.Errorf("%d, %d and %d rechecks, want one of each", now, soon, late)
+	}
+}
+
+func TestAWriteThatLandsAfterItsTimeoutIsUndone(t *testing.T) {
+	w := newWorld(t, streams.Now)
+	w.writer(w.Entity, nil, func(turn *streams.Turn) error { turn.Ambiguous(); return errors.New("no answer") }, nil)
+	w.change("v1")
+	w.change("v2")
+	w.quietWith("v2")
+
+	w.target.Store("v1")
+	w.serve(streams.Soon)
+	w.quietWith("v2")
+}
+
+// An assembler's effect is its publish, so an old read can reach the writer after a newer one.
+func TestAnAssemblerThatHasLostPublishesNothing(t *testing.T) {
+	w := newWorld(t)
+	w.writer(w.Entity, nil, nil, nil)
+	assembler := func(e *streams.Entity, afterRead hook) func() error {
+		return w.background(func(ctx context.Context) error {
+			return e.ConsumeRoots(ctx, 0, &w.witness, func(ctx context.Context, turn *streams.Turn, _ *messages.Roots) error {
+				d := messages.Document{Body: []byte(w.source.Load().(string))}
+				if h := afterRead; h != nil {
+					afterRead = nil
+					_ = h(turn)
+				}
+				return e.PublishDocuments(context.WithoutCancel(ctx), turn, 0, &messages.Documents{Documents: []messages.Document{d}})
+			})
+		})
+	}
+	change := func(value string) {
+		w.source.Store(value)
+		must(t, w.PublishRoots(t.Context(), 0, &messages.Roots{Roots: []messages.Root{{Key: "[1]", ID: "1"}}}))
+	}
+	zombie := w.replica()
+	freeze, frozen, thaw := w.pause(zombie)
+	stop := assembler(zombie.Entity, freeze)
+	change("v1")
+	frozen()
+	assembler(w.Entity, nil)
+	change("v2")
+	eventually(t, "another worker has read both", func() bool { return w.depth(streams.Roots) == 0 && w.target.Load() == "v2" })
+
+	thaw()
+	must(t, stop())
+	eventually(t, "the writer is idle", func() bool { return w.depth(streams.Docs) == 0 })
+	if got := w.target.Load(); got != "v2" {
+		t.Errorf("the target holds %s", got)
+	}
+}
