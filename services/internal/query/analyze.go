@@ -77,6 +77,9 @@ type analyzer struct {
 	suspected []model.Issue
 }
 
+// maxObjects bounds the questions to the catalog and the size of the lineage.
+const maxObjects = 1024
+
 // study applies the structure rules, and notes on the way what speaks against CDC.
 func study(d Dialect, entity *model.Entity, catalog *Catalog) *analyzer {
 	a := &analyzer{dialect: d, entity: entity, catalog: catalog, asked: map[Name]bool{}}
@@ -84,11 +87,17 @@ func study(d Dialect, entity *model.Entity, catalog *Catalog) *analyzer {
 	if !a.addLevels() {
 		return a
 	}
+	occurrences := 0
 	for _, l := range a.levels {
 		if l.parse(); l.query != nil {
 			l.bind()
 			l.resolveKeys()
 			l.checkRowLimits()
+		}
+		if occurrences += len(l.nodes); occurrences+len(a.functionNames) > maxObjects {
+			l.flag(nowhere, model.LimitExceeded.Issue("the model has more than %d occurrences of tables and names of functions", maxObjects))
+			a.tableNames, a.functionNames = nil, nil
+			return a
 		}
 	}
 	a.gatherTables()

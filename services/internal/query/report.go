@@ -11,7 +11,7 @@ import (
 func (a *analyzer) report() *Analysis {
 	r := &Analysis{
 		Verdict: model.Verdict{Mode: model.ModeNotAssessed, Reasons: []model.Issue{}},
-		Issues:  a.issues, Levels: mapped(a.levels, (*level).describe),
+		Issues:  append([]model.Issue{}, a.issues...), Levels: mapped(a.levels, (*level).describe),
 		Tables: []TableReport{}, EnableCapture: []string{}, Lineage: []Occurrence{},
 	}
 	constructs := map[Construct]bool{}

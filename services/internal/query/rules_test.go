@@ -177,6 +177,11 @@ func structureCases() []ruleCase {
 		root("LIMIT_EXCEEDED", invoices).options(model.Options{MaxDepth: 9}),
 		nested("LIMIT_EXCEEDED", siblings(64)...),
 		nested("", siblings(63)...),
+		nested("LIMIT_EXCEEDED", siblings(63)...).when(func(_ *database, e *model.Entity) {
+			for i := range e.Model.Root.Children {
+				e.Model.Root.Children[i].Query += strings.Repeat(", Genre", 16)
+			}
+		}),
 		nested("INVALID_DEFINITION", child("a b", "InvoiceLineId", "InvoiceId", lines)),
 		nested("INVALID_DEFINITION", linesLevel(lines)).firstChild(func(l *model.Level) { l.Cardinality = "FEW" }),
 		root("INVALID_DEFINITION", invoices).options(model.Options{MaxItemsPerLevel: -1}),

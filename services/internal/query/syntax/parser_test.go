@@ -162,6 +162,7 @@ func TestLimits(t *testing.T) {
 	}{
 		"bytes":       {MaxBytes, func(n int) string { return "SELECT 1" + r(" ", n-8) }},
 		"tables":      {MaxTables, func(n int) string { return "SELECT 1 FROM t" + r(", t", n-1) }},
+		"columns":     {MaxColumns, func(n int) string { return "SELECT a" + r(", a", n-1) }},
 		"parentheses": {MaxNesting, func(n int) string { return "SELECT " + r("(", n) + "1" + r(")", n) }},
 		"subqueries":  {MaxNesting, func(n int) string { return r("SELECT (", n) + "1" + r(")", n) }},
 		"queries":     {MaxNesting, func(n int) string { return r("(", n) + "SELECT 1" + r(")", n) }},

@@ -90,7 +90,9 @@ func (p *parser) selectQuery() *Query {
 	if p.d == TSQL && p.is("TOP") {
 		query.Limit = p.top()
 	}
-	s.Items = list(p, p.item)
+	if s.Items = list(p, p.item); len(s.Items) > MaxColumns {
+		p.fail(s.Items[MaxColumns].Span, model.LimitExceeded.Issue("the statement selects more than %d columns", MaxColumns))
+	}
 	if p.is("INTO") {
 		p.fail(p.peek().Span, model.NotASelect.Issue("SELECT with INTO writes a table"))
 	}

@@ -12,6 +12,7 @@ const (
 	MaxBytes   = 256 << 10
 	MaxNesting = 100
 	MaxTables  = 256
+	MaxColumns = 4096
 )
 
 // A Span is a range of bytes of the text.
