@@ -20,7 +20,8 @@ type commandLine struct {
 	DataDir string           `env:"ROOTSTREAM_DATA_DIR" placeholder:"DIR" help:"The embedded store, and the generated secrets that a client finds. By default in the user's state folder."`
 	Release kong.VersionFlag `name:"version" hidden:""`
 
-	Serve serve `cmd:"" group:"run" help:"Run the services."`
+	Demo  demonstrate `cmd:"" group:"run" help:"See it work on a small shop, with nothing installed."`
+	Serve serve       `cmd:"" group:"run" help:"Run the services."`
 
 	Init   command.Init   `cmd:"" group:"define" help:"Draft a pipeline file from a source."`
 	Check  command.Check  `cmd:"" group:"define" help:"Check a pipeline file, without a server or a database."`

@@ -19,7 +19,7 @@ import (
 
 // serve has no flag for a secret, since every user of a machine can read a command line.
 type serve struct {
-	Services []string      `env:"ROOTSTREAM_SERVICES" default:"capture,deriver,assembler,writer,control" help:"The services that this process runs."`
+	Services []string      `env:"ROOTSTREAM_SERVICES" default:"all" placeholder:"NAME" help:"Which of capture, deriver, assembler, writer and control this process runs. By default, all."`
 	Listen   string        `env:"ROOTSTREAM_LISTEN" default:"127.0.0.1:1717" help:"The address of REST, the probes and the metrics. Port 0 picks a free one."`
 	AckWait  time.Duration `env:"ROOTSTREAM_ACK_WAIT" default:"30s" help:"How long a silent worker keeps its batch."`
 	Workers  int           `env:"ROOTSTREAM_WORKERS" default:"0" help:"The most batches that the assembler, and the writer, work on at once. 0 is no limit."`

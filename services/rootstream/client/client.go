@@ -31,6 +31,9 @@ type Client struct {
 // New makes a client. What is left empty comes from the data directory, but the
 // token that is kept there goes to no server except on this machine.
 func New(address, token string, dir datadir.Dir) (*Client, error) {
+	if token == "" && address == "" {
+		dir = dir.Serving()
+	}
 	local, _ := dir.Read(datadir.URL) // without it, the default is as good a guess
 	address = cmp.Or(address, local, DefaultURL)
 	if !strings.Contains(address, "://") {

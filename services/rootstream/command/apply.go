@@ -67,7 +67,7 @@ func (c *Apply) confirmPrune(ctx context.Context, s *Session, file loaded) (_ co
 }
 
 func showNextStep(p *term.Printer, plan control.Plan) {
-	pipeline := shellWord(plan.Pipeline.Name)
+	pipeline := term.ShellWord(plan.Pipeline.Name)
 	has := func(test func(control.Change) bool) bool { return slices.ContainsFunc(plan.Entities, test) }
 	switch {
 	case changesNothing(plan):
@@ -81,7 +81,7 @@ func showNextStep(p *term.Printer, plan control.Plan) {
 	}
 	for _, entity := range plan.Entities {
 		if outdated(entity) && !entity.Starts {
-			p.Line("To copy %s again: %s", entity.Name, term.Cyan("rootstream start --snapshot "+shellWord(plan.Pipeline.Name+"/"+entity.Name)))
+			p.Line("To copy %s again: %s", entity.Name, term.Cyan("rootstream start --snapshot "+term.ShellWord(plan.Pipeline.Name+"/"+entity.Name)))
 		}
 	}
 }

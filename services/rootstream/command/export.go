@@ -77,7 +77,7 @@ func (c *Init) Run(ctx context.Context, s *Session) error {
 			return
 		}
 		s.Out.Line("Wrote %s with %s. Edit it, set any ${VARIABLE} that it names, then: %s", c.Output,
-			term.Count(len(draft.File.Entities), "entity"), term.Cyan("rootstream plan -f "+shellWord(c.Output)))
+			term.Count(len(draft.File.Entities), "entity"), term.Cyan("rootstream plan -f "+term.ShellWord(c.Output)))
 	})
 }
 

@@ -44,7 +44,7 @@ func (c *Plan) Run(ctx context.Context, s *Session) error {
 		case changesNothing(plan):
 			s.Out.Line("Nothing would change.")
 		default:
-			s.Out.Line("Nothing was changed. To do this: %s", term.Cyan("rootstream apply -f "+shellWord(c.File)+suggestedFlags(plan)))
+			s.Out.Line("Nothing was changed. To do this: %s", term.Cyan("rootstream apply -f "+term.ShellWord(c.File)+suggestedFlags(plan)))
 		}
 	})
 }

@@ -180,9 +180,9 @@ func (c *Verify) show(p *term.Printer, verifications []control.Verification) {
 		showTroubles(p, v.EntityRef, v.Error)
 	}
 	if total > 0 && c.Repair {
-		p.Line("\nQueued %s for repair. To wait for it: %s", term.Count(total, "document"), term.Cyan("rootstream wait "+shellWord(c.Name.String())))
+		p.Line("\nQueued %s for repair. To wait for it: %s", term.Count(total, "document"), term.Cyan("rootstream wait "+term.ShellWord(c.Name.String())))
 	} else if total > 0 {
-		p.Line("\nTo mend %s: %s", term.Count(total, "document"), term.Cyan("rootstream verify --repair "+shellWord(c.Name.String())))
+		p.Line("\nTo mend %s: %s", term.Count(total, "document"), term.Cyan("rootstream verify --repair "+term.ShellWord(c.Name.String())))
 	}
 }
 

@@ -195,11 +195,3 @@ func during[Result any](ctx context.Context, s *Session, show func(context.Conte
 func saying(what string) func(context.Context, *term.Progress) {
 	return func(_ context.Context, progress *term.Progress) { progress.Show(what, 0, 0) }
 }
-
-// shellWord spells a name for a command that the reader may paste.
-func shellWord(word string) string {
-	if strings.ContainsAny(word, " \t'\"$&()*;<>?[\\]`{|}~#!") {
-		return "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
-	}
-	return word
-}

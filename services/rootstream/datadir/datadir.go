@@ -28,6 +28,8 @@ const (
 	NATSToken Entry = "nats-token"
 	URL       Entry = "url"
 	NATSURL   Entry = "nats-url"
+	// Demo is the path of a running demonstration's own data directory.
+	Demo Entry = "demo-dir"
 )
 
 // Path is the directory's path.
@@ -67,6 +69,19 @@ func (d Dir) Read(entry Entry) (string, error) {
 		return "", nil
 	}
 	return strings.TrimSpace(string(value)), err
+}
+
+// Serving is the directory whose server a client should call: this one, or while
+// no server runs here, that of a demonstration.
+func (d Dir) Serving() Dir {
+	if url, _ := d.Read(URL); url == "" {
+		if demo, _ := d.Read(Demo); demo != "" {
+			if url, _ := Dir(demo).Read(URL); url != "" {
+				return Dir(demo)
+			}
+		}
+	}
+	return d
 }
 
 // Write replaces an entry at once and durably. Only its owner can read it.

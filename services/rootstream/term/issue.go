@@ -32,6 +32,9 @@ func (p *Printer) Issue(issue model.Issue, file *File) {
 	for _, line := range message[1:] {
 		p.Line("  %s", line)
 	}
+	if issue.Detail != "" {
+		p.Line("  %s", issue.Detail)
+	}
 	if subject := subjectOf(issue, file == nil); subject != "" {
 		p.Line("  %s", Dim("in "+subject))
 	}

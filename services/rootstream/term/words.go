@@ -35,3 +35,11 @@ func Duration(d time.Duration) string {
 	}
 	return fmt.Sprintf("%dd %dh", d/day, d%day/time.Hour)
 }
+
+// ShellWord spells a word for a command that the reader may paste.
+func ShellWord(word string) string {
+	if strings.ContainsAny(word, " \t'\"$&()*;<>?[\\]`{|}~#!") {
+		return "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
+	}
+	return word
+}

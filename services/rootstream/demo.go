@@ -1,0 +1,36 @@
+package main
+
+import (
+	"context"
+	"errors"
+
+	"github.com/rs/zerolog"
+
+	"github.com/rootstream/rootstream/services/rootstream/command"
+	"github.com/rootstream/rootstream/services/rootstream/demo"
+)
+
+type demonstrate struct {
+	Once bool `help:"Make a burst of changes, compare the target with the source, and exit with 0 or 1."`
+}
+
+func (c *demonstrate) Run(ctx context.Context, s *command.Session) error {
+	options := demo.Options{Connectors: connectors, Version: thisBuild().Version, Out: s.Out, Log: newLog(zerolog.WarnLevel, true)}
+	if s.JSON {
+		options.Out = s.Err
+	}
+	if !c.Once {
+		return demo.Live(ctx, options, s.DataDir)
+	}
+	comparison, err := demo.Once(ctx, options)
+	switch {
+	case ctx.Err() != nil:
+		return errors.New("interrupted")
+	case err == nil && s.JSON:
+		err = s.Out.JSON(comparison)
+	}
+	if err == nil && !comparison.Equal() {
+		return command.ErrReported
+	}
+	return err
+}
