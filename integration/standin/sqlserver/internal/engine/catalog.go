@@ -6,6 +6,7 @@ import (
 	"maps"
 	"math"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
 
@@ -158,6 +159,14 @@ func objectViews() map[string]view {
 				}
 				cleaned := o.db.tracking.cleaned
 				return []row{record(o.id, o.tracking.columns, o.tracking.begin, value.Value{N: cleaned, Valid: cleaned != 0}, o.minValidVersion())}
+			}),
+		// Only those who control the database see the internal tables of Change Tracking.
+		"sys.internal_tables": perObject("name sysname, object_id int, parent_object_id int, internal_type tinyint, internal_type_desc nvarchar(60)",
+			func(s *Session, o *object) []row {
+				if o.tracking == nil || !s.may("CONTROL", o.db, nil) {
+					return nil
+				}
+				return []row{record("change_tracking_"+strconv.Itoa(o.id), o.tracking.store, o.id, 209, "CHANGE_TRACKING")}
 			}),
 		"sys.schemas": {columns: "name sysname, schema_id int, principal_id int", rows: func(_ *Session, db *database) []row {
 			return mapped(db.schemas, func(each schema) row { return record(each.name, each.id, 1) })

@@ -181,6 +181,10 @@ func metadataFunctions() map[string]builtin {
 			db := s.server.database(v[0].S)
 			return db, db != nil
 		}, databaseProperties, &database{collation: value.DefaultCollation}),
+		"COLLATIONPROPERTY": property([]value.Type{nameType}, func(_ *Session, v row) (c *value.Collation, known bool) {
+			known = value.Try(func() { c = value.CollationNamed(v[0].S) }) == nil
+			return c, known
+		}, func(*value.Collation) map[string]any { return map[string]any{"CODEPAGE": 1252, "LCID": 1033} }, nil),
 		"SERVERPROPERTY": property(nil, func(*Session, row) (map[string]any, bool) { return serverProperties, true },
 			func(all map[string]any) map[string]any { return all }, serverProperties),
 		"SCOPE_IDENTITY": fixed(value.DecimalOf(38, 0), 0, func(s *Session, _ row) value.Value { return s.frame.identity }),

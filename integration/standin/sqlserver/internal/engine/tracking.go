@@ -36,6 +36,7 @@ type trackedCommit struct {
 }
 
 type tableTracking struct {
+	store   int // the id of the internal table, which is made anew each time that tracking is enabled
 	begin   int64
 	columns bool
 	changes []trackedChange // in order of version
@@ -88,13 +89,13 @@ func (o *object) setTracking(on, columns bool) {
 	case o.primaryKey() == nil:
 		panic(fail(4997, "Cannot enable change tracking on table '%s'. Change tracking requires a primary key on the table. Create a primary key on the table before enabling change tracking.", o.name))
 	default:
-		o.tracking = &tableTracking{begin: o.db.tracking.version, columns: columns}
+		o.tracking = &tableTracking{store: o.db.newID(), begin: o.db.tracking.version, columns: columns}
 	}
 }
 
 // restartTracking follows a TRUNCATE, after which no earlier version is valid.
 func (o *object) restartTracking(commit int64, now time.Time) {
-	o.tracking = &tableTracking{begin: o.db.tracking.nextVersion(commit, now), columns: o.tracking.columns}
+	o.tracking = &tableTracking{store: o.tracking.store, begin: o.db.tracking.nextVersion(commit, now), columns: o.tracking.columns}
 }
 
 func (t *changeTracking) nextVersion(commit int64, now time.Time) int64 {
