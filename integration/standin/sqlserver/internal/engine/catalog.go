@@ -128,7 +128,7 @@ func objectViews() map[string]view {
 		})
 	dependencies.restricted = true
 	return map[string]view{
-		"sys.objects": objects, "sys.all_objects": objects, "sys.sql_expression_dependencies": dependencies,
+		"sys.objects": objects, "sys.sql_expression_dependencies": dependencies,
 		"sys.tables": ofKind("U", `, max_column_id_used int, is_replicated bit, is_tracked_by_cdc bit, is_memory_optimized bit,
 			temporal_type tinyint, is_external bit, is_filetable bit`, func(o *object) []any {
 			return []any{len(o.columns), o.instances() != nil, o.instances() != nil, false, 0, false, false}
@@ -216,9 +216,8 @@ func standardType(t value.Type) row {
 }
 
 func columnViews() map[string]view {
-	columns := columnsWhere("", func(*Session, *object, *column) row { return row{} })
 	return map[string]view{
-		"sys.columns": columns, "sys.all_columns": columns,
+		"sys.columns": columnsWhere("", func(*Session, *object, *column) row { return row{} }),
 		"sys.computed_columns": columnsWhere(", definition nvarchar(max), is_persisted bit", func(s *Session, o *object, c *column) row {
 			return choose(c.computed != nil, record(s.definitionFor(o, c.formula), c.persisted), nil)
 		}),

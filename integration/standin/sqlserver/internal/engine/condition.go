@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -29,6 +30,11 @@ type hint struct {
 	values  func() row      // without NULLs
 	several bool
 	reads   []*relation
+}
+
+// splits reports whether the hint can tell apart values that are equal in a column's own type.
+func (h hint) splits(column value.Type) bool {
+	return column.Kind.IsString() && h.typ.Kind.IsString() && column.Collation != h.typ.Collation
 }
 
 var holds, fails = value.FromBool(true), value.FromBool(false)
@@ -99,9 +105,9 @@ func compare(op string, a, b expr) expr {
 		return value.FromBool(how.result[order(left(x), right(y))+1])
 	}}
 	imply := func(column, other expr, limit bound, convert, convertOther value.Converter) {
-		if column.rel != nil && limit != 0 {
+		if rel := cmp.Or(column.rel, column.recollated); rel != nil && limit != 0 {
 			result.hints = append(result.hints, hint{
-				rel: column.rel, slot: column.slot, bound: limit, typ: t, convert: convert, reads: other.reads,
+				rel: rel, slot: column.slot, bound: limit, typ: t, convert: convert, reads: other.reads,
 				values: func() row {
 					if v := other.eval(); v.Valid {
 						return row{convertOther(v)}

@@ -165,7 +165,7 @@ func (s *Session) fillColumns(table *object, first int, constraints []tsql.Const
 	})
 }
 
-// rewrite alters a copy of every stored row. Only a live row can make it fail.
+// rewrite alters a copy of every stored row. Only a live row can make it fail: no snapshot reads past a change of definition.
 func (s *Session) rewrite(table *object, alter func(row)) {
 	versions := table.versions()
 	old := mapped(versions, func(v *version) row { return v.row })
@@ -179,8 +179,6 @@ func (s *Session) rewrite(table *object, alter func(row)) {
 		copy(r, v.row)
 		if err := value.Try(func() { alter(r) }); err != nil && v.deleter == nil {
 			panic(err)
-		} else if err != nil {
-			clear(r)
 		}
 		v.row = r
 	}

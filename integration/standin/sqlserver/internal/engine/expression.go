@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"slices"
 	"strconv"
 	"strings"
@@ -71,7 +72,7 @@ func (sc *scope) compileNode(e *tsql.Expr) expr {
 		}
 		collation := sc.session.db.collationNamed(e.Text)
 		if collation != operand.typ.Collation {
-			operand.rel = nil
+			operand.rel, operand.recollated = nil, cmp.Or(operand.rel, operand.recollated)
 		}
 		operand.typ.Collation, operand.typ.Label = collation, value.Explicit
 		return operand

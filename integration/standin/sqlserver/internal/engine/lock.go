@@ -92,16 +92,16 @@ func (s *Session) lockRow(table *object, before *version, after row) {
 
 // await blocks until a lock's holder has ended, or raises a timeout or a deadlock.
 func (s *Session) await(wait *lockWait, waited *time.Duration) {
+	timedOut := fail(1222, "Lock request time out period exceeded.")
+	if wait.noWait || s.options.lockTimeout == 0 {
+		panic(timedOut)
+	}
 	var timeout <-chan time.Time
-	if wait.noWait {
-		timeout = time.After(0)
-	} else if s.options.lockTimeout >= 0 {
+	if s.options.lockTimeout > 0 {
 		timeout = time.After(time.Duration(s.options.lockTimeout)*time.Millisecond - *waited)
 	}
 	s.waitingFor, s.victim = wait.holder, make(chan struct{})
-	if !wait.noWait && s.options.lockTimeout != 0 {
-		s.breakDeadlock()
-	}
+	s.breakDeadlock()
 	ended, victim, began := wait.holder.ended, s.victim, time.Now()
 	var err *value.Error
 	s.unlocked(func() {
@@ -109,7 +109,7 @@ func (s *Session) await(wait *lockWait, waited *time.Duration) {
 		case <-ended:
 		case <-s.ctx.Done():
 		case <-timeout:
-			err = fail(1222, "Lock request time out period exceeded.")
+			err = timedOut
 		case <-victim:
 			err = fail(1205, "Transaction (Process ID %d) was deadlocked on lock resources with another process and has been chosen as the deadlock victim. Rerun the transaction.", s.login.SPID)
 		}
@@ -163,10 +163,11 @@ func (s *Session) read(table *object, hints []string, forWriting bool) *reader {
 	r := s.latest(table)
 	r.updateLocks, r.skipsLocked, r.refusesWaits = has("UPDLOCK", "XLOCK"), has("READPAST"), has("NOWAIT")
 	r.wait(table.redefinedBy)
-	if level == tds.Snapshot && table.db.name != "tempdb" {
+	if level != tds.Snapshot {
+		s.tx.touched = true
+	} else if table.db.name != "tempdb" {
 		s.takeSnapshot(table)
 	}
-	s.tx.touched = true
 	switch {
 	case has("NOLOCK", "READUNCOMMITTED") && forWriting:
 		panic(fail(1065, "The NOLOCK and READUNCOMMITTED lock hints are not allowed for target tables of INSERT, UPDATE, DELETE or MERGE statements."))

@@ -37,13 +37,14 @@ type relation struct {
 
 // expr is a compiled expression. A condition yields a bit, or NULL for unknown.
 type expr struct {
-	typ      value.Type
-	nullable bool
-	eval     func() value.Value
-	rel      *relation // with slot, set for a plain column
-	slot     int
-	reads    []*relation
-	hints    []hint // for a condition, what it implies about columns
+	typ        value.Type
+	nullable   bool
+	eval       func() value.Value
+	rel        *relation // with slot, set for a plain column
+	recollated *relation // set instead for a column under another collation
+	slot       int
+	reads      []*relation
+	hints      []hint // for a condition, what it implies about columns
 }
 
 func constant(t value.Type, v value.Value) expr {

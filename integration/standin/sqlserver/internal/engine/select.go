@@ -253,8 +253,10 @@ func (b *block) sourceColumn(at int) (expr, bool) {
 func (b *block) plan(outerHints []hint, outerOrder []sortKey) stream {
 	// Skipping rows early is safe where they cannot affect the rows that are kept.
 	var hints []hint
+	merges := b.grouping != nil || b.distinct || b.windows.functions != nil
 	for _, h := range outerHints {
-		if column, ok := b.sourceColumn(h.slot); ok && b.limited == nil && b.windows.partitionedBy(column) {
+		column, ok := b.sourceColumn(h.slot)
+		if ok && b.limited == nil && b.windows.partitionedBy(column) && (!merges || !h.splits(column.typ)) {
 			h.rel, h.slot, h.reads = column.rel, column.slot, nil
 			hints = append(hints, h)
 		}

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"encoding/binary"
 	"math"
@@ -177,7 +178,8 @@ func (s *Session) Reset(keepTransaction bool) error {
 		s.rollback()
 	}
 	s.options = options{isolation: s.options.isolation, lockTimeout: -1}
-	s.db, s.identityInsert, s.identity = s.home, nil, value.Null
+	// A restore replaces a database, so it is found by name.
+	s.db, s.identityInsert, s.identity = cmp.Or(s.server.database(s.home.name), s.server.databases[0]), nil, value.Null
 	clear(s.temporary)
 	return nil
 }

@@ -58,7 +58,9 @@ func (q query) convertedTo(fields []field) func([]hint) stream {
 		converters[i] = value.Coerce(q.fields[i].typ, fields[i].typ)
 	}
 	return func(hints []hint) stream {
-		st := q.plan(slices.DeleteFunc(slices.Clone(hints), func(h hint) bool { return q.fields[h.slot].typ != fields[h.slot].typ }), nil)
+		st := q.plan(slices.DeleteFunc(slices.Clone(hints), func(h hint) bool {
+			return q.fields[h.slot].typ != fields[h.slot].typ || h.splits(fields[h.slot].typ)
+		}), nil)
 		each := st.each
 		st.each = func(yield func(row) bool) bool {
 			return each(func(r row) bool {

@@ -34,7 +34,7 @@ type transaction struct {
 	isOpen     bool
 	committed  int64 // the server's commit count, once committed
 	snapshot   int64 // what SNAPSHOT isolation reads, once it has read
-	touched    bool  // has read or written a table
+	touched    bool  // has used a table under another isolation level
 	doomed     bool
 	name       string
 	changes    []change
