@@ -47,11 +47,14 @@ func readYAML(text string) (*node, *model.Issue) {
 	return root, r.issue
 }
 
+// quotedText is where the parser's messages repeat the file, which may be a secret.
+var quotedText = regexp.MustCompile(`:? ".{2,}"`)
+
 func yamlSyntax(err error) *model.Issue {
 	issue := model.InvalidDefinition.Issue("the file is not valid YAML").
 		WithHint("Check the indentation and the brackets. Quote a value that holds ': ' or begins with a symbol; write SQL under `query: |`.")
 	if syntax, ok := errors.AsType[*yaml.SyntaxError](err); ok && syntax.Token != nil {
-		issue.Message += ": " + syntax.Message
+		issue.Message += ": " + quotedText.ReplaceAllString(syntax.Message, "")
 		return placed(placeOfToken(syntax.Token), issue)
 	}
 	return &issue
