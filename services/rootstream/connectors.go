@@ -11,6 +11,7 @@ import (
 	"github.com/rootstream/rootstream/services/internal/target/couchbase"
 	"github.com/rootstream/rootstream/services/internal/target/feed"
 	"github.com/rootstream/rootstream/services/internal/target/natskv"
+	"github.com/rootstream/rootstream/services/internal/target/sqltable"
 	"github.com/rootstream/rootstream/services/rootstream/server"
 )
 
@@ -32,6 +33,8 @@ func targetOpener(own *nats.Conn) target.Opener {
 		switch settings.Type {
 		case model.TargetCouchbase:
 			return couchbase.Open(settings)
+		case model.TargetPostgres, model.TargetSQLServer:
+			return sqltable.Open(settings)
 		case model.TargetNATSKV:
 			return natskv.Opener(own)(settings)
 		case model.TargetFeed:

@@ -1,0 +1,160 @@
+package sqltable
+
+import (
+	"bytes"
+	"context"
+	"slices"
+	"strings"
+	"sync/atomic"
+
+	"github.com/rootstream/rootstream/services/internal/model"
+	"github.com/rootstream/rootstream/services/internal/target"
+)
+
+// A destination is one entity's table.
+type destination struct {
+	db   database
+	spec target.Spec
+	// known is the layout when the table was last described. A write checks
+	// it before it commits, and a read describes the table anew.
+	known atomic.Pointer[layout]
+}
+
+// describe reads the table's layout. It gives nil for a table that Prepare has yet to create.
+func (d *destination) describe(ctx context.Context, reading bool) (*layout, error) {
+	t, err := d.db.describe(ctx, d.spec.Destination.Table)
+	if err != nil || reading && !t.exists() && d.spec.Destination.CreateTable {
+		return nil, err
+	}
+	l, issues := bind(d.spec, t)
+	if l == nil {
+		return nil, firstError(issues)
+	}
+	d.known.Store(l)
+	return l, nil
+}
+
+// Get gives, for an id whose rows differ, an array of them, which equals no document.
+func (d *destination) Get(ctx context.Context, ids []string) ([][]byte, error) {
+	bodies := make([][]byte, len(ids))
+	l, err := d.describe(ctx, true)
+	if err != nil {
+		return nil, err
+	}
+	if l == nil {
+		return bodies, nil
+	}
+	var keys []row
+	for i, id := range ids {
+		if key, err := l.keyRow(i, id); err == nil {
+			keys = append(keys, key)
+		}
+	}
+	rows, err := d.fetch(ctx, l, keys)
+	if err != nil {
+		return nil, err
+	}
+	versions := make([][][]byte, len(ids))
+	for _, r := range rows {
+		body := l.body(r.values)
+		if !slices.ContainsFunc(versions[r.index], func(seen []byte) bool { return bytes.Equal(seen, body) }) {
+			versions[r.index] = append(versions[r.index], body)
+		}
+	}
+	for i, all := range versions {
+		if len(all) == 1 {
+			bodies[i] = all[0]
+		} else if len(all) > 1 {
+			bodies[i] = slices.Concat([]byte("["), bytes.Join(all, []byte(",")), []byte("]"))
+		}
+	}
+	return bodies, nil
+}
+
+// fetch finds the rows of some keys. A key that the database cannot even read,
+// such as a label that an enum lacks, has none.
+func (d *destination) fetch(ctx context.Context, l *layout, keys []row) ([]row, error) {
+	if len(keys) == 0 {
+		return nil, nil
+	}
+	rows, err := d.db.fetch(ctx, l, keys)
+	if _, unreadable := refused(err, faultRow); !unreadable {
+		return rows, err
+	}
+	if len(keys) == 1 {
+		return nil, nil
+	}
+	if rows, err = d.fetch(ctx, l, keys[:len(keys)/2]); err != nil {
+		return nil, err
+	}
+	rest, err := d.fetch(ctx, l, keys[len(keys)/2:])
+	return append(rows, rest...), err
+}
+
+func (d *destination) Equal(stored, want []byte) bool {
+	if l := d.known.Load(); l != nil && !l.whole {
+		values, err := l.appendFields(nil, want)
+		if err != nil {
+			return false
+		}
+		want = l.body(values)
+	}
+	return sameJSON(stored, want)
+}
+
+// List pages through the keys, and holds no connection between pages. Rows with
+// a NULL in their key have no id.
+func (d *destination) List(ctx context.Context, prefix string, page func(ids []string) error) error {
+	l, err := d.describe(ctx, true)
+	if l == nil {
+		return err
+	}
+	var from cursor
+	seen := map[model.Key]bool{}
+	for {
+		rows, err := d.db.page(ctx, l, from)
+		if err != nil {
+			return err
+		}
+		var ids []string
+		previous := seen
+		seen = make(map[model.Key]bool, len(rows))
+		fresh := false
+		for _, r := range rows {
+			id := l.id(r.values)
+			if id != "" && !previous[id] && !seen[id] {
+				if fresh = true; strings.HasPrefix(string(id), prefix) {
+					ids = append(ids, string(id))
+				}
+			}
+			seen[id] = true
+		}
+		if len(ids) > 0 {
+			if err := page(ids); err != nil {
+				return err
+			}
+		}
+		if len(rows) < pageSize {
+			return nil
+		}
+		// The next page begins at the last key, since other spellings of it may
+		// follow. Only a page full of that key is stepped over.
+		from = cursor{key: rows[len(rows)-1].values, exclusive: !fresh}
+	}
+}
+
+// Empty deletes rather than truncates: that needs no further privilege, lets
+// readers go on, and works on a table that is referenced or captured.
+func (d *destination) Empty(ctx context.Context, _ string, _ func(id string) bool) error {
+	name := d.spec.Destination.Table
+	t, err := d.db.describe(ctx, name)
+	if err != nil || !t.exists() {
+		return err
+	}
+	err = d.db.execute(ctx, []string{"DELETE FROM " + d.db.dialect().QuoteTable(name)})
+	if _, ok := refused(err, faultRow); ok {
+		return model.TargetRejectedRow.Issue("table %s could not be emptied: %s", name, model.IssueOf(err, model.TargetRejectedRow).Message).
+			WithHint("Remove the rows that refer to it, or drop the foreign key.").Fatal()
+	}
+	return err
+}

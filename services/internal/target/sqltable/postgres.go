@@ -1,0 +1,219 @@
+package sqltable
+
+import (
+	"cmp"
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
+	"github.com/jackc/pgx/v5/pgtype"
+	"github.com/jackc/pgx/v5/pgxpool"
+
+	"github.com/rootstream/rootstream/services/internal/model"
+)
+
+type postgres struct{ pool *pgxpool.Pool }
+
+func openPostgres(settings model.Target) (database, error) {
+	invalid := model.ConnectionInvalid.Issue("the target's url is not a PostgreSQL connection string").
+		WithHint("Write postgres://user:password@host:5432/database.").Fatal()
+	config, err := pgxpool.ParseConfig(settings.URL)
+	if err != nil {
+		return nil, invalid // The driver's text quotes the url.
+	}
+	if !strings.Contains(settings.URL, "pool_max_conns") {
+		config.MaxConns = maxConnections
+	}
+	config.MaxConnIdleTime = maxIdleTime
+	conn := config.ConnConfig
+	conn.User, conn.Password = cmp.Or(settings.Username, conn.User), cmp.Or(settings.Password, conn.Password)
+	conn.ConnectTimeout = cmp.Or(conn.ConnectTimeout, connectTimeout)
+	conn.RuntimeParams["client_encoding"] = "UTF8"
+	conn.RuntimeParams["application_name"] = cmp.Or(conn.RuntimeParams["application_name"], "rootstream")
+	pool, err := pgxpool.NewWithConfig(context.Background(), config)
+	if err != nil {
+		return nil, invalid
+	}
+	return &postgres{pool}, nil
+}
+
+func (p *postgres) close() error {
+	p.pool.Close()
+	return nil
+}
+
+func (p *postgres) ping(ctx context.Context) error {
+	var batch pgx.Batch
+	batch.Queue("SELECT 1")
+	return p.read(ctx, &batch)
+}
+
+// read sends statements in one round trip. They share an implicit transaction.
+func (p *postgres) read(ctx context.Context, batch *pgx.Batch) error {
+	bounded, cancel := context.WithTimeout(ctx, statementTimeout)
+	defer cancel()
+	return classifyPostgres(ctx, p.pool.SendBatch(bounded, batch).Close())
+}
+
+// transact runs work, which begins a transaction. The commit is a round trip of
+// its own, so that no earlier failure leaves a doubt.
+func (p *postgres) transact(ctx, bounded context.Context, commit bool, work func(*pgx.Conn) error) error {
+	conn, err := p.pool.Acquire(bounded)
+	if err != nil {
+		return classifyPostgres(ctx, err)
+	}
+	// The pool closes a connection that comes back inside a transaction.
+	defer conn.Release()
+	if err := work(conn.Conn()); err != nil || !commit {
+		_, _ = conn.Exec(bounded, "ROLLBACK")
+		return classifyPostgres(ctx, err)
+	}
+	_, err = conn.Exec(bounded, "COMMIT")
+	return atCommit(classifyPostgres(ctx, err))
+}
+
+func (p *postgres) execute(ctx context.Context, statements []string) error {
+	return p.transact(ctx, ctx, true, func(conn *pgx.Conn) error {
+		for _, statement := range slices.Concat([]string{"BEGIN"}, statements) {
+			if _, err := conn.Exec(ctx, statement); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}
+
+func (p *postgres) apply(ctx context.Context, l *layout, deletes, writes []row, trial bool) ([]int, error) {
+	s := postgresSQL{l}
+	changed := make([]int, 0, len(deletes)+len(writes))
+	collect := func(rows pgx.Rows) error {
+		var m misfit
+		_, err := pgx.ForEachRow(rows, []any{&m.index, &m.binding}, func() error {
+			if m.binding >= 0 {
+				return &m
+			}
+			changed = append(changed, m.index)
+			return nil
+		})
+		return err
+	}
+	var batch pgx.Batch
+	batch.Queue("BEGIN ISOLATION LEVEL READ COMMITTED")
+	batch.Queue(s.settings(true))
+	if !l.unique() {
+		// Nothing else keeps two writers from inserting the same key.
+		batch.Queue("SELECT pg_advisory_xact_lock(hashtext('rootstream'), hashtext($1))", s.name())
+	}
+	if len(deletes) > 0 {
+		batch.Queue(s.delete(), arrays(deletes)...).Query(collect)
+	}
+	if len(writes) > 0 {
+		batch.Queue(s.write(), arrays(writes)...).Query(collect)
+	}
+	batch.Queue("SET CONSTRAINTS ALL IMMEDIATE")
+	// By now the transaction's lock keeps the table as it is.
+	batch.Queue(postgresSignature, s.name()).QueryRow(func(r pgx.Row) error {
+		var signature string
+		if err := r.Scan(&signature); err != nil || signature == l.table.signature {
+			return err
+		}
+		return errReshaped
+	})
+	bounded, cancel := context.WithTimeout(ctx, statementTimeout)
+	defer cancel()
+	err := p.transact(ctx, bounded, !trial, func(conn *pgx.Conn) error { return conn.SendBatch(bounded, &batch).Close() })
+	return changed, err
+}
+
+// arrays turns rows into the parameters of postgresSQL.batch.
+func arrays(rows []row) []any {
+	indexes := make(pgtype.FlatArray[int], len(rows))
+	for n, r := range rows {
+		indexes[n] = r.index
+	}
+	args := []any{indexes}
+	for i := range rows[0].values {
+		values := make(pgtype.FlatArray[pgtype.Text], len(rows))
+		for n, r := range rows {
+			values[n] = pgtype.Text(r.values[i])
+		}
+		args = append(args, values)
+	}
+	return args
+}
+
+func (p *postgres) fetch(ctx context.Context, l *layout, keys []row) ([]row, error) {
+	return p.rows(ctx, l, postgresSQL{l}.fetch(), arrays(keys))
+}
+
+func (p *postgres) page(ctx context.Context, l *layout, from cursor) ([]row, error) {
+	var args []any
+	for _, value := range from.key {
+		args = append(args, value.String)
+	}
+	return p.rows(ctx, l, postgresSQL{l}.page(from), args)
+}
+
+// rows runs a statement that gives an index and then text.
+func (p *postgres) rows(ctx context.Context, l *layout, statement string, args []any) ([]row, error) {
+	var found []row
+	var batch pgx.Batch
+	batch.Queue(postgresSQL{l}.settings(false))
+	batch.Queue(statement, args...).Query(func(rows pgx.Rows) (err error) {
+		found, err = pgx.CollectRows(rows, func(from pgx.CollectableRow) (row, error) {
+			r := row{values: make([]sql.NullString, len(from.RawValues())-1)}
+			into := []any{&r.index}
+			for i := range r.values {
+				into = append(into, (*pgtype.Text)(&r.values[i]))
+			}
+			err := from.Scan(into...)
+			return r, err
+		})
+		return err
+	})
+	err := p.read(ctx, &batch)
+	return found, err
+}
+
+// classifyPostgres turns a driver's error into an issue. The server's message is
+// passed on only for the classes of error that name objects and quote no value.
+func classifyPostgres(ctx context.Context, err error) error {
+	if _, ok := errors.AsType[*misfit](err); ok || err == nil || errors.Is(err, errReshaped) {
+		return err
+	}
+	if ctx.Err() != nil {
+		return ctx.Err()
+	}
+	e, ok := errors.AsType[*pgconn.PgError](err)
+	if !ok {
+		return model.TargetUnavailable.Issue("PostgreSQL does not answer: %v", err).Transient()
+	}
+	r := &refusal{words: strings.TrimSpace(fmt.Sprintf("%s (SQLSTATE %s). %s", e.Message, e.Code, e.Detail))}
+	said := fmt.Sprintf("%s (SQLSTATE %s)", e.Message, e.Code)
+	if e.Where != "" {
+		said = "a statement failed with SQLSTATE " + e.Code // A trigger's words are anyone's.
+	}
+	issue := model.TargetUnavailable.Issue("PostgreSQL: %s", said)
+	switch class := e.Code[:min(2, len(e.Code))]; {
+	case class == "28", e.Code == "42501":
+		issue = model.AuthenticationFailed.Issue("PostgreSQL: %s", said)
+	case e.Code == "3D000":
+		issue = model.TargetNotFound.Issue("PostgreSQL: %s", said)
+	case e.Code == "40P01", e.Code == "40001":
+		r.fault = faultDeadlock
+	case class == "42", class == "3F", class == "0A", class == "2B":
+		r.fault = faultStatement
+	case !slices.Contains([]string{"08", "25", "40", "53", "55", "57", "58", "XX"}, class):
+		r.fault, issue = faultRow, model.TargetRejectedRow.Issue("PostgreSQL refused a row with SQLSTATE %s", e.Code)
+		if e.ConstraintName != "" {
+			issue.Message += fmt.Sprintf(", by the constraint %q", e.ConstraintName)
+		}
+	}
+	r.issue = issue.Transient()
+	return r
+}

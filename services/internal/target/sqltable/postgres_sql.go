@@ -1,0 +1,159 @@
+package sqltable
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/rootstream/rootstream/services/internal/model"
+	"github.com/rootstream/rootstream/services/internal/query"
+)
+
+// postgresSQL spells the statements of a layout. In them t is the table and j
+// the batch, which has a row's index as n and its values as c0, c1 and so on.
+type postgresSQL struct{ *layout }
+
+func (s postgresSQL) name() string { return query.Postgres.QuoteTable(s.table.name) }
+
+func (s postgresSQL) column(i int) string { return query.Postgres.Quote(s.bindings[i].to.name) }
+
+// through is the cast by which a type's text is read and written without regard to locale or delimiter.
+func (s postgresSQL) through(i int) string {
+	switch to := s.bindings[i].to; {
+	case to.Family == model.Array && to.element.base == "money":
+		return "::numeric[]"
+	case to.Family == model.Array:
+		return "::text[]"
+	case to.base == "money" && to.Family == model.Decimal:
+		return "::numeric"
+	}
+	return ""
+}
+
+func (s postgresSQL) typed(i int, text string) string {
+	return text + s.through(i) + "::" + s.bindings[i].to.Name
+}
+
+func (s postgresSQL) printed(i int) string {
+	if to := s.bindings[i].to; to.Family == model.Other || to.base == "inet[]" {
+		// A cast can differ from the type's own text: inet gains a mask.
+		return fmt.Sprintf("CASE WHEN num_nulls(t.%[1]s) = 0 THEN concat(t.%[1]s) END", s.column(i))
+	}
+	return "t." + s.column(i) + s.through(i) + "::text"
+}
+
+// batch takes an array of indexes and an array of text for each of the first n bindings.
+func (s postgresSQL) batch(n int) string {
+	return fmt.Sprintf("SELECT n, %s FROM unnest($1::int[], %s) AS u(n, %s)",
+		listOf(n, ", ", func(i int) string { return fmt.Sprintf("%s AS c%d", s.typed(i, fmt.Sprint("v", i)), i) }),
+		listOf(n, ", ", func(i int) string { return fmt.Sprintf("$%d::text[]", i+2) }),
+		listOf(n, ", ", func(i int) string { return fmt.Sprint("v", i) }))
+}
+
+// equalIsSame reports whether a column has an equality, and one that sees every difference.
+func (s postgresSQL) equalIsSame(i int) bool {
+	switch to := s.bindings[i].to; to.Family {
+	case model.Float, model.Array, model.Other:
+		return false
+	case model.JSON:
+		return to.base == "jsonb" && i >= s.keys
+	case model.Decimal:
+		return to.Precision > 0 || i >= s.keys
+	default:
+		return to.blindness() == 0
+	}
+}
+
+func (s postgresSQL) differs(i int) string {
+	if s.equalIsSame(i) {
+		return fmt.Sprintf("%s IS DISTINCT FROM j.c%d", s.stored(i), i)
+	}
+	return fmt.Sprintf(`t.%s::text COLLATE "C" IS DISTINCT FROM j.c%d::text`, s.column(i), i)
+}
+
+// stored is a column for comparing. A domain over an enum has no equality of its own.
+func (s postgresSQL) stored(i int) string {
+	if to := s.bindings[i].to; to.base == "enum" {
+		return "t." + s.column(i) + "::" + to.Name
+	}
+	return "t." + s.column(i)
+}
+
+// matches finds a key's rows: in its exact spelling, or in any that is the same root.
+func (s postgresSQL) matches(exactly bool) string {
+	return listOf(s.keys, " AND ", func(i int) string {
+		equal := fmt.Sprintf("%s = j.c%d", s.stored(i), i)
+		if !s.equalIsSame(i) && (exactly || s.bindings[i].confuses() != 0) {
+			equal += " AND NOT (" + s.differs(i) + ")"
+		}
+		return equal
+	})
+}
+
+// Both statements that change rows give the index of each, and a misfit's binding or -1.
+
+func (s postgresSQL) delete() string {
+	return fmt.Sprintf("DELETE FROM %s AS t USING (%s) AS j WHERE %s RETURNING j.n, -1", s.name(), s.batch(s.keys), s.matches(true))
+}
+
+// write needs no constraint, unlike ON CONFLICT, and does not lock a row that is already right.
+func (s postgresSQL) write() string {
+	all, name, matches := len(s.bindings), s.name(), s.matches(false)
+	updated := func(format func(i int) string) func(int) string {
+		return func(i int) string {
+			if s.bindings[i].to.identity || i < s.keys && s.equalIsSame(i) {
+				return ""
+			}
+			return format(i)
+		}
+	}
+	var text strings.Builder
+	fmt.Fprintf(&text, "WITH j AS MATERIALIZED (SELECT j.*, t.ctid IS NULL AS absent FROM (%s) AS j LEFT JOIN %s AS t ON %s)",
+		s.batch(all), name, matches)
+	fmt.Fprintf(&text, ",\ninserted AS (INSERT INTO %s (%s) OVERRIDING SYSTEM VALUE SELECT %s FROM j WHERE absent)", name,
+		listOf(all, ", ", s.column), listOf(all, ", ", func(i int) string { return fmt.Sprint("c", i) }))
+	results := "\nSELECT n, -1 FROM j WHERE absent"
+	if set := listOf(all, ", ", updated(func(i int) string { return fmt.Sprintf("%s = j.c%d", s.column(i), i) })); set != "" {
+		fmt.Fprintf(&text, ",\nupdated AS (UPDATE %s AS t SET %s FROM j WHERE NOT j.absent AND %s AND (%s) RETURNING j.n)",
+			name, set, matches, listOf(all, " OR ", updated(s.differs)))
+		results += " UNION ALL SELECT n, -1 FROM updated"
+	}
+	for i := s.keys; i < all; i++ {
+		if s.bindings[i].to.identity {
+			results += fmt.Sprintf(" UNION ALL SELECT j.n, %d FROM j JOIN %s AS t ON %s WHERE %s", i, name, matches, s.differs(i))
+		}
+	}
+	return text.String() + results
+}
+
+func (s postgresSQL) fetch() string {
+	return fmt.Sprintf("SELECT j.n, %s FROM (%s) AS j JOIN %s AS t ON %s",
+		listOf(len(s.bindings), ", ", s.printed), s.batch(s.keys), s.name(), s.matches(true))
+}
+
+func (s postgresSQL) page(from cursor) string {
+	key := listOf(s.keys, ", ", s.stored)
+	where := listOf(s.keys, " AND ", func(i int) string { return "t." + s.column(i) + " IS NOT NULL" })
+	if from.key != nil {
+		where += fmt.Sprintf(" AND (%s) %s (%s)", key, from.operator(),
+			listOf(s.keys, ", ", func(i int) string { return s.typed(i, fmt.Sprintf("$%d::text", i+1)) }))
+	}
+	return fmt.Sprintf("SELECT 0, %s FROM %s AS t WHERE %s ORDER BY %s LIMIT %d", listOf(s.keys, ", ", s.printed), s.name(), where, key, pageSize)
+}
+
+// settings begins a transaction that works on the table. They last until it ends.
+func (s postgresSQL) settings(writing bool) string {
+	set := func(name, value string) string { return fmt.Sprintf("set_config('%s', '%s', true)", name, value) }
+	calls := []string{set("jit", "off"), set("extra_float_digits", "1"), set("work_mem", "32MB")}
+	if s.indexed() {
+		// A plan made while the table was small would scan it for every batch as it grows.
+		calls = append(calls, set("enable_seqscan", "off"), set("enable_hashjoin", "off"), set("enable_mergejoin", "off"))
+	} else {
+		calls = append(calls, set("enable_nestloop", "off"))
+	}
+	if writing {
+		calls = append(calls, "CASE current_setting('synchronous_commit') WHEN 'off' THEN "+set("synchronous_commit", "on")+" END")
+	} else {
+		calls = append(calls, set("DateStyle", "ISO"), set("IntervalStyle", "iso_8601"), set("TimeZone", "UTC"), set("bytea_output", "hex"))
+	}
+	return "SELECT " + strings.Join(calls, ", ")
+}

@@ -1,0 +1,69 @@
+package sqltable
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	mssql "github.com/microsoft/go-mssqldb"
+
+	"github.com/rootstream/rootstream/services/internal/model"
+)
+
+// The server's error numbers, by what they mean here.
+var (
+	sqlServerDenied = []int32{229, 230, 262, 297, 300, 916, 1088, 2760, 4060, 4063, 15247, 18452, 18456, 18470, 18486, 18487, 18488}
+	// These are about NULL, constraints, sizes, conversions, XML, CLR types and a trigger's rollback.
+	sqlServerBadRow = []int32{
+		220, 232, 235, 237, 241, 242, 244, 245, 248, 293, 295, 296, 511, 513, 515, 547, 1946, 2601, 2627, 2628, 3609,
+		6522, 8114, 8115, 8134, 8152, 8169, 9813,
+	}
+	// These are about names, and about what a column may be made or changed to.
+	sqlServerBadStatement = []int32{
+		102, 131, 156, 195, 206, 207, 208, 257, 271, 272, 273, 319, 402, 448, 468, 544, 545, 1001, 1002, 1701, 1919,
+		2705, 2714, 2715, 2716, 2717, 2750, 4922, 4928, 5074, 8102, 8106,
+	}
+)
+
+const (
+	deadlockVictim = 1205
+	firstUserError = 50000
+	// Errors 9400 to 9499 are the XML parser's.
+	xmlHundred = 94
+)
+
+// classifySQLServer turns a driver's error into an issue. A message is passed on
+// only for the errors that name objects and quote no value.
+func classifySQLServer(ctx context.Context, err error) error {
+	if _, ok := errors.AsType[*misfit](err); ok || err == nil || errors.Is(err, errReshaped) {
+		return err
+	}
+	if ctx.Err() != nil {
+		return ctx.Err()
+	}
+	e, ok := errors.AsType[mssql.Error](err)
+	if !ok {
+		return model.TargetUnavailable.Issue("SQL Server does not answer: %v", err).Transient()
+	}
+	// The first message that is known gives the cause. The rest say what it led to.
+	for _, m := range append(slices.Clip(e.All), e) {
+		words := fmt.Sprintf("%s (error %d)", strings.TrimSpace(m.Message), m.Number)
+		switch n := m.Number; {
+		case n == deadlockVictim:
+			return &refusal{model.TargetUnavailable.Issue("SQL Server: %s", words).Transient(), faultDeadlock, words}
+		case slices.Contains(sqlServerDenied, n):
+			return &refusal{model.AuthenticationFailed.Issue("SQL Server: %s", words).Transient(), faultPassing, words}
+		case slices.Contains(sqlServerBadStatement, n):
+			return &refusal{model.TargetUnavailable.Issue("SQL Server: %s", words).Transient(), faultStatement, words}
+		case n == 547: // It names a foreign key or check, and no value.
+			return &refusal{model.TargetRejectedRow.Issue("SQL Server: %s", words).Transient(), faultRow, words}
+		case slices.Contains(sqlServerBadRow, n), n/100 == xmlHundred, n >= firstUserError:
+			return &refusal{model.TargetRejectedRow.Issue("SQL Server refused a row with error %d", n).Transient(), faultRow, words}
+		}
+	}
+	number := append(slices.Clip(e.All), e)[0].Number
+	return model.TargetUnavailable.Issue("SQL Server failed a statement with error %d", number).
+		WithHint("Its text can quote a row, so it is left out. Read it with SELECT text FROM sys.messages WHERE message_id = %d.", number).Transient()
+}

@@ -1,0 +1,216 @@
+package sqltable
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/rootstream/rootstream/services/internal/model"
+	"github.com/rootstream/rootstream/services/internal/query"
+)
+
+// sqlServerSQL spells the statements of a layout. In them t is the table and j a
+// table variable, which has a row's index as n and its values as c0, c1 and so on.
+type sqlServerSQL struct{ *layout }
+
+func (s sqlServerSQL) name() string { return query.TSQL.QuoteTable(s.table.name) }
+
+func (s sqlServerSQL) column(i int) string { return query.TSQL.Quote(s.bindings[i].to.name) }
+
+// staged is the type in which a column's values wait. Not every type can be compared.
+func (s sqlServerSQL) staged(i int) string {
+	to := s.bindings[i].to
+	switch {
+	case to.base == "text":
+		return "varchar(max)"
+	case to.base == "image":
+		return "varbinary(max)"
+	case to.base == "ntext" || to.Family == model.Other:
+		return "nvarchar(max)"
+	}
+	return to.Name
+}
+
+// sent is a type that is long enough for the text of any value that passed encode.
+func (s sqlServerSQL) sent(i int) string {
+	to := s.bindings[i].to
+	length := 64
+	switch to.Family {
+	case model.Text, model.Other:
+		length = to.Length
+	case model.Binary:
+		length = 2 * to.Length
+	}
+	if length == 0 || 2*length > maxInRowBytes {
+		return "nvarchar(max)"
+	}
+	return fmt.Sprintf("nvarchar(%d)", length)
+}
+
+// typed converts text to the column's own type, so that comparing it can seek.
+func (s sqlServerSQL) typed(i int, text string) string {
+	to := s.bindings[i].to
+	if to.Family == model.Binary {
+		return fmt.Sprintf("CONVERT(%s, %s, 2)", s.staged(i), text)
+	}
+	return fmt.Sprintf("CAST(%s%s AS %s)", text, to.collate(), s.staged(i))
+}
+
+func bytesOf(text string) string {
+	return "CAST(CAST(" + text + " AS nvarchar(max)) AS varbinary(max))"
+}
+
+// load fills a table variable with the first n bindings, from JSON arrays of an
+// index and texts. Its misfit is a binding whose code page changed the text.
+func (s sqlServerSQL) load(variable, parameter string, n int) string {
+	misfit := "-1"
+	if cases := listOf(n, " ", func(i int) string {
+		to := s.bindings[i].to
+		if !to.inCodePage() {
+			return ""
+		}
+		unpadded := "varchar(max)"
+		if to.Length > 0 {
+			unpadded = fmt.Sprintf("varchar(%d)", to.Length)
+		}
+		value := fmt.Sprint("v", i)
+		return fmt.Sprintf("WHEN %s <> %s THEN %d", bytesOf("CAST("+value+to.collate()+" AS "+unpadded+")"), bytesOf(value), i)
+	}); cases != "" {
+		misfit = "CASE " + cases + " ELSE -1 END"
+	}
+	return fmt.Sprintf("DECLARE %[1]s TABLE (n int NOT NULL, misfit int NOT NULL, %[2]s);\nINSERT INTO %[1]s SELECT n, %[3]s, %[4]s FROM OPENJSON(%[5]s) WITH (n int '$[0]', %[6]s) AS u;\n",
+		variable,
+		listOf(n, ", ", func(i int) string { return fmt.Sprintf("c%d %s%s NULL", i, s.staged(i), s.bindings[i].to.collate()) }),
+		misfit,
+		listOf(n, ", ", func(i int) string { return s.typed(i, fmt.Sprint("v", i)) }),
+		parameter,
+		listOf(n, ", ", func(i int) string { return fmt.Sprintf("v%d %s '$[%d]'", i, s.sent(i), i+1) }))
+}
+
+// same is true for a column and a value that are identical, and never for a NULL.
+// Plain equality ignores trailing spaces and zeros, offsets, and what the collation does.
+func (s sqlServerSQL) same(i int) string {
+	stored, sent := "t."+s.column(i), fmt.Sprint("j.c", i)
+	switch s.bindings[i].to.Family {
+	case model.Text, model.Other, model.DateTimeOffset:
+		stored, sent = bytesOf(stored), bytesOf(sent)
+	case model.Binary:
+		stored = "CAST(" + stored + " AS varbinary(max))"
+	default:
+		return stored + " = " + sent
+	}
+	return fmt.Sprintf("%[1]s = %[2]s AND DATALENGTH(%[1]s) = DATALENGTH(%[2]s)", stored, sent)
+}
+
+func (s sqlServerSQL) hasSpellings(i int) bool {
+	return slices.Contains([]model.Family{model.Text, model.Binary, model.DateTimeOffset}, s.bindings[i].to.Family)
+}
+
+// differs is true unless the columns that pick accepts are identical to the row's values.
+func (s sqlServerSQL) differs(pick func(i int) bool) string {
+	all := listOf(len(s.bindings), " AND ", func(i int) string {
+		if !pick(i) {
+			return ""
+		}
+		return fmt.Sprintf("(%s OR t.%s IS NULL AND j.c%d IS NULL)", s.same(i), s.column(i), i)
+	})
+	return "CASE WHEN " + cmp.Or(all, "1 = 1") + " THEN 0 ELSE 1 END = 1"
+}
+
+// matches finds a key's rows: in its exact spelling, or in any that is the same root.
+func (s sqlServerSQL) matches(exactly bool) string {
+	return "j.misfit < 0 AND " + listOf(s.keys, " AND ", func(i int) string {
+		equal := fmt.Sprintf("t.%s = j.c%d", s.column(i), i)
+		if s.hasSpellings(i) && (exactly || s.bindings[i].confuses() != 0) {
+			equal += " AND " + s.same(i)
+		}
+		return equal
+	})
+}
+
+// end closes a statement that joins the table. A table variable is taken to have
+// one row, which gives the right plan only where there is an index to seek.
+func (s sqlServerSQL) end() string {
+	if s.indexed() {
+		return ";\n"
+	}
+	return " OPTION (RECOMPILE);\n"
+}
+
+// Changes are found by a SELECT before each statement, as OUTPUT is refused on a
+// table with triggers. It gives the index of each row, and a misfit's binding or -1.
+
+func (s sqlServerSQL) delete() string {
+	from := fmt.Sprintf("FROM %s AS t JOIN @deletes AS j ON %s%s", s.name(), s.matches(true), s.end())
+	return s.load("@deletes", "@gone", s.keys) + "SELECT j.n AS rootstream_changed, -1 " + from + "DELETE t " + from
+}
+
+func (s sqlServerSQL) write() string {
+	all, name, matches := len(s.bindings), s.name(), s.matches(false)
+	updated := func(i int) bool { return !s.bindings[i].to.identity && (i >= s.keys || s.hasSpellings(i)) }
+	locked := name + " AS t"
+	if !s.unique() {
+		// Nothing else keeps two writers from inserting the same key.
+		locked += " WITH (UPDLOCK, HOLDLOCK)"
+	}
+	var text strings.Builder
+	text.WriteString(s.load("@writes", "@rows", all))
+	fmt.Fprintf(&text, "SELECT j.n AS rootstream_changed, j.misfit FROM @writes AS j LEFT JOIN %s ON %s WHERE t.%s IS NULL OR %s%s",
+		locked, matches, s.column(0), s.differs(updated), s.end())
+	var identity bool
+	for i, b := range s.bindings {
+		if identity = identity || b.to.identity; b.to.identity && !b.key {
+			fmt.Fprintf(&text, "SELECT j.n AS rootstream_changed, %d FROM @writes AS j JOIN %s AS t ON %s WHERE %s%s",
+				i, name, matches, s.differs(func(j int) bool { return j == i }), s.end())
+		}
+	}
+	text.WriteString("IF NOT EXISTS (SELECT 1 FROM @writes WHERE misfit >= 0) BEGIN\n")
+	if set := listOf(all, ", ", func(i int) string {
+		if !updated(i) {
+			return ""
+		}
+		return fmt.Sprintf("%s = j.c%d", s.column(i), i)
+	}); set != "" {
+		fmt.Fprintf(&text, "UPDATE t SET %s FROM %s AS t JOIN @writes AS j ON %s WHERE %s%s", set, name, matches, s.differs(updated), s.end())
+	}
+	insert := fmt.Sprintf("INSERT INTO %s (%s) SELECT %s FROM @writes AS j WHERE NOT EXISTS (SELECT 1 FROM %s WHERE %s)%s", name,
+		listOf(all, ", ", s.column), listOf(all, ", ", func(i int) string { return fmt.Sprint("j.c", i) }), locked, matches, s.end())
+	if identity {
+		insert = fmt.Sprintf("SET IDENTITY_INSERT %[1]s ON;\n%[2]sSET IDENTITY_INSERT %[1]s OFF;\n", name, insert)
+	}
+	return text.String() + insert + "END;\n"
+}
+
+func (s sqlServerSQL) printed(i int) string {
+	// As nvarchar, text does not depend on the driver's knowledge of code pages.
+	if to := s.bindings[i].to; to.Family == model.Other || to.inCodePage() {
+		return "CAST(t." + s.column(i) + " AS nvarchar(max))"
+	}
+	return "t." + s.column(i)
+}
+
+func (s sqlServerSQL) fetch() string {
+	return s.load("@keys", "@rows", s.keys) + fmt.Sprintf("SELECT j.n AS rootstream_row, %s FROM @keys AS j JOIN %s AS t ON %s%s",
+		listOf(len(s.bindings), ", ", s.printed), s.name(), s.matches(true), s.end())
+}
+
+func (s sqlServerSQL) page(from cursor) string {
+	stored := func(i int) string { return "t." + s.column(i) }
+	where := listOf(s.keys, " AND ", func(i int) string { return stored(i) + " IS NOT NULL" })
+	if from.key != nil {
+		// T-SQL cannot compare rows. In this form the first column still bounds a seek.
+		var after string
+		for i := s.keys - 1; i >= 0; i-- {
+			value := s.typed(i, fmt.Sprint("@p", i+1))
+			if i == s.keys-1 {
+				after = stored(i) + " " + from.operator() + " " + value
+			} else {
+				after = fmt.Sprintf("%[1]s >= %[2]s AND (%[1]s > %[2]s OR %[3]s)", stored(i), value, after)
+			}
+		}
+		where += " AND " + after
+	}
+	return fmt.Sprintf("SELECT TOP (%d) 0 AS rootstream_row, %s FROM %s AS t WHERE %s ORDER BY %s;",
+		pageSize, listOf(s.keys, ", ", s.printed), s.name(), where, listOf(s.keys, ", ", stored))
+}
