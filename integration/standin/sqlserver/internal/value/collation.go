@@ -58,14 +58,29 @@ func (c *Collation) Compare(a, b string, wide bool) int {
 	if a == b {
 		return 0
 	}
-	if !c.Binary {
-		for i := 0; i < len(a) && i < len(b) && isPlain(a[i]) && isPlain(b[i]); i++ {
-			if x, y := weight(lowerASCII(a[i])), weight(lowerASCII(b[i])); x != y {
-				return cmp.Compare(x, y)
-			}
-		}
+	if order := c.compareFirstDifference(a, b); order != 0 {
+		return order
 	}
 	return strings.Compare(c.key(a, wide), c.key(b, wide))
+}
+
+// compareFirstDifference settles most comparisons without building keys. It returns 0 if it cannot.
+func (c *Collation) compareFirstDifference(a, b string) int {
+	i := 0
+	for i < len(a) && i < len(b) && (a[i] == b[i] || !c.Binary && lowerASCII(a[i]) == lowerASCII(b[i])) {
+		i++
+	}
+	switch plainA, plainB := i < len(a) && isPlain(a[i]), i < len(b) && isPlain(b[i]); {
+	case plainA && plainB && c.Binary:
+		return cmp.Compare(a[i], b[i])
+	case plainA && plainB:
+		return cmp.Compare(weight(lowerASCII(a[i])), weight(lowerASCII(b[i])))
+	case plainA && i == len(b):
+		return 1
+	case plainB && i == len(a):
+		return -1
+	}
+	return 0
 }
 
 func isPlain(b byte) bool { return b < utf8.RuneSelf && b > ' ' && b != '-' && b != '\'' }
