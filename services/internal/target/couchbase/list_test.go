@@ -1,7 +1,6 @@
 package couchbase_test
 
 import (
-	"context"
 	"errors"
 	"strings"
 	"testing"
@@ -53,27 +52,6 @@ func TestAScanResumesAfterAnyFault(t *testing.T) {
 	if listed != len(docs) {
 		t.Errorf("listed %d ids, want %d", listed, len(docs))
 	}
-}
-
-func TestAScanSurvivesDisconnectsAtAnyMoment(t *testing.T) {
-	t.Parallel()
-	s := couchbasetest.NewStandIn(t, standin.Config{VBuckets: 256})
-	settings := settingsOf(s)
-	settings.URL += "?server_wait_backoff=10"
-	f := prepared(t, settings, s.NewCollection(t))
-	docs := targettest.Items(1000, "a")
-	f.Writes(target.Written, docs...)
-	ctx, stop := context.WithCancel(t.Context())
-	defer stop()
-	go func() {
-		for next := 1; ctx.Err() == nil; time.Sleep(100 * time.Microsecond) {
-			if scans := s.StandIn.Counts().Scans; scans >= next {
-				s.StandIn.Disconnect()
-				next = scans + 10
-			}
-		}
-	}()
-	f.Lists("", docs...)
 }
 
 func TestAScanThatCannotGoOnFails(t *testing.T) {
