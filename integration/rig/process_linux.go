@@ -1,0 +1,9 @@
+package rig
+
+import (
+	"os/exec"
+	"syscall"
+)
+
+// dieWithParent keeps a test that times out from leaving processes behind.
+func dieWithParent(cmd *exec.Cmd) { cmd.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL} }
