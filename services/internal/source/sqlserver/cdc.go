@@ -37,7 +37,7 @@ FROM cdc.lsn_time_mapping AS m ORDER BY m.start_lsn DESC`
 func (c *cdc) readHead(ctx context.Context, v, before *survey) error {
 	var headTime, earlier sql.NullTime
 	if v.cdcEnabled {
-		if _, err := c.db.one(ctx, headSQL, []any{before.head[:]}, &v.head, &headTime, &earlier, &v.now); err != nil {
+		if _, err := c.db.under(v.isolation).one(ctx, headSQL, []any{before.head[:]}, &v.head, &headTime, &earlier, &v.now); err != nil {
 			return err
 		}
 	}
@@ -136,7 +136,7 @@ func (c *cdc) changes(args *sqlread.Args, s span) (from, commit string) {
 	return fmt.Sprintf("%s WHERE %s AND %s <> %d", changeTable(s.capture), lsnsAfter(args, s.after, s.through), operationColumn, oldImage), lsnColumn
 }
 
-func (c *cdc) page(ctx context.Context, _ *survey, s span, after *record, limit int) ([]record, error) {
+func (c *cdc) page(ctx context.Context, v *survey, s span, after *record, limit int) ([]record, error) {
 	var scanner recordScanner
 	r := &scanner.next
 	order := []string{lsnColumn, commandColumn, sequenceColumn, operationColumn}
@@ -157,7 +157,7 @@ func (c *cdc) page(ctx context.Context, _ *survey, s span, after *record, limit 
 	}
 	statement := fmt.Sprintf("SELECT TOP (%d) %s\nFROM %s\nWHERE %s\nORDER BY %s",
 		limit, strings.Join(selected, ", "), changeTable(s.capture), where, strings.Join(order, ", "))
-	err := c.db.each(ctx, statement, args, scanner.scan)
+	err := c.db.under(v.isolation).each(ctx, statement, args, scanner.scan)
 	return scanner.records, err
 }
 

@@ -47,14 +47,18 @@ WHERE m.tran_id <> 0x00`
 
 func (c *cdc) readScans(ctx context.Context, _ scans) (scans, error) {
 	s := scans{taken: time.Now()}
-	err := c.db.each(ctx, sessionsSQL, nil, func(rows *sql.Rows) error {
+	allowed, err := c.isolation.within(ctx, catalogAge)
+	if err != nil {
+		return s, err
+	}
+	err = c.db.each(ctx, sessionsSQL, nil, func(rows *sql.Rows) error {
 		var next session
 		err := rows.Scan(&next.id, &next.start, &next.end, &next.errors, &next.emptyScans)
 		s.sessions = append(s.sessions, next)
 		return err
 	})
 	if err == nil {
-		_, err = c.db.one(ctx, newestSQL, nil, &s.newest, &s.committed)
+		_, err = c.db.under(allowed).one(ctx, newestSQL, nil, &s.newest, &s.committed)
 	}
 	if err == nil {
 		_, err = c.db.one(ctx, `SELECT GETDATE()`, nil, &s.now)

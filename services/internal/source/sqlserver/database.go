@@ -13,20 +13,23 @@ import (
 )
 
 // A database runs the connector's own statements. Its errors are classified.
-type database struct{ *sql.DB }
-
-// each runs a statement and calls row for each row of its result.
-func (d database) each(ctx context.Context, statement string, args []any, row func(*sql.Rows) error) error {
-	return d.eachIn(ctx, false, statement, args, row)
+type database struct {
+	*sql.DB
+	// versioned is set to run each statement under snapshot isolation.
+	versioned bool
 }
 
-// eachIn is each, under snapshot isolation if versioned is set.
-func (d database) eachIn(ctx context.Context, versioned bool, statement string, args []any, row func(*sql.Rows) error) (err error) {
+// under gives the database for reading changes. Where it can it takes no locks,
+// so it neither waits for writers, the capture job and cleanup, nor holds them up.
+func (d database) under(allowed isolation) database { return database{d.DB, allowed.snapshot} }
+
+// each runs a statement and calls row for each row of its result.
+func (d database) each(ctx context.Context, statement string, args []any, row func(*sql.Rows) error) (err error) {
 	defer func() { err = classify(ctx, err) }()
 	bounded, cancel := context.WithTimeout(ctx, statementTimeout)
 	defer cancel()
 	run := d.QueryContext
-	if versioned {
+	if d.versioned {
 		tx, err := d.BeginTx(bounded, &sql.TxOptions{Isolation: sql.LevelSnapshot})
 		if err != nil {
 			return err

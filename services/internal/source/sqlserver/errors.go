@@ -28,15 +28,6 @@ var (
 	}
 )
 
-// A refusal is an error from the server, with the issue that stands for it.
-type refusal struct {
-	issue  error
-	server mssql.Error
-}
-
-func (r *refusal) Error() string { return r.issue.Error() }
-func (r *refusal) Unwrap() error { return r.issue }
-
 // find gives the first of the server's messages that has one of the numbers.
 func find(e mssql.Error, numbers []int32) (mssql.Error, bool) {
 	for _, message := range append(slices.Clip(e.All), e) {
@@ -47,20 +38,20 @@ func find(e mssql.Error, numbers []int32) (mssql.Error, bool) {
 	return mssql.Error{}, false
 }
 
-// refusedWith reports whether a classified error has one of the numbers.
+// refusedWith reports whether the server sent an error with one of the numbers.
 func refusedWith(err error, numbers []int32) bool {
-	r, ok := errors.AsType[*refusal](err)
+	e, ok := errors.AsType[mssql.Error](err)
 	if ok {
-		_, ok = find(r.server, numbers)
+		_, ok = find(e, numbers)
 	}
 	return ok
 }
 
 // statementRefused reports whether the server objected to the statement itself.
 func statementRefused(err error) bool {
-	r, ok := errors.AsType[*refusal](err)
 	const seversConnection = 20
-	return ok && r.server.Class < seversConnection && !refusedWith(err, slices.Concat(passing, loginRefused, noDatabase))
+	e, ok := errors.AsType[mssql.Error](err)
+	return ok && e.Class < seversConnection && !refusedWith(err, slices.Concat(passing, loginRefused, noDatabase))
 }
 
 // classify turns a driver's error into an issue. The server's messages can quote
@@ -77,30 +68,30 @@ func classify(ctx context.Context, err error) error {
 	if !ok {
 		return model.SourceUnavailable.Issue("SQL Server does not answer: %v", err).Transient()
 	}
-	return &refusal{issueOf(e), e}
+	return &model.Error{Issue: issueOf(e), Cause: e}
 }
 
-func issueOf(e mssql.Error) error {
+func issueOf(e mssql.Error) model.Issue {
 	if m, ok := find(e, noDatabase); ok {
 		return model.AuthenticationFailed.Issue("SQL Server cannot open the database for this login (error %d)", m.Number).
-			WithHint("Correct the database's name in the url, bring it online, or create a user for the login in it.").Transient()
+			WithHint("Correct the database's name in the url, bring it online, or create a user for the login in it.")
 	}
 	if m, ok := find(e, loginRefused); ok {
-		return model.AuthenticationFailed.Issue("SQL Server refused the login (error %d)", m.Number).Transient()
+		return model.AuthenticationFailed.Issue("SQL Server refused the login (error %d)", m.Number)
 	}
 	if m, ok := find(e, forbidden); ok {
 		return model.AuthenticationFailed.Issue("%s (error %d)", m.Message, m.Number).
-			WithHint("Have the grants of `rootstream plan --sql` run.").Transient()
+			WithHint("Have the grants of `rootstream plan --sql` run.")
 	}
 	if m, ok := find(e, noSuchName); ok {
-		return model.SourceShapeChanged.Issue("%s (error %d)", m.Message, m.Number).Transient()
+		return model.SourceShapeChanged.Issue("%s (error %d)", m.Message, m.Number)
 	}
 	if m, ok := find(e, slices.Concat(passing, noSnapshot)); ok {
-		return model.SourceUnavailable.Issue("%s (error %d)", m.Message, m.Number).Transient()
+		return model.SourceUnavailable.Issue("%s (error %d)", m.Message, m.Number)
 	}
 	m := cause(e)
 	return model.SourceUnavailable.Issue("SQL Server failed a statement with error %d (SQLState %s)", m.Number, sqlState(m.Number)).
-		WithHint("Its text can quote a row, so it is left out. Read it with SELECT text FROM sys.messages WHERE message_id = %d.", m.Number).Transient()
+		WithHint("Its text can quote a row, so it is left out. Read it with SELECT text FROM sys.messages WHERE message_id = %d.", m.Number)
 }
 
 // cause is the first of the server's messages. Those that follow only say what it led to.
@@ -113,22 +104,22 @@ func cause(e mssql.Error) mssql.Error {
 
 // sqlError gives the server's own words for the refusal of a statement that read no row.
 func sqlError(err error) error {
-	r, ok := errors.AsType[*refusal](err)
+	e, ok := errors.AsType[mssql.Error](err)
 	if !ok || !statementRefused(err) {
 		return err
 	}
-	m := cause(r.server)
+	m := cause(e)
 	return &source.SQLError{Message: m.Message, VendorCode: int(m.Number), SQLState: sqlState(m.Number)}
 }
 
 // wholeText joins all messages of a statement that read no row.
 func wholeText(err error) string {
-	r, ok := errors.AsType[*refusal](err)
+	e, ok := errors.AsType[mssql.Error](err)
 	if !ok {
 		return err.Error()
 	}
 	var parts []string
-	for _, m := range r.server.All {
+	for _, m := range e.All {
 		parts = append(parts, fmt.Sprintf("%s (error %d)", m.Message, m.Number))
 	}
 	return strings.Join(parts, " ")

@@ -39,7 +39,7 @@ func (s *Source) Subscribe(ctx context.Context, subscription source.Subscription
 			return "", err
 		}
 		c, _ := preferred(v.captures[tracked.Name], l.layouts, tracked.Watch)
-		pinned := pin{captureID: c.captureID}
+		pinned := pinAt(c, v.head)
 		if v.head.before(c.horizon) {
 			pinned.Floor = c.horizon
 		} else {

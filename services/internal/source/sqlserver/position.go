@@ -98,6 +98,22 @@ type pin struct {
 	// Floor is set when the capture began after the position. The entity's
 	// snapshot holds all up to Floor, so nothing before it is missed.
 	Floor commit `json:"floor,omitzero"`
+	// Altered is set while tracking could be switched off and on without a change
+	// to its id: the store is hidden, and no version has passed since it began.
+	// Until one has, any ALTER of the table counts as that.
+	Altered int64 `json:"altered,omitempty"`
+}
+
+func pinAt(c capture, at commit) pin {
+	p := pin{captureID: c.captureID}
+	if c.Store == 0 && c.Began == at.version() {
+		p.Altered = c.altered
+	}
+	return p
+}
+
+func (p pin) holds(c capture) bool {
+	return c.is(p.captureID) && (p.Altered == 0 || p.Altered == c.altered)
 }
 
 func (p position) encode() source.Position {

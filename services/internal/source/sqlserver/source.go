@@ -5,7 +5,6 @@ package sqlserver
 import (
 	"context"
 	"database/sql"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -77,9 +76,8 @@ type Source struct {
 	isolation shared[isolation]
 	surveys   shared[*survey]
 	outlooks  shared[outlook]
-	versions  shared[map[model.TableName]string]
+	versions  source.Versions
 	followed  interest
-	versioned interest
 }
 
 var _ source.Opener = Open
@@ -99,12 +97,11 @@ func Open(settings model.Source) (source.Source, error) {
 	default:
 		return nil, model.ConnectionInvalid.Issue("%q is not a SQL Server source", settings.Type).Fatal()
 	}
-	s.db = database{sql.OpenDB(connector)}
+	s.db = database{DB: sql.OpenDB(connector)}
 	s.Reader = sqlread.New(dialect{}, reads{s})
 	s.isolation.fetch = s.readIsolation
 	s.surveys.fetch = s.takeSurvey
 	s.outlooks.fetch = s.readOutlook
-	s.versions.fetch = s.readVersions
 	s.SetLimits(settings.Limits)
 	return s, nil
 }
@@ -113,7 +110,7 @@ func newConnector(url string) (*mssql.Connector, error) {
 	config, err := msdsn.Parse(url)
 	// The driver takes any other text for a list of settings, none of which it
 	// knows, and would connect to the local machine.
-	if err != nil || !strings.HasPrefix(url, "sqlserver://") && config.Parameters[msdsn.Server] == "" {
+	if err != nil || config.Parameters[msdsn.Server] == "" {
 		// The driver's message can quote the password.
 		return nil, model.ConnectionInvalid.Issue("the source's url is not a SQL Server connection string, or one of its settings is wrong").
 			WithHint("Write sqlserver://user:password@host:1433?database=name, with special characters of the password percent-encoded.").Fatal()

@@ -72,13 +72,13 @@ func plan(tracked *query.Tracked, captures []capture, layouts map[captureID]*lay
 		return reading{}, model.RebuildRequired.Issue("the changes of %s are no longer captured", tracked.Name).
 			WithHint("Enable capture again, as `rootstream plan --sql` shows, then run `rootstream start --snapshot`.").Fatal()
 	}
-	old := slices.IndexFunc(captures, func(c capture) bool { return c.is(pinned.captureID) })
+	old := slices.IndexFunc(captures, pinned.holds)
 	// Another capture instance can take over. Change Tracking has no other.
 	successor := best.instance != "" && (!hasPin || best.Table == pinned.Table)
 
 	var r reading
 	add := func(c capture, after, through commit) {
-		r.pin = pin{captureID: c.captureID}
+		r.pin = pinAt(c, through)
 		if after.before(through) {
 			r.spans = append(r.spans, span{capture: c, layout: layouts[c.captureID], tracked: tracked, after: after, through: through})
 		}

@@ -10,6 +10,8 @@ import (
 	"strings"
 	"time"
 
+	mssql "github.com/microsoft/go-mssqldb"
+
 	"github.com/rootstream/rootstream/services/internal/model"
 	"github.com/rootstream/rootstream/services/internal/source/sqlread"
 )
@@ -42,6 +44,8 @@ type capture struct {
 	pending bool
 	// hidden is set when the login may not see the horizon.
 	hidden bool
+	// altered is when a table under Change Tracking was last altered, in milliseconds.
+	altered int64
 }
 
 // A survey is the state of capture in the whole database. One serves all
@@ -59,8 +63,6 @@ type survey struct {
 	cdcEnabled bool
 	readOnly   bool
 	isolation
-	// versioned is set when changes are to be read under snapshot isolation.
-	versioned bool
 	// fork is empty where the server does not tell it.
 	fork string
 	// captures were listed last of all, so they vouch for all that was read before.
@@ -126,7 +128,7 @@ func (s *Source) findQuiet(ctx context.Context, v, before *survey) error {
 	v.quiet = map[captureID]commit{}
 	for captures := range slices.Chunk(followed, 100) {
 		changed, err := s.changedAmong(ctx, v, captures, before.head)
-		if _, answered := errors.AsType[*refusal](err); answered {
+		if _, answered := errors.AsType[mssql.Error](err); answered {
 			continue // One of them is gone, locked or forbidden. Each entity finds out for itself.
 		} else if err != nil {
 			return err
@@ -153,7 +155,7 @@ func (s *Source) changedAmong(ctx context.Context, v *survey, captures []capture
 		probes[i] = fmt.Sprintf("SELECT %d WHERE EXISTS (SELECT 1 FROM %s)", i, from)
 	}
 	changed := make([]bool, len(captures))
-	return changed, s.db.eachIn(ctx, v.versioned, strings.Join(probes, "\nUNION ALL "), args, func(rows *sql.Rows) error {
+	return changed, s.db.under(v.isolation).each(ctx, strings.Join(probes, "\nUNION ALL "), args, func(rows *sql.Rows) error {
 		var i int
 		err := rows.Scan(&i)
 		changed[i] = true

@@ -23,18 +23,18 @@ import (
 type tracking struct{ *Source }
 
 func (t tracking) readHead(ctx context.Context, v, _ *survey) error {
-	// Without snapshot isolation CHANGETABLE waits for every open writer of the table.
-	v.versioned = v.snapshot
 	// The time is coarse so that an idle entity's position seldom needs saving.
 	v.headTime = v.now.Truncate(time.Minute)
 	if v.readOnly {
 		return nil
 	}
-	return t.db.eachIn(ctx, v.versioned, `SELECT CHANGE_TRACKING_CURRENT_VERSION()`, nil, func(rows *sql.Rows) error { return rows.Scan(&v.head) })
+	_, err := t.db.under(v.isolation).one(ctx, `SELECT CHANGE_TRACKING_CURRENT_VERSION()`, nil, &v.head)
+	return err
 }
 
 // A truncate moves begin_version. Switching tracking off and on does too, and makes a new internal table.
-const trackedSQL = `SELECT s.name, o.name, t.object_id, COALESCE(i.object_id, 0), COALESCE(t.begin_version, 0), CHANGE_TRACKING_MIN_VALID_VERSION(t.object_id)
+const trackedSQL = `SELECT s.name, o.name, t.object_id, COALESCE(i.object_id, 0), COALESCE(t.begin_version, 0),
+  o.modify_date, CHANGE_TRACKING_MIN_VALID_VERSION(t.object_id)
 FROM sys.change_tracking_tables AS t
 JOIN sys.objects AS o ON o.object_id = t.object_id
 JOIN sys.schemas AS s ON s.schema_id = o.schema_id
@@ -47,9 +47,10 @@ func (t tracking) captures(ctx context.Context, v *survey) ([]capture, error) {
 	var captures []capture
 	err := t.db.each(ctx, trackedSQL, nil, func(rows *sql.Rows) error {
 		var next capture
+		var altered time.Time
 		var valid sql.NullInt64
-		err := rows.Scan(&next.table.Schema, &next.table.Name, &next.Table, &next.Store, &next.Began, &valid)
-		next.horizon, next.hidden = commitOfVersion(valid.Int64), !valid.Valid
+		err := rows.Scan(&next.table.Schema, &next.table.Name, &next.Table, &next.Store, &next.Began, &altered, &valid)
+		next.altered, next.horizon, next.hidden = altered.UnixMilli(), commitOfVersion(valid.Int64), !valid.Valid
 		captures = append(captures, next)
 		return err
 	})
@@ -114,7 +115,7 @@ func (t tracking) page(ctx context.Context, v *survey, s span, after *record, li
 		from += "\nWHERE (" + strings.Join(ranges, ")\n  OR (") + ")"
 	}
 	statement := fmt.Sprintf("SELECT TOP (%d) %s\nFROM %s\nORDER BY %s", limit, strings.Join(selected, ", "), from, strings.Join(order, ", "))
-	err := t.db.eachIn(ctx, v.versioned, statement, args, scanner.scan)
+	err := t.db.under(v.isolation).each(ctx, statement, args, scanner.scan)
 	return scanner.records, err
 }
 

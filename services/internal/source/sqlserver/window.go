@@ -150,7 +150,7 @@ func (w *window) commitAfter(ctx context.Context, changes int, through commit) (
 		}
 	}
 	statement := fmt.Sprintf("SELECT u.n FROM (\n%s\n) AS u ORDER BY u.n OFFSET %d ROWS FETCH NEXT 1 ROWS ONLY", strings.Join(parts, "\nUNION ALL "), changes)
-	err = w.source.db.eachIn(ctx, w.survey.versioned, statement, args, func(rows *sql.Rows) error {
+	err = w.source.db.under(w.survey.isolation).each(ctx, statement, args, func(rows *sql.Rows) error {
 		found = true
 		return rows.Scan(&c)
 	})
