@@ -117,7 +117,7 @@ func enableTable(s *Session, arg func(string) value.Value) result {
 	s.lockExclusively(table)
 	in := captureInstance{
 		name: cmp.Or(strings.TrimSpace(arg("capture_instance").S), table.schema+"_"+table.name), source: table.id, role: arg("role_name").S,
-		created: datetime(s.started), partitionSwitch: true, slots: table.capturedSlots(arg("captured_column_list")),
+		created: datetime(s.started), partitionSwitch: table.partitioning == nil || arg("allow_partition_switch").True(), slots: table.capturedSlots(arg("captured_column_list")),
 	}
 	switch _, taken := db.instanceNamed(in.name); {
 	case value.Units(in.name) > 100:

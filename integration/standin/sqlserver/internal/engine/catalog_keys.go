@@ -24,22 +24,15 @@ func perConstraint(kinds []string, columns string, rows func(s *Session, o *obje
 	})
 }
 
-// approximateRows counts uncommitted changes too, as SQL Server's statistics do.
-func (o *object) approximateRows() (n int) {
-	o.indexes[0].scan(nil, false, func(v *version) bool {
-		if v.deleter == nil {
-			n++
-		}
-		return true
-	})
-	return n
+func partitions(o *object, ix *index) (rows []row) {
+	for i, count := range o.partitionRows() {
+		rows = append(rows, record(o.id<<32+ix.id<<16+i, o.id, ix.id, i+1, count))
+	}
+	return rows
 }
 
 func keyViews() map[string]view {
-	partitionID := func(o *object, ix *index) int { return o.id<<16 + ix.id }
-	stats := perIndex("partition_id bigint, object_id int, index_id int, partition_number int, row_count bigint", func(o *object, ix *index) []row {
-		return []row{record(partitionID(o, ix), o.id, ix.id, 1, o.approximateRows())}
-	})
+	stats := perIndex("partition_id bigint, object_id int, index_id int, partition_number int, row_count bigint", partitions)
 	actions := []string{"NO_ACTION", "CASCADE", "SET_NULL"}
 	return map[string]view{
 		"sys.indexes": perIndex(`object_id int, name sysname, index_id int, type tinyint, type_desc nvarchar(60), is_unique bit, data_space_id int,
@@ -57,9 +50,7 @@ func keyViews() map[string]view {
 			}
 			return rows
 		}),
-		"sys.partitions": perIndex("partition_id bigint, object_id int, index_id int, partition_number int, rows bigint", func(o *object, ix *index) []row {
-			return []row{record(partitionID(o, ix), o.id, ix.id, 1, o.approximateRows())}
-		}),
+		"sys.partitions": perIndex("partition_id bigint, object_id int, index_id int, partition_number int, rows bigint", partitions),
 		"sys.dm_db_partition_stats": {columns: stats.columns, rows: func(s *Session, db *database) []row {
 			s.requireDatabaseState(db)
 			return stats.rows(s, db)

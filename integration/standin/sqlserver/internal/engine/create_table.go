@@ -33,6 +33,9 @@ func (s *Session) createTable(st *tsql.CreateTable) *object {
 	}
 	table.indexes = []*index{{}}
 	s.extend(table, st.TableDef, true)
+	if st.Scheme != "" {
+		table.partition(st.Scheme, st.PartitionColumn)
+	}
 	return table
 }
 

@@ -40,6 +40,8 @@ type database struct {
 	grants     []grant
 	capture    changeCapture
 	tracking   changeTracking
+
+	partitionings []partitioning // replaced, never changed in place
 }
 
 func (srv *Server) addDatabase(name string, collation *value.Collation) *database {

@@ -13,6 +13,8 @@ func (s *Session) define(statement tsql.Statement) {
 	switch st := statement.Body.(type) {
 	case *tsql.CreateTable:
 		s.createTable(st)
+	case *tsql.CreatePartitioning:
+		s.createPartitioning(st)
 	case *tsql.AlterTable:
 		s.alterTable(st, statement.Text)
 	case *tsql.Truncate:

@@ -54,6 +54,7 @@ type object struct {
 	shipped           bool
 	public            bool // everybody may select from it
 	created, modified value.Value
+	partitioning      *partitioning
 
 	columns      []column
 	indexes      []*index // the first is the heap or the clustered index

@@ -281,6 +281,7 @@ type (
 	CreateTable struct {
 		Name Name
 		TableDef
+		Scheme, PartitionColumn string
 	}
 	// AlterTable carries one Action, named by its keywords. CREATE INDEX and DROP INDEX take this form too.
 	AlterTable struct {

@@ -45,8 +45,11 @@ func (p *parser) definition() any {
 func (p *parser) create() any {
 	if p.accept("TABLE") {
 		s := &CreateTable{Name: p.name(), TableDef: enclosed(p, p.tableDef)}
-		p.fileGroup()
+		p.placement(s)
 		return s
+	}
+	if p.accept("PARTITION") {
+		return p.partitioning()
 	}
 	if p.accept("SECURITY", "POLICY") {
 		return p.policy()

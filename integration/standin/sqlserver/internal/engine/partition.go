@@ -1,0 +1,85 @@
+package engine
+
+import (
+	"slices"
+
+	"github.com/rootstream/rootstream/integration/standin/sqlserver/internal/tsql"
+	"github.com/rootstream/rootstream/integration/standin/sqlserver/internal/value"
+)
+
+// partitioning is a partition function, or a scheme over one. Partitions show
+// in the catalog and change nothing else: there is no SWITCH, SPLIT or MERGE.
+type partitioning struct {
+	name       string
+	scheme     bool
+	typ        value.Type
+	right      bool
+	boundaries []value.Value
+	slot       int // of a table's partitioning column
+}
+
+func (db *database) partitioningNamed(name string, scheme bool) *partitioning {
+	for _, p := range db.partitionings {
+		if p.scheme == scheme && db.sameName(p.name, name) {
+			return &p
+		}
+	}
+	return nil
+}
+
+func (s *Session) createPartitioning(st *tsql.CreatePartitioning) {
+	s.requireToCreate("ALTER ANY DATASPACE", s.db)
+	if s.db.partitioningNamed(st.Name, st.Function != "") != nil {
+		panic(alreadyExists(st.Name))
+	}
+	p := &partitioning{typ: st.Type, right: st.Right}
+	if st.Function != "" {
+		if p = s.db.partitioningNamed(st.Function, false); p == nil {
+			panic(fail(208, "Invalid object name '%s'.", st.Function))
+		}
+	} else if st.Type.Kind.IsString() {
+		panic(unsupported("partitioning by text"))
+	}
+	for _, boundary := range st.Boundaries {
+		p.boundaries = append(p.boundaries, s.evaluate(boundary, st.Type))
+	}
+	p.name, p.scheme = st.Name, st.Function != ""
+	preserve(s, &s.db.partitionings)
+	s.db.partitionings = append(slices.Clip(s.db.partitionings), *p)
+}
+
+func (o *object) partition(scheme, column string) {
+	p := o.db.partitioningNamed(scheme, true)
+	if p == nil {
+		panic(fail(1921, "Invalid partition scheme '%s' specified.", scheme))
+	}
+	if p.slot = o.mustSlot(column); o.columns[p.slot].typ != p.typ {
+		panic(fail(7726, "Partition column '%s' has a data type which is different from the partition function's parameter data type.", column))
+	}
+	if ix := o.findIndex(func(ix *index) bool { return ix.unique && !slices.Contains(ix.slots, p.slot) }); ix != nil {
+		panic(fail(1908, "Column '%s' is partitioning column of the index '%s'. Partition columns for a unique index must be a subset of the index key.", column, ix.name))
+	}
+	o.partitioning = p
+}
+
+// partitionRows counts the rows of each partition, uncommitted changes included, as SQL Server's statistics do.
+func (o *object) partitionRows() []int {
+	p := o.partitioning
+	if p == nil {
+		p = &partitioning{typ: intType}
+	}
+	counts, compare := make([]int, len(p.boundaries)+1), value.Comparer(p.typ)
+	o.indexes[0].scan(nil, false, func(v *version) bool {
+		passed := 0
+		for _, boundary := range p.boundaries {
+			if key := v.row[p.slot]; key.Valid && compare(key, boundary) >= choose(p.right, 0, 1) {
+				passed++
+			}
+		}
+		if v.deleter == nil {
+			counts[passed]++
+		}
+		return true
+	})
+	return counts
+}
