@@ -23,6 +23,11 @@ type Refusal struct {
 
 func (r *Refusal) Error() string { return string(r.Code) + ": " + r.Message }
 
+// Unwrap gives the first error, so that model.HasCode and model.IssueOf see it.
+func (r *Refusal) Unwrap() error {
+	return model.Issue{Code: r.Code, Severity: model.SeverityError, Message: r.Message, Hint: r.Hint}.Transient()
+}
+
 // Refuse makes a refusal of one or more issues.
 func Refuse(issues ...model.Issue) *Refusal {
 	first := issues[max(0, slices.IndexFunc(issues, isError))]

@@ -12,9 +12,8 @@ import (
 
 	"github.com/rs/zerolog"
 
-	"github.com/rootstream/rootstream/services/internal/source"
 	"github.com/rootstream/rootstream/services/internal/store"
-	"github.com/rootstream/rootstream/services/internal/target"
+	"github.com/rootstream/rootstream/services/internal/supervise"
 	"github.com/rootstream/rootstream/streams"
 )
 
@@ -24,10 +23,9 @@ type Config struct {
 	Store *store.Store
 	// Mirror is run by the caller.
 	Mirror *store.Mirror
-	// OpenSource and OpenTarget open a connection of any type.
-	OpenSource source.Opener
-	OpenTarget target.Opener
-	Log        zerolog.Logger
+	// Connections are shared with the other services of the process.
+	Connections *supervise.Connections
+	Log         zerolog.Logger
 }
 
 // A Service does the operations. Its methods may be called at once. Wherever

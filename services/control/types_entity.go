@@ -13,7 +13,8 @@ type Entity struct {
 	EntityID      string        `json:"entityId,omitempty" doc:"Left out for a new entity."`
 	EntityName    string        `json:"entityName"`
 	GroupID       string        `json:"groupId,omitempty" doc:"The name of its group."`
-	Revision      uint64        `json:"revision,omitempty" doc:"If given, the save is refused when the entity has changed since."`
+	Revision      uint64        `json:"revision,omitempty" doc:"Rises with each change. A save ignores it."`
+	IfRevision    uint64        `json:"ifRevision,omitempty" doc:"If given, the save is refused unless the entity still has this revision."`
 	AgentEntities []AgentEntity `json:"agentEntities"`
 }
 
@@ -324,7 +325,7 @@ type Saved struct {
 type Plan struct {
 	Validation
 	Pipeline PipelineChange `json:"pipeline"`
-	// SQL is the DBA's script: the grants that the source's login needs, then the statements that enable capture.
+	// SQL is the DBA's script: the statements that enable capture, then the grants that the source's login needs.
 	SQL []string `json:"sql"`
 }
 

@@ -59,6 +59,13 @@ type ConnectionSettings struct {
 	CAFile     string           `json:"caFile,omitempty"`
 }
 
+// A SavedAgent is an agent that has just been saved.
+type SavedAgent struct {
+	Agent
+	// Issues are warnings: that it cannot be reached now, or that entities need a resync.
+	Issues []model.Issue `json:"issues"`
+}
+
 // A Connection is all that an agent connects with. A secret that is left out
 // keeps its stored value.
 type Connection struct {

@@ -11,6 +11,15 @@ func Check(d Dialect, m model.Model) []model.Issue {
 	return study(d, &model.Entity{Model: m}, nil).issues
 }
 
+// Labels gives the labels of the root's statement, as far as its text tells them.
+func Labels(d Dialect, m model.Model) []string {
+	levels := study(d, &model.Entity{Model: m}, nil).levels
+	if len(levels) == 0 || levels[0].top == nil {
+		return nil
+	}
+	return labelsOf(levels[0].top.outputs)
+}
+
 // An Inspector answers Analyze's questions about a database. Its errors end the analysis.
 type Inspector struct {
 	Lookup func(tables, functions []Name) (Catalog, error)

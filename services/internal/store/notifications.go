@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
@@ -31,6 +32,20 @@ type Notification struct {
 	PipelineID string      `json:"pipelineId,omitempty"`
 	EntityID   string      `json:"entityId,omitempty"`
 	Issue      model.Issue `json:"issue"`
+}
+
+// ReadMarks say which notifications have been read: all up to Through, and the Later ones, in order.
+type ReadMarks struct {
+	Through uint64   `json:"through,omitempty"`
+	Later   []uint64 `json:"later,omitempty"`
+}
+
+// Add marks more as read, and forgets the marks of those that are no longer kept.
+func (m *ReadMarks) Add(newest uint64, ids []uint64) {
+	m.Through = max(m.Through, newest-min(newest, uint64(notificationStream.MaxMsgs)))
+	m.Later = slices.DeleteFunc(append(m.Later, ids...), func(id uint64) bool { return id <= m.Through })
+	slices.Sort(m.Later)
+	m.Later = slices.Compact(m.Later)
 }
 
 // Notify stores a notification and gives its id. Of those with the same once,

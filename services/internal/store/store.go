@@ -33,6 +33,7 @@ type Store struct {
 	Faults    Table[Fault]
 	Holds     Table[Fault]
 	Progress  Table[Progress]
+	Read      Table[ReadMarks]
 
 	bus           *streams.Bus
 	config        jetstream.KeyValue
@@ -68,6 +69,7 @@ func Open(ctx context.Context, bus *streams.Bus, secretKey string) (*Store, erro
 		Faults:    NewTable[Fault](config, "fault"),
 		Holds:     NewTable[Fault](config, "held"),
 		Progress:  NewTable[Progress](progress, "progress"),
+		Read:      NewTable[ReadMarks](progress, "read"),
 		bus:       bus,
 		config:    config,
 		troubles:  NewTable[model.Issue](troubles, "trouble"),

@@ -16,6 +16,11 @@ type Entity struct {
 	ResyncDue bool   `json:"resyncDue,omitempty"`
 	Running   bool   `json:"running,omitempty"`
 	Starts    Starts `json:"starts,omitzero"`
+	// Halted says why a save stopped the entity, until somebody starts or stops it.
+	Halted *model.Issue `json:"halted,omitempty"`
+	// Columns are the root level's, as the last save found them. They have no
+	// types if the source could not be asked.
+	Columns []model.Column `json:"columns,omitempty"`
 	// Deleting keeps every service away while the entity's streams are removed.
 	Deleting bool `json:"deleting,omitempty"`
 }
@@ -49,7 +54,7 @@ type StartOptions struct {
 
 // Start marks the entity to run, or if it is running to start again.
 func (e *Entity) Start(o StartOptions) {
-	e.Running = true
+	e.Running, e.Halted = true, nil
 	e.Starts.Serial++
 	if e.Starts.At = time.Now(); e.Starts.First.IsZero() {
 		e.Starts.First = e.Starts.At

@@ -1,0 +1,49 @@
+package control
+
+import (
+	"net/url"
+	"regexp"
+	"slices"
+	"strings"
+)
+
+// locating are the parameters of a connection string that say which database it reaches.
+var locating = []string{"addr", "address", "data source", "database", "dbname", "host", "hostaddr", "initial catalog", "port", "server", "service"}
+
+var (
+	semicolonPair = regexp.MustCompile(`(?:^|;)\s*([^=;]+?)\s*=\s*(\{[^}]*\}|"[^"]*"|[^;]*)`)
+	spacePair     = regexp.MustCompile(`(\w+)\s*=\s*('(?:[^'\\]|\\.)*'|\S*)`)
+)
+
+// addressOf is what a connection string points at, without its credentials and
+// tuning, so that a new password does not count as a new database. It is for
+// comparing only: a string that is not understood is given whole.
+func addressOf(connection string) string {
+	var parts []string
+	keep := func(key, value string) {
+		if key = strings.ToLower(key); slices.Contains(locating, key) {
+			parts = append(parts, key+"="+strings.TrimSpace(value))
+		}
+	}
+	if scheme, rest, isURL := strings.Cut(connection, "://"); isURL && !strings.Contains(scheme, "=") {
+		place, parameters, _ := strings.Cut(rest, "?")
+		parts = append(parts, strings.TrimSuffix(place[strings.LastIndexByte(place, '@')+1:], "/"))
+		values, _ := url.ParseQuery(parameters) // what it could read is enough
+		for key := range values {
+			keep(key, values.Get(key))
+		}
+	} else {
+		pair := spacePair
+		if strings.Contains(connection, ";") {
+			pair = semicolonPair
+		}
+		for _, match := range pair.FindAllStringSubmatch(strings.TrimPrefix(connection, "odbc:"), -1) {
+			keep(match[1], match[2])
+		}
+	}
+	if len(parts) == 0 {
+		return connection
+	}
+	slices.Sort(parts)
+	return strings.Join(parts, " ")
+}

@@ -1,0 +1,258 @@
+package control
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/rootstream/rootstream/services/internal/model"
+	"github.com/rootstream/rootstream/services/internal/store"
+)
+
+var (
+	sourceTypes = []model.SourceType{model.SourceSQLServerCDC, model.SourceSQLServerCT, model.SourcePostgres, model.SourceSQLite}
+	targetTypes = []model.TargetType{model.TargetCouchbase, model.TargetSQLServer, model.TargetPostgres, model.TargetNATSKV, model.TargetFeed}
+)
+
+// Agents lists a pipeline's source and target.
+func (s *Service) Agents(ctx context.Context, pipeline string) ([]Agent, error) {
+	p, err := s.pipeline(ctx, pipeline)
+	if err != nil {
+		return nil, err
+	}
+	return agentsOf(p), nil
+}
+
+func agentsOf(p *model.Pipeline) []Agent {
+	agents := []Agent{}
+	if src := p.Source; src != nil {
+		agent := Agent{AgentID: src.AgentID, AgentType: SideSource, HasURL: src.URL != "", EntityTypes: []AgentEntityType{TypeQuery, TypeSingleTable}}
+		agent.ConnectionSettings = ConnectionSettings{
+			Type: string(src.Type), EnableCapture: src.EnableCapture, MaxConnections: src.MaxConnections,
+			MaxConcurrentSnapshots: src.MaxConcurrentSnapshots, SnapshotRowsPerSecond: src.SnapshotRowsPerSecond,
+			PollInterval: unless(src.PollInterval.String(), "0s"), FetchSize: src.FetchSize, MaxBatchSize: src.MaxBatchSize,
+		}
+		if p.Target != nil && p.Target.Type == model.TargetFeed {
+			agent.EntityTypes = []AgentEntityType{TypeSingleTable}
+		}
+		agents = append(agents, agent)
+	}
+	if t := p.Target; t != nil {
+		agents = append(agents, Agent{
+			AgentID: t.AgentID, AgentType: SideTarget, HasURL: t.URL != "", HasPassword: t.Password != "",
+			ConnectionSettings: ConnectionSettings{Type: string(t.Type), Username: t.Username, Bucket: t.Bucket, Durability: t.Durability, CAFile: t.CAFile},
+			EntityTypes:        []AgentEntityType{targetTypeOf(t.Type)},
+		})
+	}
+	return agents
+}
+
+// findAgent takes an agent's id, or "source" or "target".
+func findAgent(p *model.Pipeline, ref string) (Agent, error) {
+	for _, agent := range agentsOf(p) {
+		if agent.AgentID == ref || strings.EqualFold(string(agent.AgentType), ref) {
+			return agent, nil
+		}
+	}
+	return Agent{}, Refuse(model.NotFound.Issue("the pipeline %q has no agent %.130q", p.Name, ref).
+		WithHint(`Give an id from the pipeline's list of agents, or "source" or "target".`))
+}
+
+// sourceAgent gives the pipeline, if the agent is its source.
+func (s *Service) sourceAgent(ctx context.Context, pipeline, agent string) (*model.Pipeline, error) {
+	p, err := s.pipeline(ctx, pipeline)
+	if err != nil {
+		return nil, err
+	}
+	found, err := findAgent(p, agent)
+	if err == nil && found.AgentType != SideSource {
+		err = Refuse(model.UnsupportedByConnector.Issue("only a source can be read and described").WithHint("Ask the pipeline's source agent."))
+	}
+	return p, err
+}
+
+// AddAgent gives a pipeline its source or its target. A connection that can
+// never work is refused. One that only does not answer is saved with a warning,
+// and so is one whose URL is still to come.
+func (s *Service) AddAgent(ctx context.Context, pipeline string, c Connection) (SavedAgent, error) {
+	saved, err := s.writable(ctx, pipeline)
+	if err != nil {
+		return SavedAgent{}, err
+	}
+	side, err := sideOf(c)
+	if err != nil {
+		return SavedAgent{}, err
+	}
+	if _, err := findAgent(saved, string(side)); err == nil {
+		return SavedAgent{}, Refuse(model.AlreadyExists.Issue("the pipeline %q has a %s already", saved.Name, strings.ToLower(string(side))).
+			WithHint("Change that agent's credentials, or make another pipeline."))
+	}
+	return s.saveAgent(ctx, saved, side, c)
+}
+
+// SetCredentials replaces an agent's connection, as AddAgent makes one.
+func (s *Service) SetCredentials(ctx context.Context, pipeline, agent string, c Connection) (SavedAgent, error) {
+	saved, err := s.writable(ctx, pipeline)
+	if err != nil {
+		return SavedAgent{}, err
+	}
+	found, err := findAgent(saved, agent)
+	if err != nil {
+		return SavedAgent{}, err
+	}
+	if c.Type != "" && !strings.EqualFold(c.Type, found.Type) && len(s.viewsOf(saved)) > 0 {
+		return SavedAgent{}, Refuse(invalid("the pipeline has entities, which were checked for the type %s", found.Type).
+			WithHint("Apply a pipeline file, which checks them for the new type."))
+	}
+	return s.saveAgent(ctx, saved, found.AgentType, c)
+}
+
+// TestAgent connects with an agent's stored settings, or with those given in their place. It saves nothing.
+func (s *Service) TestAgent(ctx context.Context, pipeline, agent string, c *Connection) (ConnectionTest, error) {
+	p, err := s.pipeline(ctx, pipeline)
+	if err != nil {
+		return ConnectionTest{}, err
+	}
+	found, err := findAgent(p, agent)
+	if err == nil && c != nil {
+		p, err = connected(p, found.AgentType, *c)
+	}
+	if err != nil {
+		return ConnectionTest{}, err
+	}
+	issues := s.probe(ctx, p, found.AgentType)
+	return ConnectionTest{Connected: len(issues) == 0, Issues: listed(issues)}, nil
+}
+
+// TestConnection connects with settings that belong to no pipeline yet.
+func (s *Service) TestConnection(ctx context.Context, c Connection) (ConnectionTest, error) {
+	side, err := sideOf(c)
+	if err != nil {
+		return ConnectionTest{}, err
+	}
+	p, err := connected(&model.Pipeline{}, side, c)
+	if err != nil {
+		return ConnectionTest{}, err
+	}
+	issues := s.probe(ctx, p, side)
+	return ConnectionTest{Connected: len(issues) == 0, Issues: listed(issues)}, nil
+}
+
+// probe gives the error of connecting to one side, if there is one.
+func (s *Service) probe(ctx context.Context, p *model.Pipeline, side Side) []model.Issue {
+	if side == SideSource {
+		if err := s.pingSource(ctx, p); err != nil {
+			return []model.Issue{unreachable(err, model.SourceUnavailable, "source")}
+		}
+	} else if err := s.pingTarget(ctx, p); err != nil {
+		return []model.Issue{unreachable(err, model.TargetUnavailable, "target")}
+	}
+	return nil
+}
+
+func (s *Service) saveAgent(ctx context.Context, saved *model.Pipeline, side Side, c Connection) (SavedAgent, error) {
+	p, err := connected(saved, side, c)
+	if err != nil {
+		return SavedAgent{}, err
+	}
+	agent, _ := findAgent(p, string(side)) // just set
+	issues := s.probe(ctx, p, side)
+	for i, issue := range issues {
+		toCome := issue.Code == model.ConnectionInvalid && !agent.HasURL && len(s.viewsOf(saved)) == 0
+		if toCome || issue.Code == model.SourceUnavailable || issue.Code == model.TargetUnavailable {
+			issues[i] = asWarning(issue)
+		}
+	}
+	if model.HasErrors(issues) {
+		return SavedAgent{}, Refuse(issues...)
+	}
+	edit := &edit{saved: saved, pipeline: p, issues: issues}
+	edit.keepOthers(s.viewsOf(saved))
+	if err := s.commit(ctx, edit); err != nil {
+		return SavedAgent{}, err
+	}
+	return SavedAgent{Agent: agent, Issues: edit.validation().Issues}, nil
+}
+
+func sideOf(c Connection) (Side, error) {
+	if issues := canonical("agentType", &c.AgentType, SideSource, SideTarget); issues != nil {
+		return "", Refuse(issues...)
+	}
+	kind := strings.ToLower(c.Type)
+	isSource, isTarget := slices.Contains(sourceTypes, model.SourceType(kind)), slices.Contains(targetTypes, model.TargetType(kind))
+	switch {
+	case c.AgentType != "":
+		return c.AgentType, nil
+	case isSource && !isTarget:
+		return SideSource, nil
+	case isTarget && !isSource:
+		return SideTarget, nil
+	}
+	return "", Refuse(invalid("the type %.80q does not say whether the agent is the source or the target", c.Type).
+		WithHint("Set agentType to SOURCE or TARGET."))
+}
+
+// connected is a copy of the pipeline with one side's connection replaced.
+func connected(saved *model.Pipeline, side Side, c Connection) (*model.Pipeline, error) {
+	p := *saved
+	var issues []model.Issue
+	if side == SideSource {
+		p.Source, issues = sourceOf(c, cmp.Or(saved.Source, &model.Source{AgentID: store.NewID()}))
+	} else {
+		p.Target, issues = targetOf(c, cmp.Or(saved.Target, &model.Target{AgentID: store.NewID()}))
+	}
+	if len(issues) > 0 {
+		return nil, Refuse(issues...)
+	}
+	return &p, nil
+}
+
+func sourceOf(c Connection, was *model.Source) (*model.Source, []model.Issue) {
+	src := &model.Source{
+		AgentID: was.AgentID, Type: cmp.Or(model.SourceType(c.Type), was.Type, "none"), URL: *cmp.Or(c.URL, &was.URL), EnableCapture: c.EnableCapture,
+		Limits: model.Limits{
+			MaxConnections: c.MaxConnections, MaxConcurrentSnapshots: c.MaxConcurrentSnapshots,
+			SnapshotRowsPerSecond: c.SnapshotRowsPerSecond, FetchSize: c.FetchSize, MaxBatchSize: c.MaxBatchSize,
+		},
+	}
+	issues := canonical("a source's type", &src.Type, sourceTypes...)
+	if c.PollInterval != "" {
+		var err error
+		if src.PollInterval, err = time.ParseDuration(c.PollInterval); err != nil || src.PollInterval < time.Millisecond {
+			issues = append(issues, invalid("pollInterval cannot be %.40q", c.PollInterval).WithHint("Write a time of at least 1ms with its unit, such as 500ms."))
+		}
+	}
+	if c.Username != "" || c.Password != nil || c.Bucket != "" || c.Durability != "" || c.CAFile != "" {
+		issues = append(issues, invalid("a source has no username, password, bucket, durability or caFile").WithHint("Put its credentials in the url."))
+	}
+	for _, limit := range []struct {
+		name        string
+		value, most int
+	}{
+		{"maxConnections", c.MaxConnections, 1000}, {"maxConcurrentSnapshots", c.MaxConcurrentSnapshots, 1000},
+		{"snapshotRowsPerSecond", c.SnapshotRowsPerSecond, 1_000_000_000}, {"fetchSize", c.FetchSize, 1_000_000}, {"maxBatchSize", c.MaxBatchSize, 100_000},
+	} {
+		if limit.value < 0 || limit.value > limit.most {
+			issues = append(issues, model.LimitExceeded.Issue("%s is %d, and must be from 0 to %d", limit.name, limit.value, limit.most))
+		}
+	}
+	return src, issues
+}
+
+func targetOf(c Connection, was *model.Target) (*model.Target, []model.Issue) {
+	t := &model.Target{
+		AgentID: was.AgentID, Type: cmp.Or(model.TargetType(c.Type), was.Type, "none"),
+		URL: *cmp.Or(c.URL, &was.URL), Password: *cmp.Or(c.Password, &was.Password),
+		Username: c.Username, Bucket: c.Bucket, Durability: c.Durability, CAFile: c.CAFile,
+	}
+	issues := slices.Concat(
+		canonical("a target's type", &t.Type, targetTypes...),
+		canonical("durability", &t.Durability, model.DurabilityNone, model.DurabilityMajority, model.DurabilityMajorityAndPersistActive, model.DurabilityPersistToMajority),
+	)
+	if c.ConnectionSettings != (ConnectionSettings{Type: c.Type, Username: c.Username, Bucket: c.Bucket, Durability: c.Durability, CAFile: c.CAFile}) {
+		issues = append(issues, invalid("a target has no enableCapture and no limits").WithHint("Set them on the source."))
+	}
+	return t, issues
+}

@@ -1,0 +1,154 @@
+package control
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"slices"
+
+	"github.com/rootstream/rootstream/services/internal/model"
+)
+
+// equal compares values as they are stored, where empty and missing are the same.
+func equal[T any](a, b T) bool {
+	first, err := json.Marshal(a)
+	if err != nil {
+		return false
+	}
+	second, err := json.Marshal(b)
+	return err == nil && bytes.Equal(first, second)
+}
+
+// A difference is what a change does to an entity.
+type difference struct {
+	words []string
+	// outdates is set when the documents that are written would now be written otherwise.
+	outdates bool
+	// halts is set when a person has to choose how the entity goes on.
+	halts bool
+}
+
+func (d *difference) note(changed bool, format string, args ...any) bool {
+	if changed {
+		d.words = append(d.words, fmt.Sprintf(format, args...))
+	}
+	return changed
+}
+
+func (d *difference) outdate(changed bool, format string, args ...any) {
+	d.outdates = d.note(changed, format, args...) || d.outdates
+}
+
+// differ compares a candidate with the entity that it replaces.
+func (c *candidate) differ(target model.TargetType) difference {
+	var d difference
+	was, now := &c.saved.Entity.Definition, &c.definition
+	renamed := d.note(was.Name != now.Name, "renamed from %s", was.Name)
+	d.outdates = renamed && target == model.TargetFeed
+	d.note(was.Group != now.Group, "the group changes")
+	if was.Table != nil && now.Table != nil && was.Table.Name == now.Table.Name {
+		d.table(was, now, target)
+	} else {
+		d.outdate(!equal(was.Table, now.Table), "the table changes")
+		d.level(&was.Model.Root, &now.Model.Root)
+		d.outdate(len(was.Fields)+len(now.Fields) > 0 && !equal(was.Fields, now.Fields), "the fields change")
+	}
+	d.outdate(len(was.StaticFields)+len(now.StaticFields) > 0 && !equal(was.StaticFields, now.StaticFields), "the static fields change")
+	d.note(!sameSet(was.UntrackedTables, now.UntrackedTables), "the untracked tables change")
+	d.note(was.SnapshotOnly != now.SnapshotOnly, "snapshotOnly becomes %t", now.SnapshotOnly)
+	d.note(len(was.PersonalData)+len(now.PersonalData) > 0 && !equal(was.PersonalData, now.PersonalData), "the personal-data flags change")
+	d.note(was.WriteStrategy != now.WriteStrategy, "the write strategy becomes %s", now.WriteStrategy)
+
+	before, after := was.Model.Options, now.Model.Options
+	d.outdate(unless(before.EmptyArray, model.EmptyKeep) != unless(after.EmptyArray, model.EmptyKeep), "the option emptyArray changes")
+	before.EmptyArray = after.EmptyArray
+	d.note(!equal(before, after), "the options change")
+
+	from, to := was.Destination, now.Destination
+	d.outdate(placeOf(target, was) != placeOf(target, now) && target != model.TargetFeed || from.DocumentColumn != to.DocumentColumn, "the destination becomes %s", placeOf(target, now))
+	d.outdate(!equal(from.KeyMapping, to.KeyMapping), "the key mapping changes")
+	d.note(from.OwnsCollection != to.OwnsCollection || from.CreateTable != to.CreateTable, "ownsCollection or createTable changes")
+	d.note(len(d.words) == 0 && !equal(was, now), "the definition is spelled another way")
+	return d
+}
+
+func (d *difference) level(was, now *model.Level) {
+	d.outdate(was.Query != now.Query, "the statement of level %s changes", now.Name)
+	d.outdate(!slices.Equal(was.Key, now.Key), "the key of level %s becomes (%s)", now.Name, inWords(now.Key))
+	d.outdate(was.Path != now.Path || was.Cardinality != now.Cardinality || was.EmptyArray != now.EmptyArray ||
+		!slices.Equal(was.ParentLink, now.ParentLink) || !slices.Equal(was.OrderBy, now.OrderBy), "the settings of level %s change", now.Name)
+	nameOf := func(l model.Level) string { return l.Name }
+	before, after := each(was.Children, nameOf), each(now.Children, nameOf)
+	for i, name := range after {
+		if at := slices.Index(before, name); at >= 0 {
+			d.level(&was.Children[at], &now.Children[i])
+		} else {
+			d.outdate(true, "level %s is added", name)
+		}
+	}
+	for _, name := range before {
+		d.outdate(!slices.Contains(after, name), "level %s is removed", name)
+	}
+	d.outdate(sameSet(before, after) && !slices.Equal(before, after), "the levels below %s change places", now.Name)
+}
+
+// table compares two definitions of one table. A new column, type or key halts
+// the entity, since only a person knows whether the target is ready for it. A
+// removed field does not: a row keeps the column, and a document is rewritten.
+func (d *difference) table(was, now *model.Entity, target model.TargetType) {
+	halt := func(changed bool, format string, args ...any) bool {
+		d.halts = d.note(changed, format, args...) || d.halts
+		return changed
+	}
+	before, after := fieldsOf(was, was.Table.Columns), fieldsOf(now, now.Table.Columns)
+	in := func(fields []field, f field) int {
+		return slices.IndexFunc(fields, func(other field) bool { return other.from.Name == f.from.Name && other.name == f.name })
+	}
+	for _, f := range after {
+		i := in(before, f)
+		if halt(i < 0, "the field %s is added", f.name) {
+			d.outdates = true
+			continue
+		}
+		old := before[i]
+		halt(old.from.Type.Name != f.from.Type.Name, "the column %s changes from %s to %s", f.from.Name, old.from.Type.Name, f.from.Type.Name)
+		retyped := halt(old.chosenType != f.chosenType, "the field %s changes its type", f.name)
+		d.outdates = d.outdates || target.HoldsDocuments() && (retyped || jsonType(old.from.Type.Family) != jsonType(f.from.Type.Family))
+	}
+	for _, f := range before {
+		removed := d.note(in(after, f) < 0, "the field %s is removed", f.name)
+		d.outdates = d.outdates || removed && (target.HoldsDocuments() || now.Destination.DocumentColumn != "")
+	}
+	if halt(!slices.Equal(was.Table.Key, now.Table.Key), "the key becomes (%s)", inWords(now.Table.Key)) {
+		d.outdates = true
+	}
+	for _, name := range now.Table.Ignored {
+		known := slices.Contains(was.Table.Ignored, name) || slices.Contains(namesOf(was.Table.Columns), name)
+		d.note(!known, "the table has the new column %s, which is not replicated", name)
+	}
+	d.note(was.Table.SchemaChanges != now.Table.SchemaChanges, "schemaChanges changes")
+	d.note(!equal(was.Table.ColumnFilter, now.Table.ColumnFilter), "the column filter changes")
+}
+
+// differPipelines compares a pipeline with the one that it replaces. Its words hold no secret.
+func differPipelines(was, now *model.Pipeline) difference {
+	var d difference
+	d.note(was.Description != now.Description, "the description changes")
+	if a, b := was.Source, now.Source; !d.note(a == nil && b != nil, "the source is added") && a != nil {
+		elsewhere := addressOf(a.URL) != addressOf(b.URL)
+		d.outdate(elsewhere, "the source's url points elsewhere")
+		d.note(!elsewhere && a.URL != b.URL, "the source's url changes")
+		d.note(a.Type != b.Type, "the source's type becomes %s", b.Type)
+		d.note(a.EnableCapture != b.EnableCapture, "enableCapture becomes %t", b.EnableCapture)
+		d.note(a.Limits != b.Limits, "the source's limits change")
+	}
+	if a, b := was.Target, now.Target; !d.note(a == nil && b != nil, "the target is added") && a != nil {
+		elsewhere := addressOf(a.URL) != addressOf(b.URL)
+		d.outdate(elsewhere, "the target's url points elsewhere")
+		d.outdate(a.Type != b.Type, "the target's type becomes %s", b.Type)
+		d.outdate(a.Bucket != b.Bucket, "the target's bucket changes")
+		d.note(!elsewhere && a.URL != b.URL || a.Username != b.Username || a.Password != b.Password || a.CAFile != b.CAFile, "the target's credentials change")
+		d.note(a.Durability != b.Durability, "the target's durability changes")
+	}
+	return d
+}

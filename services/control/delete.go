@@ -1,0 +1,155 @@
+package control
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/rootstream/rootstream/services/internal/model"
+	"github.com/rootstream/rootstream/services/internal/store"
+)
+
+// DeleteEntities removes entities that are not running, with their streams and
+// what the source keeps for them. Their documents stay. With force, a source
+// that cannot be reached does not prevent it, and the outcome says what is left there.
+func (s *Service) DeleteEntities(ctx context.Context, selection Selection, force bool) (Outcome, error) {
+	if len(selection.Entities)+len(selection.Groups) == 0 {
+		return Outcome{}, Refuse(model.InvalidRequest.Issue("no entity is named").WithHint("Name each entity to delete."))
+	}
+	views, err := s.commanded(ctx, selection)
+	if err != nil {
+		return Outcome{}, err
+	}
+	return s.deleteIdle(ctx, views, force)
+}
+
+// DeletePipeline removes a pipeline, and its entities as DeleteEntities does.
+func (s *Service) DeletePipeline(ctx context.Context, pipeline string, force bool) (Outcome, error) {
+	p, err := s.writable(ctx, pipeline)
+	if err != nil {
+		return Outcome{}, err
+	}
+	outcome, err := s.deleteIdle(ctx, s.viewsOf(p), force)
+	if err != nil {
+		return Outcome{}, err
+	}
+	return outcome, s.exclusively(ctx, func(ctx context.Context) error {
+		if len(s.viewsOf(p)) > 0 {
+			return Refuse(editConflict(p.Name))
+		}
+		return s.store.Pipelines.Delete(ctx, p.ID)
+	})
+}
+
+func (s *Service) deleteIdle(ctx context.Context, views []store.View, force bool) (Outcome, error) {
+	var running []model.Issue
+	var subscriber *store.View
+	for _, v := range views {
+		status, err := s.store.Status(ctx, v)
+		if err != nil {
+			return Outcome{}, err
+		}
+		if v.Active() && status.State != store.StateCompleted {
+			running = append(running, about(v, model.EntityRunning.Issue("%s is running, so it cannot be deleted", v.Name())))
+		}
+		if v.Entity.Starts.Serial > 0 {
+			subscriber = &v
+		}
+	}
+	if len(running) > 0 {
+		return Outcome{}, Refuse(running...)
+	}
+	if subscriber != nil && !force {
+		if err := s.pingSource(ctx, subscriber.Pipeline); err != nil {
+			return Outcome{}, Refuse(stillSubscribed(*subscriber, err))
+		}
+	}
+	starts := map[string]uint64{}
+	for _, v := range views {
+		starts[v.ID()] = v.Entity.Starts.Serial
+	}
+	outcome, err := s.command(ctx, views, func(v store.View, e *store.Entity) bool {
+		if e.Starts.Serial != starts[v.ID()] {
+			return false
+		}
+		e.Deleting, e.Running = true, false
+		return true
+	})
+	if err != nil {
+		return Outcome{}, err
+	}
+	for i, v := range views {
+		if !outcome.Entities[i].Changed {
+			running = append(running, about(v, model.EntityRunning.Issue("%s has just been started, and was not deleted", v.Name())))
+			continue
+		}
+		left, err := s.remove(ctx, v, force)
+		if err != nil {
+			return Outcome{}, err
+		}
+		outcome.Issues = append(outcome.Issues, left...)
+	}
+	if len(running) > 0 {
+		return Outcome{}, Refuse(running...)
+	}
+	return outcome, nil
+}
+
+// remove clears away an entity that is marked as being deleted. If it fails the
+// mark stays, and deleting the entity again finishes the job.
+func (s *Service) remove(ctx context.Context, v store.View, force bool) (left []model.Issue, err error) {
+	// The lease of a capture that has died runs out after the ack wait.
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 2*s.config.Bus.AckWait()+time.Minute)
+	defer cancel()
+	entity := s.config.Bus.Entity(v.ID())
+	err = entity.WithLease(ctx, func(ctx context.Context) error {
+		if err := s.unsubscribe(ctx, v); err != nil && !force {
+			return Refuse(stillSubscribed(v, err))
+		} else if err != nil {
+			left = append(left, about(v, model.SourceNotReleased.Issue(
+				"the source may still keep %s for the entity with the id %s: %s", keptBy(v.Pipeline.Source.Type), v.ID(), reason(err))))
+		}
+		if err := entity.Delete(ctx); err != nil {
+			return err
+		}
+		return s.store.Forget(ctx, v.ID())
+	})
+	return left, errors.Join(err, s.mirror.Sync(ctx))
+}
+
+func (s *Service) unsubscribe(ctx context.Context, v store.View) error {
+	if v.Entity.Starts.Serial == 0 {
+		return nil
+	}
+	src, release, err := s.source(v.Pipeline)
+	if err != nil {
+		return err
+	}
+	defer release()
+	ctx, cancel := context.WithTimeout(ctx, 2*connectTimeout)
+	defer cancel()
+	return src.Unsubscribe(ctx, v.ID())
+}
+
+// keptBy says what a kind of source holds on to for an entity.
+func keptBy(source model.SourceType) string {
+	switch source {
+	case model.SourcePostgres:
+		return "a replication slot and a publication"
+	case model.SourceSQLite:
+		return "a subscription and its logged changes"
+	}
+	return "its capture"
+}
+
+func stillSubscribed(v store.View, err error) model.Issue {
+	return about(v, model.SourceUnavailable.Issue("the source could not be told to free %s: %s", keptBy(v.Pipeline.Source.Type), reason(err)).
+		WithHint("Delete again when the source is back. With force the entity is deleted all the same, and you clear the source by hand."))
+}
+
+func halfDeleted(v store.View) model.Issue {
+	return about(v, model.EditConflict.Issue("%s is being deleted", v.Name()).WithHint("If that does not end, run `rootstream delete` again."))
+}
+
+// reason is an error's text without its code.
+func reason(err error) string { return model.IssueOf(err, model.Retrying).Message }

@@ -1,0 +1,60 @@
+package control
+
+import (
+	"context"
+	"slices"
+
+	"github.com/rootstream/rootstream/services/internal/model"
+	"github.com/rootstream/rootstream/services/internal/query"
+)
+
+// Describe says what a model's statements give and how it can run, without
+// running them. Structure errors are among its issues, and keep the statements
+// from the database. The database's own refusal is the error.
+func (s *Service) Describe(ctx context.Context, pipeline, agent string, request DescribeRequest) (Description, error) {
+	p, err := s.sourceAgent(ctx, pipeline, agent)
+	if err != nil {
+		return Description{}, err
+	}
+	definition, issues := request.Model.definition()
+	if len(issues) > 0 {
+		return Description{}, Refuse(issues...)
+	}
+	analysis, err := s.analyse(ctx, p, &model.Entity{
+		Model: definition, UntrackedTables: request.UntrackedTables, PersonalData: request.PersonalData,
+		SnapshotOnly: request.SnapshotOnly == nil || *request.SnapshotOnly,
+	}, request.CheckKeyUniqueness)
+	if err != nil {
+		return Description{}, err
+	}
+	description := Description{
+		Model: Model{Root: levelOf(definition.Root), Options: definition.Options}, Verdict: analysis.Verdict, Issues: listed(analysis.Issues),
+		Tables: analysis.Tables, Constructs: analysis.Constructs, ReadConsistency: analysis.ReadConsistency,
+		EnableCapture: analysis.EnableCapture, Lineage: analysis.Lineage,
+	}
+	description.Model.Root.fill(analysis.Levels)
+	return description, nil
+}
+
+// fill gives a level and those below it what the analysis found. The reports
+// come in the order of a document, and it returns those that it did not use.
+func (l *Level) fill(reports []query.LevelReport) []query.LevelReport {
+	if len(reports) == 0 {
+		return nil
+	}
+	report := reports[0]
+	l.Key, l.ProposedKey, l.SuggestedSQL = listed(report.Key), report.ProposedKey, report.SuggestedSQL
+	l.Columns = columnsOf(resultColumns(report), report.Key)
+	for i, result := range report.Columns {
+		l.Columns[i].Plain, l.Columns[i].Sources, l.Columns[i].PersonalData = result.Plain, slices.Clone(result.Sources), result.PersonalData
+	}
+	reports = reports[1:]
+	for i := range l.Children {
+		reports = l.Children[i].fill(reports)
+	}
+	return reports
+}
+
+func resultColumns(report query.LevelReport) []model.Column {
+	return each(report.Columns, func(c query.ResultColumn) model.Column { return c.Column })
+}

@@ -1,0 +1,113 @@
+package control
+
+import (
+	"context"
+	"slices"
+
+	"github.com/rootstream/rootstream/services/internal/model"
+	"github.com/rootstream/rootstream/services/internal/query"
+	"github.com/rootstream/rootstream/services/internal/source"
+)
+
+func (s *Service) discover(ctx context.Context, pipeline, agent string, ask func(context.Context, source.Source) error) error {
+	p, err := s.sourceAgent(ctx, pipeline, agent)
+	if err != nil {
+		return err
+	}
+	return s.withSource(ctx, p, ask)
+}
+
+// Schemas lists the schemas of a source.
+func (s *Service) Schemas(ctx context.Context, pipeline, agent string) (schemas []string, err error) {
+	err = s.discover(ctx, pipeline, agent, func(ctx context.Context, src source.Source) error {
+		schemas, err = src.Schemas(ctx)
+		return err
+	})
+	return listed(schemas), err
+}
+
+// Tables lists the tables of a schema, or of every schema.
+func (s *Service) Tables(ctx context.Context, pipeline, agent, schema string) ([]Table, error) {
+	var names []model.TableName
+	err := s.discover(ctx, pipeline, agent, func(ctx context.Context, src source.Source) (err error) {
+		names, err = listTables(ctx, src, schema)
+		return err
+	})
+	return listed(each(names, tableOf)), err
+}
+
+func listTables(ctx context.Context, src source.Source, schema string) ([]model.TableName, error) {
+	schemas, err := src.Schemas(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if schema != "" {
+		found, exists := spelled(schemas, schema)
+		if !exists {
+			return nil, Refuse(model.NotFound.Issue("the source has no schema %.130q", schema).WithHint("It has: %.500s.", inWords(schemas)))
+		}
+		schemas = []string{found}
+	} else if len(schemas) == 0 {
+		schemas = []string{""}
+	}
+	var names []model.TableName
+	for _, schema := range schemas {
+		tables, err := src.Tables(ctx, schema)
+		if err != nil {
+			return nil, err
+		}
+		names = append(names, tables...)
+	}
+	return names, nil
+}
+
+func tableOf(name model.TableName) Table {
+	return Table{ID: IDOf(name.String()), Schema: name.Schema, Name: name.Name}
+}
+
+// Columns describes one table of a source.
+func (s *Service) Columns(ctx context.Context, pipeline, agent string, name model.TableName) (TableDetail, error) {
+	var table *query.Table
+	err := s.discover(ctx, pipeline, agent, func(ctx context.Context, src source.Source) (err error) {
+		table, err = lookUp(ctx, src, name)
+		return err
+	})
+	if err != nil {
+		return TableDetail{}, err
+	}
+	detail := TableDetail{
+		Table: tableOf(table.Name), View: table.View, Rows: table.Rows, Capture: query.CaptureDisabled,
+		Columns: columnsOf(each(table.Columns, func(c query.TableColumn) model.Column { return c.Column }), table.PrimaryKey),
+		ForeignKeys: listed(each(table.ForeignKeys, func(k query.ForeignKey) ForeignKey {
+			return ForeignKey{Columns: k.Columns, Table: k.Table, References: k.References}
+		})),
+	}
+	if table.Capture.Enabled {
+		detail.Capture = query.CaptureEnabled
+	} else if table.View || table.Capture.Obstacle != "" {
+		detail.Capture = query.CaptureImpossible
+	}
+	return detail, nil
+}
+
+// lookUp finds one table, or gives a refusal with model.NotFound.
+func lookUp(ctx context.Context, src source.Source, table model.TableName) (*query.Table, error) {
+	name := query.Name{Schema: table.Schema, Name: table.Name}
+	catalog, err := src.Lookup(ctx, []query.Name{name}, nil)
+	if err == nil && catalog.Tables[name] == nil {
+		err = Refuse(model.NotFound.Issue("the source has no table %.260q", table.String()).
+			WithHint("Correct its name, or grant the login SELECT on it."))
+	}
+	return catalog.Tables[name], err
+}
+
+func columnsOf(columns []model.Column, key []string) []Column {
+	presented := make([]Column, len(columns))
+	for i, c := range columns {
+		presented[i] = Column{
+			ID: IDOf(c.Name), Name: c.Name, Position: i + 1, DataType: c.Type.Name,
+			IsPK: slices.Contains(key, c.Name), IsNullable: c.Nullable, Family: c.Type.Family,
+		}
+	}
+	return presented
+}

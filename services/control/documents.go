@@ -1,0 +1,120 @@
+package control
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"slices"
+
+	"github.com/rootstream/rootstream/services/internal/document"
+	"github.com/rootstream/rootstream/services/internal/model"
+	"github.com/rootstream/rootstream/services/internal/store"
+)
+
+// Documents gives the documents of some roots as the target holds them.
+func (s *Service) Documents(ctx context.Context, pipeline, entity string, request GetRequest) (Documents, error) {
+	v, err := s.view(ctx, pipeline, entity)
+	switch {
+	case err != nil:
+		return Documents{}, err
+	case v.Pipeline.Target.Type == model.TargetFeed:
+		return Documents{}, Refuse(about(v, feedKeepsNothing("read by key")))
+	case len(request.RootKeys) == 0 || len(request.RootKeys) > maxListed:
+		return Documents{}, Refuse(model.InvalidRequest.Issue("rootKeys has %d keys, and must have from 1 to %d", len(request.RootKeys), maxListed))
+	}
+	ctx, cancel := context.WithTimeout(ctx, askTimeout)
+	defer cancel()
+	found := Documents{Documents: []Document{}, MissingRootKeys: []RootKey{}}
+	err = s.withDestination(ctx, v, func(d destination) error {
+		keys, unmatched, err := keysOf(d.layout, request.RootKeys)
+		if err != nil {
+			return err
+		}
+		ids := each(keys, d.layout.ID)
+		bodies, err := d.Get(ctx, ids)
+		for i, body := range bodies {
+			if body == nil {
+				found.MissingRootKeys = append(found.MissingRootKeys, rootKeyOf(keys[i]))
+				continue
+			}
+			size := len(body)
+			if !json.Valid(body) { // somebody else wrote it
+				body = document.AppendString(nil, body)
+			}
+			found.Documents = append(found.Documents, Document{RootKey: rootKeyOf(keys[i]), DocumentID: ids[i], Body: body, SizeBytes: size, MaskedPaths: []string{}})
+		}
+		found.MissingRootKeys = append(found.MissingRootKeys, unmatched...)
+		return err
+	})
+	return found, err
+}
+
+// keysOf types a caller's keys as the root key's columns, each once. A key
+// that they cannot hold matches no root, and comes back as it was given.
+func keysOf(layout *document.Layout, given []RootKey) (keys []model.Key, unmatched []RootKey, err error) {
+	labels := layout.Root.Level.Key
+	for i, values := range given {
+		if len(values) != len(labels) {
+			return nil, nil, Refuse(model.InvalidRequest.Issue("rootKeys[%d] has %d values, and the root key is (%s)", i, len(values), inWords(labels)).
+				WithHint("Give one value for each column of the key, in that order."))
+		}
+		texts := make([]string, len(values))
+		for n, value := range values {
+			if value = bytes.TrimSpace(value); len(value) == 0 || value[0] == '[' || value[0] == '{' || value[0] == 'n' {
+				return nil, nil, Refuse(model.InvalidRequest.Issue("rootKeys[%d][%d] is no string, number or boolean", i, n))
+			}
+			texts[n] = model.Value(value).Text()
+		}
+		if key, fits := layout.KeyOfTexts(texts); fits {
+			keys = appendNew(keys, key)
+		} else {
+			unmatched = append(unmatched, values)
+		}
+	}
+	return keys, unmatched, nil
+}
+
+// Emptyings counts what a start into an emptied target would delete now.
+func (s *Service) Emptyings(ctx context.Context, selection Selection) (Emptyings, error) {
+	views, err := s.selected(ctx, selection)
+	if err != nil {
+		return Emptyings{}, err
+	}
+	entities, err := inParallel(ctx, views, s.emptying)
+	return Emptyings{Entities: entities}, err
+}
+
+func (s *Service) emptying(ctx context.Context, v store.View) (Emptying, error) {
+	target, definition := v.Pipeline.Target.Type, &v.Entity.Definition
+	if target == model.TargetFeed {
+		return Emptying{}, Refuse(about(v, feedKeepsNothing("emptied")))
+	}
+	emptying := Emptying{EntityRef: refOf(v), Place: placeOf(target, definition)}
+	err := s.withDestination(ctx, v, func(d destination) error {
+		keyspaces := []document.IDs{d.layout.IDs}
+		if v.Run != nil && target.HoldsDocuments() && v.Run.Basis.Place == store.BasisOf(v.Pipeline, definition, &v.Run.Plan).Place {
+			for _, mapping := range v.Run.Keyspaces {
+				keyspaces = append(keyspaces, document.NewIDs(nil, mapping, target))
+			}
+		}
+		for i, ids := range keyspaces {
+			emptying.Whole = emptying.Whole || ids.Prefix() == "" && ids.Covers("")
+			err := d.List(ctx, ids.Prefix(), func(page []string) error {
+				for _, id := range page {
+					if slices.IndexFunc(keyspaces, func(other document.IDs) bool { return other.Covers(id) }) == i {
+						emptying.Documents++
+					}
+				}
+				return nil
+			})
+			if err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+	if model.HasCode(err, model.TargetNotFound) {
+		err = nil
+	}
+	return emptying, err
+}

@@ -1,0 +1,67 @@
+package control
+
+import (
+	"cmp"
+	"context"
+
+	"github.com/rootstream/rootstream/services/internal/document"
+	"github.com/rootstream/rootstream/services/internal/model"
+	"github.com/rootstream/rootstream/services/internal/store"
+	"github.com/rootstream/rootstream/services/internal/supervise"
+	"github.com/rootstream/rootstream/services/internal/target"
+)
+
+// A typer is a target that can say which of its own types a field would get.
+type typer interface {
+	TypeOf(source model.SourceType, field target.Field) string
+}
+
+// Draft builds the whole payload of an entity from a model or a table: both
+// sides, the target's typed columns and the mapping. It saves nothing.
+func (s *Service) Draft(ctx context.Context, pipeline, agent string, request DraftRequest) (Draft, error) {
+	p, err := s.sourceAgent(ctx, pipeline, agent)
+	switch {
+	case err != nil:
+		return Draft{}, err
+	case p.Target == nil:
+		return Draft{}, Refuse(noAgent(p, "target"))
+	case (request.Model == nil) == (request.Table == nil):
+		return Draft{}, Refuse(model.InvalidRequest.Issue("a draft is made from a model or from a table").WithHint("Give one of the two."))
+	}
+	c := &candidate{definition: model.Entity{
+		Name: request.EntityName, UntrackedTables: request.UntrackedTables, SnapshotOnly: *cmp.Or(request.SnapshotOnly, new(request.Model != nil)),
+		Destination: model.Destination{
+			Scope: request.TargetScope, Collection: request.TargetCollection, Bucket: cmp.Or(request.TargetCollection, request.EntityName),
+			Table:      model.TableName{Schema: request.TargetSchema, Name: cmp.Or(request.TargetTable, request.EntityName)},
+			KeyMapping: model.KeyMapping{Prefix: request.DocumentIDPrefix, Separator: model.DefaultSeparator},
+		},
+	}}
+	d := &c.definition
+	if request.Table != nil {
+		d.Table = &model.TableSource{Name: *request.Table}
+	} else {
+		d.Model, c.issues = request.Model.definition()
+	}
+	x := s.examine(ctx, p, true)
+	defer x.close()
+	if x.sourceErr != nil {
+		return Draft{}, sourceRefusal(x.sourceErr)
+	}
+	if err := x.checkAll(ctx, []*candidate{c}); err != nil {
+		return Draft{}, err
+	}
+	if c.plan() == nil {
+		return Draft{}, Refuse(c.issues...)
+	}
+	if types, ok := x.target.(typer); ok && d.Destination.DocumentColumn == "" {
+		layout := document.NewLayout(d, c.plan(), p.Target.Type)
+		for i, f := range supervise.SpecOf(p, d, layout).Fields {
+			d.Fields[layout.Fields[i].Label] = model.FieldMapping{Type: types.TypeOf(p.Source.Type, f)}
+		}
+	}
+	entity := payloadOf(p, &store.Entity{Definition: *d, Columns: c.columns})
+	if described := entity.AgentEntities[0].Model; described != nil {
+		described.Root.fill(c.analysis.Levels)
+	}
+	return Draft{Entity: entity, Verdict: c.verdict(), Issues: listed(c.issues)}, nil
+}

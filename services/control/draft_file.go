@@ -1,0 +1,224 @@
+package control
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/rootstream/rootstream/services/control/pipelinefile"
+	"github.com/rootstream/rootstream/services/internal/model"
+	"github.com/rootstream/rootstream/services/internal/query"
+	"github.com/rootstream/rootstream/services/internal/source"
+)
+
+// A FileDraftRequest asks for a pipeline file to start from.
+type FileDraftRequest struct {
+	Pipeline string              `json:"pipeline" required:"true"`
+	Source   pipelinefile.Source `json:"source" required:"true"`
+	// Target is only copied into the file. The default is NATS KV.
+	Target *pipelinefile.Target `json:"target,omitempty"`
+	// Schema gives a table entity for each of its tables. Without it, every schema does.
+	Schema string `json:"schema,omitempty"`
+	// RootTable gives one Query entity instead.
+	RootTable string `json:"rootTable,omitempty"`
+}
+
+// A FileDraft is a pipeline file with variables for its secrets, and warnings of what it leaves out.
+type FileDraft struct {
+	File   *pipelinefile.File `json:"file"`
+	Issues []model.Issue      `json:"issues"`
+}
+
+// DraftFile drafts a pipeline file from a source's catalog: table entities for
+// a schema, or a Query entity from a root table and its foreign keys. It saves nothing.
+func (s *Service) DraftFile(ctx context.Context, request FileDraftRequest) (FileDraft, error) {
+	t := cmp.Or(request.Target, &pipelinefile.Target{Type: model.TargetNATSKV})
+	p := &model.Pipeline{Name: request.Pipeline, Source: request.Source.Model(), Target: &model.Target{
+		Type: t.Type, URL: t.URL, Username: t.Username, Password: t.Password, Bucket: t.Bucket, Durability: t.Durability, CAFile: t.CAFile,
+	}}
+	p.Source.Type, p.Target.Type = cmp.Or(p.Source.Type, "none"), cmp.Or(p.Target.Type, model.TargetNATSKV)
+	if issues := slices.Concat(
+		checkName("pipeline", p.Name), canonical("a source's type", &p.Source.Type, sourceTypes...), canonical("a target's type", &p.Target.Type, targetTypes...),
+	); len(issues) > 0 {
+		return FileDraft{}, Refuse(issues...)
+	}
+	d := &drafter{pipeline: p, dialect: query.DialectOf(p.Source.Type)}
+	err := s.withSource(ctx, p, func(ctx context.Context, src source.Source) error {
+		if err := cmp.Or(ping(ctx, src), d.read(ctx, src, request.Schema)); err != nil {
+			return err
+		}
+		if request.RootTable == "" {
+			return d.tableEntities()
+		}
+		name, err := query.ParseTableName(d.dialect, request.RootTable)
+		if err != nil {
+			return Refuse(invalid("rootTable: %v", err))
+		}
+		name.Schema = cmp.Or(name.Schema, request.Schema)
+		root, err := lookUp(ctx, src, name)
+		if err != nil {
+			return err
+		}
+		return d.queryEntity(root)
+	})
+	if err != nil {
+		return FileDraft{}, err
+	}
+	return FileDraft{File: pipelinefile.Export(*p, d.entities), Issues: listed(d.issues)}, nil
+}
+
+type drafter struct {
+	pipeline *model.Pipeline
+	dialect  query.Dialect
+	tables   []*query.Table
+	entities []model.Entity
+	issues   []model.Issue
+}
+
+func (d *drafter) read(ctx context.Context, src source.Source, schema string) error {
+	listed, err := listTables(ctx, src, schema)
+	if err != nil {
+		return err
+	}
+	for page := range slices.Chunk(listed, 200) {
+		names := each(page, func(t model.TableName) query.Name { return query.Name{Schema: t.Schema, Name: t.Name} })
+		catalog, err := src.Lookup(ctx, names, nil)
+		if err != nil {
+			return err
+		}
+		for _, name := range names {
+			if table := catalog.Tables[name]; table != nil && !table.View {
+				d.tables = append(d.tables, table)
+			}
+		}
+	}
+	return nil
+}
+
+func (d *drafter) keyed(table *query.Table) bool {
+	if len(table.PrimaryKey) == 0 {
+		d.issues = append(d.issues, asWarning(model.TableWithoutPrimaryKey.Issue("%s has no primary key, and is left out", table.Name).
+			WithHint("Add it by hand, with the columns that identify a row as its key.")))
+	}
+	return len(table.PrimaryKey) > 0
+}
+
+func (d *drafter) tableEntities() error {
+	var taken []string
+	for _, table := range d.tables {
+		if d.keyed(table) {
+			d.add(model.Entity{Name: fresh(&taken, plainName(table.Name.Name)), Table: &model.TableSource{Name: table.Name}}, table.Name)
+		}
+	}
+	if len(d.entities) == 0 {
+		return Refuse(model.NotFound.Issue("the source has no table with a primary key there").WithHint("Name another schema, or grant the login SELECT on the tables."))
+	}
+	return nil
+}
+
+func (d *drafter) add(entity model.Entity, table model.TableName) {
+	switch where := &entity.Destination; d.pipeline.Target.Type {
+	case model.TargetCouchbase:
+		where.KeyMapping = model.KeyMapping{Prefix: strings.ToUpper(entity.Name), Separator: model.DefaultSeparator}
+	case model.TargetNATSKV:
+		where.Bucket, where.OwnsCollection = plainName(d.pipeline.Name)+"_"+entity.Name, true
+		where.KeyMapping.Separator = model.DefaultSeparator
+	case model.TargetSQLServer, model.TargetPostgres:
+		where.Table, where.CreateTable = model.TableName{Name: entity.Name}, true
+		if entity.Table != nil && entity.Name == plainName(table.Name) && d.pipeline.Target.Type == model.TargetSQLServer {
+			where.Table.Name = table.Name
+		}
+		if len(entity.Model.Root.Children) > 0 {
+			where.DocumentColumn = "doc"
+		}
+	}
+	d.entities = append(d.entities, entity)
+}
+
+// queryEntity joins the tables that the root refers to, and makes a child level of each that refers to it.
+func (d *drafter) queryEntity(root *query.Table) error {
+	if d.pipeline.Target.Type == model.TargetFeed {
+		return Refuse(model.UnsupportedByConnector.Issue("a feed carries table entities").WithHint("Draft from a schema instead."))
+	}
+	if len(root.PrimaryKey) == 0 {
+		return Refuse(model.TableWithoutPrimaryKey.Issue("%s has no primary key", root.Name).WithHint("Choose a root table that has one."))
+	}
+	level, labels := d.level(root, nil)
+	level.Name, level.Key = model.RootName, root.PrimaryKey
+	labels = append(labels, model.RootName)
+	for _, table := range d.tables {
+		for i, key := range table.ForeignKeys {
+			if key.Table != root.Name || !sameSet(key.References, root.PrimaryKey) || d.pipeline.Target.Type == model.TargetSQLServer ||
+				len(level.Children) == model.MaxLevels-1 || !d.keyed(table) {
+				continue
+			}
+			child, _ := d.level(table, &table.ForeignKeys[i])
+			child.Name, child.Key = fresh(&labels, plainName(table.Name.Name)), appendNew(slices.Clone(key.Columns), table.PrimaryKey...)
+			if len(child.Key) == len(key.Columns) {
+				child.Cardinality = model.One
+			}
+			for n, column := range key.Columns {
+				child.ParentLink = append(child.ParentLink, model.Link{ChildColumn: column, ParentColumn: key.References[n]})
+			}
+			level.Children = append(level.Children, child)
+		}
+	}
+	d.add(model.Entity{Name: plainName(root.Name.Name), Model: model.Model{Root: level}}, root.Name)
+	return nil
+}
+
+// level selects a table's columns and those of the tables that it refers to,
+// other than by the parent link. It gives the labels too.
+func (d *drafter) level(table *query.Table, parentLink *query.ForeignKey) (model.Level, []string) {
+	spell := d.dialect.Spell
+	var aliases, labels, columns []string
+	from := func(t *query.Table) (alias, clause string) {
+		alias = fresh(&aliases, cmp.Or(strings.TrimLeft(plainName(t.Name.Name), "0123456789_"), "t")[:1])
+		return alias, strings.TrimPrefix(unless(spell(t.Name.Schema), spell(""))+"."+spell(t.Name.Name), ".") + " " + alias
+	}
+	own, clause := from(table)
+	clauses := []string{"FROM " + clause}
+	for _, column := range table.Columns {
+		columns = append(columns, own+"."+spell(fresh(&labels, column.Name)))
+	}
+	for i, key := range table.ForeignKeys {
+		at := slices.IndexFunc(d.tables, func(t *query.Table) bool { return t.Name == key.Table })
+		if &table.ForeignKeys[i] == parentLink || at < 0 || len(d.tables[at].PrimaryKey) == 0 || len(key.References) != len(key.Columns) {
+			continue
+		}
+		alias, clause := from(d.tables[at])
+		var equalities []string
+		for n, column := range key.Columns {
+			equalities = append(equalities, alias+"."+spell(key.References[n])+" = "+own+"."+spell(column))
+		}
+		clauses = append(clauses, "LEFT JOIN "+clause+" ON "+strings.Join(equalities, " AND "))
+		for _, column := range d.tables[at].Columns {
+			if !slices.Contains(key.References, column.Name) {
+				columns = append(columns, alias+"."+spell(column.Name)+" AS "+spell(fresh(&labels, key.Table.Name+"_"+column.Name)))
+			}
+		}
+	}
+	return model.Level{Query: "SELECT " + strings.Join(columns, ",\n       ") + "\n" + strings.Join(clauses, "\n") + "\n"}, labels
+}
+
+var notPlain = regexp.MustCompile(`[^a-z0-9]+`)
+
+// plainName is a name that is safe for an entity, a level, a bucket and a subject alike.
+func plainName(name string) string {
+	return cmp.Or(strings.Trim(notPlain.ReplaceAllString(strings.ToLower(name), "_"), "_"), "table")
+}
+
+// fresh takes a name, numbered if it is taken in any case.
+func fresh(taken *[]string, name string) string {
+	numbered := name
+	for n := 2; ; n++ {
+		if _, used := spelled(*taken, numbered); !used {
+			*taken = append(*taken, numbered)
+			return numbered
+		}
+		numbered = fmt.Sprint(name, n)
+	}
+}

@@ -1,0 +1,337 @@
+package control
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"slices"
+
+	"github.com/rootstream/rootstream/services/internal/model"
+	"github.com/rootstream/rootstream/services/internal/store"
+)
+
+// An edit is one change to a pipeline and its entities. Its candidates are
+// examined first, which is slow and takes no lock. Then it is settled against
+// what is stored, and to be saved settled again under the lock.
+type edit struct {
+	// saved is nil for a new pipeline.
+	saved, pipeline *model.Pipeline
+	// candidates are all the entities that the pipeline will have.
+	candidates []*candidate
+	// pruned are the entities that it will no longer have.
+	pruned  []store.View
+	options ApplyOptions
+	// issues concern no one entity.
+	issues []model.Issue
+
+	// steps has one step for each candidate, once the edit is settled.
+	steps []step
+}
+
+// A step is what an edit does to one entity.
+type step struct {
+	change Change
+	issues []model.Issue
+	// record is the entity as it will be stored.
+	record store.Entity
+}
+
+// keepOthers adds the saved entities that no candidate replaces. A changed connection concerns them too.
+func (e *edit) keepOthers(views []store.View) {
+	for _, v := range e.others(views) {
+		e.candidates = append(e.candidates, &candidate{definition: v.Entity.Definition, saved: &v, columns: v.Entity.Columns, kept: true})
+	}
+}
+
+func (e *edit) others(views []store.View) []store.View {
+	return slices.DeleteFunc(slices.Clone(views), func(v store.View) bool {
+		return slices.ContainsFunc(e.candidates, func(c *candidate) bool { return c.saved != nil && c.saved.ID() == v.ID() })
+	})
+}
+
+// settle works out the steps, given every entity that is stored.
+func (e *edit) settle(stored []store.View) {
+	var connections difference
+	if e.saved != nil {
+		connections = differPipelines(e.saved, e.pipeline)
+	}
+	e.steps = make([]step, len(e.candidates))
+	for i, c := range e.candidates {
+		c.definition.PipelineID = e.pipeline.ID
+		if c.saved == nil {
+			c.definition.ID = cmp.Or(c.definition.ID, store.NewID())
+			e.steps[i] = e.creation(c)
+			continue
+		}
+		c.definition.ID = c.saved.ID()
+		if at := slices.IndexFunc(stored, func(v store.View) bool { return v.ID() == c.saved.ID() }); at >= 0 && (c.kept || stored[at].Entity.Revision == c.saved.Entity.Revision) {
+			if c.saved = &stored[at]; c.kept {
+				c.definition, c.columns = c.saved.Entity.Definition, c.saved.Entity.Columns
+			}
+			e.steps[i] = e.update(c, connections)
+		} else {
+			e.steps[i] = step{change: Change{Name: c.definition.Name}, issues: []model.Issue{editConflict(c.saved.Name())}}
+		}
+	}
+	e.checkNeighbours(stored)
+}
+
+func (e *edit) creation(c *candidate) step {
+	s := step{
+		change: Change{Name: c.definition.Name, Verdict: c.verdict(), Action: ActionCreate, Changes: []string{}, Resync: ResyncNone, Starts: e.options.Start},
+		record: store.Entity{Definition: c.definition, Revision: 1, Columns: c.columns},
+	}
+	if e.options.Start {
+		s.record.Start(store.StartOptions{Snapshot: true})
+	}
+	return s
+}
+
+func (e *edit) update(c *candidate, connections difference) step {
+	v := *c.saved
+	s := step{
+		change: Change{Name: c.definition.Name, EntityID: v.ID(), Verdict: c.verdict(), Action: ActionUnchanged, Changes: []string{}, Resync: ResyncNone},
+		record: *v.Entity,
+	}
+	if v.Entity.Deleting && !c.kept {
+		s.issues = append(s.issues, halfDeleted(v))
+	}
+	if model.HasErrors(c.issues) || v.Entity.Deleting {
+		if !c.kept && !equal(v.Entity.Definition, c.definition) {
+			s.change.Action = ActionUpdate
+		}
+		return s
+	}
+	d := c.differ(e.pipeline.Target.Type)
+	if s.record.Columns = c.columns; len(d.words) > 0 {
+		s.change.Action, s.change.Changes = ActionUpdate, d.words
+		s.record.Definition = c.definition
+		s.record.Revision++
+	}
+
+	var obstacle *model.Issue
+	if v.Run != nil && !newPositionPending(v) {
+		plan := c.plan()
+		if plan == nil {
+			plan = new(v.Run.Plan)
+			plan.Root.Key = c.definition.Model.Root.Key
+		}
+		unbroken := *v.Run
+		unbroken.Broken = nil
+		obstacle = unbroken.Obstacle(store.BasisOf(e.pipeline, &c.definition, plan))
+	}
+	started := v.Run != nil || v.Entity.Running
+	touched := len(d.words)+len(connections.words) > 0
+	s.record.ResyncDue = s.record.ResyncDue || started && (d.outdates || connections.outdates) || touched && obstacle != nil
+	if obstacle != nil {
+		s.change.Resync = ResyncRequired
+	} else if s.record.ResyncDue {
+		s.change.Resync = ResyncDue
+	}
+	if c.kept && len(connections.words) == 0 {
+		s.change.Resync = ResyncNone
+		return s
+	}
+
+	switch resync := e.options.Resync && !c.kept; {
+	case resync && s.change.Resync != ResyncNone:
+		s.resync(v)
+	case touched && v.Entity.Running && !resync && (obstacle != nil || d.halts):
+		s.halt(obstacle)
+	case e.options.Start && !c.kept && v.Entity.Starts.Serial == 0:
+		s.record.Start(store.StartOptions{Snapshot: true})
+		s.change.Starts = true
+	case obstacle != nil:
+		s.issues = append(s.issues, model.ResyncDue.Issue("%s", obstacle.Message).WithHint("%s", obstacle.Hint))
+	case s.record.ResyncDue:
+		s.issues = append(s.issues, model.ResyncDue.Issue("the documents that are already written do not have the change"))
+	}
+	return s
+}
+
+// newPositionPending reports whether a start that is not set up yet makes the saved position beside the point.
+func newPositionPending(v store.View) bool {
+	asked := v.Entity.Starts.Since(v.Run.Start)
+	return asked.Snapshot || asked.FromNow
+}
+
+// resync asks for a snapshot. It does not undo an operator's stop: the next start takes it.
+func (s *step) resync(v store.View) {
+	s.record.Start(store.StartOptions{Snapshot: true})
+	if s.change.Starts = v.Entity.Running || v.Entity.Halted != nil; !s.change.Starts {
+		s.record.Running = false
+		s.issues = append(s.issues, model.ResyncDue.Issue("the entity is stopped, so its resync waits for its next start").WithHint("Run `rootstream start`."))
+	}
+}
+
+func (s *step) halt(obstacle *model.Issue) {
+	issue := model.EntityConfigurationChanged.Issue("the save stops the entity: %s", inWords(s.change.Changes))
+	if obstacle != nil {
+		issue = model.EntityConfigurationChanged.Issue("the save stops the entity, and a resync is required: %s", obstacle.Message).WithHint("%s", obstacle.Hint)
+	}
+	s.record.Running, s.record.Halted, s.change.Stops = false, &issue, true
+	s.issues = append(s.issues, issue)
+}
+
+// checkNeighbours finds the entities that would share a name, or ids in one place of a target.
+func (e *edit) checkNeighbours(stored []store.View) {
+	type neighbour struct {
+		pipeline   *model.Pipeline
+		definition *model.Entity
+		keyspace   keyspace
+	}
+	var neighbours []neighbour
+	join := func(p *model.Pipeline, d *model.Entity) {
+		neighbours = append(neighbours, neighbour{p, d, keyspaceOf(p, d)})
+	}
+	replaced := map[string]bool{}
+	for _, c := range e.candidates {
+		if replaced[c.definition.ID] = true; !c.unreadable {
+			join(e.pipeline, &c.definition)
+		}
+	}
+	for _, v := range e.pruned {
+		replaced[v.ID()] = true
+	}
+	for _, v := range stored {
+		if !replaced[v.ID()] {
+			join(v.Pipeline, &v.Entity.Definition)
+		}
+	}
+	moved := e.saved == nil || !same(e.saved.Target, e.pipeline.Target)
+	for i, c := range e.candidates {
+		if c.unreadable || c.kept && !moved {
+			continue
+		}
+		ours := keyspaceOf(e.pipeline, &c.definition)
+		for _, n := range neighbours {
+			var issue model.Issue
+			switch {
+			case n.definition == &c.definition:
+				continue
+			case n.definition.ID == c.definition.ID:
+				issue = invalid("the request has the entity twice").WithHint("Keep one of them.")
+			case n.pipeline.ID == e.pipeline.ID && n.definition.Name == c.definition.Name:
+				issue = model.AlreadyExists.Issue("the pipeline has another entity called %q", c.definition.Name).
+					WithHint("Choose another name. To update that entity, give its entityId and the agentEntityId of each side.")
+			case ours.place[3] != "" && ours.overlaps(n.keyspace):
+				issue = sharedKeyspace(e.pipeline.Target.Type, &c.definition, n.pipeline.Name+"/"+n.definition.Name)
+			default:
+				continue
+			}
+			e.steps[i].issues = append(e.steps[i].issues, issue)
+			break
+		}
+	}
+}
+
+func sharedKeyspace(target model.TargetType, d *model.Entity, other string) model.Issue {
+	if isSQL(target) {
+		return model.DocumentKeyspaceShared.Issue("%s writes the table %s too", other, placeOf(target, d)).WithHint("Give each entity a table of its own.")
+	}
+	return model.DocumentKeyspaceShared.Issue("%s writes %s too, and their ids cannot be told apart", other, placeOf(target, d))
+}
+
+// validation reports a settled edit, errors first.
+func (e *edit) validation() Validation {
+	v := Validation{Issues: slices.Clone(listed(e.issues)), Entities: []Change{}}
+	for i, c := range e.candidates {
+		for _, issue := range slices.Concat(c.issues, e.steps[i].issues) {
+			issue.Entity = c.definition.Name
+			v.Issues = append(v.Issues, issue)
+		}
+		if !c.kept {
+			v.Entities = append(v.Entities, e.steps[i].change)
+		}
+	}
+	slices.SortStableFunc(v.Issues, func(a, b model.Issue) int { return cmp.Compare(a.Severity, b.Severity) })
+	v.Valid = !model.HasErrors(v.Issues)
+	return v
+}
+
+// commit stores an edit, unless it has an error once it is settled under the lock.
+func (s *Service) commit(ctx context.Context, e *edit) error {
+	return s.exclusively(ctx, func(ctx context.Context) error {
+		if err := s.checkUnchanged(e); err != nil {
+			return err
+		}
+		e.settle(s.mirror.Views())
+		s.checkSizes(e)
+		if v := e.validation(); !v.Valid {
+			return Refuse(v.Issues...)
+		}
+		// What the change stops is stopped before the pipeline changes under it,
+		// and what it starts is started after.
+		for _, stopping := range []bool{true, false} {
+			if !stopping && !equal(e.saved, e.pipeline) {
+				if err := s.store.Pipelines.Put(ctx, e.pipeline.ID, e.pipeline); err != nil {
+					return err
+				}
+			}
+			for i, c := range e.candidates {
+				if step := &e.steps[i]; step.change.Stops == stopping {
+					if err := s.write(ctx, c, step); err != nil {
+						return err
+					}
+				}
+			}
+		}
+		return nil
+	})
+}
+
+// checkUnchanged refuses an edit whose pipeline is no longer the one that it was examined against.
+func (s *Service) checkUnchanged(e *edit) error {
+	if e.saved != nil {
+		if now, exists := s.findPipeline(e.saved.ID); !exists || !equal(now, e.saved) {
+			return Refuse(editConflict(e.saved.Name))
+		}
+	}
+	return s.checkPipeline(e.pipeline)
+}
+
+// checkSizes finds a record that NATS would refuse, before anything is written.
+// An entity's run holds its statements again, and their columns.
+func (s *Service) checkSizes(e *edit) {
+	limit := int(s.config.Bus.Conn().MaxPayload()) * 7 / 8
+	size := func(record any) int {
+		data, _ := json.Marshal(record) // the write reports what cannot be encoded
+		return len(data)
+	}
+	tooLarge := model.LimitExceeded.Issue("the definition is larger than the %d bytes that the NATS server stores in one record", limit).
+		WithHint("Make it smaller, or raise max_payload on the NATS server.")
+	if 2*size(e.pipeline) > limit {
+		e.issues = append(e.issues, tooLarge)
+	}
+	for i, c := range e.candidates {
+		if step := &e.steps[i]; !c.kept && max(size(step.record), size(c.plan())) > limit {
+			step.issues = append(step.issues, tooLarge)
+		}
+	}
+}
+
+func (s *Service) write(ctx context.Context, c *candidate, step *step) error {
+	id := c.definition.ID
+	if c.saved != nil && equal(*c.saved.Entity, step.record) {
+		return nil
+	}
+	if err := s.store.Entities.Put(ctx, id, &step.record); err != nil {
+		return err
+	}
+	step.change.EntityID = id
+	if step.change.Stops {
+		issue := *step.record.Halted
+		issue.Entity = c.definition.Name
+		s.notify(ctx, store.Notification{PipelineID: c.definition.PipelineID, EntityID: id, Issue: issue})
+	}
+	return nil
+}
+
+// notify gives the id of the notification, or 0 if it could not be stored, which fails nothing.
+func (s *Service) notify(ctx context.Context, n store.Notification) uint64 {
+	id, err := s.store.Notify(ctx, n, "")
+	if err != nil {
+		s.config.Log.Warn().Err(err).Str("code", string(n.Issue.Code)).Msg("a notification was lost")
+	}
+	return id
+}

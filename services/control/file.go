@@ -1,0 +1,221 @@
+package control
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	"github.com/rootstream/rootstream/services/control/pipelinefile"
+	"github.com/rootstream/rootstream/services/internal/model"
+	"github.com/rootstream/rootstream/services/internal/store"
+)
+
+// Plan says what applying a pipeline file would do, with every issue and the
+// DBA's script. It changes nothing.
+func (s *Service) Plan(ctx context.Context, file *pipelinefile.File, o ApplyOptions) (Plan, error) {
+	e, x, err := s.editOfFile(ctx, file, o)
+	if err != nil {
+		return Plan{}, err
+	}
+	defer x.close()
+	e.settle(s.mirror.Views())
+	s.checkSizes(e)
+	script, err := x.script(ctx, e.candidates)
+	if err != nil {
+		e.issues = append(e.issues, model.DescribeUnavailable.Issue("the grants could not be worked out: %s", reason(err)))
+	}
+	plan := e.plan()
+	if plan.SQL = listed(script); e.saved == nil {
+		plan.Pipeline.PipelineID = ""
+	}
+	return plan, nil
+}
+
+// Apply makes a pipeline what its file says, all or nothing. A second run changes nothing.
+func (s *Service) Apply(ctx context.Context, file *pipelinefile.File, o ApplyOptions) (Plan, error) {
+	e, x, err := s.editOfFile(ctx, file, o)
+	if err != nil {
+		return Plan{}, err
+	}
+	x.close()
+	if e.saved != nil && e.saved.Maintenance {
+		return Plan{}, Refuse(inMaintenance(e.saved))
+	}
+	if len(e.pruned) > 0 {
+		// The pruned entities go first, from the source that they had, and leave their ids to the others.
+		e.settle(s.mirror.Views())
+		s.checkSizes(e)
+		if v := e.validation(); !v.Valid {
+			return Plan{}, Refuse(v.Issues...)
+		}
+		if err := s.prune(ctx, e); err != nil {
+			return Plan{}, err
+		}
+	}
+	if err := s.commit(ctx, e); err != nil {
+		return Plan{}, err
+	}
+	return e.plan(), nil
+}
+
+func (s *Service) prune(ctx context.Context, e *edit) error {
+	if err := s.pingSource(ctx, e.saved); err != nil {
+		return Refuse(stillSubscribed(e.pruned[0], err))
+	}
+	_, err := s.command(ctx, e.pruned, func(_ store.View, entity *store.Entity) bool {
+		entity.Deleting, entity.Running = true, false
+		return true
+	})
+	for _, v := range e.pruned {
+		if err == nil {
+			_, err = s.remove(ctx, v, false)
+		}
+	}
+	return err
+}
+
+// editOfFile examines a file. The caller closes the examiner.
+func (s *Service) editOfFile(ctx context.Context, file *pipelinefile.File, o ApplyOptions) (*edit, *examiner, error) {
+	if err := cmp.Or(checkCount(len(file.Entities)), s.mirror.Sync(ctx)); err != nil {
+		return nil, nil, err
+	}
+	p, definitions, issues := file.Definitions()
+	if issues = append(issues, checkName("pipeline", file.Pipeline)...); model.HasErrors(issues) {
+		return nil, nil, Refuse(issues...)
+	}
+	e := &edit{pipeline: &p, options: o, issues: issues}
+	p.ID, p.Source.AgentID, p.Target.AgentID = store.NewID(), store.NewID(), store.NewID()
+	var views []store.View
+	if saved, exists := s.findPipeline(p.Name); exists {
+		e.saved, views = saved, s.viewsOf(saved)
+		p.ID, p.Name, p.Maintenance = saved.ID, saved.Name, saved.Maintenance
+		p.Source.AgentID, p.Target.AgentID = cmp.Or(saved.Source, p.Source).AgentID, cmp.Or(saved.Target, p.Target).AgentID
+	}
+	for _, definition := range definitions {
+		c := &candidate{definition: definition}
+		if i := slices.IndexFunc(views, func(v store.View) bool { return v.Entity.Definition.Name == definition.Name }); i >= 0 {
+			c.saved = &views[i]
+		}
+		e.candidates = append(e.candidates, c)
+	}
+
+	x := s.examine(ctx, e.pipeline, true)
+	e.judgeConnections(x)
+	if err := x.checkAll(ctx, e.candidates); err != nil {
+		x.close()
+		return nil, nil, err
+	}
+	if x.sourceErr != nil && model.HasErrors(e.issues) {
+		// The connection's one error says it all.
+		for _, c := range e.candidates {
+			failure := unreachable(x.sourceErr, model.SourceUnavailable, "source").Code
+			c.issues = slices.DeleteFunc(c.issues, func(issue model.Issue) bool { return issue.Code == model.DescribeUnavailable || issue.Code == failure })
+		}
+	}
+	if o.Prune {
+		e.pruned = e.others(views)
+	} else {
+		e.keepAbsent(views)
+	}
+	return e, x, nil
+}
+
+// judgeConnections refuses a connection that has never been seen to work. A
+// stored one that is away for now only keeps some checks from running.
+func (e *edit) judgeConnections(x *examiner) {
+	was := cmp.Or(e.saved, &model.Pipeline{})
+	if x.sourceErr != nil && (was.Source == nil || was.Source.URL != e.pipeline.Source.URL || was.Source.Type != e.pipeline.Source.Type) {
+		e.issues = append(e.issues, unreachable(x.sourceErr, model.SourceUnavailable, "source"))
+	}
+	if x.targetErr != nil && same(was.Target, e.pipeline.Target) {
+		e.issues = append(e.issues, targetUnchecked(x.targetErr))
+	} else if x.targetErr != nil {
+		e.issues = append(e.issues, unreachable(x.targetErr, model.TargetUnavailable, "target"))
+	}
+}
+
+func (e *edit) keepAbsent(views []store.View) {
+	e.keepOthers(views)
+	for _, c := range e.candidates {
+		if !c.kept {
+			continue
+		}
+		issue := model.EntityNotInFile.Issue("the entity is saved, and is not in the file")
+		if e.saved.Source.Type != e.pipeline.Source.Type || e.saved.Target.Type != e.pipeline.Target.Type {
+			issue = asError(model.EntityNotInFile.Issue("the entity is not in the file, so it cannot be checked for the new type of source or target"))
+		}
+		c.add(issue)
+	}
+}
+
+func (e *edit) plan() Plan {
+	plan := Plan{Validation: e.validation(), SQL: []string{}}
+	plan.Pipeline = PipelineChange{Name: e.pipeline.Name, PipelineID: e.pipeline.ID, Action: ActionCreate, Changes: []string{}}
+	if e.saved != nil {
+		plan.Pipeline.Action, plan.Pipeline.Changes = ActionUnchanged, listed(differPipelines(e.saved, e.pipeline).words)
+		if len(plan.Pipeline.Changes) > 0 {
+			plan.Pipeline.Action = ActionUpdate
+		}
+	}
+	for i, c := range e.candidates {
+		if c.kept {
+			change := e.steps[i].change
+			change.Action = ActionAbsent
+			plan.Entities = append(plan.Entities, change)
+		}
+	}
+	for _, v := range e.pruned {
+		plan.Entities = append(plan.Entities, Change{
+			Name: v.Entity.Definition.Name, EntityID: v.ID(), Verdict: new(candidate).verdict(),
+			Action: ActionDelete, Changes: []string{}, Resync: ResyncNone, Stops: v.Entity.Running,
+		})
+	}
+	return plan
+}
+
+// script gives the statements that capture the candidates' tables, and then
+// the grants, some of which are on what those statements create.
+func (x *examiner) script(ctx context.Context, candidates []*candidate) ([]string, error) {
+	var statements []string
+	var read, tracked []model.TableName
+	for _, c := range candidates {
+		if c.analysis == nil {
+			continue
+		}
+		follows := !c.definition.SnapshotOnly
+		if follows {
+			statements = appendNew(statements, c.analysis.EnableCapture...)
+		}
+		for _, table := range c.analysis.Tables {
+			if read = appendNew(read, table.Name); follows && table.Tracked && !table.View {
+				tracked = appendNew(tracked, table.Name)
+			}
+		}
+	}
+	if len(read) == 0 {
+		return statements, nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, askTimeout)
+	defer cancel()
+	grants, err := x.source.Grants(ctx, read, tracked)
+	return append(statements, grants...), err
+}
+
+func appendNew[T comparable](list []T, items ...T) []T {
+	for _, item := range items {
+		if !slices.Contains(list, item) {
+			list = append(list, item)
+		}
+	}
+	return list
+}
+
+// Export gives the file that would save the selected entities, with variables for its secrets.
+func (s *Service) Export(ctx context.Context, selection Selection) (*pipelinefile.File, error) {
+	p, err := s.pipeline(ctx, selection.Pipeline)
+	if err != nil {
+		return nil, err
+	}
+	views, err := s.selected(ctx, selection)
+	return pipelinefile.Export(*p, each(views, func(v store.View) model.Entity { return v.Entity.Definition })), err
+}

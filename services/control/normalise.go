@@ -1,0 +1,112 @@
+package control
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/rootstream/rootstream/services/internal/model"
+	"github.com/rootstream/rootstream/services/internal/query"
+)
+
+// normalise checks the settings that need no column, and gives them one
+// spelling, so that a payload and a file that mean the same are equal.
+func (c *candidate) normalise(target model.TargetType) {
+	d := &c.definition
+	if d.Group = unless(d.Group, defaultGroup); d.Group != "" {
+		c.add(checkName("group", d.Group)...)
+	}
+	d.Model = normalised(d.Model)
+	c.add(canonical("the write strategy", &d.WriteStrategy, model.WriteFail, model.WriteSkip, model.WriteUpsert)...)
+	d.WriteStrategy = cmp.Or(d.WriteStrategy, model.WriteUpsert)
+	if d.Table != nil {
+		c.add(canonical("schemaChanges", &d.Table.SchemaChanges, model.SchemaStop, model.SchemaEvolve)...)
+		d.Table.SchemaChanges = unless(d.Table.SchemaChanges, model.SchemaStop)
+	}
+
+	given, where := d.Destination, &d.Destination
+	*where = model.Destination{OwnsCollection: given.OwnsCollection}
+	switch target {
+	case model.TargetCouchbase:
+		where.Scope, where.Collection = unless(given.Scope, couchbaseDefault), unless(given.Collection, couchbaseDefault)
+	case model.TargetNATSKV:
+		where.Bucket = given.Bucket
+	case model.TargetSQLServer, model.TargetPostgres:
+		where.Table, where.CreateTable, where.DocumentColumn = given.Table, given.CreateTable, given.DocumentColumn
+	}
+	if ids := &where.KeyMapping; target.HoldsDocuments() {
+		*ids = given.KeyMapping
+		c.add(canonical("valueRendering", &ids.ValueRendering, model.RenderTrimmed, model.RenderGS1, model.RenderGS1DropNulls)...)
+		if ids.ValueRendering = unless(ids.ValueRendering, model.RenderTrimmed); strings.EqualFold(ids.Separator, "none") {
+			ids.Separator = ""
+		}
+		if !slices.Contains(model.Separators, ids.Separator) {
+			c.add(invalid("the separator cannot be %.40q", ids.Separator).WithHint(`Write ::, -, _, / or "" for none.`))
+		}
+	}
+}
+
+// spellLabels spells every label that the definition names as the statement
+// does, and leaves out of it what changes nothing.
+func (c *candidate) spellLabels() {
+	d := &c.definition
+	labels := namesOf(mappable(d, c.columns))
+	spell := func(name string) string {
+		label, _ := spelled(labels, name)
+		return label
+	}
+	d.Model.Root.Key = each(d.Model.Root.Key, spell)
+	ids := &d.Destination.KeyMapping
+	if ids.Keys = each(ids.Keys, spell); slices.Equal(ids.Keys, d.Model.Root.Key) {
+		ids.Keys = nil
+	}
+
+	given := d.Fields
+	d.Fields = map[string]model.FieldMapping{}
+	for _, name := range slices.Sorted(maps.Keys(given)) {
+		label, known := spelled(labels, name)
+		mapping := given[name]
+		if mapping.Name = unless(mapping.Name, label); mapping.Drop {
+			mapping = model.FieldMapping{Drop: true}
+		}
+		if _, twice := d.Fields[label]; twice {
+			c.add(invalid("fields names %.130q twice", label).WithHint("Keep one of them."))
+		} else if !known {
+			c.add(invalid("fields names %.130q, which is no column or child level of the root", name).WithHint("It has: %.500s.", inWords(labels)))
+		} else if mapping != (model.FieldMapping{}) {
+			d.Fields[label] = mapping
+		}
+	}
+
+	d.StaticFields = each(d.StaticFields, func(static model.StaticField) model.StaticField {
+		var compact bytes.Buffer
+		if json.Compact(&compact, static.Value) != nil || strings.ContainsAny(compact.String()[:1], "[{") || static.Name == "" {
+			c.add(invalid("the static field %.130q needs a name, and a string, number or boolean as its value", static.Name))
+			compact = *bytes.NewBufferString("null")
+		}
+		return model.StaticField{Name: static.Name, Value: compact.Bytes()}
+	})
+	c.checkPersonalData()
+}
+
+// checkPersonalData warns of an override that marks nothing, since a slip there would show what it was meant to hide.
+func (c *candidate) checkPersonalData() {
+	if c.plan() == nil {
+		return
+	}
+	var known []string
+	for _, level := range c.analysis.Levels {
+		for _, column := range level.Columns {
+			known = append(known, column.Name, level.Name+"."+column.Name)
+			known = append(known, each(column.Sources, func(ref query.ColumnRef) string { return ref.Column })...)
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(c.definition.PersonalData)) {
+		if _, found := spelled(known, name); !found {
+			c.add(asWarning(invalid("personalData names %.130q, which the entity does not read", name).WithHint("Write a label, or level.label.")))
+		}
+	}
+}

@@ -1,0 +1,125 @@
+package control
+
+import (
+	"cmp"
+	"context"
+
+	"github.com/rootstream/rootstream/services/internal/assemble"
+	"github.com/rootstream/rootstream/services/internal/document"
+	"github.com/rootstream/rootstream/services/internal/model"
+)
+
+const (
+	usualPreview = 10
+	maxPreview   = 50
+)
+
+// Preview builds documents of an entity that need not be saved, as the
+// assembler would, with personal data masked. It writes nothing.
+func (s *Service) Preview(ctx context.Context, pipeline, agent string, request PreviewRequest) (Preview, error) {
+	p, err := s.sourceAgent(ctx, pipeline, agent)
+	if err != nil {
+		return Preview{}, err
+	}
+	if request.Entity == nil {
+		return Preview{}, Refuse(model.InvalidRequest.Issue("the request has no entity"))
+	}
+	c := candidateOf(p, *request.Entity)
+	if c.unreadable {
+		return Preview{}, Refuse(c.issues...)
+	}
+	if c.targetSide == nil {
+		c.definition.Destination.KeyMapping.Separator = model.DefaultSeparator
+	}
+	return s.preview(ctx, p, c, request)
+}
+
+// PreviewSaved is Preview for an entity that is saved.
+func (s *Service) PreviewSaved(ctx context.Context, pipeline, entity string, request PreviewRequest) (Preview, error) {
+	v, err := s.view(ctx, pipeline, entity)
+	if err != nil {
+		return Preview{}, err
+	}
+	if request.Entity != nil {
+		return Preview{}, Refuse(model.InvalidRequest.Issue("the route names the entity, so the request has none").WithHint("Leave entity out."))
+	}
+	c := &candidate{definition: v.Entity.Definition, saved: &v}
+	if c.definition.Table != nil {
+		c.definition.Table = new(*c.definition.Table)
+	}
+	return s.preview(ctx, v.Pipeline, c, request)
+}
+
+func (s *Service) preview(ctx context.Context, p *model.Pipeline, c *candidate, request PreviewRequest) (Preview, error) {
+	if request.Limit < 0 {
+		return Preview{}, Refuse(model.InvalidRequest.Issue("limit cannot be negative"))
+	}
+	if len(request.RootKeys) > maxPreview {
+		return Preview{}, Refuse(model.LimitExceeded.Issue("rootKeys has %d keys, and a preview has at most %d", len(request.RootKeys), maxPreview))
+	}
+	ctx, cancel := context.WithTimeout(ctx, askTimeout)
+	defer cancel()
+	x := s.examine(ctx, p, false)
+	defer x.close()
+	if x.sourceErr != nil {
+		return Preview{}, sourceRefusal(x.sourceErr)
+	}
+	// Documents can be built whether or not their changes can be followed.
+	c.definition.SnapshotOnly = true
+	if x.complete(ctx, c); c.plan() == nil || model.HasErrors(c.issues) {
+		return Preview{}, Refuse(c.issues...)
+	}
+
+	definition := &c.definition
+	layout := document.NewLayout(definition, c.plan(), x.targetType())
+	assembler := assemble.Assembler{Source: x.source, Layout: layout, Options: definition.Model.Options}
+	keys, unmatched, err := keysOf(layout, request.RootKeys)
+	if err == nil && len(request.RootKeys) == 0 {
+		keys, err = assembler.Keys(ctx, "", min(cmp.Or(request.Limit, usualPreview), maxPreview))
+	}
+	if err != nil {
+		return Preview{}, sourceRefusal(err)
+	}
+	preview := Preview{Documents: []Document{}, MissingRootKeys: []RootKey{}, Failures: []Failure{}, Issues: listed(c.issues)}
+	mask, owners := newMask(layout, c.analysis), map[string]model.Key{}
+	err = assembler.Build(ctx, keys, func(i int, built document.Built) error {
+		if built.Body == nil && built.Problem == nil {
+			preview.MissingRootKeys = append(preview.MissingRootKeys, givenKey(layout, request.RootKeys, keys[i], mask))
+			return nil
+		}
+		key := cmp.Or(built.Key, keys[i])
+		id := layout.ID(key)
+		if owner, taken := owners[id]; taken && owner == key {
+			return nil
+		} else if taken && built.Problem == nil {
+			built.Problem = new(model.RootIDCollision.Issue("another root of this preview has the same id"))
+		}
+		shownKey, shownID := mask.identify(key, id)
+		if built.Problem != nil {
+			issue := *built.Problem
+			issue.Entity, issue.Detail = definition.Name, ""
+			preview.Failures = append(preview.Failures, Failure{RootKey: shownKey, DocumentID: shownID, Issue: issue, StopsEntity: definition.WriteStrategy == model.WriteFail})
+			return nil
+		}
+		owners[id] = key
+		body, paths, err := mask.apply(built.Body)
+		preview.Documents = append(preview.Documents, Document{RootKey: shownKey, DocumentID: shownID, Body: body, SizeBytes: len(built.Body), MaskedPaths: paths})
+		return err
+	})
+	if err != nil {
+		return Preview{}, sourceRefusal(err)
+	}
+	preview.MissingRootKeys = append(preview.MissingRootKeys, unmatched...)
+	return preview, nil
+}
+
+// givenKey is a key as the caller wrote it, who needs no mask for that.
+func givenKey(layout *document.Layout, given []RootKey, key model.Key, mask *mask) RootKey {
+	for _, values := range given {
+		if keys, _, _ := keysOf(layout, []RootKey{values}); len(keys) == 1 && keys[0] == key {
+			return values
+		}
+	}
+	shown, _ := mask.identify(key, "")
+	return shown
+}

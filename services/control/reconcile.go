@@ -1,0 +1,140 @@
+package control
+
+import (
+	"cmp"
+	"context"
+	"errors"
+
+	"github.com/rootstream/rootstream/services/internal/model"
+	"github.com/rootstream/rootstream/services/internal/store"
+)
+
+// Reconcile starts a sweep of a running entity, FULL unless a mode is given.
+// The delete guard does not hold it. A FULL sweep that is no dry run also
+// restarts an entity whose position is lost, in place of a snapshot.
+func (s *Service) Reconcile(ctx context.Context, pipeline, entity string, mode store.SweepMode, dryRun bool) (Sweep, error) {
+	if issues := canonical("mode", &mode, store.SweepFull, store.SweepTargetIDs, store.SweepSourceMembers); issues != nil {
+		return Sweep{}, Refuse(issues...)
+	}
+	mode = cmp.Or(mode, store.SweepFull)
+	views, err := s.commanded(ctx, Selection{Pipeline: pipeline, Entities: []string{entity}})
+	if err != nil {
+		return Sweep{}, err
+	}
+	v := views[0]
+	rebuild := v.Run != nil && v.Run.Broken != nil && mode == store.SweepFull && !dryRun
+	if !rebuild && !v.Active() {
+		return Sweep{}, Refuse(notRunning(v))
+	}
+	if mode != store.SweepSourceMembers {
+		if err := s.checkListing(ctx, v); err != nil {
+			return Sweep{}, err
+		}
+	}
+	if rebuild {
+		err = s.rebuild(ctx, v)
+	} else {
+		err = s.requestSweep(ctx, v, mode, dryRun)
+	}
+	if err != nil {
+		return Sweep{}, err
+	}
+	return s.Sweep(ctx, pipeline, entity, true)
+}
+
+func (s *Service) rebuild(ctx context.Context, v store.View) error {
+	unbroken := *v.Run
+	unbroken.Broken = nil
+	if obstacle := unbroken.Obstacle(s.basisOf(ctx, v)); obstacle != nil {
+		return Refuse(about(v, *obstacle))
+	}
+	_, err := s.start(ctx, []store.View{v}, store.StartOptions{Rebuild: true})
+	return err
+}
+
+func (s *Service) requestSweep(ctx context.Context, v store.View, mode store.SweepMode, dryRun bool) error {
+	progress, _, err := s.store.Progress.GetOrZero(ctx, v.ID())
+	if err != nil {
+		return err
+	}
+	_, err = s.store.Requests.Upsert(ctx, v.ID(), func(r *store.Requests) error {
+		switch last := r.Sweep; {
+		case last.Serial <= progress.Swept.Request:
+			r.Sweep = store.SweepRequest{Serial: last.Serial + 1, Mode: mode, DryRun: dryRun}
+			return nil
+		case last.Mode == mode && last.DryRun == dryRun:
+			return store.Unchanged
+		}
+		return Refuse(about(v, model.AlreadyUnderWay.Issue("another sweep of %s is under way", v.Name())))
+	})
+	return err
+}
+
+// checkListing refuses a sweep whose target can never list the entity's ids.
+// Any other trouble is the sweep's own to report.
+func (s *Service) checkListing(ctx context.Context, v store.View) error {
+	if v.Pipeline.Target.Type == model.TargetFeed {
+		return Refuse(about(v, feedKeepsNothing("swept")))
+	}
+	if v.Run == nil {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, connectTimeout)
+	defer cancel()
+	enough := errors.New("one page shows that listing works")
+	err := s.withDestination(ctx, v, func(d destination) error {
+		return d.List(ctx, d.layout.Prefix(), func([]string) error { return enough })
+	})
+	if model.HasCode(err, model.ReconcileIndexMissing) {
+		return Refuse(about(v, model.IssueOf(err, model.ReconcileIndexMissing)))
+	}
+	return nil
+}
+
+// Sweep says where an entity's latest sweep stands, or with byHand the latest
+// that somebody asked for.
+func (s *Service) Sweep(ctx context.Context, pipeline, entity string, byHand bool) (Sweep, error) {
+	v, err := s.view(ctx, pipeline, entity)
+	if err != nil {
+		return Sweep{}, err
+	}
+	progress, _, err := s.store.Progress.GetOrZero(ctx, v.ID())
+	if err != nil {
+		return Sweep{}, err
+	}
+	return sweepOf(v, progress, byHand), nil
+}
+
+func sweepOf(v store.View, progress *store.Progress, byHand bool) Sweep {
+	sweep := progress.Sweep
+	if asked, pending := pendingSweep(v, progress); pending {
+		if sweep.Trigger != asked.Trigger || sweep.Serial != asked.Serial {
+			sweep = asked
+		}
+	} else if byHand {
+		sweep = progress.Swept.ByHand
+	}
+	if sweep.State == store.SweepRunning && !v.Active() {
+		sweep.State = store.SweepInterrupted
+	}
+	return Sweep{
+		EntityRef: refOf(v), State: cmp.Or(sweep.State, store.SweepNone), Mode: sweep.Mode, DryRun: sweep.DryRun,
+		Trigger: sweep.Trigger, Error: sweep.Issue, Roots: sweep.Roots, Listed: sweep.Listed, Orphans: sweep.Orphans,
+		Deleted: sweep.Deleted, Examples: listed(sweep.Examples), Started: sweep.Started, Finished: sweep.Finished,
+	}
+}
+
+// pendingSweep is the sweep that somebody has asked for and that has not ended, as it is before it begins.
+func pendingSweep(v store.View, progress *store.Progress) (store.Sweep, bool) {
+	rebuild := store.Sweep{Trigger: store.SweepToRebuild, Mode: store.SweepFull, State: store.SweepRunning}
+	switch request := v.Requests.Sweep; {
+	case v.Run != nil && v.Entity.Starts.Since(v.Run.Start).Rebuild:
+		return rebuild, true
+	case v.Run != nil && v.Run.Rebuild.ByHand && v.Run.Rebuild.Serial > progress.Swept.Rebuild:
+		rebuild.Serial = v.Run.Rebuild.Serial
+		return rebuild, true
+	case request.Serial > progress.Swept.Request:
+		return store.Sweep{Trigger: store.SweepByHand, Serial: request.Serial, Mode: request.Mode, DryRun: request.DryRun, State: store.SweepRunning}, true
+	}
+	return store.Sweep{}, false
+}

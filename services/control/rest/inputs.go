@@ -1,0 +1,95 @@
+package rest
+
+import (
+	"context"
+	"slices"
+
+	"github.com/rootstream/rootstream/services/control"
+	"github.com/rootstream/rootstream/services/control/pipelinefile"
+	"github.com/rootstream/rootstream/services/internal/model"
+)
+
+// The parameters that several routes share. huma reads an embedded struct only if it is exported.
+type (
+	// InPipeline names a pipeline.
+	InPipeline struct {
+		Pipeline string `path:"pipelineId" doc:"Its id or name."`
+	}
+	// InAgent names an agent.
+	InAgent struct {
+		InPipeline
+		Agent string `path:"agentId" doc:"Its id, or source or target."`
+	}
+	// InEntity names an entity.
+	InEntity struct {
+		InPipeline
+		Entity string `path:"entityId" doc:"Its id or name."`
+	}
+	// Selecting picks entities of a pipeline.
+	Selecting struct {
+		InPipeline
+		Entities  []string `query:"entity,explode" doc:"An entity's id or name. It repeats. With no entity and no group, all are meant."`
+		EntityIDs []string `query:"entityId,explode" doc:"The same as entity."`
+		Groups    []string `query:"groupId,explode" doc:"A group's name. It repeats."`
+	}
+	// Forced lets a delete go on without the source.
+	Forced struct {
+		Force bool `query:"force" doc:"Delete although the source cannot be told."`
+	}
+)
+
+func (in *Selecting) selection() control.Selection {
+	return control.Selection{Pipeline: in.Pipeline, Entities: slices.Concat(in.Entities, in.EntityIDs), Groups: in.Groups}
+}
+
+// ofGroups keeps a command for groups from reaching every entity when it names none.
+func ofGroups[In interface{ selection() control.Selection }](command func(context.Context, In) (control.Outcome, error)) func(context.Context, In) (control.Outcome, error) {
+	return func(ctx context.Context, in In) (control.Outcome, error) {
+		if len(in.selection().Groups) == 0 {
+			return control.Outcome{}, control.Refuse(model.InvalidRequest.Issue("no group is named").WithHint("Give groupId."))
+		}
+		return command(ctx, in)
+	}
+}
+
+type pipelineBody[T any] struct {
+	InPipeline
+	Body T
+}
+
+type agentBody[T any] struct {
+	InAgent
+	Body T
+}
+
+type entityBody[T any] struct {
+	InEntity
+	Body T
+}
+
+type starting struct {
+	Selecting
+	WithSnapshot bool `query:"withSnapshot" doc:"Copy every root. A new entity does so anyway."`
+	EmptyFirst   bool `query:"emptyFirst" doc:"Delete the entity's documents, and then copy."`
+	FromNow      bool `query:"fromNow" doc:"Take the target as it is, and follow changes from now on."`
+}
+
+type applying struct {
+	Start  bool `query:"start" doc:"Start the entities that have never been started."`
+	Resync bool `query:"resync" doc:"Copy again the entities that the change outdates."`
+	Prune  bool `query:"prune" doc:"Stop and delete the entities that the file leaves out."`
+	Body   pipelinefile.File
+}
+
+func (in *applying) options() control.ApplyOptions {
+	return control.ApplyOptions{Start: in.Start, Resync: in.Resync, Prune: in.Prune}
+}
+
+type notificationQuery struct {
+	Pipeline string `query:"pipelineId"`
+	Entity   string `query:"entityId"`
+	Level    string `query:"level" doc:"ERROR or WARNING."`
+	Unread   bool   `query:"unread"`
+	Limit    int    `query:"limit" doc:"The default is 100, and the most is 1000."`
+	Offset   int    `query:"offset"`
+}

@@ -1,0 +1,7 @@
+package rest
+
+import (
+	"testing"
+)
+
+func TestSmoke(t *testing.T) { Handler(nil, Options{}) }

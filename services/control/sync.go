@@ -1,0 +1,191 @@
+package control
+
+import (
+	"context"
+	"time"
+
+	"github.com/rootstream/rootstream/services/internal/model"
+	"github.com/rootstream/rootstream/services/internal/store"
+	"github.com/rootstream/rootstream/streams"
+)
+
+// Start starts the selected entities, all or none. A plain start leaves a
+// running entity alone, and is refused where the saved position is useless.
+func (s *Service) Start(ctx context.Context, selection Selection, o StartOptions) (Outcome, error) {
+	if o.FromNow && (o.Snapshot || o.EmptyFirst) {
+		return Outcome{}, Refuse(model.InvalidRequest.Issue("a start from now copies nothing, so it cannot take a snapshot or empty the target").
+			WithHint("Ask for one or the other."))
+	}
+	views, err := s.commanded(ctx, selection)
+	if err != nil {
+		return Outcome{}, err
+	}
+	return s.start(ctx, views, store.StartOptions{Snapshot: o.Snapshot, EmptyFirst: o.EmptyFirst, FromNow: o.FromNow})
+}
+
+// OneTimeSnapshot copies every root of the selected entities once more. It does
+// not make an entity follow changes, so a stopped CDC entity refuses it.
+func (s *Service) OneTimeSnapshot(ctx context.Context, selection Selection, emptyFirst bool) (Outcome, error) {
+	views, err := s.commanded(ctx, selection)
+	if err != nil {
+		return Outcome{}, err
+	}
+	for _, v := range views {
+		if !v.Entity.Running && !v.Entity.Definition.SnapshotOnly {
+			return Outcome{}, Refuse(notRunning(v).WithHint("Run `rootstream start --snapshot`, which copies and then follows changes."))
+		}
+	}
+	return s.start(ctx, views, store.StartOptions{Snapshot: true, EmptyFirst: emptyFirst})
+}
+
+func (s *Service) start(ctx context.Context, views []store.View, o store.StartOptions) (Outcome, error) {
+	plain := o == store.StartOptions{}
+	findings, err := inParallel(ctx, views, func(ctx context.Context, v store.View) ([]model.Issue, error) {
+		return s.checkStart(ctx, v, o), nil
+	})
+	if err != nil {
+		return Outcome{}, err
+	}
+	var issues []model.Issue
+	for _, found := range findings {
+		issues = append(issues, found...)
+	}
+	if model.HasErrors(issues) {
+		return Outcome{}, Refuse(issues...)
+	}
+	outcome, err := s.command(ctx, views, func(v store.View, e *store.Entity) bool {
+		if plain && working(v) && !s.sweepHeld(ctx, v) {
+			return false
+		}
+		e.Start(o)
+		return true
+	})
+	outcome.Issues = listed(issues)
+	return outcome, err
+}
+
+func working(v store.View) bool { return v.Active() && !v.Holding() }
+
+func (s *Service) sweepHeld(ctx context.Context, v store.View) bool {
+	progress, _, err := s.store.Progress.GetOrZero(context.WithoutCancel(ctx), v.ID())
+	return err == nil && progress.Swept.Held != nil
+}
+
+func (s *Service) checkStart(ctx context.Context, v store.View, o store.StartOptions) []model.Issue {
+	switch {
+	case v.Entity.Deleting:
+		return []model.Issue{halfDeleted(v)}
+	case o.FromNow && v.Entity.Definition.SnapshotOnly:
+		return []model.Issue{about(v, model.InvalidRequest.Issue("%s is snapshot-only, so it has no changes to follow from now", v.Name()).
+			WithHint("Start it with a snapshot."))}
+	case o.EmptyFirst && v.Pipeline.Target.Type == model.TargetFeed:
+		return []model.Issue{about(v, feedKeepsNothing("emptied"))}
+	case o != store.StartOptions{}:
+		return nil
+	}
+	if !working(v) && resumes(v) {
+		if obstacle := v.Run.Obstacle(s.basisOf(ctx, v)); obstacle != nil {
+			return []model.Issue{about(v, asError(*obstacle))}
+		}
+	}
+	if v.Entity.ResyncDue {
+		return []model.Issue{about(v, model.ResyncDue.Issue("%s has changed since its documents were written", v.Name()))}
+	}
+	return nil
+}
+
+func feedKeepsNothing(done string) model.Issue {
+	return model.UnsupportedByConnector.Issue("a feed holds no documents, so it cannot be %s", done).
+		WithHint("To publish every row again, run `rootstream start --snapshot`.")
+}
+
+// resumes reports whether the entity would go on from a saved position: it has
+// run, and no start that is still to be set up asks for a new one.
+func resumes(v store.View) bool {
+	return v.Run != nil && v.Entity.Starts.Since(v.Run.Start) == store.StartOptions{}
+}
+
+// basisOf is the basis that the entity would be set up with. Where the source
+// does not say, it assumes the plan of the last run: capture checks again.
+func (s *Service) basisOf(ctx context.Context, v store.View) store.Basis {
+	plan := &v.Run.Plan
+	if v.Run.Revision != v.Entity.Revision {
+		if analysis, err := s.analyse(ctx, v.Pipeline, &v.Entity.Definition, false); err == nil && !model.HasErrors(analysis.Issues) {
+			plan = analysis.Plan
+		}
+	}
+	return store.BasisOf(v.Pipeline, &v.Entity.Definition, plan)
+}
+
+// Stop pauses the selected entities. Each keeps its position.
+func (s *Service) Stop(ctx context.Context, selection Selection) (Outcome, error) {
+	views, err := s.commanded(ctx, selection)
+	if err != nil {
+		return Outcome{}, err
+	}
+	outcome, err := s.command(ctx, views, func(_ store.View, e *store.Entity) bool {
+		changed := e.Running || e.Halted != nil
+		e.Running, e.Halted = false, nil
+		return changed
+	})
+	if err == nil {
+		s.awaitRest(ctx, views)
+	}
+	return outcome, err
+}
+
+// command changes what is wanted of entities that have been checked, unless
+// one of them has been saved or deleted since. change reports whether it changed anything.
+func (s *Service) command(ctx context.Context, checked []store.View, change func(store.View, *store.Entity) bool) (Outcome, error) {
+	outcome := Outcome{Entities: []Commanded{}, Issues: []model.Issue{}}
+	err := s.exclusively(ctx, func(ctx context.Context) error {
+		views := make([]store.View, len(checked))
+		for i, was := range checked {
+			v, exists := s.mirror.View(was.ID())
+			switch {
+			case !exists || v.Entity.Revision != was.Entity.Revision || v.Entity.Deleting != was.Entity.Deleting:
+				return Refuse(about(was, editConflict(was.Name())))
+			case v.Pipeline.Maintenance:
+				return Refuse(inMaintenance(v.Pipeline))
+			}
+			views[i] = v
+		}
+		for _, v := range views {
+			done := Commanded{EntityRef: refOf(v)}
+			_, err := s.store.Entities.Update(ctx, v.ID(), func(e *store.Entity) error {
+				if done.Changed = change(v, e); !done.Changed {
+					return store.Unchanged
+				}
+				return nil
+			})
+			if err != nil {
+				return err
+			}
+			outcome.Entities = append(outcome.Entities, done)
+		}
+		return nil
+	})
+	return outcome, err
+}
+
+func editConflict(name string) model.Issue {
+	return model.EditConflict.Issue("somebody else has changed %s meanwhile", name)
+}
+
+// restTimeout is how long a stop waits for a capture that may have died.
+const restTimeout = 5 * time.Second
+
+// awaitRest gives the captures of stopped entities a moment to let go, so that
+// whoever stops an entity in order to alter its tables can do so next.
+func (s *Service) awaitRest(ctx context.Context, views []store.View) {
+	ctx, cancel := context.WithTimeout(ctx, restTimeout)
+	defer cancel()
+	backoff := streams.Backoff{First: 5 * time.Millisecond, Longest: 100 * time.Millisecond}
+	for _, v := range views {
+		for {
+			if leased, err := s.config.Bus.Entity(v.ID()).Leased(ctx); err != nil || !leased || backoff.Wait(ctx) != nil {
+				break
+			}
+		}
+	}
+}

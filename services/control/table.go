@@ -1,0 +1,162 @@
+package control
+
+import (
+	"context"
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/rootstream/rootstream/services/internal/model"
+	"github.com/rootstream/rootstream/services/internal/query"
+)
+
+// lockTable resolves a table entity's columns and key in the catalog, and
+// generates its model. It reports false if the entity cannot be described.
+func (x *examiner) lockTable(ctx context.Context, c *candidate) bool {
+	d := &c.definition
+	var was *model.TableSource
+	if c.saved != nil {
+		was = c.saved.Entity.Definition.Table
+	}
+	found, ok := x.findTable(ctx, c, was)
+	if !ok {
+		return false
+	}
+	if was != nil && was.Name != found.Name {
+		was = nil
+	}
+	asked := d.Table
+	table := &model.TableSource{Name: found.Name, SchemaChanges: asked.SchemaChanges, ColumnFilter: asked.ColumnFilter}
+	available := each(found.Columns, func(column query.TableColumn) model.Column { return column.Column })
+	names := namesOf(available)
+	spell := func(name string) string {
+		name, _ = spelled(names, name)
+		return name
+	}
+
+	switch table.Key = each(asked.Key, spell); {
+	case len(table.Key) > 0:
+	case len(found.PrimaryKey) > 0:
+		table.Key = found.PrimaryKey
+	case was != nil:
+		table.Key = was.Key
+	default:
+		c.add(asError(model.TableWithoutPrimaryKey.Issue("the table %s has no primary key", found.Name).WithHint("Name the columns that identify a row as the entity's key.")))
+		return false
+	}
+	table.LogicalKey = !sameSet(table.Key, found.PrimaryKey)
+
+	wanted := each(namesOf(asked.Columns), spell)
+	switch {
+	case len(wanted) > 0:
+	case was == nil || c.unlocked || !equal(was.ColumnFilter, table.ColumnFilter):
+		wanted = names
+	default:
+		wanted = namesOf(was.Columns)
+	}
+	wanted = c.filterColumns(x.targetType(), table, names, wanted)
+
+	// A column that the table has lost does no harm once nothing is mapped from it.
+	d.Table, d.Model.Root = table, model.Level{Name: model.RootName, Key: table.Key}
+	for _, name := range wanted {
+		column := model.Column{Name: name}
+		if i := slices.Index(names, name); i >= 0 {
+			column = available[i]
+		}
+		table.Columns = append(table.Columns, column)
+	}
+	c.readMatrix(x.targetType(), table.Columns)
+	d.Fields = maps.Clone(d.Fields)
+	ok = true
+	table.Columns = slices.DeleteFunc(table.Columns, func(column model.Column) bool {
+		lost := !slices.Contains(names, column.Name)
+		if lost && !d.Fields[column.Name].Drop {
+			ok = false
+			c.add(invalid("the table %s has no column %.130q", found.Name, column.Name).
+				WithHint("List the columns to replicate, without it. The table has: %.500s.", inWords(names)))
+		} else if lost {
+			delete(d.Fields, column.Name)
+		}
+		return lost
+	})
+	for _, name := range table.Key {
+		if !slices.Contains(names, name) {
+			ok = false
+			c.add(model.KeyNotProjected.Issue("the table %s has no column %.130q for the key", found.Name, name).WithHint("It has: %.500s.", inWords(names)))
+		} else if !slices.Contains(wanted, name) {
+			ok = false
+			c.add(model.RootKeyNotMapped.Issue("the key column %.130q is not among the entity's columns", name))
+		}
+	}
+	table.Ignored = slices.DeleteFunc(slices.Clone(names), func(name string) bool { return slices.Contains(wanted, name) })
+	d.Model.Root = query.TableModel(x.dialect(), table)
+	return ok
+}
+
+// findTable asks the catalog. If the source is away, a saved entity's table is
+// taken to be as it was.
+func (x *examiner) findTable(ctx context.Context, c *candidate, was *model.TableSource) (*query.Table, bool) {
+	name, err := c.definition.Table.Name, x.sourceErr
+	var table *query.Table
+	if err == nil {
+		table, err = lookUp(ctx, x.source, name)
+	}
+	switch {
+	case err == nil:
+		return table, true
+	case model.HasCode(err, model.NotFound):
+		issue := model.IssueOf(err, model.NotFound)
+		c.add(invalid("%s", issue.Message).WithHint("%s", issue.Hint))
+		return nil, false
+	case was == nil || !strings.EqualFold(was.Name.Name, name.Name) || name.Schema != "" && !strings.EqualFold(was.Name.Schema, name.Schema) ||
+		c.unlocked || !equal(was.ColumnFilter, c.definition.Table.ColumnFilter) ||
+		slices.ContainsFunc(c.definition.Table.Columns, func(column model.Column) bool {
+			_, known := spelled(namesOf(was.Columns), column.Name)
+			return !known
+		}):
+		issue := unreachable(err, model.SourceUnavailable, "source")
+		issue.Message = "a table's columns cannot be locked without the source: " + issue.Message
+		c.add(issue)
+		return nil, false
+	}
+	table = &query.Table{Name: was.Name, Columns: each(was.Columns, func(column model.Column) query.TableColumn { return query.TableColumn{Column: column} })}
+	for _, name := range was.Ignored {
+		table.Columns = append(table.Columns, query.TableColumn{Column: model.Column{Name: name}})
+	}
+	if !was.LogicalKey {
+		table.PrimaryKey = was.Key
+	}
+	return table, true
+}
+
+// filterColumns applies a feed's column filter, which always lets the key through.
+func (c *candidate) filterColumns(target model.TargetType, table *model.TableSource, all, wanted []string) []string {
+	filter := table.ColumnFilter
+	if len(filter.Include)+len(filter.Exclude) == 0 {
+		return wanted
+	}
+	if target != model.TargetFeed {
+		c.add(model.UnsupportedByConnector.Issue("only a feed takes a columnFilter").WithHint("List the entity's columns instead."))
+		return wanted
+	}
+	for _, pattern := range slices.Concat(filter.Include, filter.Exclude) {
+		if !slices.ContainsFunc(all, func(name string) bool { return matches([]string{pattern}, name) }) {
+			c.add(asWarning(invalid("%.130q in the columnFilter matches no column of %s", pattern, table.Name).WithHint("Write a name, or a pattern with * and ?.")))
+		}
+	}
+	return slices.DeleteFunc(slices.Clone(wanted), func(name string) bool {
+		passes := (len(filter.Include) == 0 || matches(filter.Include, name)) && !matches(filter.Exclude, name)
+		return !passes && !slices.Contains(table.Key, name)
+	})
+}
+
+var wildcards = strings.NewReplacer(`\*`, ".*", `\?`, ".")
+
+// matches compares a name with patterns, in any case. In them * stands for any text, and ? for one character.
+func matches(patterns []string, name string) bool {
+	return slices.ContainsFunc(patterns, func(pattern string) bool {
+		matched, _ := regexp.MatchString("(?is)^"+wildcards.Replace(regexp.QuoteMeta(pattern))+"$", name) // one too long matches nothing
+		return matched
+	})
+}

@@ -1,0 +1,175 @@
+package control
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	"github.com/rootstream/rootstream/services/internal/document"
+	"github.com/rootstream/rootstream/services/internal/model"
+	"github.com/rootstream/rootstream/services/internal/supervise"
+)
+
+// checkTarget finds the issues between a candidate's model and its target.
+func (x *examiner) checkTarget(ctx context.Context, c *candidate) {
+	d, target := &c.definition, x.targetType()
+	before := len(c.issues)
+	c.add(checkName("entity", d.Name)...)
+	if target == model.TargetFeed {
+		c.add(slices.Concat(checkSubjectToken("pipeline", x.pipeline.Name), checkSubjectToken("entity", d.Name))...)
+	}
+	c.checkCapabilities(target)
+	if c.labelled() {
+		c.checkFields(target)
+		c.checkKey(target)
+	}
+	c.warnOfSnapshots(target)
+	if c.plan() == nil || x.target == nil || model.HasErrors(c.issues[before:]) {
+		return
+	}
+	issues, err := x.target.Check(ctx, supervise.SpecOf(x.pipeline, d, document.NewLayout(d, c.plan(), target)))
+	if c.add(issues...); model.IsFatal(err) {
+		c.add(model.IssueOf(err, model.TargetUnavailable))
+	} else if err != nil {
+		c.add(targetUnchecked(err))
+	}
+}
+
+func targetUnchecked(err error) model.Issue {
+	return asWarning(model.TargetUnavailable.Issue("the target could not be asked: %s", unreachable(err, model.TargetUnavailable, "target").Message).
+		WithHint("Check the target's connection. The target is checked again when the entity starts."))
+}
+
+func (c *candidate) checkCapabilities(target model.TargetType) {
+	d, where := &c.definition, c.definition.Destination
+	if target == model.TargetFeed && d.Table == nil {
+		c.add(model.UnsupportedByConnector.Issue("a feed carries table entities, and this is a Query entity"))
+	}
+	if isSQL(target) && where.Table.Name == "" {
+		c.add(invalid("the entity names no table in the target").WithHint("Set table in the entity's target."))
+	}
+	if where.DocumentColumn != "" && target != model.TargetPostgres {
+		c.add(model.UnsupportedByConnector.Issue("only a PostgreSQL target has a documentColumn"))
+	}
+	if isGS1(where.KeyMapping.ValueRendering) && target != model.TargetCouchbase {
+		c.add(model.UnsupportedByConnector.Issue("only a Couchbase target renders ids as %s", where.KeyMapping.ValueRendering).WithHint("Use the TRIMMED rendering."))
+	}
+	if isSQL(target) && where.DocumentColumn == "" {
+		for _, child := range d.Model.Root.Children {
+			if !d.Fields[child.Path].Drop {
+				issue := model.TargetCannotHoldNested.Issue("a row of a %s table cannot hold the child level %s", target, child.Name)
+				issue.Level = child.Name
+				c.add(issue)
+			}
+		}
+	}
+}
+
+func isGS1(rendering model.ValueRendering) bool {
+	return rendering == model.RenderGS1 || rendering == model.RenderGS1DropNulls
+}
+
+func (c *candidate) checkFields(target model.TargetType) {
+	d := &c.definition
+	fields := fieldsOf(d, c.columns)
+	names := each(fields, func(f field) string { return f.name })
+	names = append(names, each(d.StaticFields, func(static model.StaticField) string { return static.Name })...)
+	seen := map[string]bool{}
+	for _, name := range names {
+		if seen[name] {
+			c.add(model.DuplicateLabel.Issue("two fields of the target are called %.130q", name).WithHint("Give one of them another name."))
+		}
+		seen[name] = true
+	}
+	for _, f := range fields {
+		natural := jsonType(f.from.Type.Family)
+		nested := natural == string(model.Array) || natural == string(model.Object)
+		if target.HoldsDocuments() && f.chosenType != "" && natural != "" && !strings.EqualFold(f.chosenType, natural) && (nested || !strings.EqualFold(f.chosenType, jsonString)) {
+			c.add(model.MappingFunctionNotSupported.Issue("the field %.130q has the type %s, and cannot be written as %.40q", f.name, natural, f.chosenType).
+				WithHint("A document target can write a number or a boolean as a string. For anything else, cast in a SELECT."))
+		}
+	}
+}
+
+func (c *candidate) checkKey(target model.TargetType) {
+	d, ids := &c.definition, c.definition.Destination.KeyMapping
+	key, texts := d.Model.Root.Key, 0
+	for _, column := range c.columns {
+		if !slices.Contains(key, column.Name) {
+			continue
+		}
+		if d.Fields[column.Name].Drop {
+			c.add(model.RootKeyNotMapped.Issue("the root key's column %.130q is mapped to no field", column.Name))
+		}
+		family := column.Type.Family
+		if family == model.Text || family == model.Dynamic || family == model.Other {
+			texts++
+		}
+		if !isGS1(ids.ValueRendering) {
+			continue
+		}
+		if slices.Contains([]model.Family{model.DateTime, model.DateTimeOffset, model.Time, model.Binary}, family) {
+			c.add(model.GS1IDKeyTypeNotSupported.Issue("%s cannot render the key column %.130q, which is a %s", ids.ValueRendering, column.Name, column.Type.Name))
+		}
+		if column.Nullable {
+			c.add(model.RootKeyNullable.Issue("the key column %.130q can be NULL", column.Name))
+		}
+	}
+	for _, theirs := range [][]string{ids.Keys, c.targetKey} {
+		if len(theirs) > 0 && len(key) > 0 && !sameSet(theirs, key) {
+			c.add(model.TargetKeyMismatch.Issue("the target's key is (%.300s), and the root key is (%.300s)", inWords(theirs), inWords(key)))
+		}
+	}
+	switch {
+	case !target.HoldsDocuments() || len(key) < 2:
+	case ids.Separator == "":
+		c.add(model.KeyMappingAmbiguous.Issue("with no separator, keys such as (1, 23) and (12, 3) get the same id"))
+	case texts > 1:
+		c.add(model.KeyMappingAmbiguous.Issue("the key has %d text columns, so two roots get the same id if %q moves from one value to the next", texts, ids.Separator))
+	}
+}
+
+// warnOfSnapshots says what a snapshot does to the roots that have left the result.
+func (c *candidate) warnOfSnapshots(target model.TargetType) {
+	d, where := &c.definition, c.definition.Destination
+	kept := model.TargetKeepsRemovedDocuments.Issue("a snapshot deletes nothing, so the documents of roots that have left the result stay until a sweep")
+	switch {
+	case target == model.TargetSQLServer && d.Table == nil:
+		c.add(model.TargetEmptiedOnSnapshot.Issue("every row of %s is deleted whenever a snapshot of the entity starts", where.Table))
+	case !d.SnapshotOnly || target == model.TargetFeed:
+	case d.Table != nil:
+		c.add(kept.WithHint("Run `rootstream reconcile --yes` after each snapshot, or take it with --empty-first."))
+	case where.KeyMapping.Prefix != "" || where.OwnsCollection:
+		c.add(kept.WithHint("The sweep that follows each snapshot removes them, up to options.maxDeletesPerWindow."))
+	default:
+		c.add(kept)
+	}
+}
+
+// A keyspace is the ids that an entity writes, in a place that others may write too.
+type keyspace struct {
+	place  [4]string
+	prefix string
+}
+
+func keyspaceOf(p *model.Pipeline, d *model.Entity) keyspace {
+	t, ids := p.Target, d.Destination.KeyMapping
+	space := keyspace{place: [4]string{string(t.Type), addressOf(t.URL), t.Bucket, placeOf(t.Type, d)}}
+	switch t.Type {
+	case model.TargetFeed:
+		space.place[2] = p.ID
+	case model.TargetSQLServer:
+		space.place[3] = strings.TrimPrefix(strings.ToLower(space.place[3]), "dbo.")
+	case model.TargetPostgres:
+		space.place[3] = strings.TrimPrefix(space.place[3], "public.")
+	}
+	if ids.Prefix != "" {
+		space.prefix = ids.Prefix + ids.Separator
+	}
+	return space
+}
+
+// overlaps reports whether a sweep of one could delete the other's documents.
+func (k keyspace) overlaps(other keyspace) bool {
+	return k.place == other.place && (strings.HasPrefix(k.prefix, other.prefix) || strings.HasPrefix(other.prefix, k.prefix))
+}

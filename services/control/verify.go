@@ -1,0 +1,77 @@
+package control
+
+import (
+	"context"
+
+	"github.com/rootstream/rootstream/services/internal/model"
+	"github.com/rootstream/rootstream/services/internal/store"
+)
+
+// Verify starts comparing every document of the selected entities with the
+// source. It works on a stopped entity that has run. With repair, which needs a
+// running one, what differs is queued to be written again.
+func (s *Service) Verify(ctx context.Context, selection Selection, repair bool) (Verifications, error) {
+	views, err := s.commanded(ctx, selection)
+	if err != nil {
+		return Verifications{}, err
+	}
+	var issues []model.Issue
+	for _, v := range views {
+		switch {
+		case v.Pipeline.Target.Type == model.TargetFeed:
+			issues = append(issues, about(v, feedKeepsNothing("verified")))
+		case !v.Active() && (repair || v.Run == nil || v.Entity.Deleting):
+			issues = append(issues, notRunning(v))
+		}
+	}
+	if len(issues) > 0 {
+		return Verifications{}, Refuse(issues...)
+	}
+	for _, v := range views {
+		// A later request replaces one that is under way, which may have passed a root before this call.
+		_, err := s.store.Requests.Upsert(ctx, v.ID(), func(r *store.Requests) error {
+			r.Verify = store.VerifyRequest{Serial: r.Verify.Serial + 1, Repair: repair}
+			return nil
+		})
+		if err != nil {
+			return Verifications{}, err
+		}
+	}
+	return s.Verifications(ctx, selection)
+}
+
+// Verifications says where the latest verification of each selected entity stands.
+func (s *Service) Verifications(ctx context.Context, selection Selection) (Verifications, error) {
+	views, err := s.selected(ctx, selection)
+	if err != nil {
+		return Verifications{}, err
+	}
+	entities, err := inParallel(ctx, views, func(ctx context.Context, v store.View) (Verification, error) {
+		progress, _, err := s.store.Progress.GetOrZero(ctx, v.ID())
+		if err != nil {
+			return Verification{}, err
+		}
+		return verificationOf(v, progress.Verify), nil
+	})
+	return Verifications{Entities: entities}, err
+}
+
+func verificationOf(v store.View, found store.Verification) Verification {
+	if request := v.Requests.Verify; request.Serial > found.Serial {
+		found = store.Verification{Serial: request.Serial, Repair: request.Repair}
+	}
+	state := store.SweepCompleted
+	switch {
+	case found.Serial == 0:
+		state = store.SweepNone
+	case found.Issue != nil:
+		state = store.SweepFailed
+	case found.Finished.IsZero():
+		state = store.SweepRunning
+	}
+	return Verification{
+		EntityRef: refOf(v), State: state, Repair: found.Repair, Checked: found.Checked,
+		Missing: found.Missing, Stale: found.Stale, Orphaned: found.Orphaned, Unbuildable: found.Unbuildable, Unsettled: found.Unsettled,
+		Examples: listed(found.Examples), Error: found.Issue, Started: found.Started, Finished: found.Finished,
+	}
+}

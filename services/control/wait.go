@@ -1,0 +1,124 @@
+package control
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/rootstream/rootstream/services/internal/model"
+	"github.com/rootstream/rootstream/services/internal/store"
+	"github.com/rootstream/rootstream/streams"
+)
+
+// A waiter is one entity of a wait, and the serial that its capture has to answer.
+type waiter struct {
+	EntityWaited
+	serial uint64
+}
+
+// Wait returns once all that was committed before the call is in the target, a
+// pending start, the snapshot and its sweep included. It returns at once, not
+// done, when an entity is stopped, held or failed. A timeout of 0 means none.
+func (s *Service) Wait(ctx context.Context, selection Selection, timeout time.Duration) (Waited, error) {
+	started := time.Now()
+	views, err := s.selected(ctx, selection)
+	if err != nil {
+		return Waited{}, err
+	}
+	waiters, err := inParallel(ctx, views, func(ctx context.Context, v store.View) (*waiter, error) {
+		requests, err := s.store.Requests.Upsert(ctx, v.ID(), func(r *store.Requests) error {
+			r.Wait++
+			return nil
+		})
+		if err != nil {
+			return nil, err
+		}
+		return &waiter{EntityWaited{EntityRef: refOf(v)}, requests.Wait}, nil
+	})
+	if err != nil {
+		return Waited{}, err
+	}
+	pending := func(w *waiter) bool { return !w.Done }
+	hopeless := func(w *waiter) bool { return w.Error != nil }
+	timedOut := false
+	for backoff := (streams.Backoff{First: 5 * time.Millisecond, Longest: 200 * time.Millisecond}); ; {
+		for _, w := range waiters {
+			if err := s.look(ctx, w); err != nil {
+				return Waited{}, err
+			}
+		}
+		if !slices.ContainsFunc(waiters, pending) || slices.ContainsFunc(waiters, hopeless) {
+			break
+		}
+		if timedOut = timeout > 0 && time.Since(started) > timeout; timedOut {
+			break
+		}
+		if err := backoff.Wait(ctx); err != nil {
+			return Waited{}, err
+		}
+	}
+	entities, err := inParallel(ctx, waiters, func(ctx context.Context, w *waiter) (EntityWaited, error) {
+		v, exists := s.mirror.View(w.EntityID)
+		if !exists {
+			return w.EntityWaited, nil
+		}
+		status, err := s.status(ctx, v)
+		if w.State = status.State; timedOut && !w.Done {
+			w.Error = new(about(v, timeoutIssue(timeout, status.Error)))
+		}
+		return w.EntityWaited, err
+	})
+	return Waited{Done: !slices.ContainsFunc(waiters, pending), Entities: entities}, err
+}
+
+func timeoutIssue(timeout time.Duration, cause *model.Issue) model.Issue {
+	if cause == nil {
+		return model.WaitTimedOut.Issue("the entity has not caught up after %v", timeout)
+	}
+	return model.WaitTimedOut.Issue("the entity has not caught up after %v: %s: %s", timeout, cause.Code, cause.Message).WithHint("%s", cause.Hint)
+}
+
+// look marks a waiter as done, or gives it the reason why it never will be.
+func (s *Service) look(ctx context.Context, w *waiter) error {
+	if w.Done {
+		return nil
+	}
+	v, exists := s.mirror.View(w.EntityID)
+	if !exists {
+		w.State, w.Error = store.StateStopped, new(model.NotFound.Issue("the entity %q was deleted", w.Name))
+		return nil
+	}
+	progress, _, err := s.store.Progress.GetOrZero(ctx, w.EntityID)
+	if err != nil {
+		return err
+	}
+	// A full status asks every stream, so it is taken only on a suspicion.
+	if !v.Active() || v.Holding() || progress.Swept.Held != nil {
+		status, err := s.status(ctx, v)
+		if err != nil {
+			return err
+		}
+		if slices.Contains([]store.State{store.StateStopped, store.StateHeld, store.StateFailed}, status.State) {
+			if w.Error = status.Error; w.Error == nil {
+				w.Error = new(notRunning(v))
+			}
+			return nil
+		}
+	}
+	if answer := progress.Wait; answer.Serial >= w.serial {
+		if w.Done = answer.Issue == nil; !w.Done {
+			w.Error = new(about(v, *answer.Issue))
+		}
+	}
+	return nil
+}
+
+func notRunning(v store.View) model.Issue {
+	switch {
+	case v.Pipeline.Maintenance:
+		return about(v, inMaintenance(v.Pipeline))
+	case v.Entity.Running && v.Failed():
+		return about(v, model.EntityNotRunning.Issue("%s has failed with %s", v.Name(), v.Fault.Issue.Code).WithHint("%s", v.Fault.Issue.Hint))
+	}
+	return about(v, model.EntityNotRunning.Issue("%s is stopped", v.Name()))
+}
