@@ -93,15 +93,16 @@ func (s *Service) emptying(ctx context.Context, v store.View) (Emptying, error) 
 	err := s.withDestination(ctx, v, func(d destination) error {
 		keyspaces := []document.IDs{d.layout.IDs}
 		if v.Run != nil && target.HoldsDocuments() && v.Run.Basis.Place == store.BasisOf(v.Pipeline, definition, &v.Run.Plan).Place {
-			for _, mapping := range v.Run.Keyspaces {
-				keyspaces = append(keyspaces, document.NewIDs(nil, mapping, target))
+			for _, earlier := range v.Run.Keyspaces {
+				keyspaces = append(keyspaces, document.NewIDs(earlier.Key, earlier.Mapping, target))
 			}
 		}
+		owner := definition.Destination.OwnsCollection || isSQL(target)
 		for i, ids := range keyspaces {
-			emptying.Whole = emptying.Whole || ids.Prefix() == "" && ids.Covers("")
+			emptying.Whole = emptying.Whole || owner && ids.Covers("")
 			err := d.List(ctx, ids.Prefix(), func(page []string) error {
 				for _, id := range page {
-					if slices.IndexFunc(keyspaces, func(other document.IDs) bool { return other.Covers(id) }) == i {
+					if slices.IndexFunc(keyspaces, func(other document.IDs) bool { return emptied(&other, id, owner) }) == i {
 						emptying.Documents++
 					}
 				}
@@ -117,4 +118,10 @@ func (s *Service) emptying(ctx context.Context, v store.View) (Emptying, error) 
 		err = nil
 	}
 	return emptying, err
+}
+
+// emptied reports whether emptying takes an id. With no prefix, one that no key explains may be anybody's.
+func emptied(ids *document.IDs, id string, ownsPlace bool) bool {
+	_, explained := ids.KeyOfID(id)
+	return ids.Covers(id) && (explained || ownsPlace || ids.Prefix() != "")
 }

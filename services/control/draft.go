@@ -11,11 +11,6 @@ import (
 	"github.com/rootstream/rootstream/services/internal/target"
 )
 
-// A typer is a target that can say which of its own types a field would get.
-type typer interface {
-	TypeOf(source model.SourceType, field target.Field) string
-}
-
 // Draft builds the whole payload of an entity from a model or a table: both
 // sides, the target's typed columns and the mapping. It saves nothing.
 func (s *Service) Draft(ctx context.Context, pipeline, agent string, request DraftRequest) (Draft, error) {
@@ -53,10 +48,9 @@ func (s *Service) Draft(ctx context.Context, pipeline, agent string, request Dra
 	if c.plan() == nil {
 		return Draft{}, Refuse(c.issues...)
 	}
-	if types, ok := x.target.(typer); ok && d.Destination.DocumentColumn == "" {
-		layout := document.NewLayout(d, c.plan(), p.Target.Type)
-		for i, f := range supervise.SpecOf(p, d, layout).Fields {
-			d.Fields[layout.Fields[i].Label] = model.FieldMapping{Type: types.TypeOf(p.Source.Type, f)}
+	if typer, ok := x.target.(target.Typer); ok && d.Destination.DocumentColumn == "" {
+		for label, name := range typer.FieldTypes(supervise.SpecOf(p, d, document.NewLayout(d, c.plan(), p.Target.Type))) {
+			d.Fields[label] = model.FieldMapping{Type: name}
 		}
 	}
 	entity := payloadOf(p, &store.Entity{Definition: *d, Columns: c.columns})

@@ -4,35 +4,19 @@ import (
 	"slices"
 	"strings"
 	"unicode"
-	"unicode/utf8"
 
+	"github.com/rootstream/rootstream/services/control/pipelinefile"
 	"github.com/rootstream/rootstream/services/internal/model"
 )
 
-const maxName = 128
-
-// checkName admits any short, printable text that can be one segment of a path
-// and one half of pipeline/entity. Streams and keys are named by ids, so a name
-// reaches a subject only in a feed, which checkSubjectToken guards.
 func checkName(kind, name string) []model.Issue {
-	var fault string
-	switch {
-	case name == "":
-		return []model.Issue{invalid("the %s has no name", kind).WithHint("Give it one.")}
-	case utf8.RuneCountInString(name) > maxName:
-		return []model.Issue{model.LimitExceeded.Issue("the %s's name is longer than %d characters", kind, maxName)}
-	case strings.ContainsAny(name, `/\`) || name == "." || name == "..":
-		fault = "would be read as a path"
-	case strings.TrimSpace(name) != name:
-		fault = "begins or ends with a space"
-	case !utf8.ValidString(name) || strings.ContainsFunc(name, func(r rune) bool { return !unicode.IsGraphic(r) }):
-		fault = "holds a character that cannot be printed"
-	default:
-		return nil
+	if issue := pipelinefile.CheckName(kind, name); issue != nil {
+		return []model.Issue{*issue}
 	}
-	return []model.Issue{invalid("the %s name %q %s", kind, name, fault).WithHint("Use printable characters other than / and \\.")}
+	return nil
 }
 
+// checkSubjectToken guards the one place where a name reaches a subject. Streams and keys are named by ids.
 func checkSubjectToken(kind, name string) []model.Issue {
 	if !strings.ContainsFunc(name, func(r rune) bool { return unicode.IsSpace(r) || strings.ContainsRune(".*>", r) }) {
 		return nil

@@ -130,7 +130,7 @@ func pendingSweep(v store.View, progress *store.Progress) (store.Sweep, bool) {
 	switch request := v.Requests.Sweep; {
 	case v.Run != nil && v.Entity.Starts.Since(v.Run.Start).Rebuild:
 		return rebuild, true
-	case v.Run != nil && v.Run.Rebuild.ByHand && v.Run.Rebuild.Serial > progress.Swept.Rebuild:
+	case v.Run != nil && v.Run.Rebuild.ByHand && !v.Run.Rebuild.Waived && v.Run.Rebuild.Serial > progress.Swept.Rebuild:
 		rebuild.Serial = v.Run.Rebuild.Serial
 		return rebuild, true
 	case request.Serial > progress.Swept.Request:

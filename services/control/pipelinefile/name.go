@@ -1,7 +1,8 @@
 package pipelinefile
 
 import (
-	"regexp"
+	"strings"
+	"unicode"
 	"unicode/utf8"
 
 	"github.com/rootstream/rootstream/services/internal/model"
@@ -9,14 +10,15 @@ import (
 
 const maxNameLength = 128
 
-var validName = regexp.MustCompile(`^[\pL\pN_][\pL\pM\pN_-]*(?:[. ][\pL\pM\pN_-]+)*$`)
-
 // CheckName gives the issue with a name, if it has one. Kind says what it names:
-// a pipeline, an entity or a group. A name is safe in a path and as pipeline/entity.
+// a pipeline, an entity or a group. A name is printable text that is safe as one
+// segment of a path, as a half of pipeline/entity and as an argument of a command.
 func CheckName(kind, name string) *model.Issue {
-	if validName.MatchString(name) && utf8.RuneCountInString(name) <= maxNameLength {
+	unfit := func(r rune) bool { return r == '/' || r == '\\' || r == utf8.RuneError || !unicode.IsPrint(r) }
+	if name != "" && utf8.RuneCountInString(name) <= maxNameLength && !strings.ContainsFunc(name, unfit) &&
+		name == strings.TrimLeft(name, ".- ") && !strings.HasSuffix(name, " ") {
 		return nil
 	}
 	return new(model.InvalidDefinition.Issue("the %s cannot be called %s", kind, quoteName(name)).
-		WithHint("Use up to %d letters, digits, _ and -, with single dots or spaces between them. Do not begin with -.", maxNameLength))
+		WithHint(`Use 1 to %d printable characters other than / and \. Do not begin with a dot, a - or a space, or end with a space.`, maxNameLength))
 }

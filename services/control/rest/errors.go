@@ -12,13 +12,13 @@ import (
 	"github.com/rootstream/rootstream/services/internal/model"
 )
 
-// A failure is the body of every answer that is not a success.
-type failure struct {
+// A problem is the body of every answer that is not a success.
+type problem struct {
 	Status int `json:"status"`
 	control.Refusal
 }
 
-func (f *failure) GetStatus() int { return f.Status }
+func (f *problem) GetStatus() int { return f.Status }
 
 // statuses holds the codes that do not answer 400.
 var statuses = map[model.Code]int{
@@ -36,22 +36,22 @@ var statuses = map[model.Code]int{
 	model.ControlUnavailable: http.StatusServiceUnavailable,
 }
 
-func failureOf(refusal *control.Refusal) *failure {
+func problemOf(refusal *control.Refusal) *problem {
 	status, special := statuses[refusal.Code]
 	if !special || refusal.NotificationID != 0 {
 		status = http.StatusBadRequest
 	}
-	return &failure{status, *refusal}
+	return &problem{status, *refusal}
 }
 
-func tooLarge() *failure {
+func tooLarge() *problem {
 	issue := model.LimitExceeded.Issue("the request is larger than 8 MiB").WithHint("Send fewer entities at a time, or shorter statements.")
-	return &failure{http.StatusRequestEntityTooLarge, *control.Refuse(issue)}
+	return &problem{http.StatusRequestEntityTooLarge, *control.Refuse(issue)}
 }
 
-func refuse(w http.ResponseWriter, issue model.Issue) { write(w, failureOf(control.Refuse(issue))) }
+func refuse(w http.ResponseWriter, issue model.Issue) { write(w, problemOf(control.Refuse(issue))) }
 
-func write(w http.ResponseWriter, f *failure) {
+func write(w http.ResponseWriter, f *problem) {
 	w.Header().Set("Content-Type", "application/json")
 	w.WriteHeader(f.Status)
 	_ = json.NewEncoder(w).Encode(f) // it fails only when the caller has gone
@@ -70,7 +70,7 @@ func malformed(status int, message string, errs ...error) huma.StatusError {
 	case status == http.StatusRequestEntityTooLarge:
 		return tooLarge()
 	case status >= http.StatusInternalServerError:
-		return &failure{status, *control.Refuse(model.ControlUnavailable.Issue("%s", message))}
+		return &problem{status, *control.Refuse(model.ControlUnavailable.Issue("%s", message))}
 	case status == http.StatusUnprocessableEntity:
 		status = http.StatusBadRequest
 	}
@@ -84,5 +84,5 @@ func malformed(status int, message string, errs ...error) huma.StatusError {
 	if len(issues) == 0 {
 		issues = append(issues, model.InvalidRequest.Issue("%s", message))
 	}
-	return &failure{status, *control.Refuse(issues...)}
+	return &problem{status, *control.Refuse(issues...)}
 }

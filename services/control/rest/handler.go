@@ -111,10 +111,10 @@ func route[In, Out any](s *server, role control.Role, pattern, id, summary strin
 		if err == nil {
 			return &answer[Out]{out}, nil
 		}
-		failure := failureOf(control.RefusalOf(err))
-		if failure.Code == model.ControlUnavailable && ctx.Err() == nil {
+		refused := problemOf(control.RefusalOf(err))
+		if refused.Code == model.ControlUnavailable && ctx.Err() == nil {
 			s.options.Log.Error().Err(err).Str("operation", id).Msg("a request failed")
 		}
-		return nil, failure
+		return nil, refused
 	})
 }

@@ -32,6 +32,12 @@ type Target interface {
 	Close() error
 }
 
+// A Typer is a Target whose fields have types of its own.
+type Typer interface {
+	// FieldTypes gives, by name, the type that it would create each field with.
+	FieldTypes(spec Spec) map[string]string
+}
+
 // A Spec tells a target what an entity writes, and where.
 type Spec struct {
 	// Pipeline and Entity are names.

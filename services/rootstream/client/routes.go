@@ -157,9 +157,9 @@ func (c *Client) Reconcile(ctx context.Context, n Name, mode store.SweepMode, dr
 	return call[control.Sweep](ctx, c, n.onSweep(http.MethodPost).with("mode", string(mode)).with("dryRun", strconv.FormatBool(dryRun)))
 }
 
-// Sweep says where an entity's sweep stands.
+// Sweep says where the last sweep that was asked of an entity stands.
 func (c *Client) Sweep(ctx context.Context, n Name) (control.Sweep, error) {
-	return call[control.Sweep](ctx, c, n.onSweep(http.MethodGet))
+	return call[control.Sweep](ctx, c, n.onSweep(http.MethodGet).with("byHand", "true"))
 }
 
 // Verify starts comparing entities with their source.

@@ -150,8 +150,7 @@ func (p *process) start(ctx context.Context) error {
 	if p.runs(controlService) {
 		log := p.Log.With().Str("service", controlService).Logger()
 		service := control.New(control.Config{
-			Bus: env.Bus, Store: env.Store, Mirror: env.Mirror, Log: log,
-			OpenSource: p.Connectors.Source, OpenTarget: p.Connectors.Target(conn),
+			Bus: env.Bus, Store: env.Store, Mirror: env.Mirror, Connections: env.Connections, Log: log,
 		})
 		api = rest.Handler(service, rest.Options{Token: p.Token, Version: p.Version, Log: log})
 	}

@@ -51,6 +51,15 @@ func (c *connection) Ping(ctx context.Context) error { return c.db.ping(ctx) }
 
 func (c *connection) Close() error { return c.db.close() }
 
+// FieldTypes implements target.Typer.
+func (c *connection) FieldTypes(spec target.Spec) map[string]string {
+	types := map[string]string{}
+	for _, b := range wanted(spec) {
+		types[b.field] = c.db.typeFor(b.from, b.key).Name
+	}
+	return types
+}
+
 func (c *connection) Check(ctx context.Context, spec target.Spec) ([]model.Issue, error) {
 	_, issues, err := c.survey(ctx, spec)
 	return issues, err
