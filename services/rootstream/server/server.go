@@ -228,7 +228,23 @@ func (p *process) startWorkers(ctx context.Context, env *supervise.Env) {
 			running.Go(func() { p.watch(ctx, name, run(ctx, env)) })
 		}
 	}
+	if len(p.Services) == 1 && p.runs(controlService) {
+		running.Go(func() { followConnections(ctx, env) })
+	}
 	p.onStop(func() error { running.Wait(); return nil })
+}
+
+// followConnections retires the connections that pipelines no longer have, where no worker does.
+func followConnections(ctx context.Context, env *supervise.Env) {
+	for {
+		changed := env.Mirror.Changed()
+		env.Connections.Follow(env.Mirror.Pipelines())
+		select {
+		case <-ctx.Done():
+			return
+		case <-changed:
+		}
+	}
 }
 
 // watch ends the process if a part of it has returned before it was told to.
