@@ -3,6 +3,8 @@ package sqlserver_test
 import (
 	"context"
 	"database/sql"
+	"fmt"
+	"sync"
 	"testing"
 )
 
@@ -120,4 +122,33 @@ func TestCancelEndsABlockedStatement(t *testing.T) {
 		t.Error("the cancelled statement succeeded")
 	}
 	holder.want("COMMIT; SELECT n FROM t", "0")
+}
+
+// Transfers keep the total constant, so every snapshot must see it, and the change table must add up to the table.
+func TestConcurrentTransfersStayConsistent(t *testing.T) {
+	db, c := newClient(t)
+	c.script(`
+		ALTER DATABASE CURRENT SET ALLOW_SNAPSHOT_ISOLATION ON
+		CREATE TABLE t (id int PRIMARY KEY, n int, INDEX n (n))` + enableCapture + `
+		INSERT t SELECT value, 100 FROM GENERATE_SERIES(0, 4)`)
+	var workers sync.WaitGroup
+	for worker := range 4 {
+		writer, reader := connect(t, db.URL), connect(t, db.URL)
+		workers.Go(func() {
+			for i := range 50 {
+				got, err := writer.ask(fmt.Sprintf("BEGIN TRAN; UPDATE t SET n -= 1 WHERE id = %d; UPDATE t SET n += 1 WHERE id = %d; COMMIT", (i+worker)%5, i*worker%5))
+				if got != "" && got != "error 1205" {
+					t.Error(err)
+				}
+			}
+		})
+		workers.Go(func() {
+			for range 50 {
+				reader.want("SET TRANSACTION ISOLATION LEVEL SNAPSHOT; BEGIN TRAN; DECLARE @some int = (SELECT SUM(n) FROM t WHERE id < 2); SELECT @some + SUM(n) FROM t WHERE id >= 2; COMMIT", "500")
+			}
+		})
+	}
+	workers.Wait()
+	want, _ := c.ask("SELECT id, n FROM t ORDER BY id")
+	c.eventually("SELECT id, SUM(IIF(__$operation = 3, -n, n)) FROM cdc.dbo_t_CT GROUP BY id ORDER BY id", want)
 }

@@ -263,13 +263,14 @@ func (s *Session) signal(st *tsql.Signal) {
 		s.checkCancelled()
 	case "KILL":
 		s.requireSysadmin()
-		other := s.server.sessions[number(0)]
-		if other == s {
+		switch other := s.server.sessions[number(0)]; other {
+		case s:
 			panic(fail(6104, "Cannot use KILL to kill your own process."))
-		} else if other == nil {
+		case nil:
 			panic(fail(6106, "Process ID %d is not an active process ID.", number(0)))
+		default:
+			other.kill()
 		}
-		other.kill()
 	default:
 		s.requireSysadmin()
 		for _, option := range s.server.configuration {

@@ -150,12 +150,12 @@ func fromExact(v Value, from, to Type) Value {
 }
 
 func fromFloat(f float64, to Type) Value {
-	switch {
-	case to.Kind == Float:
+	switch to.Kind {
+	case Float:
 		return FromFloat(f)
-	case to.Kind == Real:
+	case Real:
 		return FromFloat(float64(float32(f)))
-	case to.Kind == Bit:
+	case Bit:
 		return FromBool(f != 0)
 	}
 	r := new(big.Rat).SetFloat64(f)
@@ -164,20 +164,11 @@ func fromFloat(f float64, to Type) Value {
 }
 
 func formatFloat(f float64, style int) string {
-	format, digits := byte('e'), 0
-	switch style {
-	case NoStyle, 0:
-		format, digits = 'g', 6
-	case 1:
-		digits = 7
-	case 2, 126:
-		digits = 15
-	case 3:
-		digits = 16
-	default:
+	digits, ok := map[int]int{NoStyle: 6, 0: 6, 1: 7, 2: 15, 126: 15, 3: 16}[style]
+	if !ok {
 		panic(Unsupported("CONVERT style %d for float", style))
 	}
-	s := strconv.FormatFloat(f, format, digits, 64)
+	s := strconv.FormatFloat(f, "ge"[btoi(style > 0)], digits, 64)
 	if e := strings.IndexByte(s, 'e'); e >= 0 && len(s)-e == 4 {
 		s = s[:e+2] + "0" + s[e+2:]
 	}
