@@ -223,12 +223,12 @@ func (p *parser) limit(query *Query) {
 		return true
 	}
 	limited := rows()
-	switch {
-	case p.d == SQLite:
+	switch p.d {
+	case SQLite:
 		if limited && p.acceptOne("OFFSET", ",") {
 			count()
 		}
-	case p.d == TSQL:
+	case TSQL:
 		if query.OrderBy != nil && p.accept("OFFSET") {
 			count()
 			p.expectOne("ROWS", "ROW")
