@@ -117,6 +117,9 @@ func TestDefinitions(t *testing.T) {
 		SELECT *, OBJECT_ID('other') FROM sale WHERE customer = 2 => 12|2|1|NULL
 		DROP TABLE customer => error 3726
 		CREATE UNIQUE INDEX one_each ON sale (customer) => error 1505
+		ALTER TABLE sale NOCHECK CONSTRAINT ALL; INSERT sale VALUES (99, 99, 1)
+		ALTER TABLE sale WITH CHECK CHECK CONSTRAINT ALL => error 547
+		DELETE sale WHERE id = 99; ALTER TABLE sale WITH CHECK CHECK CONSTRAINT ALL; SELECT is_not_trusted FROM sys.foreign_keys => false
 		CREATE SCHEMA report
 		CREATE FUNCTION report.twice(@n int) RETURNS int WITH SCHEMABINDING AS BEGIN IF @n < 0 RETURN 0; RETURN @n * 2 END
 		CREATE FUNCTION report.loose(@n int) RETURNS int AS BEGIN RETURN (SELECT COUNT(*) FROM sale WHERE customer = @n) END

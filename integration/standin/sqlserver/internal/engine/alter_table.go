@@ -14,7 +14,7 @@ func (s *Session) alterTable(st *tsql.AlterTable, text string) {
 	s.redefine(table)
 	switch st.Action {
 	case "ADD":
-		s.extend(table, st.TableDef, !st.NoCheck)
+		s.extend(table, st.TableDef, st.Validation != "NOCHECK")
 		if st.Columns != nil {
 			s.logDefinition(table, text, -1)
 		}
@@ -30,18 +30,19 @@ func (s *Session) alterTable(st *tsql.AlterTable, text string) {
 			s.logDefinition(table, text, -1)
 		}
 	case "CHECK", "NOCHECK":
-		table.enforce(st.Constraint, st.Action == "CHECK")
+		s.enforce(table, st.Constraint, st.Action == "CHECK", st.Validation == "CHECK")
 	default:
 		table.setTracking(st.Action == "ENABLE", st.ColumnsUpdated)
 	}
 }
 
-// enforce turns one check or foreign key, or all, on or off. The rows already there are not checked.
-func (o *object) enforce(name string, on bool) {
+// enforce turns one check or foreign key, or all, on or off. It is trusted again only if the rows already there are checked.
+func (s *Session) enforce(o *object, name string, on, check bool) {
 	found := name == ""
 	for i := range o.constraints {
 		if c := &o.constraints[i]; (c.kind == "C" || c.kind == "F") && (name == "" || o.db.sameName(c.name, name)) {
-			c.disabled, c.untrusted, found = !on, c.untrusted || !on, true
+			s.checkRows(o, *c, on && check)
+			c.disabled, c.untrusted, found = !on, !on || c.untrusted && !check, true
 		}
 	}
 	if !found {
@@ -109,7 +110,7 @@ func (s *Session) alterColumn(table *object, d tsql.ColumnDef) int {
 	nullable := !d.NotNull && !c.identity && (d.Null || key == nil || !slices.Contains(key.slots, slot))
 	grows := from == varying(from) && from.Kind == to.Kind && from.Collation == to.Collation && from.Length != value.Max && to.Length >= from.Length
 	table.checkIndependent(slot, (from == to || grows) && nullable == c.nullable, from.Kind == to.Kind)
-	c.typ, c.nullable = to, nullable
+	c.typ, c.nullable, c.mask = to, nullable, checkMask(d.Mask)
 	convert := assignment(from, table, slot)
 	s.rewrite(table, func(r row) {
 		if r[slot] = convert(r[slot]); !nullable && !r[slot].Valid {

@@ -222,6 +222,9 @@ func (sc *scope) alterations(m *tsql.Modify) (*object, []edit) {
 	} else if sc.target = sc.session.findTarget(m.Target.Name, from); sc.target == nil {
 		sc.target, from = m.Target, choose(from == nil, m.Target, &tsql.Source{Kind: tsql.InnerJoin, Left: m.Target, Right: from})
 	}
+	if sc.target != m.Target && m.Target.Hints != nil {
+		panic(unsupported("hints on a target that is also in FROM; put them there"))
+	}
 	if _, common := sc.commonTable(sc.target.Name); common || sc.target.Kind != tsql.NamedTable {
 		panic(unsupported("changing rows through a derived table"))
 	}

@@ -290,7 +290,7 @@ type (
 		TableDef
 		Drops          []Dropped
 		Constraint     string
-		NoCheck        bool
+		Validation     string // CHECK or NOCHECK, after WITH
 		ColumnsUpdated bool
 	}
 	// Dropped is a COLUMN, CONSTRAINT or INDEX to drop.

@@ -101,7 +101,11 @@ func (p *parser) policy() *CreatePolicy {
 		return f
 	})
 	if p.accept("WITH") {
-		s.Enabled = p.settings("STATE", "SCHEMABINDING")["STATE"] != "OFF"
+		settings := p.settings("STATE", "SCHEMABINDING")
+		s.Enabled = settings["STATE"] != "OFF"
+		if settings["SCHEMABINDING"] == "OFF" {
+			panic(value.Unsupported("security policies without schema binding"))
+		}
 	}
 	return s
 }

@@ -173,7 +173,9 @@ func (p *parser) createIndex() *AlterTable {
 
 func (p *parser) alterTable() *AlterTable {
 	s := &AlterTable{Name: p.name()}
-	s.NoCheck = p.accept("WITH") && p.expectAny("CHECK", "NOCHECK") == "NOCHECK"
+	if p.accept("WITH") {
+		s.Validation = p.expectAny("CHECK", "NOCHECK")
+	}
 	p.refuse("in ALTER TABLE", "SWITCH", "REBUILD", "SET")
 	switch s.Action = p.expectAny("ADD", "ALTER", "DROP", "CHECK", "NOCHECK", "ENABLE", "DISABLE"); s.Action {
 	case "ADD":
