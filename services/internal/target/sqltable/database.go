@@ -122,7 +122,7 @@ func (t columnType) padded() bool {
 
 // inCodePage reports whether the type knows only the characters of its collation's code page.
 func (t columnType) inCodePage() bool {
-	return t.engine == query.TSQL && t.Family == model.Text && t.base[0] != 'n'
+	return t.engine == query.TSQL && t.Family == model.Text && slices.Contains([]string{"char", "varchar", "text"}, t.base)
 }
 
 func (t columnType) isNumber() bool {

@@ -1,7 +1,6 @@
 package sqltable
 
 import (
-	"cmp"
 	"slices"
 	"strings"
 
@@ -86,10 +85,9 @@ func newColumn(d definer, b binding) (column, []model.Issue) {
 		usual := c.Collation
 		if c.columnType = d.typeNamed(b.chosen); c.Family == model.Text {
 			c.Collation = usual
-		} else if c.Family == model.Other && !slices.Contains(postgresOpaque, c.base) && c.base != "hierarchyid" {
-			// It may be an enum or a domain, which only the catalog can tell once it is in use.
-			c.Type = model.Type{Name: cmp.Or(c.Name, b.chosen), Family: model.Text}
-			c.base = "named"
+		} else if c.Family == model.Other && c.base != b.from.base && !slices.Contains(postgresOpaque, c.base) {
+			// What a user-defined type holds is known once it has a column. Until then it takes anything.
+			c.Family = model.Text
 		}
 		return c, nil
 	}

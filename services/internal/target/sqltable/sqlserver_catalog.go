@@ -11,7 +11,8 @@ import (
 
 // sqlServerColumns gives an alias type as the system's type behind it. CLR types share the system type 240.
 const sqlServerColumns = `SELECT c.name AS rootstream_column, TYPE_NAME(CASE c.system_type_id WHEN 240 THEN c.user_type_id ELSE c.system_type_id END),
-  c.max_length, c.precision, c.scale, COALESCE(c.collation_name, N''), c.is_nullable, c.is_identity, c.is_computed, c.default_object_id
+  c.max_length, c.precision, c.scale, COALESCE(c.collation_name, N''), c.is_nullable, c.is_identity,
+  CASE WHEN c.is_computed = 1 OR c.generated_always_type > 0 THEN 1 ELSE 0 END, c.default_object_id
 FROM sys.columns AS c WHERE c.object_id = OBJECT_ID(@table, N'U') ORDER BY c.column_id;
 `
 

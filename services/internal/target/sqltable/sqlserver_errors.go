@@ -17,7 +17,7 @@ var (
 	sqlServerDenied = []int32{229, 230, 262, 297, 300, 916, 1088, 2760, 4060, 4063, 15247, 18452, 18456, 18470, 18486, 18487, 18488}
 	// These are about NULL, constraints, sizes, conversions, XML, CLR types and a trigger's rollback.
 	sqlServerBadRow = []int32{
-		220, 232, 235, 237, 241, 242, 244, 245, 248, 293, 295, 296, 511, 513, 515, 547, 1946, 2601, 2627, 2628, 3609,
+		220, 232, 235, 237, 241, 242, 244, 245, 248, 293, 295, 296, 511, 513, 515, 517, 547, 1946, 2601, 2627, 2628, 3609,
 		6522, 8114, 8115, 8134, 8152, 8169, 9813,
 	}
 	// These are about names, and about what a column may be made or changed to.
