@@ -35,6 +35,8 @@ type Database struct {
 	Widen []string
 	// VagueUpdates is set if Change.Changed can be nil for a plain update.
 	VagueUpdates bool
+	// EnabledBySubscribing is set if, under these settings, capture needs nothing before Subscribe.
+	EnabledBySubscribing bool
 }
 
 // A Fixture is a source opened on a database. Its methods end the test on any error.

@@ -86,6 +86,24 @@ func testCatalog(f *Fixture) {
 	f.Must(err)
 	f.Equal("objects that do not exist", len(catalog.Tables)+len(catalog.Functions), 0)
 
+	testEnabling(f)
+	schemas, err := f.Source.Schemas(ctx)
+	f.Must(err)
+	schema := cmp.Or(f.Database.Schema, schemas[0])
+	f.Equal("the default schema is listed", slices.Contains(schemas, schema), true)
+	tables, err := f.Source.Tables(ctx, schema)
+	f.Must(err)
+	f.Equal("tables", tables, []model.TableName{f.Name("customers"), f.Name("lines"), f.Name("orders")})
+	_, err = f.Source.Grants(ctx, tables, tables[1:])
+	f.Must(err)
+}
+
+func testEnabling(f *Fixture) {
+	orders := f.Table("orders")
+	if f.Database.EnabledBySubscribing {
+		f.Equal("enabled", orders.Capture.Enabled, true)
+		return
+	}
 	if orders.Capture.Enabled {
 		f.T.Error("capture counts as enabled on a new table")
 	}
@@ -98,16 +116,6 @@ func testCatalog(f *Fixture) {
 	f.Track("lines")
 	f.Equal("enabled by Enable", f.Table("lines").Capture.Enabled, true)
 	f.Equal("enabled on another table", f.Table("customers").Capture.Enabled, false)
-
-	schemas, err := f.Source.Schemas(ctx)
-	f.Must(err)
-	schema := cmp.Or(f.Database.Schema, schemas[0])
-	f.Equal("the default schema is listed", slices.Contains(schemas, schema), true)
-	tables, err := f.Source.Tables(ctx, schema)
-	f.Must(err)
-	f.Equal("tables", tables, []model.TableName{f.Name("customers"), f.Name("lines"), f.Name("orders")})
-	_, err = f.Source.Grants(ctx, tables, tables[1:])
-	f.Must(err)
 }
 
 func testResultColumns(f *Fixture) {
@@ -134,7 +142,7 @@ func testVersion(f *Fixture) {
 	f.Exec("INSERT INTO customers (id, name) VALUES (4, 'Di')", "ALTER TABLE lines ADD note varchar(10) NULL")
 	f.Track("orders")
 	f.Eventually("a new column shows", func() bool { return version("lines") != lines })
-	f.Eventually("capture shows", func() bool { return version("orders") != orders })
+	f.Eventually("capture shows", func() bool { return f.Database.EnabledBySubscribing || version("orders") != orders })
 	f.Equal("the version of a table that only got a row", version("customers"), customers)
 
 	lines = version("lines")

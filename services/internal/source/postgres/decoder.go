@@ -1,0 +1,231 @@
+package postgres
+
+import (
+	"bytes"
+	"context"
+	"slices"
+
+	"github.com/jackc/pglogrepl"
+	"github.com/jackc/pgx/v5"
+
+	"github.com/rootstream/rootstream/services/internal/model"
+	"github.com/rootstream/rootstream/services/internal/query"
+	"github.com/rootstream/rootstream/services/internal/source"
+)
+
+// A decoder turns pgoutput's messages into one subscription's commits.
+type decoder struct {
+	database     *database
+	subscription source.Subscription
+	// owners holds, for each known leaf, the indexes of the subscription's tables that it belongs to.
+	owners map[uint32][]int
+	views  map[uint32][]*view
+	// open is the transaction under way, or nil.
+	open   *commit
+	row    row
+	change source.Change
+}
+
+func newDecoder(d *database, subscription source.Subscription, at place) *decoder {
+	dec := &decoder{database: d, subscription: subscription, owners: map[uint32][]int{}, views: map[uint32][]*view{}}
+	for _, f := range at.Tables {
+		index := slices.Index(tableNames(subscription), f.Name)
+		for oid := range f.Leaves {
+			owners := dec.owners[oid]
+			if index >= 0 {
+				owners = append(owners, index)
+			}
+			dec.owners[oid] = owners
+		}
+	}
+	return dec
+}
+
+// decode takes one message, and gives the commit that it ends, if any.
+func (d *decoder) decode(ctx context.Context, data []byte) (*commit, error) {
+	if len(data) == 0 || (d.open == nil) != (data[0] == byte(pglogrepl.MessageTypeBegin)) {
+		return nil, errMalformed
+	}
+	if op, isRow := rowOps[pglogrepl.MessageType(data[0])]; isRow {
+		if err := d.row.parse(op, data[1:]); err != nil {
+			return nil, err
+		}
+		return nil, d.addRow()
+	}
+	message, err := pglogrepl.Parse(data)
+	switch m := message.(type) {
+	case *pglogrepl.BeginMessage:
+		d.open = &commit{xid: m.Xid, at: m.CommitTime}
+	case *pglogrepl.RelationMessage:
+		err = d.learn(ctx, m)
+	case *pglogrepl.TruncateMessage:
+		for _, oid := range m.RelationIDs {
+			if views := d.views[oid]; len(views) > 0 {
+				return nil, model.RebuildRequired.Issue("%s was truncated", views[0].leaf).Fatal()
+			}
+		}
+	case *pglogrepl.CommitMessage:
+		done := d.open
+		done.end, d.open = m.TransactionEndLSN, nil
+		return done, nil
+	}
+	return nil, err
+}
+
+func (d *decoder) addRow() error {
+	views, known := d.views[d.row.relation]
+	if !known {
+		return errMalformed
+	}
+	for _, v := range views {
+		if d.open.changes == source.TransactionChanges {
+			return model.RebuildRequired.Issue("one transaction changed more than %d rows", source.TransactionChanges).Fatal()
+		}
+		if err := v.decode(&d.change, &d.row); err != nil {
+			return err
+		}
+		d.open.add(&d.change)
+	}
+	return nil
+}
+
+// learn takes the shape that a leaf's next rows will have.
+func (d *decoder) learn(ctx context.Context, m *pglogrepl.RelationMessage) error {
+	if _, known := d.owners[m.RelationID]; !known {
+		if err := d.adopt(ctx, m); err != nil {
+			return err
+		}
+	}
+	var views []*view
+	for _, index := range d.owners[m.RelationID] {
+		v := newView(index, &d.subscription.Tables[index], m)
+		for i, at := range v.carry {
+			if at < 0 {
+				continue
+			}
+			var err error
+			if v.types[i], err = d.typeOf(ctx, typeID{m.Columns[at].DataType, m.Columns[at].TypeModifier}); err != nil {
+				return err
+			}
+		}
+		views = append(views, v)
+	}
+	d.views[m.RelationID] = views
+	return nil
+}
+
+// adopt finds the tables that a new partition belongs to.
+func (d *decoder) adopt(ctx context.Context, m *pglogrepl.RelationMessage) error {
+	// This very transaction may have created it.
+	if err := d.database.await(ctx, func(s snapshot) bool { return s.sees(d.open.xid) }); err != nil {
+		return err
+	}
+	_, relations, err := d.database.inspect(ctx, tableNames(d.subscription))
+	if err != nil {
+		return err
+	}
+	for i, r := range relations {
+		if r != nil && slices.ContainsFunc(r.Leaves, func(l leaf) bool { return l.OID == m.RelationID }) {
+			d.owners[m.RelationID] = append(d.owners[m.RelationID], i)
+		}
+	}
+	if d.owners[m.RelationID] == nil {
+		return model.RebuildRequired.Issue("%s.%s was published with the entity's tables, and is not one of their partitions now", m.Namespace, m.RelationName).Fatal()
+	}
+	d.open.strangers = append(d.open.strangers, m.RelationID)
+	return nil
+}
+
+func (d *decoder) typeOf(ctx context.Context, id typeID) (*dataType, error) {
+	types := &d.database.types
+	if t := types.get(id); t != nil {
+		return t, nil
+	}
+	err := d.database.with(ctx, func(ctx context.Context, conn *pgx.Conn) error {
+		_, err := types.load(ctx, conn, []typeID{id})
+		return err
+	})
+	return types.get(id), err
+}
+
+// A view says where a leaf's rows have the columns of a tracked table, with -1 for those that they lack.
+type view struct {
+	index         int
+	tracked       *query.Tracked
+	leaf          model.TableName
+	columns       []*pglogrepl.RelationMessageColumn
+	full          bool
+	carry, watch  []int
+	types         []*dataType
+	before, after [][]byte
+	changed       []bool
+}
+
+func newView(index int, tracked *query.Tracked, m *pglogrepl.RelationMessage) *view {
+	carried := len(tracked.Carry)
+	v := &view{
+		index: index, tracked: tracked, leaf: model.TableName{Schema: m.Namespace, Name: m.RelationName},
+		columns: m.Columns, full: m.ReplicaIdentity == 'f',
+		types: make([]*dataType, carried), before: make([][]byte, carried), after: make([][]byte, carried),
+		changed: make([]bool, len(tracked.Watch)),
+	}
+	find := func(name string) int {
+		return slices.IndexFunc(m.Columns, func(c *pglogrepl.RelationMessageColumn) bool { return c.Name == name })
+	}
+	for _, column := range tracked.Carry {
+		v.carry = append(v.carry, find(column.Name))
+	}
+	for _, name := range tracked.Watch {
+		v.watch = append(v.watch, find(name))
+	}
+	return v
+}
+
+// inIdentity is the flag of a column whose old value a change brings. The others arrive as NULL.
+const inIdentity = 1
+
+func (v *view) decode(change *source.Change, r *row) error {
+	hasOld, hasNew := len(r.old) == len(v.columns), len(r.new) == len(v.columns)
+	if hasNew == (r.op == source.Delete) || !hasOld && r.op == source.Delete {
+		return errMalformed
+	}
+	for i, at := range v.carry {
+		name := v.tracked.Carry[i].Name
+		switch {
+		case at < 0:
+			return model.RebuildRequired.Issue("a change of %s has no column %q: it was renamed or dropped", v.leaf, name).Fatal()
+		case r.op != source.Insert && v.columns[at].Flags&inIdentity == 0, hasNew && r.new[at].unchanged && !hasOld:
+			return model.RebuildRequired.Issue("a change of %s came without the old value of %q, which was not in its replica identity", v.leaf, name).
+				WithHint("Run: %s Then run `rootstream start --snapshot`.", fullIdentity(v.leaf)).Fatal()
+		}
+		if hasOld {
+			v.before[i] = v.types[i].appendJSON(v.before[i][:0], r.old[at].text)
+		}
+		if hasNew {
+			after := r.new[at]
+			if after.unchanged {
+				after = r.old[at]
+			}
+			v.after[i] = v.types[i].appendJSON(v.after[i][:0], after.text)
+		}
+	}
+
+	*change = source.Change{Table: v.index, Op: r.op}
+	if hasOld {
+		change.Before = v.before
+	}
+	if hasNew {
+		change.After = v.after
+	}
+	if hasOld && hasNew && v.full {
+		for i, at := range v.watch {
+			v.changed[i] = at < 0 || r.old[at].differs(r.new[at])
+		}
+		change.Changed = v.changed
+	}
+	return nil
+}
+
+func (old cell) differs(now cell) bool {
+	return !now.unchanged && ((old.text == nil) != (now.text == nil) || !bytes.Equal(old.text, now.text))
+}

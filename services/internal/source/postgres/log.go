@@ -1,0 +1,239 @@
+package postgres
+
+import (
+	"context"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/jackc/pglogrepl"
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
+
+	"github.com/rootstream/rootstream/services/internal/model"
+	"github.com/rootstream/rootstream/services/internal/source"
+)
+
+// invisiblePatience is how long a commit may stay invisible before that shows in status.
+const invisiblePatience = 30 * time.Second
+
+type log struct {
+	database     *database
+	subscription source.Subscription
+	stream       *stream
+	replayer     replayer
+	// at is replaced and never changed, since Mark reads it while Next runs.
+	at atomic.Pointer[place]
+	// audited is the version of the catalog that was last found sound, and marked asks for a look at once.
+	audited string
+	marked  atomic.Bool
+	// invisibleSince is when the first queued commit was first found invisible.
+	invisibleSince time.Time
+}
+
+func (l *log) place() place { return *l.at.Load() }
+
+func (d *database) Open(ctx context.Context, subscription source.Subscription, after source.Position) (source.Log, error) {
+	at, err := placeOf(after)
+	if err != nil {
+		return nil, err
+	}
+	server, _, err := d.audit(ctx, subscription, at)
+	if err != nil {
+		return nil, err
+	}
+	continuous := func(s slot) error {
+		if gap := s.gap(at.LSN); gap != nil {
+			return gap.Fatal()
+		}
+		return nil
+	}
+	s, err := d.freeSlot(ctx, subscription.EntityID, continuous)
+	if err != nil {
+		return nil, err
+	}
+	conn, err := d.replicationConn(ctx)
+	if err != nil {
+		return nil, err
+	}
+	// Only now that the slot is ours can nobody else move it.
+	if err = startReplication(ctx, conn, s.name, at); err == nil {
+		if s, err = d.readSlot(ctx, subscription.EntityID); err == nil {
+			err = continuous(s)
+		}
+	}
+	if err != nil {
+		_ = conn.Close(ctx)
+		return nil, classify(err)
+	}
+	l := &log{database: d, subscription: subscription, replayer: replayer{tables: subscription.Tables}}
+	l.at.Store(&at)
+	l.stream = startStream(conn, newDecoder(d, subscription, at), at.LSN, server.senderTimeout)
+	return l, nil
+}
+
+func startReplication(ctx context.Context, conn *pgconn.PgConn, slot string, at place) error {
+	ctx, cancel := context.WithTimeout(ctx, ownStatementTimeout)
+	defer cancel()
+	system, err := pglogrepl.IdentifySystem(ctx, conn)
+	switch {
+	case err != nil:
+		return err
+	case system.SystemID != at.System || system.Timeline != at.Timeline || system.XLogPos < at.LSN:
+		return model.RebuildRequired.Issue("the source's WAL is not the one that was followed: it was restored, replaced or promoted").Fatal()
+	}
+	// The option cannot be empty. Without tables there is no change to look it up for.
+	publications := strings.Join(at.publications(), ",")
+	if publications == "" {
+		publications = slot
+	}
+	return pglogrepl.StartReplication(ctx, conn, slot, at.LSN, pglogrepl.StartReplicationOptions{
+		Mode:       pglogrepl.LogicalReplication,
+		PluginArgs: []string{"proto_version '1'", "publication_names '" + publications + "'"},
+	})
+}
+
+func (l *log) Next(ctx context.Context, emit func(*source.Change)) (source.Window, error) {
+	if err := ctx.Err(); err != nil {
+		return source.Window{}, err
+	}
+	inserted, err := l.watch(ctx, l.marked.Swap(false), emit)
+	if err != nil || inserted > 0 {
+		return l.window(), err
+	}
+
+	queue, interval := l.stream.queue, time.Duration(l.database.pollInterval.Load())
+	commits, reached, failure := queue.peek()
+	if len(commits) == 0 && failure == nil {
+		select {
+		case <-queue.filled:
+		case <-time.After(interval):
+		case <-ctx.Done():
+			return source.Window{}, ctx.Err()
+		}
+		commits, reached, failure = queue.peek()
+	}
+	if len(commits) == 0 {
+		l.moveTo(reached)
+		return l.window(), failure
+	}
+
+	fitting := 1
+	for changes := commits[0].changes; fitting < len(commits) && changes+commits[fitting].changes <= source.WindowChanges; fitting++ {
+		changes += commits[fitting].changes
+	}
+	taken, err := l.visible(ctx, commits[:fitting], interval)
+	if err != nil || len(taken) == 0 {
+		return l.window(), err
+	}
+	for _, c := range taken {
+		if err := l.meet(ctx, c.strangers, emit); err != nil {
+			return source.Window{}, err
+		}
+		l.replayer.replay(c, emit)
+	}
+	if len(taken) < len(commits) {
+		reached = taken[len(taken)-1].end
+	}
+	l.moveTo(reached)
+	window := l.window()
+	window.Committed, window.More = taken[0].at, len(taken) == fitting && (fitting < len(commits) || queue.full())
+	queue.drop(len(taken))
+	return window, nil
+}
+
+// visible gives the first commits that readers can see, waiting up to about an interval for there to be one.
+func (l *log) visible(ctx context.Context, commits []*commit, interval time.Duration) ([]*commit, error) {
+	began, count := time.Now(), 0
+	err := l.database.await(ctx, func(s snapshot) bool {
+		if count = slices.IndexFunc(commits, func(c *commit) bool { return !s.sees(c.xid) }); count < 0 {
+			count = len(commits)
+		}
+		return count > 0 || time.Since(began) > interval
+	})
+	switch {
+	case err != nil:
+		return nil, err
+	case count > 0:
+		l.invisibleSince = time.Time{}
+	case l.invisibleSince.IsZero():
+		l.invisibleSince = began
+	case time.Since(l.invisibleSince) > invisiblePatience:
+		return nil, model.SourceUnavailable.Issue("a commit has been in the log for %s and is still not visible to readers", invisiblePatience).
+			WithHint("It waits for a synchronous standby. Check synchronous_standby_names and pg_stat_replication.").Transient()
+	}
+	return commits[:count], nil
+}
+
+// meet takes new partitions into the position before their changes are handed on, so that their loss will be noticed.
+func (l *log) meet(ctx context.Context, leaves []uint32, emit func(*source.Change)) error {
+	unknown := func(oid uint32) bool { return !l.place().knowsLeaf(oid) }
+	if !slices.ContainsFunc(leaves, unknown) {
+		return nil
+	}
+	if _, err := l.watch(ctx, true, emit); err != nil || !slices.ContainsFunc(leaves, unknown) {
+		return err
+	}
+	return model.RebuildRequired.Issue("a partition was changed and then detached or dropped").Fatal()
+}
+
+func (l *log) moveTo(lsn pglogrepl.LSN) {
+	at := l.place()
+	at.LSN = max(at.LSN, lsn)
+	l.at.Store(&at)
+}
+
+func (l *log) window() source.Window {
+	at := l.place()
+	return source.Window{End: at.position(), Label: at.LSN.String()}
+}
+
+func (l *log) Confirm(_ context.Context, saved source.Position) error {
+	at, err := placeOf(saved)
+	if err == nil && uint64(at.LSN) > l.stream.confirmed.Load() {
+		l.stream.confirmed.Store(uint64(at.LSN))
+		wake(l.stream.report)
+	}
+	return err
+}
+
+// Mark fails where Next is about to, or the mark could count as reached before a gap is noticed.
+func (l *log) Mark(ctx context.Context) (source.Position, error) {
+	mark := l.place()
+	_, tables, err := l.database.audit(ctx, l.subscription, mark)
+	if err != nil {
+		return "", err
+	}
+	// The stream gives only flushed WAL, and a commit need not wait for the flush.
+	// If there is other WAL, a commit of our own flushes it and gives a point that is sure to be reached.
+	err = l.database.with(ctx, func(ctx context.Context, conn *pgx.Conn) error {
+		return conn.QueryRow(ctx, `SELECT CASE WHEN inserted <= pg_current_wal_flush_lsn() THEN inserted
+				ELSE pg_logical_emit_message(true, 'rootstream', 'mark'::text) END::text
+			FROM pg_current_wal_insert_lsn() AS inserted WHERE set_config('synchronous_commit', 'local', true) <> ''`).Scan(&mark.LSN)
+	})
+	if err != nil {
+		return "", err
+	}
+	if mark.Tables = tables; !l.place().covers(place{Tables: tables}) {
+		l.marked.Store(true)
+	}
+	l.stream.queue.want(mark.LSN)
+	return mark.position(), nil
+}
+
+func (l *log) Reached(at, mark source.Position) bool {
+	a, errAt := placeOf(at)
+	m, errMark := placeOf(mark)
+	return errAt == nil && errMark == nil && a.covers(m)
+}
+
+// Close audits once more. The entity may be stopping because a table has lost
+// its key, and then nobody else would take that table out of the publication.
+func (l *log) Close() error {
+	l.stream.close()
+	ctx, cancel := context.WithTimeout(context.Background(), 2*time.Second)
+	defer cancel()
+	_, _, _ = l.database.audit(ctx, l.subscription, l.place())
+	return nil
+}

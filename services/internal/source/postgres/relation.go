@@ -1,0 +1,152 @@
+package postgres
+
+import (
+	"context"
+	_ "embed"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/rootstream/rootstream/services/internal/model"
+	"github.com/rootstream/rootstream/services/internal/query"
+)
+
+//go:embed relations.sql
+var relationsSQL string
+
+// A relation is what the catalog says of a table or view.
+type relation struct {
+	OID  uint32
+	Name model.TableName
+	// Kind is pg_class.relkind.
+	Kind  string
+	Owner string
+	// Owned is set if the login has the owner's rights.
+	Owned       bool
+	RowSecurity bool
+	// Inherited is set if other tables inherit from it, other than as partitions.
+	Inherited   bool
+	Columns     []attribute
+	Indexes     []index
+	ForeignKeys []query.ForeignKey
+	Leaves      []leaf
+	// Publications holds, by name, a token that changes when the publication is
+	// altered or the table leaves it, even if that is undone at once.
+	Publications map[string]string
+}
+
+type attribute struct {
+	Number             int
+	Name               string
+	Type               typeID
+	Collation          string
+	NotNull, Generated bool
+}
+
+// An index has an empty name in Columns for an expression.
+type index struct {
+	Columns         []string
+	Primary, Unique bool
+}
+
+// A leaf holds rows: it is a partition, or else the table itself. Changes come
+// under a leaf's name, and its own replica identity decides what they hold.
+type leaf struct {
+	OID  uint32
+	Name model.TableName
+	// Attachment changes when the partition is detached and attached again.
+	Attachment   string
+	Rows         int64
+	Logged, Full bool
+	// Identity holds the columns of the identity's index, if there is a usable one.
+	Identity []string
+}
+
+// readRelations gives an entry for each name, nil where there is no such table.
+func readRelations(ctx context.Context, conn *pgx.Conn, names []model.TableName) ([]*relation, error) {
+	schemas, tables := make([]string, len(names)), make([]string, len(names))
+	for i, name := range names {
+		if !strings.ContainsRune(name.Schema+name.Name, 0) {
+			schemas[i], tables[i] = name.Schema, name.Name
+		}
+	}
+	rows, _ := conn.Query(ctx, relationsSQL, schemas, tables)
+	return pgx.CollectRows(rows, pgx.RowTo[*relation])
+}
+
+// inspect reads the server's settings and some tables.
+func (d *database) inspect(ctx context.Context, names []model.TableName) (s server, relations []*relation, err error) {
+	err = d.with(ctx, func(ctx context.Context, conn *pgx.Conn) error {
+		if s, err = readServer(ctx, conn); err == nil {
+			relations, err = readRelations(ctx, conn, names)
+		}
+		return err
+	})
+	return s, relations, err
+}
+
+func (r *relation) isView() bool { return r.Kind == "v" || r.Kind == "m" }
+
+func (l leaf) logsOld(column string) bool { return l.Full || slices.Contains(l.Identity, column) }
+
+// logsOld reports whether a change brings the value that the column had.
+func (r *relation) logsOld(column string) bool {
+	return !slices.ContainsFunc(r.Leaves, func(l leaf) bool { return !l.logsOld(column) })
+}
+
+// blocksWrites says why the table's updates and deletes fail while it is published, if they do.
+func (r *relation) blocksWrites(s server) string {
+	for _, l := range r.Leaves {
+		if !l.Full && len(l.Identity) == 0 {
+			return fmt.Sprintf("%s has no usable replica identity (a primary key that is not deferrable, an identity index, or FULL)", l.Name)
+		}
+		for _, column := range r.Columns {
+			if s.version >= 180000 && column.Generated && l.logsOld(column.Name) {
+				return fmt.Sprintf("the replica identity of %s takes in the generated column %q", l.Name, column.Name)
+			}
+		}
+	}
+	return ""
+}
+
+// obstacle says why the table cannot be followed, if it cannot.
+func (r *relation) obstacle(s server) string {
+	unlogged := slices.IndexFunc(r.Leaves, func(l leaf) bool { return !l.Logged })
+	switch {
+	case r.isView():
+		return "it is a view"
+	case s.walLevel != "logical":
+		return "wal_level is " + s.walLevel + "; run ALTER SYSTEM SET wal_level = logical, and restart PostgreSQL"
+	case unlogged >= 0:
+		return fmt.Sprintf("%s is an unlogged, temporary or foreign table, whose changes are not in the log", r.Leaves[unlogged].Name)
+	case r.Inherited:
+		return "other tables inherit from it, and their rows are read with its own"
+	case r.blocksWrites(s) != "":
+		reason := r.blocksWrites(s) + ", so publishing it would make the application's updates and deletes fail"
+		if cure := r.cure(s); cure != "" {
+			reason += "; first run " + cure
+		}
+		return reason
+	}
+	return ""
+}
+
+// cure is the statements that give every column a before image. A partition does not take its parent's identity.
+func (r *relation) cure(s server) string {
+	if r.isView() || s.version >= 180000 && slices.ContainsFunc(r.Columns, func(a attribute) bool { return a.Generated }) {
+		return ""
+	}
+	var statements []string
+	for _, l := range r.Leaves {
+		if !l.Full {
+			statements = append(statements, fullIdentity(l.Name))
+		}
+	}
+	return strings.Join(statements, " ")
+}
+
+func fullIdentity(table model.TableName) string {
+	return "ALTER TABLE " + query.Postgres.QuoteTable(table) + " REPLICA IDENTITY FULL;"
+}

@@ -1,0 +1,73 @@
+-- Describes the tables named by $1 (schemas, empty for the search path) and $2.
+-- It takes no lock on them, so it never waits behind somebody's ALTER TABLE.
+SELECT (
+  SELECT json_build_object(
+    'oid', c.oid::int8,
+    'name', json_build_object('schema', n.nspname, 'name', c.relname),
+    'kind', c.relkind,
+    'owner', pg_get_userbyid(c.relowner),
+    'owned', pg_has_role(c.relowner, 'USAGE'),
+    'rowSecurity', row_security_active(c.oid),
+    'inherited', c.relkind = 'r' AND EXISTS (SELECT FROM pg_inherits WHERE inhparent = c.oid),
+
+    'columns', (
+      SELECT json_agg(json_build_object(
+        'number', a.attnum,
+        'name', a.attname,
+        'type', json_build_object('oid', a.atttypid::int8, 'modifier', a.atttypmod),
+        'collation', CASE WHEN a.attcollation NOT IN (0, 100) THEN a.attcollation::regcollation::text END,
+        'notNull', a.attnotnull,
+        'generated', a.attgenerated <> '') ORDER BY a.attnum)
+      FROM pg_attribute a WHERE a.attrelid = c.oid AND a.attnum > 0 AND NOT a.attisdropped),
+
+    'indexes', (
+      SELECT json_agg(json_build_object(
+        'primary', i.indisprimary,
+        'unique', i.indisunique,
+        'columns', ARRAY(
+          SELECT coalesce(a.attname, '') FROM generate_series(0, i.indnkeyatts - 1) k
+          LEFT JOIN pg_attribute a ON a.attrelid = c.oid AND a.attnum = i.indkey[k] ORDER BY k)) ORDER BY i.indexrelid)
+      FROM pg_index i WHERE i.indrelid = c.oid AND i.indisvalid AND i.indpred IS NULL),
+
+    'foreignKeys', (
+      SELECT json_agg(json_build_object(
+        'name', f.conname,
+        'table', json_build_object('schema', fn.nspname, 'name', fc.relname),
+        'columns', ARRAY(SELECT attname FROM pg_attribute WHERE attrelid = f.conrelid AND attnum = ANY (f.conkey) ORDER BY array_position(f.conkey, attnum)),
+        'references', ARRAY(SELECT attname FROM pg_attribute WHERE attrelid = f.confrelid AND attnum = ANY (f.confkey) ORDER BY array_position(f.confkey, attnum))
+        ) ORDER BY f.conname)
+      FROM pg_constraint f JOIN pg_class fc ON fc.oid = f.confrelid JOIN pg_namespace fn ON fn.oid = fc.relnamespace
+      WHERE f.conrelid = c.oid AND f.contype = 'f' AND (f.conparentid = 0 OR c.relispartition)),
+
+    'leaves', (
+      WITH RECURSIVE tree (oid, attachment) AS (
+        SELECT c.oid, ''
+        UNION ALL
+        SELECT h.inhrelid, tree.attachment || '/' || h.xmin::text FROM tree JOIN pg_inherits h ON h.inhparent = tree.oid WHERE c.relkind = 'p')
+      SELECT json_agg(json_build_object(
+        'oid', l.oid::int8,
+        'name', json_build_object('schema', ln.nspname, 'name', l.relname),
+        'attachment', tree.attachment,
+        'rows', greatest(l.reltuples, 0)::int8,
+        'logged', l.relkind = 'r' AND l.relpersistence = 'p',
+        'full', l.relreplident = 'f',
+        'identity', ARRAY(
+          SELECT a.attname FROM pg_index i
+          JOIN pg_attribute a ON a.attrelid = l.oid AND a.attnum = ANY (i.indkey[0:i.indnkeyatts - 1])
+          WHERE i.indrelid = l.oid AND i.indisvalid AND i.indimmediate
+            AND (l.relreplident = 'd' AND i.indisprimary OR l.relreplident = 'i' AND i.indisreplident)
+          ORDER BY a.attname)) ORDER BY l.oid)
+      FROM tree JOIN pg_class l ON l.oid = tree.oid JOIN pg_namespace ln ON ln.oid = l.relnamespace WHERE l.relkind <> 'p'),
+
+    -- Only a publication that sends every change, whole, counts. Older servers lack two of the columns.
+    'publications', (
+      SELECT json_object_agg(p.pubname, r.oid || '/' || p.xmin::text)
+      FROM pg_publication_rel r JOIN pg_publication p ON p.oid = r.prpubid
+      WHERE r.prrelid = c.oid AND p.pubinsert AND p.pubupdate AND p.pubdelete AND p.pubtruncate AND NOT p.pubviaroot
+        AND to_jsonb(r) ->> 'prqual' IS NULL AND to_jsonb(r) ->> 'prattrs' IS NULL))
+
+  FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
+  WHERE c.relname = wanted.name::name AND c.relkind IN ('r', 'p', 'v', 'm', 'f')
+    AND CASE wanted.schema WHEN '' THEN pg_table_is_visible(c.oid) ELSE n.nspname = wanted.schema::name END)
+FROM unnest($1::text[], $2::text[]) WITH ORDINALITY AS wanted (schema, name, place)
+ORDER BY wanted.place

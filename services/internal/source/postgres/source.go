@@ -1,0 +1,150 @@
+// Package postgres reads PostgreSQL 13 or later, and follows it by logical
+// replication with pgoutput. Each entity has a replication slot of its own.
+package postgres
+
+import (
+	"context"
+	"database/sql"
+	"maps"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
+	"github.com/jackc/pgx/v5/stdlib"
+
+	"github.com/rootstream/rootstream/services/internal/model"
+	"github.com/rootstream/rootstream/services/internal/query"
+	"github.com/rootstream/rootstream/services/internal/source"
+	"github.com/rootstream/rootstream/services/internal/source/sqlread"
+)
+
+const applicationName = "rootstream"
+
+// sessionSettings fix how values are printed, in results and in the stream
+// alike, and make the server read string literals as our parser does.
+var sessionSettings = map[string]string{
+	"application_name":            applicationName,
+	"client_encoding":             "UTF8",
+	"standard_conforming_strings": "on",
+	"datestyle":                   "ISO, MDY",
+	"intervalstyle":               "iso_8601",
+	"timezone":                    "UTC",
+	"extra_float_digits":          "3",
+	"bytea_output":                "hex",
+	"array_nulls":                 "on",
+	"jit":                         "off",
+}
+
+// ownStatementTimeout bounds our own statements, with their wait for a connection.
+const ownStatementTimeout = 2 * time.Minute
+
+type database struct {
+	*sqlread.Reader
+	config *pgx.ConnConfig
+	// pool is database/sql's because its limit can change. Statements go through pgx.
+	pool *sql.DB
+	// mayPublish is the user's consent to publications of our own.
+	mayPublish   bool
+	pollInterval atomic.Int64
+
+	types typeCache
+	// versions serves the entities' watch on their tables, and captures the logs' watch on what is published.
+	versions, captures source.Versions
+}
+
+// Open is the source.Opener of PostgreSQL.
+func Open(settings model.Source) (source.Source, error) {
+	config, err := pgx.ParseConfig(settings.URL)
+	if err != nil || strings.TrimSpace(settings.URL) == "" {
+		// The driver's own words quote the string, and with it perhaps the password.
+		return nil, model.ConnectionInvalid.Issue("the source's url is not a PostgreSQL connection string, or names a file that cannot be read").
+			WithHint("Write it as postgres://user:password@host:5432/database, with special characters percent-encoded.").Fatal()
+	}
+	maps.DeleteFunc(config.RuntimeParams, func(name, _ string) bool {
+		return sessionSettings[strings.ToLower(name)] != "" || name == "replication"
+	})
+	maps.Copy(config.RuntimeParams, sessionSettings)
+	if config.ConnectTimeout == 0 {
+		config.ConnectTimeout = 15 * time.Second
+	}
+	d := &database{config: config, pool: stdlib.OpenDB(*config), mayPublish: settings.EnableCapture}
+	d.Reader = sqlread.New(dialect{query.Postgres}, d)
+	d.SetLimits(settings.Limits)
+	return d, nil
+}
+
+func (d *database) Ping(ctx context.Context) error {
+	return d.with(ctx, func(ctx context.Context, conn *pgx.Conn) error {
+		s, err := readServer(ctx, conn)
+		if err == nil && s.version < 130000 {
+			return model.UnsupportedByConnector.Issue("the source is older than PostgreSQL 13").WithHint("Upgrade the server.").Fatal()
+		}
+		return err
+	})
+}
+
+func (d *database) SetLimits(limits model.Limits) {
+	limits = limits.WithDefaults()
+	sqlread.SetConnectionLimit(d.pool, limits.MaxConnections)
+	d.pollInterval.Store(int64(limits.PollInterval))
+}
+
+func (d *database) Close() error { return d.pool.Close() }
+
+// with runs statements of our own on a connection of the pool.
+func (d *database) with(ctx context.Context, fn func(context.Context, *pgx.Conn) error) error {
+	ctx, cancel := context.WithTimeout(ctx, ownStatementTimeout)
+	defer cancel()
+	conn, err := d.pool.Conn(ctx)
+	if err != nil {
+		return classify(err)
+	}
+	defer conn.Close()
+	return classify(raw(conn, func(conn *pgx.Conn) error { return fn(ctx, conn) }))
+}
+
+func raw(conn *sql.Conn, fn func(*pgx.Conn) error) error {
+	return conn.Raw(func(driverConn any) error { return fn(driverConn.(*stdlib.Conn).Conn()) })
+}
+
+// replicationConn opens a connection outside the pool. An entity has one at a time.
+func (d *database) replicationConn(ctx context.Context) (*pgconn.PgConn, error) {
+	config := d.config.Config.Copy()
+	config.RuntimeParams["replication"] = "database"
+	conn, err := pgconn.ConnectConfig(ctx, config)
+	if sqlState(err) == tooManyConnections {
+		return nil, model.ReplicationSlotsExhausted.Issue("PostgreSQL takes no further replication connection: %s", serverWords(err)).Transient()
+	}
+	return conn, classify(err)
+}
+
+// A server holds the settings that bear on capture.
+type server struct {
+	version             int
+	database, login     string
+	walLevel            string
+	replica             bool
+	synchronousStandbys string
+	// senderTimeout is how long the server waits for a word from a stream's reader, or 0.
+	senderTimeout time.Duration
+}
+
+func readServer(ctx context.Context, conn *pgx.Conn) (s server, err error) {
+	err = conn.QueryRow(ctx, `SELECT current_setting('server_version_num')::int, current_database(), current_user,
+		current_setting('wal_level'), pg_is_in_recovery(), current_setting('synchronous_standby_names'),
+		(extract(epoch FROM current_setting('wal_sender_timeout')::interval) * 1e9)::int8`).
+		Scan(&s.version, &s.database, &s.login, &s.walLevel, &s.replica, &s.synchronousStandbys, (*int64)(&s.senderTimeout))
+	return s, err
+}
+
+// pause waits, or gives the context's error.
+func pause(ctx context.Context, d time.Duration) error {
+	select {
+	case <-time.After(d):
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}

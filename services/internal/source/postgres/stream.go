@@ -1,0 +1,187 @@
+package postgres
+
+import (
+	"context"
+	"encoding/binary"
+	"errors"
+	"os"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/jackc/pglogrepl"
+	"github.com/jackc/pgx/v5/pgconn"
+	"github.com/jackc/pgx/v5/pgproto3"
+
+	"github.com/rootstream/rootstream/services/internal/model"
+)
+
+// A stream is a replication connection with two goroutines. One reads it into
+// the queue. The other reports to the server, also while the queue is full,
+// since the server drops a reader that falls silent.
+type stream struct {
+	conn    *pgconn.PgConn
+	decoder *decoder
+	queue   *queue
+	// silence is how long the server may say nothing, although each report asks it to.
+	silence, reportEvery time.Duration
+
+	confirmed atomic.Uint64
+	// report asks for a report now, and pinged says that the server has.
+	report, pinged chan struct{}
+	stop           context.CancelCauseFunc
+	running        sync.WaitGroup
+}
+
+func startStream(conn *pgconn.PgConn, dec *decoder, from pglogrepl.LSN, senderTimeout time.Duration) *stream {
+	if senderTimeout == 0 {
+		senderTimeout = 2 * time.Minute
+	}
+	s := &stream{
+		conn: conn, decoder: dec, queue: newQueue(from),
+		silence: 2 * senderTimeout, reportEvery: min(senderTimeout/4, 5*time.Second),
+		report: make(chan struct{}, 1), pinged: make(chan struct{}, 1),
+	}
+	s.confirmed.Store(uint64(from))
+	ctx, stop := context.WithCancelCause(context.Background())
+	s.stop = stop
+	s.running.Go(func() {
+		stop(s.receive(ctx))
+		s.queue.fail(classify(context.Cause(ctx)))
+	})
+	s.running.Go(func() {
+		stop(s.keepReporting(ctx))
+		_ = s.send(pglogrepl.LSN(s.confirmed.Load()), false, time.Second)
+		_ = s.write(&pgproto3.Terminate{}, time.Second)
+		_ = conn.Conn().Close()
+	})
+	return s
+}
+
+func (s *stream) close() {
+	s.stop(errors.New("the log is closed"))
+	s.running.Wait()
+}
+
+func (s *stream) receive(ctx context.Context) error {
+	var renewed time.Time
+	for {
+		if now := time.Now(); now.Sub(renewed) > s.silence/16 {
+			renewed = now
+			if err := s.conn.Conn().SetReadDeadline(now.Add(s.silence)); err != nil {
+				return err
+			}
+		}
+		message, err := s.conn.Frontend().Receive()
+		switch m := message.(type) {
+		case *pgproto3.CopyData:
+			err = s.handle(ctx, m.Data)
+		case *pgproto3.ErrorResponse:
+			err = pgconn.ErrorResponseToPgError(m)
+			if sqlState(err) == undefinedObject {
+				// Decoding looks the publication up as it was at each change, so this never heals.
+				return model.RebuildRequired.Issue("the stream cannot be decoded: %s", m.Message).Fatal()
+			}
+		case *pgproto3.CopyDone, *pgproto3.CommandComplete:
+			err = errors.New("the server ended the replication stream")
+		}
+		if errors.Is(err, os.ErrDeadlineExceeded) {
+			return model.SourceUnavailable.Issue("the replication connection has been silent for %s", s.silence).Transient()
+		}
+		if err != nil {
+			return err
+		}
+	}
+}
+
+func (s *stream) handle(ctx context.Context, data []byte) error {
+	if len(data) == 0 {
+		return errMalformed
+	}
+	switch data[0] {
+	case pglogrepl.PrimaryKeepaliveMessageByteID:
+		keepalive, err := pglogrepl.ParsePrimaryKeepaliveMessage(data[1:])
+		if err != nil {
+			return err
+		}
+		// This is how the slot of idle tables moves on while others are written.
+		if s.decoder.open == nil {
+			s.queue.advance(keepalive.ServerWALEnd)
+		}
+		if keepalive.ReplyRequested {
+			wake(s.pinged)
+		}
+	case pglogrepl.XLogDataByteID:
+		record, err := pglogrepl.ParseXLogData(data[1:])
+		if err != nil {
+			return err
+		}
+		done, err := s.decoder.decode(ctx, record.WALData)
+		if done == nil {
+			return err
+		}
+		return s.queue.push(ctx, done)
+	}
+	return nil
+}
+
+func (s *stream) keepReporting(ctx context.Context) (err error) {
+	tick := time.NewTicker(s.reportEvery)
+	defer tick.Stop()
+	for err == nil {
+		select {
+		case <-ctx.Done():
+			return nil
+		case <-s.report:
+			err = s.send(pglogrepl.LSN(s.confirmed.Load()), false, s.silence)
+		case <-s.pinged:
+			// A server that is shutting down waits until all that it sent is
+			// confirmed, unless the answer confirms nothing at all.
+			err = s.send(0, false, s.silence)
+		case <-tick.C:
+			if err = s.send(pglogrepl.LSN(s.confirmed.Load()), true, s.silence); err == nil && s.queue.full() {
+				err = s.yieldToShutdown(ctx)
+			}
+		}
+	}
+	return err
+}
+
+// yieldToShutdown fails if the server is shutting down, which a stream that is not being read would hold up for ever.
+func (s *stream) yieldToShutdown(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, s.reportEvery)
+	defer cancel()
+	if err := s.decoder.database.pool.PingContext(ctx); sqlState(err) == cannotConnectNow {
+		return err
+	}
+	return nil
+}
+
+// postgresEpoch is where the protocol's clock starts.
+var postgresEpoch = time.Date(2000, time.January, 1, 0, 0, 0, 0, time.UTC)
+
+// send reports how far the stream is received and confirmed. The message is
+// built here since pglogrepl would confirm all that is received in place of 0.
+func (s *stream) send(confirmed pglogrepl.LSN, wantReply bool, timeout time.Duration) error {
+	_, received, _ := s.queue.peek()
+	status := []byte{pglogrepl.StandbyStatusUpdateByteID}
+	for _, field := range []uint64{uint64(received), uint64(confirmed), uint64(confirmed), uint64(time.Since(postgresEpoch).Microseconds())} {
+		status = binary.BigEndian.AppendUint64(status, field)
+	}
+	if status = append(status, 0); wantReply {
+		status[len(status)-1] = 1
+	}
+	return s.write(&pgproto3.CopyData{Data: status}, timeout)
+}
+
+// write goes straight to the socket, which unlike the driver's connection may be read meanwhile.
+func (s *stream) write(message pgproto3.FrontendMessage, timeout time.Duration) error {
+	encoded, err := message.Encode(nil)
+	if err == nil {
+		err = s.conn.Conn().SetWriteDeadline(time.Now().Add(timeout))
+	}
+	if err == nil {
+		_, err = s.conn.Conn().Write(encoded)
+	}
+	return err
+}

@@ -1,0 +1,127 @@
+package postgres
+
+import (
+	"bytes"
+	"encoding/base64"
+	"encoding/hex"
+	"slices"
+	"strconv"
+
+	"github.com/rootstream/rootstream/services/internal/document"
+	"github.com/rootstream/rootstream/services/internal/model"
+)
+
+// appendJSON appends the JSON of a value that the server has printed under
+// sessionSettings. A nil text is NULL.
+func (t *dataType) appendJSON(dst, text []byte) []byte {
+	if text == nil {
+		return append(dst, document.Null...)
+	}
+	switch t.Family {
+	case model.Boolean:
+		return strconv.AppendBool(dst, string(text) == "t")
+	case model.Integer:
+		return append(dst, text...)
+	case model.Decimal:
+		return document.AppendDecimal(dst, text)
+	case model.Float:
+		bits := 64
+		if t.Precision == 24 {
+			bits = 32
+		}
+		if f, err := strconv.ParseFloat(string(text), bits); err == nil {
+			return document.AppendFloat(dst, f, bits)
+		}
+	case model.Binary:
+		return appendBytea(dst, bytes.TrimPrefix(text, []byte(`\x`)))
+	case model.DateTime, model.DateTimeOffset:
+		return appendTimestamp(dst, text)
+	case model.JSON:
+		return appendCompact(dst, text)
+	case model.Array:
+		return t.appendArray(dst, text)
+	}
+	return document.AppendString(dst, text)
+}
+
+func appendBytea(dst, digits []byte) []byte {
+	// A multiple of three bytes encodes without padding.
+	var chunk [192]byte
+	dst = append(dst, '"')
+	for part := range slices.Chunk(digits, 2*len(chunk)) {
+		n, _ := hex.Decode(chunk[:], part)
+		dst = base64.StdEncoding.AppendEncode(dst, chunk[:n])
+	}
+	return append(dst, '"')
+}
+
+// appendTimestamp turns "2024-02-29 13:05:00+00" into ISO 8601. The words
+// "infinity" and "BC" stay, in a form that PostgreSQL reads back.
+func appendTimestamp(dst, text []byte) []byte {
+	day, clock, finite := bytes.Cut(text, []byte(" "))
+	dst = append(append(dst, '"'), day...)
+	if finite {
+		clock, era, zoned := bytes.Cut(clock, []byte("+00"))
+		dst = append(append(dst, 'T'), clock...)
+		if zoned {
+			dst = append(append(dst, 'Z'), era...)
+		}
+	}
+	return append(dst, '"')
+}
+
+// appendCompact drops the space from JSON that the server has validated.
+func appendCompact(dst, text []byte) []byte {
+	quoted := false
+	for i := 0; i < len(text); i++ {
+		switch c := text[i]; {
+		case quoted && c == '\\' && i+1 < len(text):
+			dst = append(dst, c)
+			i++
+		case c == '"':
+			quoted = !quoted
+		case !quoted && c <= ' ':
+			continue
+		}
+		dst = append(dst, text[i])
+	}
+	return dst
+}
+
+// appendArray turns {{1,NULL},{"a b",2}} into nested arrays. Bounds that do not start at 1 are lost.
+func (t *dataType) appendArray(dst, text []byte) []byte {
+	var unescaped []byte
+	for i := max(bytes.IndexByte(text, '{'), 0); i < len(text); i++ {
+		switch text[i] {
+		case '{':
+			dst = append(dst, '[')
+		case '}':
+			dst = append(dst, ']')
+		case t.delimiter:
+			dst = append(dst, ',')
+		case '"':
+			// Unescaping never lengthens, and the slice must not be nil, which is NULL.
+			unescaped = slices.Grow(unescaped[:0], len(text)-i)
+			for i++; i < len(text)-1 && text[i] != '"'; i++ {
+				if text[i] == '\\' {
+					i++
+				}
+				unescaped = append(unescaped, text[i])
+			}
+			dst = t.element.appendJSON(dst, unescaped)
+		default:
+			start := i
+			for i+1 < len(text) && text[i+1] != t.delimiter && text[i+1] != '}' {
+				i++
+			}
+			element := text[start : i+1]
+			if string(element) == "NULL" {
+				element = nil
+			} else if t.element.Family == model.Decimal {
+				element = document.TrimDecimal(element)
+			}
+			dst = t.element.appendJSON(dst, element)
+		}
+	}
+	return dst
+}

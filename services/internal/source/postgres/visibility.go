@@ -1,0 +1,64 @@
+package postgres
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+)
+
+// A commit is in the stream before readers can see it: for a moment always, and
+// for as long as it takes while it waits for a synchronous standby. A document
+// read in between would stay stale, so no change is handed on before its commit
+// is visible. WAL positions cannot tell. Only a snapshot can.
+
+// A snapshot says which transactions had ended when it was taken. Its ids have 64 bits.
+type snapshot struct {
+	// xmax and all later ids had not ended, and neither had those in running.
+	xmax    int64
+	running []int64
+}
+
+func (d *database) snapshot(ctx context.Context) (s snapshot, err error) {
+	err = d.with(ctx, func(ctx context.Context, conn *pgx.Conn) error {
+		return conn.QueryRow(ctx, `SELECT pg_snapshot_xmax(s)::text::int8, ARRAY(SELECT pg_snapshot_xip(s)::text::int8)
+			FROM pg_current_snapshot() AS s`).Scan(&s.xmax, &s.running)
+	})
+	return s, err
+}
+
+// sees reports whether a commit is visible. The stream has only the low 32 bits
+// of its id, so the id meant is the one nearest to xmax.
+func (s snapshot) sees(xid uint32) bool {
+	full := s.xmax + int64(int32(xid-uint32(s.xmax)))
+	return full < s.xmax && !slices.Contains(s.running, full)
+}
+
+// await waits for a snapshot that meets a condition.
+func (d *database) await(ctx context.Context, holds func(snapshot) bool) error {
+	for delay := time.Millisecond; ; delay = min(2*delay, 200*time.Millisecond) {
+		s, err := d.snapshot(ctx)
+		if err != nil || holds(s) {
+			return err
+		}
+		if err := pause(ctx, delay); err != nil {
+			return err
+		}
+	}
+}
+
+// outwaitWriters returns once every transaction that has written so far has
+// ended. One of them may have a commit before a new slot's start, and not be visible yet.
+func (d *database) outwaitWriters(ctx context.Context) error {
+	var newest int64
+	err := d.with(ctx, func(ctx context.Context, conn *pgx.Conn) error {
+		return conn.QueryRow(ctx, "SELECT pg_current_xact_id()::text::int8").Scan(&newest)
+	})
+	if err != nil {
+		return err
+	}
+	return d.await(ctx, func(s snapshot) bool {
+		return s.xmax > newest && !slices.ContainsFunc(s.running, func(xid int64) bool { return xid < newest })
+	})
+}

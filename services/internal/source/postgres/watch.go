@@ -1,0 +1,152 @@
+package postgres
+
+import (
+	"context"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/rootstream/rootstream/services/internal/model"
+	"github.com/rootstream/rootstream/services/internal/query"
+	"github.com/rootstream/rootstream/services/internal/source"
+	"github.com/rootstream/rootstream/services/internal/source/sqlread"
+)
+
+// The stream says nothing when a table leaves a publication, is recreated, or
+// gains or loses a partition. So a position holds these facts, and the log
+// compares them with the catalog about once a second.
+
+// takesUsForStandby matches a synchronous_standby_names that our stream would satisfy.
+var takesUsForStandby = regexp.MustCompile(`(?i)(^|[\s,("])(\*|` + applicationName + `)($|[\s,)"])`)
+
+// captureShape changes when anything does that audit looks at.
+func captureShape(s server, r *relation) string {
+	var shape strings.Builder
+	_, _ = fmt.Fprint(&shape, s.synchronousStandbys, r.OID, r.Publications, r.obstacle(s))
+	for _, l := range r.Leaves {
+		_, _ = fmt.Fprint(&shape, " ", l.OID, l.Attachment)
+	}
+	return shape.String()
+}
+
+// audit fails if the stream may have left out changes since a place. Otherwise
+// it gives the subscription's tables as they are now, perhaps with more leaves.
+func (d *database) audit(ctx context.Context, subscription source.Subscription, at place) (server, []followed, error) {
+	names := tableNames(subscription)
+	s, relations, err := d.inspect(ctx, names)
+	if err != nil {
+		return s, nil, err
+	}
+	// Every table is withdrawn that must be, whatever else is wrong.
+	for _, r := range relations {
+		if r != nil && r.blocksWrites(s) != "" && (r.isPublished() || r.Publications[slotName(subscription.EntityID)] != "") {
+			if failure := d.withdraw(ctx, subscription.EntityID, s, r); err == nil || !model.IsFatal(failure) {
+				err = failure
+			}
+		}
+	}
+	if err != nil {
+		return s, nil, err
+	}
+	var tables []followed
+	for i, r := range relations {
+		was := at.table(names[i])
+		if fault := was.fault(s, r); fault != "" {
+			return s, nil, model.RebuildRequired.Issue("%s %s", names[i], fault).Fatal()
+		}
+		tables = append(tables, follow(names[i], r, was.Publication))
+	}
+	if takesUsForStandby.MatchString(s.synchronousStandbys) {
+		// Commits would wait for our confirmation, and we for them to become visible.
+		return s, nil, model.SourceUnavailable.Issue("synchronous_standby_names would make Rootstream a synchronous standby, and the application's commits would hang").
+			WithHint("Name the standbys in synchronous_standby_names, in place of * or %s. Rootstream reads no changes until then, and loses none.", applicationName).Transient()
+	}
+	return s, tables, nil
+}
+
+// fault says how a table has changed such that the stream is not the whole story, if it has.
+func (f *followed) fault(s server, r *relation) string {
+	switch {
+	case f == nil:
+		return "was not followed until now"
+	case r == nil || r.OID != f.OID:
+		return "was dropped, renamed or replaced"
+	case r.obstacle(s) != "":
+		return "can no longer be followed: " + r.obstacle(s)
+	case f.Membership == "" || r.Publications[f.Publication] != f.Membership:
+		return "has been out of publication " + f.Publication + ", or that was altered"
+	}
+	kept := 0
+	for _, l := range r.Leaves {
+		if attachment, known := f.Leaves[l.OID]; known && attachment == l.Attachment {
+			kept++
+		}
+	}
+	if kept < len(f.Leaves) {
+		return "has had a partition detached or dropped"
+	}
+	return ""
+}
+
+// watch audits the tables if they may have changed. It reports the rows of a new
+// partition as inserted, since it may have been attached with them, and counts them.
+func (l *log) watch(ctx context.Context, force bool, emit func(*source.Change)) (int, error) {
+	d := l.database
+	version, err := d.captures.Of(ctx, tableNames(l.subscription), d.shapes(captureShape))
+	if err != nil || version == l.audited && !force {
+		return 0, err
+	}
+	at := l.place()
+	_, tables, err := d.audit(ctx, l.subscription, at)
+	if err != nil {
+		return 0, err
+	}
+	count := 0
+	at.Tables = slices.Clone(at.Tables)
+	for i, now := range tables {
+		was := at.table(now.Name)
+		for oid := range now.Leaves {
+			if _, known := was.Leaves[oid]; known {
+				continue
+			}
+			rows, err := d.readLeaf(ctx, &l.subscription.Tables[i], oid, func(values [][]byte) {
+				emit(&source.Change{Table: i, Op: source.Insert, After: values})
+			})
+			if count += rows; err != nil {
+				return 0, err
+			}
+		}
+		*was = now
+	}
+	l.audited = version
+	l.at.Store(&at)
+	return count, nil
+}
+
+// readLeaf gives the carried columns of a partition's rows. It reads through the
+// parent, on which the login has its rights; the bounds spare the other partitions.
+func (d *database) readLeaf(ctx context.Context, table *query.Tracked, oid uint32, row func([][]byte)) (count int, err error) {
+	err = d.with(ctx, func(ctx context.Context, conn *pgx.Conn) error {
+		var bounds string
+		if err := conn.QueryRow(ctx, "SELECT coalesce(pg_get_partition_constraintdef($1), 'true')", oid).Scan(&bounds); err != nil {
+			return err
+		}
+		columns := make([]string, len(table.Carry))
+		for i, column := range table.Carry {
+			columns[i] = quote(column.Name)
+		}
+		statement := &sqlread.Statement{Columns: table.Carry, SQL: fmt.Sprintf("SELECT %s FROM %s WHERE tableoid = %d AND %s LIMIT %d",
+			strings.Join(columns, ", "), query.Postgres.QuoteTable(table.Name), oid, bounds, source.TransactionChanges+1)}
+		return classifyRead(d.types.fetch(ctx, conn, statement, nil, func(values [][]byte) error {
+			if count++; count > source.TransactionChanges {
+				return model.RebuildRequired.Issue("%s has a new partition of more than %d rows", table.Name, source.TransactionChanges).Fatal()
+			}
+			row(values)
+			return nil
+		}))
+	})
+	return count, err
+}
