@@ -1,0 +1,310 @@
+package postgres
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"net"
+	"net/url"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/rootstream/rootstream/integration/postgrestest"
+	"github.com/rootstream/rootstream/services/internal/model"
+	"github.com/rootstream/rootstream/services/internal/source"
+	"github.com/rootstream/rootstream/services/internal/source/sourcetest"
+)
+
+const ourSlot = " FROM pg_replication_slots WHERE slot_name = 'rootstream_e'"
+
+func TestSlotThatIsGoneOrRecreatedIsAGap(t *testing.T) {
+	s := newShop(t, things)
+	r := s.Subscribe("e", s.Track("t", "id"))
+	s.Exec("INSERT INTO t VALUES (1)", "SELECT pg_drop_replication_slot('rootstream_e')")
+	r.Gap(model.RebuildRequired)
+	s.Exec("SELECT pg_create_logical_replication_slot('rootstream_e', 'pgoutput')")
+	r.Gap(model.RebuildRequired)
+}
+
+func TestPositionOfAnotherServerIsAGap(t *testing.T) {
+	s := newShop(t, things)
+	r := s.Subscribe("e", s.Track("t", "id"))
+	start := r.At
+	for _, change := range []func(*place){func(p *place) { p.System = "1" }, func(p *place) { p.Timeline++ }, func(p *place) { p.LSN += 1 << 40 }} {
+		at, err := placeOf(start)
+		s.Must(err)
+		change(&at)
+		r.At = at.position()
+		r.Gap(model.RebuildRequired)
+	}
+}
+
+func TestSlotMovesOnlyAsFarAsIsConfirmed(t *testing.T) {
+	s := newShop(t, things, "CREATE TABLE other (id int)")
+	s = s.reopened(func(m *model.Source) { m.URL += "&wal_sender_timeout=4s" })
+	r := s.Subscribe("e", s.Track("t", "id"))
+	s.Must(r.Open())
+	s.Exec("INSERT INTO other VALUES (1)")
+	written := s.ask("pg_current_wal_lsn()")
+	s.Eventually("the slot of an idle table moves", func() bool {
+		_, _, err := r.Next(t.Context())
+		s.Must(err)
+		s.Must(r.Log.Confirm(t.Context(), r.At))
+		return s.ask("SELECT confirmed_flush_lsn >= '"+written+"'"+ourSlot) == "true"
+	})
+
+	saved := r.At
+	s.Exec("INSERT INTO t VALUES (1)")
+	written = s.ask("pg_current_wal_lsn()")
+	_, err := r.TryWindows()
+	s.Must(err)
+	s.until("SELECT bool_or(write_lsn >= '" + written + "') FROM pg_stat_replication")
+	r.Close()
+	r.At = saved
+	s.Equal("what was read and not confirmed", afterImages(r.Drain()), []string{"1"})
+}
+
+func TestBacklogWaitsOnTheServerAndKeepsTheConnection(t *testing.T) {
+	s := newShop(t, "CREATE TABLE t (id int)", "ALTER TABLE t REPLICA IDENTITY FULL")
+	s = s.reopened(func(m *model.Source) { m.URL += "&wal_sender_timeout=3s" })
+	r := s.Subscribe("e", s.Track("t", "id"))
+	s.Must(r.Open())
+	for _, rows := range []int{10, 20, source.WindowChanges + 1, 30} {
+		s.Exec(fmt.Sprintf("INSERT INTO t SELECT generate_series(1, %d)", rows))
+	}
+	queue := r.Log.(*log).stream.queue
+	s.Eventually("the queue is full", queue.full)
+	s.until("SELECT bool_or(reply_time > '" + s.ask("now() + '4s'") + "') FROM pg_stat_replication")
+	commits, _, err := queue.peek()
+	s.Must(err)
+	s.Equal("commits read ahead", len(commits), 3)
+
+	windows, err := r.TryWindows()
+	s.Must(err)
+	var sizes []int
+	for _, window := range windows {
+		sizes = append(sizes, len(window))
+	}
+	s.Equal("windows", sizes, []int{30, source.WindowChanges + 1, 30})
+}
+
+func TestNextAndMarkDoNotWaitForThePollInterval(t *testing.T) {
+	s := newShop(t, things, "CREATE TABLE other (id int)").reopened(func(m *model.Source) { m.PollInterval = time.Hour })
+	r := s.Subscribe("e", s.Track("t", "id"))
+	s.Equal("at first", r.Drain(), []sourcetest.Change{})
+	s.Exec("SET LOCAL synchronous_commit = off; INSERT INTO t VALUES (1)")
+	s.Equal("a commit that is not flushed yet", afterImages(r.Drain()), []string{"1"})
+	s.Exec("INSERT INTO other VALUES (1)")
+	s.Equal("a commit elsewhere", r.Drain(), []sourcetest.Change{})
+}
+
+// freezer relays connections to a server. Once frozen, those made so far stay open and carry nothing.
+func freezer(t *testing.T, server string) (address string, freeze func()) {
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { _ = listener.Close() })
+	var era atomic.Int64
+	relay := func(to io.Writer, from io.Reader, born int64) {
+		for buffer := make([]byte, 4096); ; {
+			n, err := from.Read(buffer)
+			if err != nil || era.Load() != born {
+				return
+			}
+			_, _ = to.Write(buffer[:n])
+		}
+	}
+	go func() {
+		for {
+			client, err := listener.Accept()
+			if err != nil {
+				return
+			}
+			upstream, err := net.Dial("tcp", server)
+			if err != nil {
+				_ = client.Close()
+				continue
+			}
+			context.AfterFunc(t.Context(), func() { _, _ = client.Close(), upstream.Close() })
+			go relay(upstream, client, era.Load())
+			go relay(client, upstream, era.Load())
+		}
+	}()
+	return listener.Addr().String(), func() { era.Add(1) }
+}
+
+func TestFrozenConnectionIsGivenUp(t *testing.T) {
+	s := newShop(t, things).reopened(func(m *model.Source) { m.URL += "&wal_sender_timeout=1s" })
+	r := s.Subscribe("e", s.Track("t", "id"))
+	server, err := url.Parse(s.Database.Settings.URL)
+	s.Must(err)
+	address, freeze := freezer(t, server.Host)
+	relayed, err := url.Parse("//" + address)
+	s.Must(err)
+	// The pool keeps its own copy of the settings, so only the stream goes through the relay.
+	_, err = fmt.Sscan(relayed.Port(), &s.Source.(*database).config.Port)
+	s.Must(err)
+	s.Must(r.Open())
+
+	freeze()
+	s.Exec("INSERT INTO t VALUES (1)")
+	s.Eventually("Next fails", func() bool {
+		_, _, err = r.Next(t.Context())
+		return err != nil
+	})
+	s.Fails(err, model.SourceUnavailable, false)
+	r.Close()
+	s.Equal("after connecting again", afterImages(r.Drain()), []string{"1"})
+}
+
+func TestSlotIsTakenFromAPredecessorAndFromNobodyElse(t *testing.T) {
+	s := newShop(t, things)
+	r := s.Subscribe("e", s.Track("t", "id"))
+	predecessor, err := s.Source.Open(t.Context(), r.Subscription, r.At)
+	s.Must(err)
+	defer predecessor.Close()
+	s.Exec("INSERT INTO t VALUES (1)")
+	s.Equal("changes", afterImages(r.Drain()), []string{"1"})
+	r.Close()
+
+	other := s.reopened(func(*model.Source) {})
+	other.Source.(*database).config.RuntimeParams = map[string]string{"application_name": "somebody"}
+	stranger, err := other.Source.Open(t.Context(), r.Subscription, r.At)
+	s.Must(err)
+	defer stranger.Close()
+	err = r.Open()
+	s.Fails(err, model.SourceUnavailable, false)
+	s.Equal("the error names the holder", strings.Contains(err.Error(), s.ask("SELECT active_pid"+ourSlot)), true)
+}
+
+func TestTransactionIDsAreWidenedAcrossEpochs(t *testing.T) {
+	const epoch = 1 << 32
+	s := snapshot{xmax: 3*epoch + 10, running: []int64{3*epoch - 2, 3*epoch + 5}}
+	for xid, want := range map[uint32]bool{epoch - 3: true, epoch - 2: false, 4: true, 5: false, 9: true, 10: false, 11: false} {
+		if s.sees(xid) != want {
+			t.Errorf("sees(%d) = %t", xid, !want)
+		}
+	}
+	if (snapshot{xmax: epoch - 1}).sees(3) {
+		t.Error("a transaction of the next epoch is visible")
+	}
+}
+
+func TestHealthWarnsAsWALPilesUp(t *testing.T) {
+	for _, test := range []struct {
+		slot slot
+		want []model.Code
+	}{
+		{slot{retained: 1 << 20, headroom: new(int64(1 << 30))}, nil},
+		{slot{retained: 1 << 30}, []model.Code{model.WALRetained}},
+		{slot{retained: 900 << 20, headroom: new(int64(100 << 20))}, []model.Code{model.RetentionRunningOut}},
+	} {
+		if got := codes(test.slot.health().Warnings); !slices.Equal(got, test.want) {
+			t.Errorf("%d bytes: got %v, want %v", test.slot.retained, got, test.want)
+		}
+	}
+}
+
+// The scenarios that change the server's settings share a cluster of their own.
+func TestServerTroubles(t *testing.T) {
+	cluster := postgrestest.Private(t, postgrestest.Options{Settings: map[string]string{"max_replication_slots": "2"}})
+	address := cluster.Database(t)
+	for _, test := range []struct {
+		name string
+		run  func(*shop, *sourcetest.Follower)
+	}{
+		{"commit held by an absent standby", testAbsentStandby},
+		{"any standby will do", testWildcardStandby},
+		{"slots run out", testSlotsRunOut},
+		{"WAL past the limit", testLostSlot},
+		{"shutdown and crash", func(s *shop, r *sourcetest.Follower) {
+			for i, end := range []func() error{cluster.Stop, cluster.Crash} {
+				// The shutdown must not wait for this change to be confirmed.
+				s.Must(r.Open())
+				s.Exec(fmt.Sprintf("INSERT INTO t VALUES (%d)", i))
+				s.Must(end())
+				_, err := r.TryWindows()
+				s.Fails(err, model.SourceUnavailable, false)
+				s.Must(cluster.Start())
+				s.Eventually("both pools have connected again", func() bool { return s.app.Ping() == nil && s.Source.Ping(s.T.Context()) == nil })
+				s.Equal("changes", afterImages(r.Drain()), []string{fmt.Sprint(i)})
+			}
+		}},
+	} {
+		t.Run(test.name, func(t *testing.T) {
+			s := shopAt(t, address, "DROP TABLE IF EXISTS t", things)
+			test.run(s, s.Subscribe("e", s.Track("t", "id")))
+		})
+	}
+}
+
+// set changes a setting of the server until the test ends, and waits for all its processes to have been told.
+func (s *shop) set(name, value string) {
+	s.T.Helper()
+	apply := func(value string) {
+		s.Exec("ALTER SYSTEM SET "+name+" = '"+value+"'", "SELECT pg_reload_conf()")
+		s.until("current_setting('" + name + "') = '" + value + "'")
+		s.Exec("CHECKPOINT")
+	}
+	was := s.ask("current_setting('" + name + "')")
+	s.T.Cleanup(func() { apply(was) })
+	apply(value)
+}
+
+func testAbsentStandby(s *shop, r *sourcetest.Follower) {
+	r.Drain()
+	s.set("synchronous_standby_names", "absent")
+	committed := make(chan error, 1)
+	go func() { committed <- s.Database.Exec("INSERT INTO t VALUES (1)") }()
+	s.until("SELECT count(*) = 1 FROM pg_stat_activity WHERE wait_event = 'SyncRep'")
+	s.Exec("SET LOCAL synchronous_commit = local; INSERT INTO t VALUES (2)")
+	s.Eventually("both commits are decoded", func() bool {
+		commits, _, _ := r.Log.(*log).stream.queue.peek()
+		return len(commits) == 2
+	})
+	before := r.At
+	changes, _, err := r.Next(s.T.Context())
+	s.Must(err)
+	s.Equal("changes while the first commit is invisible", changes, []sourcetest.Change{})
+	s.Equal("position", r.At, before)
+
+	s.set("synchronous_standby_names", "")
+	s.Must(<-committed)
+	s.Equal("once it is visible", afterImages(r.Drain()), []string{"1", "2"})
+}
+
+func testWildcardStandby(s *shop, r *sourcetest.Follower) {
+	s.set("synchronous_standby_names", "ANY 1 (*)")
+	s.Eventually("the log refuses to open", func() bool {
+		r.Close()
+		return model.HasCode(r.Open(), model.SourceUnavailable)
+	})
+}
+
+func testSlotsRunOut(s *shop, r *sourcetest.Follower) {
+	s.Subscribe("second", r.Subscription.Tables...)
+	_, err := s.Source.Subscribe(s.T.Context(), subscription("third", r.Subscription.Tables...))
+	s.Fails(err, model.ReplicationSlotsExhausted, true)
+	s.Equal("publications", s.ask("SELECT count(*) FROM pg_publication"), "2")
+}
+
+func testLostSlot(s *shop, r *sourcetest.Follower) {
+	s.Exec("INSERT INTO t VALUES (1)", "SELECT pg_switch_wal()")
+	health, err := s.Source.Health(s.T.Context(), r.Subscription, r.At)
+	s.Must(err)
+	s.Equal("WAL is retained", health.RetainedBytes > 0, true)
+
+	s.set("max_slot_wal_keep_size", "0")
+	s.Eventually("the slot is lost", func() bool {
+		s.Exec("UPDATE t SET link = link + 1", "SELECT pg_switch_wal()", "CHECKPOINT")
+		return s.ask("SELECT wal_status"+ourSlot) == "lost"
+	})
+	r.Gap(model.RetentionExceededResyncRequired)
+	health, err = s.Source.Health(s.T.Context(), r.Subscription, r.At)
+	s.Must(err)
+	s.Equal("stalled", health.Stalled != nil, true)
+}
