@@ -5,6 +5,7 @@ import (
 
 	"github.com/rootstream/rootstream/services/internal/model"
 	"github.com/rootstream/rootstream/services/internal/source"
+	"github.com/rootstream/rootstream/services/internal/source/postgres"
 	"github.com/rootstream/rootstream/services/internal/source/sqlite"
 	"github.com/rootstream/rootstream/services/internal/source/sqlserver"
 	"github.com/rootstream/rootstream/services/internal/target"
@@ -22,6 +23,8 @@ func openSource(settings model.Source) (source.Source, error) {
 	switch settings.Type {
 	case model.SourceSQLServerCDC, model.SourceSQLServerCT:
 		return sqlserver.Open(settings)
+	case model.SourcePostgres:
+		return postgres.Open(settings)
 	case model.SourceSQLite:
 		return sqlite.Open(settings)
 	}

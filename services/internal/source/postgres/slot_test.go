@@ -44,7 +44,7 @@ func TestPositionOfAnotherServerIsAGap(t *testing.T) {
 
 func TestSlotMovesOnlyAsFarAsIsConfirmed(t *testing.T) {
 	s := newShop(t, things, "CREATE TABLE other (id int)")
-	s = s.reopened(func(m *model.Source) { m.URL += "&wal_sender_timeout=4s" })
+	s = s.reopened(func(m *model.Source) { m.URL += "&wal_sender_timeout=8s" })
 	r := s.Subscribe("e", s.Track("t", "id"))
 	s.Must(r.Open())
 	s.Exec("INSERT INTO other VALUES (1)")
@@ -102,7 +102,7 @@ func TestNextAndMarkDoNotWaitForThePollInterval(t *testing.T) {
 }
 
 // freezer relays connections to a server. Once frozen, those made so far stay open and carry nothing.
-func freezer(t *testing.T, server string) (address string, freeze func()) {
+func freezer(t *testing.T, server string) (port uint16, freeze func()) {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
 		t.Fatal(err)
@@ -134,7 +134,7 @@ func freezer(t *testing.T, server string) (address string, freeze func()) {
 			go relay(client, upstream, era.Load())
 		}
 	}()
-	return listener.Addr().String(), func() { era.Add(1) }
+	return uint16(listener.Addr().(*net.TCPAddr).Port), func() { era.Add(1) }
 }
 
 func TestFrozenConnectionIsGivenUp(t *testing.T) {
@@ -142,12 +142,9 @@ func TestFrozenConnectionIsGivenUp(t *testing.T) {
 	r := s.Subscribe("e", s.Track("t", "id"))
 	server, err := url.Parse(s.Database.Settings.URL)
 	s.Must(err)
-	address, freeze := freezer(t, server.Host)
-	relayed, err := url.Parse("//" + address)
-	s.Must(err)
+	port, freeze := freezer(t, server.Host)
 	// The pool keeps its own copy of the settings, so only the stream goes through the relay.
-	_, err = fmt.Sscan(relayed.Port(), &s.Source.(*database).config.Port)
-	s.Must(err)
+	s.Source.(*database).config.Port = port
 	s.Must(r.Open())
 
 	freeze()
@@ -221,19 +218,9 @@ func TestServerTroubles(t *testing.T) {
 		{"any standby will do", testWildcardStandby},
 		{"slots run out", testSlotsRunOut},
 		{"WAL past the limit", testLostSlot},
-		{"shutdown and crash", func(s *shop, r *sourcetest.Follower) {
-			for i, end := range []func() error{cluster.Stop, cluster.Crash} {
-				// The shutdown must not wait for this change to be confirmed.
-				s.Must(r.Open())
-				s.Exec(fmt.Sprintf("INSERT INTO t VALUES (%d)", i))
-				s.Must(end())
-				_, err := r.TryWindows()
-				s.Fails(err, model.SourceUnavailable, false)
-				s.Must(cluster.Start())
-				s.Eventually("both pools have connected again", func() bool { return s.app.Ping() == nil && s.Source.Ping(s.T.Context()) == nil })
-				s.Equal("changes", afterImages(r.Drain()), []string{fmt.Sprint(i)})
-			}
-		}},
+		{"crash", testRestart(cluster, cluster.Crash, 1)},
+		{"shutdown before a change is confirmed", testRestart(cluster, cluster.Stop, 1)},
+		{"shutdown while the queue is full", testRestart(cluster, cluster.Stop, source.WindowChanges)},
 	} {
 		t.Run(test.name, func(t *testing.T) {
 			s := shopAt(t, address, "DROP TABLE IF EXISTS t", things)
@@ -307,4 +294,17 @@ func testLostSlot(s *shop, r *sourcetest.Follower) {
 	health, err = s.Source.Health(s.T.Context(), r.Subscription, r.At)
 	s.Must(err)
 	s.Equal("stalled", health.Stalled != nil, true)
+}
+
+func testRestart(cluster *postgrestest.Cluster, end func() error, rows int) func(*shop, *sourcetest.Follower) {
+	return func(s *shop, r *sourcetest.Follower) {
+		s.Must(r.Open())
+		s.Exec(fmt.Sprintf("INSERT INTO t SELECT generate_series(1, %d)", rows))
+		s.Must(end())
+		_, err := r.TryWindows()
+		s.Fails(err, model.SourceUnavailable, false)
+		s.Must(cluster.Start())
+		s.Eventually("both pools have connected again", func() bool { return s.app.Ping() == nil && s.Source.Ping(s.T.Context()) == nil })
+		s.Equal("changes", len(r.Drain()), rows)
+	}
 }

@@ -131,6 +131,9 @@ func (s *session) register(ctx context.Context, entityID string, needs []need) e
 			return err
 		}
 	}
+	if err := s.widenLog(ctx); err != nil {
+		return err
+	}
 	text, err := json.Marshal(needs)
 	if err != nil {
 		return err

@@ -139,6 +139,17 @@ func TestUnloggedChangesAreAGap(t *testing.T) {
 	}
 }
 
+func TestDroppedLogIsMadeAgain(t *testing.T) {
+	f := newFile(t, "wal", things)
+	r := f.Subscribe("e", f.Track("t", "id"))
+	f.Exec("DROP TABLE rootstream_log")
+	r.Gap(model.RebuildRequired)
+	r = f.Subscribe("e", f.Track("t", "id"))
+	f.Equal("rows in the new log", f.count("rootstream_log"), 1)
+	f.Exec("INSERT INTO t (id) VALUES (5)")
+	f.Equal("changes", r.Drain(), []sourcetest.Change{{Op: source.Insert, After: "5"}})
+}
+
 func TestRestoredFileIsAGap(t *testing.T) {
 	for name, restore := range map[string]func(copied, path string) error{
 		"renamed over it": os.Rename,

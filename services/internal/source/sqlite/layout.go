@@ -145,9 +145,6 @@ func (s *session) settle(ctx context.Context, v *survey) error {
 		return err
 	}
 	l := v.wanted
-	if err := s.widenLog(ctx, len(l.Carry)); err != nil {
-		return err
-	}
 	err := s.QueryRowContext(ctx, "INSERT INTO rootstream_layouts (table_name, installed, definition) VALUES (?, 1, '') RETURNING id", l.Table).Scan(&l.id)
 	if err != nil {
 		return err
@@ -168,11 +165,12 @@ func (s *session) settle(ctx context.Context, v *survey) error {
 	return s.exec(ctx, "INSERT INTO rootstream_log (layout, op) VALUES (?, ?)", l.id, opGap)
 }
 
-// widenLog gives the log room for the two images of so many columns. They have
-// no declared type, so that a value is kept exactly.
-func (s *session) widenLog(ctx context.Context, columns int) error {
-	var width int
-	err := s.QueryRowContext(ctx, "SELECT count(*) FROM pragma_table_info('rootstream_log') WHERE name GLOB 'before*'").Scan(&width)
+// widenLog gives the log room for the two images of the widest layout. Its columns
+// have no declared type, so that a value is kept exactly.
+func (s *session) widenLog(ctx context.Context) error {
+	var width, columns int
+	err := s.QueryRowContext(ctx, `SELECT (SELECT count(*) FROM pragma_table_info('rootstream_log') WHERE name GLOB 'before*'),
+		(SELECT coalesce(max(json_array_length(definition, '$.carry')), 0) FROM rootstream_layouts)`).Scan(&width, &columns)
 	for ; err == nil && width < columns; width++ {
 		err = s.exec(ctx, fmt.Sprintf("ALTER TABLE rootstream_log ADD COLUMN %s; ALTER TABLE rootstream_log ADD COLUMN %s", beforeColumn(width), afterColumn(width)))
 	}
