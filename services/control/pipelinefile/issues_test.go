@@ -77,7 +77,9 @@ func TestMistakes(t *testing.T) {
 		{"alias in its own anchor", "a: &a [*a]\n", []string{"1:8 no anchor before it"}},
 		{"alias bomb", bomb, []string{"6:20 larger than 4 MiB"}},
 		{"large", strings.Repeat("#", MaxSize+1), []string{"0:0 larger than 4 MiB"}},
-		{"deep brackets", "a: " + strings.Repeat("[", 100_000), []string{"1:43 nested more than 40"}},
+		{"many fields", strings.Repeat("a: {b: c}\n", 10_001), []string{"10001:2 more than 10000 entries"}},
+		{"many values", "a: [" + strings.Repeat("a,", 130_000) + "]", []string{"0:0 more than 250000"}},
+		{"deep brackets", "a: " + strings.Repeat("[", 10_000), []string{"1:43 nested more than 40"}},
 		{"deep lists", strings.Repeat("- ", 1000) + "a", []string{"1:81 nested more than 40"}},
 		{"deep JSON", strings.Repeat("[", 100) + strings.Repeat("]", 100), []string{"1:41 nested more than 40"}},
 	} {

@@ -22,7 +22,7 @@ func readYAML(text string) (*node, *model.Issue) {
 		return nil, issue
 	}
 	tokens := lexer.Tokenize(hideBraces(strings.Join(lines, "\n") + "\n"))
-	if issue := checkNesting(tokens); issue != nil {
+	if issue := checkShape(tokens); issue != nil {
 		return nil, issue
 	}
 	file, err := parser.Parse(tokens, 0, parser.AllowDuplicateMapKey())
@@ -113,10 +113,21 @@ var (
 
 func hideBraces(text string) string { return bracedName.ReplaceAllString(text, "$$\uFDD0${1}\uFDD1") }
 
-// checkNesting runs before the parser, whose time and stack grow with depth.
-func checkNesting(tokens token.Tokens) *model.Issue {
+// The parser's time grows with the square of a block's entries, and its stack with depth.
+const (
+	maxEntries = 10_000
+	maxTokens  = 250_000
+)
+
+// checkShape refuses what would keep the parser busy for long.
+func checkShape(tokens token.Tokens) *model.Issue {
+	if len(tokens) > maxTokens {
+		return new(model.LimitExceeded.Issue("the file has more than %d names, values and marks", maxTokens).
+			WithHint("Split it into several pipelines."))
+	}
+	type block struct{ column, entries int }
+	var blocks []block
 	var flow int
-	var columns []int
 	for _, t := range tokens {
 		switch t.Type {
 		case token.SequenceStartType, token.MappingStartType:
@@ -127,16 +138,20 @@ func checkNesting(tokens token.Tokens) *model.Issue {
 			if flow > 0 {
 				continue
 			}
-			column := t.Position.Column
+			here := block{t.Position.Column, 1}
 			if t.Type == token.MappingValueType && t.Prev != nil {
-				column = t.Prev.Position.Column
+				here.column = t.Prev.Position.Column
 			}
-			for len(columns) > 0 && columns[len(columns)-1] >= column {
-				columns = columns[:len(columns)-1]
+			for ; len(blocks) > 0 && blocks[len(blocks)-1].column >= here.column; blocks = blocks[:len(blocks)-1] {
+				if last := blocks[len(blocks)-1]; last.column == here.column {
+					here.entries += last.entries
+				}
 			}
-			columns = append(columns, column)
+			if blocks = append(blocks, here); here.entries > maxEntries {
+				return placed(placeOfToken(t), model.LimitExceeded.Issue("a list or a set of fields has more than %d entries", maxEntries))
+			}
 		}
-		if flow+len(columns) > maxNesting {
+		if flow+len(blocks) > maxNesting {
 			return tooDeep(placeOfToken(t))
 		}
 	}

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/rootstream/rootstream/services/control"
+	"github.com/rootstream/rootstream/services/internal/model"
 	"github.com/rootstream/rootstream/services/rootstream/client"
 	"github.com/rootstream/rootstream/services/rootstream/term"
 )
@@ -35,7 +36,11 @@ func (c *Apply) Run(ctx context.Context, s *Session) error {
 	return answer(s, plan, plan.Valid, func() {
 		if !plan.Valid {
 			file.showIssues(s.Err, plan.Issues)
-			s.Err.Line("%s was not applied: %s.", file.name, term.Red(tally(plan.Issues)))
+			if slices.ContainsFunc(plan.Issues, func(i model.Issue) bool { return i.Code == model.ControlUnavailable }) {
+				s.Err.Line("%s may not have been applied. Applying it again is safe.", file.name)
+			} else {
+				s.Err.Line("%s was not applied: %s.", file.name, term.Red(tally(plan.Issues)))
+			}
 			return
 		}
 		file.showIssues(s.Out, plan.Issues)

@@ -37,8 +37,8 @@ type Init struct {
 	Pipeline   string           `arg:"" optional:"" default:"main" help:"The name of the pipeline."`
 	SourceType model.SourceType `required:"" enum:"sqlserver-cdc,sqlserver-ct,postgres,sqlite" placeholder:"TYPE" help:"One of ${enum}."`
 	SourceURL  string           `required:"" env:"ROOTSTREAM_SOURCE_URL" placeholder:"URL" help:"The driver's connection string, or for sqlite a path. It is not saved."`
-	Schema     string           `xor:"what" help:"Draft a table entity for each table of this schema. Without --root, that is the default."`
-	Root       string           `xor:"what" placeholder:"TABLE" help:"Draft one Query entity from this table and its foreign keys."`
+	Schema     string           `help:"Look at this schema only. Without --root, each of its tables becomes a table entity."`
+	Root       string           `placeholder:"TABLE" help:"Draft one Query entity from this table and its foreign keys."`
 	TargetType model.TargetType `default:"nats-kv" enum:"couchbase,sqlserver,postgres,nats-kv,feed" help:"One of ${enum}."`
 	Output     string           `short:"o" placeholder:"FILE" help:"Write a new file in place of standard output."`
 	Remote
@@ -53,7 +53,7 @@ func (c *Init) Run(ctx context.Context, s *Session) error {
 	request := client.FileDraftRequest{
 		Pipeline: c.Pipeline, Schema: c.Schema, RootTable: c.Root,
 		Source: pipelinefile.Source{Type: c.SourceType, URL: c.SourceURL},
-		Target: &pipelinefile.Target{Type: c.TargetType},
+		Target: c.target(),
 	}
 	if c.SourceType == model.SourceSQLite {
 		request.Source.URL = absolute(c.SourceURL, ".")
@@ -79,6 +79,18 @@ func (c *Init) Run(ctx context.Context, s *Session) error {
 		s.Out.Line("Wrote %s with %s. Edit it, set any ${VARIABLE} that it names, then: %s", c.Output,
 			term.Count(len(draft.File.Entities), "entity"), term.Cyan("rootstream plan -f "+term.ShellWord(c.Output)))
 	})
+}
+
+// target has the fields that its type needs. The draft turns the secrets into variables.
+func (c *Init) target() *pipelinefile.Target {
+	const secret = "secret"
+	switch c.TargetType {
+	case model.TargetCouchbase:
+		return &pipelinefile.Target{Type: c.TargetType, URL: secret, Username: "rootstream", Password: secret, Bucket: c.Pipeline}
+	case model.TargetSQLServer, model.TargetPostgres:
+		return &pipelinefile.Target{Type: c.TargetType, URL: secret}
+	}
+	return &pipelinefile.Target{Type: c.TargetType}
 }
 
 func writeNew(path string, data []byte) error {

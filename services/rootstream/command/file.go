@@ -80,17 +80,6 @@ func (f loaded) placed(issues []model.Issue) []model.Issue {
 	return all
 }
 
-// refused is the plan of a file that was not saved: err's issues, if any, after its own.
-func (f loaded) refused(err error) (control.Plan, error) {
-	plan := control.Plan{Validation: control.Validation{Entities: []control.Change{}}, SQL: []string{}}
-	if refusal, ok := errors.AsType[*control.Refusal](err); ok {
-		plan.Issues = refusal.Issues
-	} else if err != nil {
-		return plan, err
-	}
-	return plan, nil
-}
-
 // place moves all of a validation's issues to their places in the file.
 func (f loaded) place(v *control.Validation) {
 	v.Issues = f.placed(v.Issues)

@@ -7,6 +7,7 @@ import (
 
 	"github.com/rootstream/rootstream/services/control"
 	"github.com/rootstream/rootstream/services/internal/model"
+	"github.com/rootstream/rootstream/services/rootstream/client"
 	"github.com/rootstream/rootstream/services/rootstream/term"
 )
 
@@ -103,7 +104,7 @@ func (c *Notifications) Run(ctx context.Context, s *Session) error {
 			if i > 0 {
 				s.Out.Line("")
 			}
-			s.Out.Line("%s %s", term.Dim(localTime(n.Time)), term.Bold(nameOf(control.EntityRef{Pipeline: n.Pipeline, Name: n.Entity}).String()))
+			s.Out.Line("%s %s", term.Dim(localTime(n.Time)), term.Bold(client.Name{Pipeline: n.Pipeline, Entity: n.Entity}.String()))
 			s.Out.Issue(model.Issue{Code: n.Code, Severity: n.Level, Message: n.Message, Hint: n.Hint}, nil)
 		}
 		if page.More {

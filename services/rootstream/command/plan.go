@@ -2,6 +2,7 @@ package command
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"strings"
 
@@ -40,7 +41,7 @@ func (c *Plan) Run(ctx context.Context, s *Session) error {
 		showChanges(s.Out, plan, false)
 		switch {
 		case !plan.Valid:
-			s.Out.Line("It cannot be applied: %s.", term.Red(tally(plan.Issues)))
+			s.Out.Line("The plan has %s. Nothing was changed.", term.Red(tally(plan.Issues)))
 		case changesNothing(plan):
 			s.Out.Line("Nothing would change.")
 		default:
@@ -52,21 +53,22 @@ func (c *Plan) Run(ctx context.Context, s *Session) error {
 // submit sends a file, unless it has errors of its own. A refusal becomes a plan
 // that is not valid, and every issue gets its place in the file.
 func (r Remote) submit(ctx context.Context, s *Session, file loaded, send func(*client.Client) (control.Plan, error)) (plan control.Plan, err error) {
+	defer file.place(&plan.Validation)
 	if model.HasErrors(file.Issues) {
-		plan, _ = file.refused(nil)
-		plan.Issues = file.CheckStatements()
-		file.place(&plan.Validation)
-		return plan, nil
+		return refusedPlan(file.CheckStatements()), nil
 	}
 	server, err := r.connect(s)
 	if err == nil {
 		plan, err = during(ctx, s, saying("Checking the source and the target"), func() (control.Plan, error) { return send(server) })
 	}
-	if err != nil {
-		plan, err = file.refused(err)
+	if refusal, ok := errors.AsType[*control.Refusal](err); ok {
+		return refusedPlan(refusal.Issues), nil
 	}
-	file.place(&plan.Validation)
 	return plan, err
+}
+
+func refusedPlan(issues []model.Issue) control.Plan {
+	return control.Plan{Validation: control.Validation{Issues: issues, Entities: []control.Change{}}, SQL: []string{}}
 }
 
 func showScript(p *term.Printer, statements []string, complete bool) {

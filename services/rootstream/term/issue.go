@@ -16,9 +16,9 @@ type File struct {
 
 // Issue writes an issue with its hint. Given the file, it shows the place too.
 func (p *Printer) Issue(issue model.Issue, file *File) {
-	severity := Red("error")
-	if issue.Severity == model.SeverityWarning {
-		severity = Yellow("warning")
+	severity := Yellow(strings.ToLower(string(issue.Severity)))
+	if issue.Severity == model.SeverityError {
+		severity = Red("error")
 	}
 	var place string
 	switch at := issue.Location; {
