@@ -3,11 +3,14 @@ package pipelinefile
 import (
 	"os"
 	"path/filepath"
+	"reflect"
 	"strings"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
 	"pgregory.net/rapid"
+
+	"github.com/rootstream/rootstream/services/internal/model"
 )
 
 func TestExportIsWhatApplyTakes(t *testing.T) {
@@ -71,5 +74,25 @@ func TestExamplePipelines(t *testing.T) {
 				t.Error(brief(issues))
 			}
 		})
+	}
+}
+
+func TestTheManualNamesEveryField(t *testing.T) {
+	text, err := os.ReadFile("../../../docs/pipeline-file.md")
+	if err != nil {
+		t.Fatal(err)
+	}
+	manual := string(text)
+	_, example, _ := strings.Cut(manual, "```yaml\n")
+	example, _, _ = strings.Cut(example, "```")
+	if issues := mustParse(t, example, shopVariables).CheckStatements(); len(issues) > 0 {
+		t.Error(brief(issues))
+	}
+	for _, fields := range []any{File{}, Source{}, Target{}, Entity{}, Level{}, Destination{}, KeyMapping{}, Schedule{}, model.Options{}} {
+		for _, name := range fieldNames(reflect.TypeOf(fields)) {
+			if !strings.Contains(manual, "`"+name+"`") {
+				t.Errorf("the manual lacks %s", name)
+			}
+		}
 	}
 }
