@@ -10,7 +10,6 @@ import (
 
 	"github.com/rootstream/rootstream/services/control"
 	"github.com/rootstream/rootstream/services/control/pipelinefile"
-	"github.com/rootstream/rootstream/services/internal/model"
 	"github.com/rootstream/rootstream/services/internal/store"
 )
 
@@ -69,24 +68,9 @@ func (c *Client) Apply(ctx context.Context, f *pipelinefile.File, o control.Appl
 	return call[control.Plan](ctx, c, onFiles("apply", f).flag("start", o.Start).flag("resync", o.Resync).flag("prune", o.Prune))
 }
 
-// FileDraftRequest is TEMP.
-type FileDraftRequest struct {
-	Pipeline  string               `json:"pipeline"`
-	Source    pipelinefile.Source  `json:"source"`
-	Target    *pipelinefile.Target `json:"target,omitempty"`
-	Schema    string               `json:"schema,omitempty"`
-	RootTable string               `json:"rootTable,omitempty"`
-}
-
-// FileDraft is TEMP.
-type FileDraft struct {
-	File   pipelinefile.File `json:"file"`
-	Issues []model.Issue     `json:"issues"`
-}
-
 // Draft makes a file from a source's catalog.
-func (c *Client) Draft(ctx context.Context, draft FileDraftRequest) (FileDraft, error) {
-	return call[FileDraft](ctx, c, onFiles("draft", draft))
+func (c *Client) Draft(ctx context.Context, draft control.FileDraftRequest) (control.FileDraft, error) {
+	return call[control.FileDraft](ctx, c, onFiles("draft", draft))
 }
 
 // Export gives the file of a pipeline, with all of its entities or one.

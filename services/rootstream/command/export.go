@@ -7,9 +7,9 @@ import (
 	"io/fs"
 	"os"
 
+	"github.com/rootstream/rootstream/services/control"
 	"github.com/rootstream/rootstream/services/control/pipelinefile"
 	"github.com/rootstream/rootstream/services/internal/model"
-	"github.com/rootstream/rootstream/services/rootstream/client"
 	"github.com/rootstream/rootstream/services/rootstream/term"
 )
 
@@ -50,7 +50,7 @@ func (c *Init) Run(ctx context.Context, s *Session) error {
 	if err != nil {
 		return err
 	}
-	request := client.FileDraftRequest{
+	request := control.FileDraftRequest{
 		Pipeline: c.Pipeline, Schema: c.Schema, RootTable: c.Root,
 		Source: pipelinefile.Source{Type: c.SourceType, URL: c.SourceURL},
 		Target: c.target(),
@@ -58,7 +58,7 @@ func (c *Init) Run(ctx context.Context, s *Session) error {
 	if c.SourceType == model.SourceSQLite {
 		request.Source.URL = absolute(c.SourceURL, ".")
 	}
-	draft, err := during(ctx, s, saying("Reading the catalog"), func() (client.FileDraft, error) { return server.Draft(ctx, request) })
+	draft, err := during(ctx, s, saying("Reading the catalog"), func() (control.FileDraft, error) { return server.Draft(ctx, request) })
 	if err != nil {
 		return err
 	}

@@ -45,7 +45,7 @@ func (d *demo) copyShop(ctx context.Context, js jetstream.JetStream) (err error)
 // layOut gives an order's JSON a line for its own fields, and one for each item below it.
 func layOut(body []byte) []string {
 	return strings.Split(strings.NewReplacer(
-		`{"id"`, "{\n  \"id\"", `,"lines":[`, ",\n  \"lines\": [\n    ", `},{`, "},\n    {", `],"shipment":`, "\n  ],\n  \"shipment\": ", `}}`, "}\n}",
+		`{"id":`, "{\n  \"id\": ", `,"lines":[`, ",\n  \"lines\": [\n    ", `},{`, "},\n    {", `],"shipment":`, "\n  ],\n  \"shipment\": ", `}}`, "}\n}",
 		`":`, `": `, `,"`, `, "`,
 	).Replace(string(body)), "\n")
 }
