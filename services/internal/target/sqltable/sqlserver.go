@@ -75,7 +75,7 @@ func (r readers) drain(rows *sql.Rows, err error) error {
 func (s *sqlServer) read(ctx context.Context, statement string, args []any, r readers) error {
 	bounded, cancel := context.WithTimeout(ctx, statementTimeout)
 	defer cancel()
-	return classifySQLServer(ctx, r.drain(s.pool.QueryContext(bounded, statement, args...))) //nolint:rowserrcheck // drain checks.
+	return classifySQLServer(ctx, r.drain(s.pool.QueryContext(bounded, statement, args...)))
 }
 
 // transact runs work in a transaction. The commit is a round trip of its own,
@@ -130,7 +130,7 @@ func (s *sqlServer) apply(ctx context.Context, l *layout, deletes, writes []row,
 				}
 				return err
 			},
-		}.drain(tx.QueryContext(bounded, statement, args...)) //nolint:rowserrcheck // drain checks.
+		}.drain(tx.QueryContext(bounded, statement, args...))
 		if err == nil && now.signature != l.table.signature {
 			return errReshaped
 		}
