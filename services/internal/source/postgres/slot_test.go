@@ -138,7 +138,8 @@ func freezer(t *testing.T, server string) (port uint16, freeze func()) {
 }
 
 func TestFrozenConnectionIsGivenUp(t *testing.T) {
-	s := newShop(t, things).reopened(func(m *model.Source) { m.URL += "&wal_sender_timeout=1s" })
+	patient := newShop(t, things)
+	s := patient.reopened(func(m *model.Source) { m.URL += "&wal_sender_timeout=1s" })
 	r := s.Subscribe("e", s.Track("t", "id"))
 	server, err := url.Parse(s.Database.Settings.URL)
 	s.Must(err)
@@ -155,6 +156,7 @@ func TestFrozenConnectionIsGivenUp(t *testing.T) {
 	})
 	s.Fails(err, model.SourceUnavailable, false)
 	r.Close()
+	s.Source = patient.Source
 	s.Equal("after connecting again", afterImages(r.Drain()), []string{"1"})
 }
 
