@@ -117,9 +117,6 @@ func bind(spec target.Spec, t *table) (*layout, []model.Issue) {
 			continue
 		}
 		b.to = t.columns[j]
-		if b.from.Family == model.Other && b.from.base == "money" && b.to.base == "money" && b.to.engine == query.Postgres {
-			b.to.Family = model.Other // The source gives the amount with its currency sign.
-		}
 		switch {
 		case b.to.computed:
 			issues = append(issues, model.IncompatibleDataTypes.Issue("column %q of table %s is set by the database alone", b.to.name, t.name))

@@ -17,7 +17,7 @@ import (
 // These match ISO 8601, and the variants that PostgreSQL and SQLite print.
 var (
 	clockText  = regexp.MustCompile(`^([01]\d|2[0-4]):([0-5]\d)(?::([0-5]\d)(?:\.(\d{1,9}))?)?$`)
-	momentText = regexp.MustCompile(`^([+-]?\d{4,7})-(\d\d)-(\d\d)(?:[T ]([\d:.]+)(Z|[+-]\d\d(?::[0-5]\d){0,2})?)?( BC)?$`)
+	momentText = regexp.MustCompile(`^(\d{4,7})-(\d\d)-(\d\d)(?:[T ]([\d:.]+)(Z|[+-]\d\d(?::[0-5]\d){0,2})?)?( BC)?$`)
 )
 
 var (
@@ -76,16 +76,6 @@ func atoi(digits string) int {
 	return n
 }
 
-// infinity gives a document's spelling of an endless date, or "".
-func infinity(text string) string {
-	for _, spelling := range []string{"Infinity", "-Infinity"} {
-		if strings.EqualFold(text, spelling) {
-			return spelling
-		}
-	}
-	return ""
-}
-
 func clockOf(t time.Time) time.Duration {
 	hour, minute, second := t.Clock()
 	return time.Duration((hour*60+minute)*60+second)*time.Second + time.Duration(t.Nanosecond())
@@ -122,11 +112,11 @@ func (t columnType) encodeClock(text string) (string, error) {
 }
 
 func (t columnType) encodeMoment(text string) (string, error) {
-	if endless := infinity(text); endless != "" {
+	if text == "infinity" || text == "-infinity" {
 		if t.engine == query.TSQL {
 			return "", errOutsideYears
 		}
-		return strings.ToLower(endless), nil
+		return text, nil
 	}
 	moment, zoned, ok := parseMoment(text)
 	_, offset := moment.Zone()
@@ -142,25 +132,30 @@ func (t columnType) encodeMoment(text string) (string, error) {
 	case t.engine == query.Postgres || offset%60 != 0:
 		moment = moment.UTC()
 	}
-	layout := document.TimeLayout(t.Family)
-	switch year := moment.Year(); {
-	case t.engine == query.TSQL && (year < 1 || year > 9999):
+	if year := moment.Year(); t.engine == query.TSQL && (year < 1 || year > 9999) {
 		return "", errOutsideYears
-	case year < 1:
-		return fmt.Sprintf("%04d%s BC", 1-year, moment.Format(strings.TrimPrefix(layout, "2006"))), nil
 	}
-	return moment.Format(layout), nil
+	return formatMoment(moment, t.Family), nil
+}
+
+// formatMoment writes ISO 8601, but for PostgreSQL's way with the years before 1.
+func formatMoment(moment time.Time, family model.Family) string {
+	layout := document.TimeLayout(family)
+	if year := moment.Year(); year < 1 {
+		return fmt.Sprintf("%04d%s BC", 1-year, moment.Format(strings.TrimPrefix(layout, "2006")))
+	}
+	return moment.Format(layout)
 }
 
 // renderMoment appends a column's text for a date or time as its source would write it.
 func (b *binding) renderMoment(dst []byte, text string) []byte {
 	moment, _, ok := parseMoment(text)
 	if !ok {
-		return document.AppendString(dst, cmp.Or(infinity(text), text))
+		return document.AppendString(dst, text)
 	}
 	family := b.to.Family
 	if b.from.Family == model.Date && clockOf(moment) == 0 {
 		family = model.Date
 	}
-	return document.AppendTime(dst, moment, family)
+	return document.AppendString(dst, formatMoment(moment, family))
 }

@@ -16,15 +16,10 @@ func (s postgresSQL) name() string { return query.Postgres.QuoteTable(s.table.na
 
 func (s postgresSQL) column(i int) string { return query.Postgres.Quote(s.bindings[i].to.name) }
 
-// through is the cast by which a type's text is read and written without regard to locale or delimiter.
+// through casts an array to text[], whose literal has the same delimiter for every type.
 func (s postgresSQL) through(i int) string {
-	switch to := s.bindings[i].to; {
-	case to.Family == model.Array && to.element.base == "money":
-		return "::numeric[]"
-	case to.Family == model.Array:
+	if s.bindings[i].to.Family == model.Array {
 		return "::text[]"
-	case to.base == "money" && to.Family == model.Decimal:
-		return "::numeric"
 	}
 	return ""
 }

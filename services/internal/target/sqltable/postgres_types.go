@@ -25,7 +25,6 @@ var postgresTypes = map[string]model.Type{
 	"integer":          {Family: model.Integer, Precision: 10},
 	"bigint":           {Family: model.Integer, Precision: 19},
 	"numeric":          {Family: model.Decimal},
-	"money":            {Family: model.Decimal, Precision: 19, Scale: 2},
 	"real":             {Family: model.Float, Precision: 24},
 	"double precision": {Family: model.Float, Precision: 53},
 	"text":             {Family: model.Text},
@@ -43,7 +42,7 @@ var postgresTypes = map[string]model.Type{
 
 // postgresOpaque are the other types that every PostgreSQL server has.
 var postgresOpaque = []string{
-	"interval", "timetz", "bit", "varbit", "xml", "inet", "cidr", "macaddr", "macaddr8", "tsvector", "tsquery",
+	"money", "interval", "timetz", "bit", "varbit", "xml", "inet", "cidr", "macaddr", "macaddr8", "tsvector", "tsquery",
 	"point", "line", "lseg", "box", "path", "polygon", "circle", "pg_lsn", "oid", "jsonpath",
 	"int4range", "int8range", "numrange", "daterange", "tsrange", "tstzrange",
 }
@@ -102,6 +101,8 @@ func (p *postgres) typeFor(from columnType, key bool) columnType {
 			return arrayOf(p.typeFor(items, false))
 		}
 		return postgresType("text[]")
+	case from.padded() && from.Length == 0:
+		return postgresType("text") // Its padding has no length to be restored from.
 	case from.engine == query.Postgres && builtIn && declaration.MatchString(from.Name):
 		return postgresType(from.Name)
 	}
