@@ -11,7 +11,8 @@ import (
 )
 
 type demonstrate struct {
-	Once bool `help:"Make a burst of changes, compare the target with the source, and exit with 0 or 1."`
+	Once   bool   `help:"Make a burst of changes, compare the target with the source, and exit with 0 or 1."`
+	Listen string `env:"ROOTSTREAM_LISTEN" default:"127.0.0.1:1717" help:"The address of REST. If it is taken, and with --once, a free port is used."`
 }
 
 func (c *demonstrate) Run(ctx context.Context, s *command.Session) error {
@@ -20,7 +21,7 @@ func (c *demonstrate) Run(ctx context.Context, s *command.Session) error {
 		options.Out = s.Err
 	}
 	if !c.Once {
-		return demo.Live(ctx, options, s.DataDir)
+		return demo.Live(ctx, options, c.Listen, s.DataDir)
 	}
 	comparison, err := demo.Once(ctx, options)
 	switch {

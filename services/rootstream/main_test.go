@@ -111,10 +111,13 @@ func await(ts *testscript.TestScript, _ bool, args []string) {
 	}
 }
 
-// setfrom VARIABLE FILE [FIELD] sets a variable to a file's text, or to the first such field of a JSON log.
+// setfrom VARIABLE FILE [address|FIELD] sets a variable to a file's text, to the host
+// and port of the URL in it, or to the first such field of a JSON log.
 func setFrom(ts *testscript.TestScript, _ bool, args []string) {
 	value := strings.TrimSpace(ts.ReadFile(args[1]))
-	if len(args) > 2 {
+	if len(args) > 2 && args[2] == "address" {
+		value = strings.TrimPrefix(value, "http://")
+	} else if len(args) > 2 {
 		_, value, _ = strings.Cut(value, `"`+args[2]+`":"`)
 		value, _, _ = strings.Cut(value, `"`)
 	}

@@ -206,7 +206,7 @@ func (d *decoder) scalar(n *node, p path, into reflect.Value) {
 		}
 	case into.Kind() == reflect.Int:
 		limits := ranges[p[len(p)-1].field]
-		if number, err := strconv.ParseInt(strings.ReplaceAll(word, "_", ""), 10, 64); err != nil || number < limits[0] || number > limits[1] {
+		if number, err := strconv.ParseInt(strings.TrimSuffix(strings.ReplaceAll(word, "_", ""), ".0"), 10, 64); err != nil || number < limits[0] || number > limits[1] {
 			refuse("a whole number from "+strconv.FormatInt(limits[0], 10)+" to "+strconv.FormatInt(limits[1], 10),
 				"Write digits alone, or leave the field out for its default.")
 		} else {

@@ -47,10 +47,35 @@ func readNodes(text string) (*node, *model.Issue) {
 		return readJSON(text)
 	}
 	root, issue := readYAML(text)
-	if issue != nil && issue.Code != model.LimitExceeded && looksLikeJSON.MatchString(text) {
+	if issue == nil && root.kind == object || issue != nil && issue.Code == model.LimitExceeded {
+		return root, issue
+	}
+	if pasted := pastingMistake(text); pasted != nil {
+		return nil, pasted
+	}
+	if looksLikeJSON.MatchString(text) {
 		return nil, notJSON
 	}
 	return root, issue
+}
+
+// pastingMistakes are what a page or an editor leaves in a text. The group of each pattern is its place.
+var pastingMistakes = []struct {
+	pattern       *regexp.Regexp
+	message, hint string
+}{
+	{regexp.MustCompile("(?m)^(```)"), "the file holds a Markdown code fence", "Remove the lines that begin with ```."},
+	{regexp.MustCompile(`(?m)^[ -]*\w+:(\x{a0})`), "a no-break space follows the colon", "Replace every no-break space by a plain one."},
+	{regexp.MustCompile(`(?m)^[ \t]*(//)`), "neither YAML nor JSON has such comments", "Remove it, or begin it with #."},
+}
+
+func pastingMistake(text string) *model.Issue {
+	for _, mistake := range pastingMistakes {
+		if match := mistake.pattern.FindStringSubmatchIndex(text); match != nil {
+			return placed(endOf(text[:match[2]]), model.InvalidDefinition.Issue("%s", mistake.message).WithHint("%s", mistake.hint))
+		}
+	}
+	return nil
 }
 
 func decodeFile(root *node, variables Variables) (f File, _ []model.Issue) {

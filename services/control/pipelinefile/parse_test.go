@@ -154,7 +154,7 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 		"tabs around values":   replace("username: app", "username:\tapp\t# who", "bucket: shop\n", "bucket: shop\t\n\t\n\t# note\n"),
 		"letter case": replace("sqlserver-cdc", "SqlServer-CDC", "type: couchbase", "type: Couchbase", "persistToMajority", "PERSISTTOMAJORITY",
 			"ONE", "one", "Sql,", "SQL,", "OMIT", "omit", "evolve", "Evolve", "FAIL", "fail", "reconcile", "RECONCILE", "true", "True"),
-		"other spellings":    replace("enableCapture: true", "enableCapture: yes", "1000", "1_000", "250ms", "0.25 s", ": 6", `: "6"`, "007}", "!!str 007}"),
+		"other spellings":    replace("enableCapture: true", "enableCapture: yes", "1000", "1_000", "250ms", "0.25 s", ": 6", `: "6"`, ": 3", ": 3.0", "007}", "!!str 007}"),
 		"anchors and merges": replace("    target:\n      scope: sales\n", "    target:\n      <<: &sales {scope: sales, collection: other}\n", "{scope: sales, collection: customers", "{<<: *sales, collection: customers"),
 		"JSON":               string(asJSON),
 		"JSON with tabs":     "\uFEFF" + strings.ReplaceAll(indented.String(), "\n", "\r\n"),

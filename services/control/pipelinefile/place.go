@@ -78,6 +78,8 @@ func fieldOf(code model.Code) string {
 	switch code {
 	case model.KeyNotProjected, model.KeyNotPlainColumn, model.KeyNotUnique, model.RootKeyNullable:
 		return "key"
+	case model.SQLError:
+		return "query"
 	case model.ParentLinkMissing:
 		return "parentLink"
 	case model.RootKeyNotMapped:

@@ -73,10 +73,6 @@ func jsonSyntax(text string) *model.Issue {
 	if !ok {
 		return nil
 	}
-	at := model.Location{Line: 1, Column: 1}
-	for _, c := range text[:max(syntax.Offset-1, 0)] {
-		at = advance(at, c)
-	}
-	return placed(at, model.InvalidDefinition.Issue("the file is not valid JSON: %v", syntax).
+	return placed(endOf(text[:max(syntax.Offset-1, 0)]), model.InvalidDefinition.Issue("the file is not valid JSON: %v", syntax).
 		WithHint("Check the commas, quotes and brackets up to this place."))
 }

@@ -83,6 +83,15 @@ func advance(at model.Location, r rune) model.Location {
 	return model.Location{Line: at.Line, Column: at.Column + 1}
 }
 
+// endOf is the place that follows a text.
+func endOf(text string) model.Location {
+	at := model.Location{Line: 1, Column: 1}
+	for _, r := range text {
+		at = advance(at, r)
+	}
+	return at
+}
+
 func placed(at model.Location, issue model.Issue) *model.Issue {
 	issue.Location = &at
 	return &issue

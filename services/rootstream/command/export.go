@@ -34,13 +34,14 @@ func (c *Export) Run(ctx context.Context, s *Session) error {
 
 // Init drafts a pipeline file from a source's catalog.
 type Init struct {
-	Pipeline   string           `arg:"" optional:"" default:"main" help:"The name of the pipeline."`
-	SourceType model.SourceType `required:"" enum:"sqlserver-cdc,sqlserver-ct,postgres,sqlite" placeholder:"TYPE" help:"One of ${enum}."`
-	SourceURL  string           `required:"" env:"ROOTSTREAM_SOURCE_URL" placeholder:"URL" help:"The driver's connection string, or for sqlite a path. It is not saved."`
-	Schema     string           `help:"Look at this schema only. Without --root, each of its tables becomes a table entity."`
-	Root       string           `placeholder:"TABLE" help:"Draft one Query entity from this table and its foreign keys."`
-	TargetType model.TargetType `default:"nats-kv" enum:"couchbase,sqlserver,postgres,nats-kv,feed" help:"One of ${enum}."`
-	Output     string           `short:"o" placeholder:"FILE" help:"Write a new file in place of standard output."`
+	Pipeline      string           `arg:"" optional:"" default:"main" help:"The name of the pipeline."`
+	SourceType    model.SourceType `required:"" enum:"sqlserver-cdc,sqlserver-ct,postgres,sqlite" placeholder:"TYPE" help:"One of ${enum}."`
+	SourceURL     string           `required:"" env:"ROOTSTREAM_SOURCE_URL" placeholder:"URL" help:"The driver's connection string, or for sqlite a path. It is not saved."`
+	EnableCapture bool             `help:"Set enableCapture in the draft, so that Rootstream turns capture on by itself."`
+	Schema        string           `help:"Look at this schema only. Without --root, each of its tables becomes a table entity."`
+	Root          string           `placeholder:"TABLE" help:"Draft one Query entity from this table and its foreign keys."`
+	TargetType    model.TargetType `default:"nats-kv" enum:"couchbase,sqlserver,postgres,nats-kv,feed" help:"One of ${enum}."`
+	Output        string           `short:"o" placeholder:"FILE" help:"Write a new file in place of standard output."`
 	Remote
 }
 
@@ -52,7 +53,7 @@ func (c *Init) Run(ctx context.Context, s *Session) error {
 	}
 	request := control.FileDraftRequest{
 		Pipeline: c.Pipeline, Schema: c.Schema, RootTable: c.Root,
-		Source: pipelinefile.Source{Type: c.SourceType, URL: c.SourceURL},
+		Source: pipelinefile.Source{Type: c.SourceType, URL: c.SourceURL, EnableCapture: c.EnableCapture},
 		Target: c.target(),
 	}
 	if c.SourceType == model.SourceSQLite {

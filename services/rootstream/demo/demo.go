@@ -10,7 +10,6 @@ import (
 	"net"
 	"os"
 	"path/filepath"
-	"strings"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -64,8 +63,8 @@ func Once(ctx context.Context, o Options) (comparison Comparison, err error) {
 
 // Live tells the story, and keeps the shop busy until ctx ends. Meanwhile the
 // clients that look in the data directory find it, unless a server is there.
-func Live(ctx context.Context, o Options, clients datadir.Dir) error {
-	listen := strings.TrimPrefix(client.DefaultURL, "http://")
+// If the address to listen on is taken, it picks a free port.
+func Live(ctx context.Context, o Options, listen string, clients datadir.Dir) error {
 	if probe, err := new(net.ListenConfig).Listen(ctx, "tcp", listen); err != nil || probe.Close() != nil {
 		listen = anyPort
 	}
