@@ -18,11 +18,11 @@ var ownTables = []string{"rootstream_log", "rootstream_layouts", "rootstream_sub
 // row from the one that gets its id after the file is restored from a copy.
 func enableStatements(table string) []string {
 	return []string{
-		"CREATE TABLE IF NOT EXISTS rootstream_log (id INTEGER PRIMARY KEY AUTOINCREMENT, stamp INTEGER DEFAULT (random()), layout INTEGER, op INTEGER, changed TEXT)",
-		"CREATE TABLE IF NOT EXISTS rootstream_layouts (id INTEGER PRIMARY KEY AUTOINCREMENT, table_name TEXT COLLATE NOCASE, installed INTEGER, definition TEXT)",
-		"CREATE TABLE IF NOT EXISTS rootstream_subscribers (entity TEXT PRIMARY KEY, confirmed INTEGER, needs TEXT)",
-		"CREATE TABLE IF NOT EXISTS rootstream_tables (name TEXT PRIMARY KEY COLLATE NOCASE)",
-		"INSERT OR IGNORE INTO rootstream_tables VALUES (" + literal(table) + ")",
+		"CREATE TABLE IF NOT EXISTS rootstream_log (id INTEGER PRIMARY KEY AUTOINCREMENT, stamp INTEGER DEFAULT (random()), layout INTEGER, op INTEGER, changed TEXT);",
+		"CREATE TABLE IF NOT EXISTS rootstream_layouts (id INTEGER PRIMARY KEY AUTOINCREMENT, table_name TEXT COLLATE NOCASE, installed INTEGER, definition TEXT);",
+		"CREATE TABLE IF NOT EXISTS rootstream_subscribers (entity TEXT PRIMARY KEY, confirmed INTEGER, needs TEXT);",
+		"CREATE TABLE IF NOT EXISTS rootstream_tables (name TEXT PRIMARY KEY COLLATE NOCASE);",
+		"INSERT OR IGNORE INTO rootstream_tables VALUES (" + literal(table) + ");",
 	}
 }
 

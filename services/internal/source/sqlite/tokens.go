@@ -40,9 +40,10 @@ func splitIndex(definition string) (terms []expression, condition expression) {
 		case depth == 1 && (piece == "," || piece == ")"):
 			terms, current, listed = append(terms, current.undirected()), nil, piece == ")"
 		case depth > 0:
-			if piece == "(" {
+			switch piece {
+			case "(":
 				depth++
-			} else if piece == ")" {
+			case ")":
 				depth--
 			}
 			current = append(current, piece)

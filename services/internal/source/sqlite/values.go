@@ -38,7 +38,7 @@ func typeOf(declared string) (model.Type, affinity) {
 		t.Family, prefers = model.Binary, noAffinity
 	case upper == "", upper == "ANY":
 		prefers = noAffinity
-	case has("REAL"), has("FLOA"), has("DOUB"):
+	case has("REAL"), has("FLOA"), has("DOUB"): //nolint:misspell // SQLite looks for just these letters
 		t.Family, t.Precision = model.Float, 53
 	case has("NUMERIC"), has("DECIMAL"):
 		t.Family = model.Decimal
