@@ -138,6 +138,8 @@ func testVersion(f *Fixture) {
 		f.Must(err)
 		return v
 	}
+	_, err := f.Source.Version(f.T.Context(), nil)
+	f.Must(err)
 	orders, lines, customers := version("orders"), version("lines"), version("customers")
 	f.Exec("INSERT INTO customers (id, name) VALUES (4, 'Di')", "ALTER TABLE lines ADD note varchar(10) NULL")
 	f.Track("orders")

@@ -3,10 +3,7 @@ package sqlserver
 import (
 	"context"
 	"database/sql"
-	"encoding/json"
 	"strings"
-
-	mssql "github.com/microsoft/go-mssqldb"
 
 	"github.com/rootstream/rootstream/services/internal/model"
 	"github.com/rootstream/rootstream/services/internal/source/sqlread"
@@ -77,13 +74,6 @@ func scanNamed(rows *sql.Rows, into map[string]any) error {
 
 // bind adds a parameter and gives its name.
 func bind(args *sqlread.Args, value any) string { return "@p" + args.Add(value) }
-
-// asJSON is a parameter for OPENJSON. It is declared nvarchar(max) whatever its
-// length, so that a statement has one plan.
-func asJSON(items []string) mssql.NVarCharMax {
-	text, _ := json.Marshal(items) // Strings always marshal.
-	return mssql.NVarCharMax(text)
-}
 
 func quote(name string) string { return "[" + strings.ReplaceAll(name, "]", "]]") + "]" }
 

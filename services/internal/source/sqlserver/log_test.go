@@ -163,8 +163,8 @@ func TestTimeLeftBeforeCleanup(t *testing.T) {
 	forBoth(t, func(t *testing.T, kind model.SourceType) {
 		f := onStandIn(t, kind, createT)
 		r := f.Subscribe("e", f.Track("t", "id"))
-		hoursLeft := func(want time.Duration) {
-			f.Eventually(fmt.Sprintf("%d hours are left", want), func() bool { return f.health(r).RetentionLeft.Round(time.Hour) == want*time.Hour })
+		hoursLeft := func(want float64) {
+			f.Eventually(fmt.Sprintf("%v hours are left", want), func() bool { return f.health(r).RetentionLeft.Round(time.Hour).Hours() == want })
 		}
 		r.Drain()
 		f.db.Server.AdvanceClock(50 * time.Hour)

@@ -1,9 +1,11 @@
 package sqlserver
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"fmt"
+	"io"
 	"strconv"
 	"strings"
 
@@ -142,7 +144,7 @@ func (t transaction) Query(ctx context.Context, s *sqlread.Statement, row func([
 		return classify(ctx, err)
 	}
 	if len(sent) < len(s.Columns) {
-		return model.SourceUnavailable.Issue("SQL Server's answer ended before its result").Transient()
+		return classify(ctx, cmp.Or(rows.Err(), io.ErrUnexpectedEOF))
 	}
 	for i, column := range sent[len(sent)-len(s.Columns):] {
 		if !sentAs(s.Columns[i].Type, typeSent(column)) {

@@ -3,8 +3,11 @@ package sqlserver
 import (
 	"context"
 	"database/sql"
+	"encoding/json"
 	"fmt"
 	"time"
+
+	mssql "github.com/microsoft/go-mssqldb"
 
 	"github.com/rootstream/rootstream/services/internal/model"
 )
@@ -21,13 +24,14 @@ func (s *Source) Version(ctx context.Context, tables []model.TableName) (string,
 func (s *Source) readVersions(ctx context.Context, tables []model.TableName) (map[model.TableName]string, error) {
 	versions := map[model.TableName]string{}
 	var local []model.TableName
-	var quoted []string
+	quoted := []string{} // OPENJSON refuses null.
 	for _, table := range tables {
 		if table.Database == "" {
 			local, quoted = append(local, table), append(quoted, quoteTable(table))
 		}
 	}
-	err := s.db.each(ctx, versionsSQL, []any{asJSON(quoted)}, func(rows *sql.Rows) error {
+	list, _ := json.Marshal(quoted) // Strings always marshal.
+	err := s.db.each(ctx, versionsSQL, []any{mssql.NVarCharMax(list)}, func(rows *sql.Rows) error {
 		var i, id int
 		var modified time.Time
 		if err := rows.Scan(&i, &id, &modified); err != nil {
