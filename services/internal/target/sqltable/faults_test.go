@@ -35,7 +35,10 @@ func cutter(t *testing.T, s server, cut *atomic.Pointer[func([]byte) bool]) mode
 			return
 		}
 		defer conn.Close()
-		go func() { _, _ = io.Copy(client, conn) }()
+		go func() {
+			_, _ = io.Copy(client, conn)
+			_ = client.Close()
+		}()
 		for buffer := make([]byte, 1<<16); ; {
 			n, err := client.Read(buffer)
 			if when := cut.Load(); when != nil && (*when)(buffer[:n]) {
