@@ -107,7 +107,7 @@ func (d *Deployment) env() []string {
 func (d *Deployment) end() {
 	if d.t.Failed() {
 		if control := d.Running("control"); len(control) > 0 {
-			d.t.Logf("status:\n%s", d.Try("status", "--json").Out)
+			d.t.Logf("status:\n%s", d.Try("status").Out)
 		}
 	}
 	for _, p := range d.Processes {

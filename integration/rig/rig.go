@@ -15,8 +15,12 @@ import (
 	"time"
 )
 
-// Patience is how long a test waits for something that should take seconds.
-const Patience = 3 * time.Minute
+// Patience is how long a test waits for something that should take seconds. The -patience flag sets it.
+var Patience time.Duration
+
+func init() {
+	flag.DurationVar(&Patience, "patience", 3*time.Minute, "how long to wait for a condition")
+}
 
 var (
 	seed    = flag.Uint64("seed", 1, "the seed of the random changes")
