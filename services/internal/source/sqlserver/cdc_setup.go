@@ -130,6 +130,10 @@ func (c *cdc) warnOfLargeWrites(ctx context.Context, t *table) error {
 	return nil
 }
 
+// A name that another process has just given to the table's first instance does
+// not count as taken. Using it fails, where a free one would make a needless second.
+const takenSQL = `SELECT COUNT(*) FROM sys.tables WHERE OBJECT_ID(@p1) IS NOT NULL AND object_id = @p2 AND is_tracked_by_cdc = @p3`
+
 // proposeInstance writes the statements for an instance that has every column, under a name that is free.
 func (c *cdc) proposeInstance(ctx context.Context, v *server, t *table) error {
 	const longest = 90 // Of 100 characters, leaving room for a number.
@@ -149,7 +153,7 @@ func (c *cdc) proposeInstance(ctx context.Context, v *server, t *table) error {
 	}
 	for n := 2; v.cdcEnabled; n++ {
 		var taken bool
-		if _, err := c.db.one(ctx, `SELECT CASE WHEN OBJECT_ID(@p1) IS NULL THEN 0 ELSE 1 END`, []any{"cdc." + quote(name+"_CT")}, &taken); err != nil {
+		if _, err := c.db.one(ctx, takenSQL, []any{"cdc." + quote(name+"_CT"), t.id, t.trackedCDC}, &taken); err != nil {
 			return err
 		}
 		if !taken {
