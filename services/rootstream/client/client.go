@@ -21,7 +21,7 @@ import (
 // DefaultURL is where a server listens unless it is told otherwise.
 const DefaultURL = "http://127.0.0.1:1717"
 
-// A Client calls one server. Every error of a call is a *control.Refusal, or the context's.
+// A Client calls one server. Every error of a call is a *control.Refusal, or the context's cause.
 type Client struct {
 	base  *url.URL
 	token string
@@ -114,7 +114,7 @@ func (c *Client) send(ctx context.Context, r request) (*http.Response, error) {
 
 func (c *Client) unreachable(ctx context.Context, err error) error {
 	if ctx.Err() != nil {
-		return ctx.Err()
+		return context.Cause(ctx)
 	}
 	if wrapped, ok := errors.AsType[*url.Error](err); ok {
 		err = wrapped.Err

@@ -18,6 +18,7 @@ type Reconcile struct {
 	Name name   `arg:"" help:"pipeline or pipeline/entity."`
 	Mode string `default:"FULL" help:"TARGET_IDS deletes the documents that have no root, SOURCE_MEMBERS writes every root again, FULL does both."`
 	Yes  bool   `short:"y" help:"Write and delete. Without it, this is a dry run."`
+	Patience
 	Remote
 }
 
@@ -31,6 +32,8 @@ func (c *Reconcile) Run(ctx context.Context, s *Session) error {
 	if !slices.Contains([]store.SweepMode{store.SweepTargetIDs, store.SweepSourceMembers, store.SweepFull}, mode) {
 		return usage("--mode must be TARGET_IDS, SOURCE_MEMBERS or FULL")
 	}
+	ctx, cancel := c.bound(ctx)
+	defer cancel()
 	server, err := c.connect(s)
 	if err != nil {
 		return err
@@ -43,7 +46,7 @@ func (c *Reconcile) Run(ctx context.Context, s *Session) error {
 	for _, entity := range entities {
 		sweep, err := c.sweep(ctx, s, server, entity, mode)
 		if ctx.Err() != nil {
-			return ctx.Err()
+			return context.Cause(ctx)
 		} else if err != nil {
 			sweep = control.Sweep{
 				EntityRef: control.EntityRef{Pipeline: entity.Pipeline, Name: entity.Entity},
@@ -60,9 +63,7 @@ func (c *Reconcile) sweep(ctx context.Context, s *Session, server *client.Client
 	if err != nil || sweep.State != store.SweepRunning {
 		return sweep, err
 	}
-	progress := s.Err.Progress()
-	defer progress.Clear()
-	err = poll(ctx, func() (done bool, err error) {
+	err = follow(ctx, s, server, entity, func(progress *term.Progress) (done bool, err error) {
 		progress.Show("Sweeping "+entity.String()+": "+term.Count(sweep.Roots, "root")+", "+term.Count(sweep.Listed, "id"), 0, 0)
 		sweep, err = server.Sweep(ctx, entity)
 		return sweep.State != store.SweepRunning, err
@@ -114,11 +115,14 @@ func difference(n int64) term.Span {
 type Verify struct {
 	Name   name `arg:"" help:"pipeline or pipeline/entity."`
 	Repair bool `help:"Queue what differs, to be written again or deleted."`
+	Patience
 	Remote
 }
 
 // Run fails if anything differs, also when it is being repaired.
 func (c *Verify) Run(ctx context.Context, s *Session) error {
+	ctx, cancel := c.bound(ctx)
+	defer cancel()
 	server, err := c.connect(s)
 	if err != nil {
 		return err
@@ -127,8 +131,7 @@ func (c *Verify) Run(ctx context.Context, s *Session) error {
 	if err != nil {
 		return err
 	}
-	progress := s.Err.Progress()
-	err = poll(ctx, func() (done bool, err error) {
+	err = follow(ctx, s, server, c.Name.Name, func(progress *term.Progress) (done bool, err error) {
 		var checked int64
 		for _, v := range result.Entities {
 			checked += v.Checked
@@ -137,7 +140,7 @@ func (c *Verify) Run(ctx context.Context, s *Session) error {
 		result, err = server.Verifications(ctx, c.Name.Name)
 		return !slices.ContainsFunc(result.Entities, func(v control.Verification) bool { return v.State == store.SweepRunning }), err
 	})
-	if progress.Clear(); err != nil {
+	if err != nil {
 		return err
 	}
 	fine := !slices.ContainsFunc(result.Entities, func(v control.Verification) bool {

@@ -9,14 +9,12 @@ import (
 	"fmt"
 	"io"
 	"strings"
-	"time"
 
 	"github.com/rootstream/rootstream/services/control"
 	"github.com/rootstream/rootstream/services/internal/model"
 	"github.com/rootstream/rootstream/services/rootstream/client"
 	"github.com/rootstream/rootstream/services/rootstream/datadir"
 	"github.com/rootstream/rootstream/services/rootstream/term"
-	"github.com/rootstream/rootstream/streams"
 )
 
 // The exit statuses.
@@ -158,40 +156,4 @@ func (n name) entities(ctx context.Context, c *client.Client) ([]client.Name, er
 		names = append(names, nameOf(status.EntityRef))
 	}
 	return names, err
-}
-
-// poll calls look, ever less often, until it reports that it is done.
-func poll(ctx context.Context, look func() (done bool, err error)) error {
-	for pause := 25 * time.Millisecond; ; pause = min(2*pause, 500*time.Millisecond) {
-		if done, err := look(); done || err != nil {
-			return err
-		}
-		if err := streams.Sleep(ctx, pause); err != nil {
-			return err
-		}
-	}
-}
-
-// during runs a long call. On a terminal, show keeps a line of progress meanwhile.
-func during[Result any](ctx context.Context, s *Session, show func(context.Context, *term.Progress), work func() (Result, error)) (Result, error) {
-	progress := s.Err.Progress()
-	if !progress.Visible() {
-		return work()
-	}
-	ctx, stop := context.WithCancel(ctx)
-	cleared := make(chan struct{})
-	go func() {
-		defer close(cleared)
-		defer progress.Clear()
-		for streams.Sleep(ctx, 250*time.Millisecond) == nil {
-			show(ctx, progress)
-		}
-	}()
-	defer func() { stop(); <-cleared }()
-	return work()
-}
-
-// saying shows a spinner with these words.
-func saying(what string) func(context.Context, *term.Progress) {
-	return func(_ context.Context, progress *term.Progress) { progress.Show(what, 0, 0) }
 }

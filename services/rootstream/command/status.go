@@ -135,8 +135,8 @@ func showTroubles(p *term.Printer, entity control.EntityRef, failure *model.Issu
 
 // Wait waits until all that was committed before the call is in the target.
 type Wait struct {
-	Name    name          `arg:"" help:"pipeline or pipeline/entity."`
-	Timeout time.Duration `placeholder:"DURATION" help:"Give up after this long, such as 90s or 10m. By default, never."`
+	Name name `arg:"" help:"pipeline or pipeline/entity."`
+	Patience
 	Remote
 }
 

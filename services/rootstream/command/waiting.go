@@ -1,0 +1,78 @@
+package command
+
+import (
+	"context"
+	"time"
+
+	"github.com/rootstream/rootstream/services/control"
+	"github.com/rootstream/rootstream/services/internal/model"
+	"github.com/rootstream/rootstream/services/rootstream/client"
+	"github.com/rootstream/rootstream/services/rootstream/term"
+	"github.com/rootstream/rootstream/streams"
+)
+
+// Patience is the flag of a command that waits for the server's work.
+type Patience struct {
+	Timeout time.Duration `placeholder:"DURATION" help:"Give up after this long, such as 90s or 10m. By default, never."`
+}
+
+// bound gives a context that ends at the timeout, with a refusal as its cause.
+func (p Patience) bound(ctx context.Context) (context.Context, context.CancelFunc) {
+	if p.Timeout == 0 {
+		return context.WithCancel(ctx)
+	}
+	return context.WithTimeoutCause(ctx, p.Timeout, control.Refuse(model.WaitTimedOut.Issue("it has not finished after %v; the server goes on", p.Timeout)))
+}
+
+// follow calls look, ever less often, until it reports that the work is done. The
+// server retries for ever, so meanwhile it tells once what holds an entity up.
+func follow(ctx context.Context, s *Session, server *client.Client, n client.Name, look func(*term.Progress) (done bool, err error)) error {
+	const longestPause = 500 * time.Millisecond
+	progress := s.Err.Progress()
+	defer progress.Clear()
+	told := map[string]model.Code{}
+	for pause := 25 * time.Millisecond; ; pause = min(2*pause, longestPause) {
+		if done, err := look(progress); done || err != nil {
+			return err
+		}
+		if streams.Sleep(ctx, pause) != nil {
+			return context.Cause(ctx)
+		}
+		if pause < longestPause {
+			continue
+		}
+		statuses, _ := server.Status(ctx, n) // look reports a failure
+		for _, e := range statuses.Entities {
+			if e.Error != nil && told[e.EntityID] != e.Error.Code {
+				told[e.EntityID] = e.Error.Code
+				progress.Clear()
+				s.Err.Line("Still waiting: %s is %s.", nameOf(e.EntityRef), state(e.State))
+				s.Err.Issue(*e.Error, nil)
+			}
+		}
+	}
+}
+
+// during runs a long call. On a terminal, show keeps a line of progress meanwhile.
+func during[Result any](ctx context.Context, s *Session, show func(context.Context, *term.Progress), work func() (Result, error)) (Result, error) {
+	progress := s.Err.Progress()
+	if !progress.Visible() {
+		return work()
+	}
+	ctx, stop := context.WithCancel(ctx)
+	cleared := make(chan struct{})
+	go func() {
+		defer close(cleared)
+		defer progress.Clear()
+		for streams.Sleep(ctx, 250*time.Millisecond) == nil {
+			show(ctx, progress)
+		}
+	}()
+	defer func() { stop(); <-cleared }()
+	return work()
+}
+
+// saying shows a spinner with these words.
+func saying(what string) func(context.Context, *term.Progress) {
+	return func(_ context.Context, progress *term.Progress) { progress.Show(what, 0, 0) }
+}
