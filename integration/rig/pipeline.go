@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 )
 
 // An Entity is a Query entity, as both the pipeline file and the oracle take it.
@@ -162,6 +163,25 @@ type Status struct {
 	Error                 *Issue
 	Warnings              []Issue
 	Counters              struct{ Written, Unchanged, Deleted, Skipped int }
+	RetentionLeftSeconds  *float64
+	Snapshot              struct {
+		Roots             int
+		Started, Finished time.Time
+	}
+	Queues []struct {
+		Stage           string
+		Messages, Bytes int
+	}
+}
+
+// Queued counts the messages in those streams.
+func (s Status) Queued(stages ...string) (messages int) {
+	for _, queue := range s.Queues {
+		if slices.Contains(stages, queue.Stage) {
+			messages += queue.Messages
+		}
+	}
+	return messages
 }
 
 // Status gives an entity's status.

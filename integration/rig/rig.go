@@ -10,6 +10,8 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime"
+	"strconv"
 	"sync"
 	"testing"
 	"time"
@@ -35,6 +37,10 @@ func Main(m *testing.M) {
 		os.Exit(1)
 	}
 	defer os.RemoveAll(scratch)
+	// These tests mostly wait, so more of them fit than there are cores. The command line still decides.
+	if err := flag.Set("test.parallel", strconv.Itoa(2*runtime.GOMAXPROCS(0))); err != nil {
+		fmt.Fprintln(os.Stderr, err)
+	}
 	m.Run()
 }
 

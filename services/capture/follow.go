@@ -28,8 +28,6 @@ type follower struct {
 	// at is the position before which every window has been published.
 	at    source.Position
 	moved chan struct{}
-	// caughtUp is when the log last had nothing more to read.
-	caughtUp time.Time
 	// tap, if set, is shown each window before it is published.
 	tap func([]messages.Links)
 }
@@ -44,7 +42,7 @@ func (c *capture) openLog(ctx context.Context, checkpoint *streams.Checkpoint) (
 	if err != nil {
 		return nil, fromLog(err)
 	}
-	return &follower{job: c.job, log: log, reducer: reducer, checkpoint: checkpoint, at: at, moved: make(chan struct{}), caughtUp: checkpoint.Saved}, nil
+	return &follower{job: c.job, log: log, reducer: reducer, checkpoint: checkpoint, at: at, moved: make(chan struct{})}, nil
 }
 
 func (f *follower) follow(ctx context.Context, out *outbox) error {
@@ -99,9 +97,6 @@ func (f *follower) setTap(tap func([]messages.Links)) {
 func (f *follower) advance(window source.Window) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if !window.More {
-		f.caughtUp = time.Now()
-	}
 	f.at = window.End
 	close(f.moved)
 	f.moved = make(chan struct{})

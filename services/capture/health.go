@@ -55,7 +55,7 @@ func (c *capture) checkSource(ctx context.Context, checkpoint *streams.Checkpoin
 		if left := outlook.RetentionLeft; left != nil {
 			health.RetainedUntil = time.Now().Add(*left).Truncate(time.Minute)
 			// Past half of the retention there is as much time to act as it took to get here.
-			if *left < max(time.Since(c.caughtUp(checkpoint)), time.Hour) {
+			if *left < max(outlook.Age, time.Hour) {
 				health.Warnings = append(slices.Clip(health.Warnings), model.RetentionRunningOut.Issue(
 					"the source's cleanup may remove changes that have not been read from %s on", health.RetainedUntil.UTC().Format("2006-01-02 15:04 MST")))
 			}
@@ -74,15 +74,6 @@ func (c *capture) checkSource(ctx context.Context, checkpoint *streams.Checkpoin
 	if !reflect.DeepEqual(old, health) {
 		c.ledger.note(func(p *store.Progress) { p.Health = health })
 	}
-}
-
-func (c *capture) caughtUp(checkpoint *streams.Checkpoint) time.Time {
-	if c.log == nil {
-		return checkpoint.Saved
-	}
-	c.log.mu.Lock()
-	defer c.log.mu.Unlock()
-	return c.log.caughtUp
 }
 
 func issuesOf(h store.Health) []model.Issue {

@@ -112,6 +112,8 @@ type Health struct {
 	// RetentionLeft is the time until cleanup may pass the position. It is nil
 	// where the source keeps changes until they are confirmed, or does not say.
 	RetentionLeft *time.Duration
+	// Age is how much of the retention has gone by.
+	Age time.Duration
 	// RetainedBytes is the log that the source keeps for this entity alone.
 	RetainedBytes int64
 	Warnings      []model.Issue

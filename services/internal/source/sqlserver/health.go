@@ -51,7 +51,7 @@ func (s *Source) Health(ctx context.Context, _ source.Subscription, at source.Po
 		age = max(o.now.Sub(p.Time), 0)
 	}
 	if o.retention > 0 {
-		health.RetentionLeft = new(max(o.retention-age, 0))
+		health.RetentionLeft, health.Age = new(max(o.retention-age, 0)), age
 	} else if o.hidden && age > defaultRetention*2/3 {
 		health.Warnings = append(health.Warnings, model.RetentionRunningOut.Issue(
 			"the position is %d hours old; the login cannot see the cleanup job's retention, which is %d hours by default",
