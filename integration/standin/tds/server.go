@@ -3,6 +3,7 @@ package tds
 import (
 	"context"
 	"crypto/tls"
+	"errors"
 	"fmt"
 	"net"
 	"sync"
@@ -76,6 +77,9 @@ func (s *Server) Close() error {
 	s.stop()
 	err := s.listener.Close()
 	s.running.Wait()
+	if errors.Is(err, net.ErrClosed) { // a test may stop the server before its cleanup does
+		return nil
+	}
 	return err
 }
 

@@ -8,6 +8,8 @@ import (
 	"crypto/sha256"
 	"crypto/subtle"
 	"net/http"
+	"net/url"
+	"slices"
 	"strings"
 	"time"
 
@@ -46,6 +48,7 @@ func Handler(service *control.Service, o Options) http.Handler {
 	// The docs page would load scripts from a CDN, and the hook adds $schema to every answer.
 	config.DocsPath, config.SchemasPath, config.CreateHooks = "", "", nil
 	config.FieldsOptionalByDefault, config.RejectUnknownQueryParameters = true, true
+	config.Formats = map[string]huma.Format{"application/json": {Marshal: huma.DefaultJSONFormat.Marshal, Unmarshal: unmarshal}}
 	config.Components.Schemas = newRegistry()
 	config.Components.SecuritySchemes = map[string]*huma.SecurityScheme{"bearer": {Type: "http", Scheme: "bearer"}}
 	config.Security = []map[string][]string{{"bearer": {}}}
@@ -80,9 +83,18 @@ func (s *server) admit(ctx huma.Context, next func(huma.Context)) {
 		refuse(w, model.Forbidden.Issue("this needs the role %s, and %s is a %s", needed, caller.Name, caller.Role))
 	case r.ContentLength > MaxRequestBytes:
 		write(w, tooLarge())
+	case !namesWhatItMeans(r.URL):
+		refuse(w, model.InvalidRequest.Issue("the query is not properly escaped, or has an empty entity or group").WithHint("Percent-encode each name."))
 	default:
 		next(huma.WithContext(ctx, control.WithCaller(ctx.Context(), caller)))
 	}
+}
+
+// namesWhatItMeans finds a name that would be lost in parsing, which would turn
+// a command for one entity into a command for all.
+func namesWhatItMeans(u *url.URL) bool {
+	query, err := url.ParseQuery(u.RawQuery)
+	return err == nil && (u.Path == "/notifications" || !slices.Contains(slices.Concat(query["entity"], query["entityId"], query["groupId"]), ""))
 }
 
 func (s *server) authenticate(r *http.Request) (control.Caller, bool) {

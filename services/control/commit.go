@@ -1,0 +1,106 @@
+package control
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+
+	"github.com/rootstream/rootstream/services/internal/model"
+	"github.com/rootstream/rootstream/services/internal/store"
+)
+
+// commit stores an edit, unless it has an error once it is settled under the lock.
+func (s *Service) commit(ctx context.Context, e *edit) error {
+	return s.exclusively(ctx, func(ctx context.Context) error {
+		if err := s.checkUnchanged(e); err != nil {
+			return err
+		}
+		e.settle(s.mirror.Views())
+		s.checkSizes(e)
+		if v := e.validation(); !v.Valid {
+			return Refuse(v.Issues...)
+		}
+		// What the change stops is stopped before the pipeline changes under it,
+		// and what it starts is started after.
+		for _, stopping := range []bool{true, false} {
+			if !stopping && !equal(e.saved, e.pipeline) {
+				if err := s.store.Pipelines.Put(ctx, e.pipeline.ID, e.pipeline); err != nil {
+					return err
+				}
+			}
+			for i, c := range e.candidates {
+				if step := &e.steps[i]; step.change.Stops == stopping {
+					if err := s.write(ctx, c, step); err != nil {
+						return err
+					}
+				}
+			}
+		}
+		return nil
+	})
+}
+
+// checkUnchanged refuses an edit whose pipeline is no longer the one that it was examined against.
+func (s *Service) checkUnchanged(e *edit) error {
+	if e.saved != nil {
+		if now, exists := s.findPipeline(e.saved.ID); !exists || !equal(now, e.saved) {
+			return Refuse(editConflict(e.saved.Name))
+		}
+	}
+	return s.checkPipeline(e.pipeline)
+}
+
+// checkSizes finds a record that NATS would refuse, before anything is written.
+// An entity's run holds its statements again, and their columns.
+func (s *Service) checkSizes(e *edit) {
+	limit := int(s.config.Bus.Conn().MaxPayload()) * 7 / 8
+	size := func(record any) int {
+		data, _ := json.Marshal(record) // the write reports what cannot be encoded
+		return len(data)
+	}
+	tooLarge := model.LimitExceeded.Issue("the definition is larger than the %d bytes that the NATS server stores in one record", limit).
+		WithHint("Make it smaller, or raise max_payload on the NATS server.")
+	if 2*size(e.pipeline) > limit {
+		e.issues = append(e.issues, tooLarge)
+	}
+	for i, c := range e.candidates {
+		if step := &e.steps[i]; !c.kept && max(size(step.record), size(c.plan())) > limit {
+			step.issues = append(step.issues, tooLarge)
+		}
+	}
+}
+
+func (s *Service) write(ctx context.Context, c *candidate, step *step) error {
+	id := c.definition.ID
+	if c.saved != nil && equal(*c.saved.Entity, step.record) {
+		return nil
+	}
+	// The lock is a lease, which a frozen holder can outlive, so the write is conditional too.
+	was := cmp.Or(c.saved, &store.View{Entity: &store.Entity{}}).Entity
+	_, err := s.store.Entities.Upsert(ctx, id, func(stored *store.Entity) error {
+		if !equal(stored, was) {
+			return Refuse(editConflict(c.definition.Name))
+		}
+		*stored = step.record
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	step.change.EntityID = id
+	if step.change.Stops {
+		issue := *step.record.Halted
+		issue.Entity = c.definition.Name
+		s.notify(ctx, store.Notification{PipelineID: c.definition.PipelineID, EntityID: id, Issue: issue})
+	}
+	return nil
+}
+
+// notify gives the id of the notification, or 0 if it could not be stored, which fails nothing.
+func (s *Service) notify(ctx context.Context, n store.Notification) uint64 {
+	id, err := s.store.Notify(ctx, n, "")
+	if err != nil {
+		s.config.Log.Warn().Err(err).Str("code", string(n.Issue.Code)).Msg("a notification was lost")
+	}
+	return id
+}

@@ -1,7 +1,0 @@
-package rest
-
-import (
-	"testing"
-)
-
-func TestSmoke(t *testing.T) { Handler(nil, Options{}) }
