@@ -39,6 +39,9 @@ func (c *capture) nextSweep(view store.View, p *store.Progress) (*store.Sweep, t
 	if request := view.Requests.Sweep; request.Serial > p.Swept.Request && (!due || last.State != store.SweepRunning) {
 		return &store.Sweep{Trigger: store.SweepByHand, Serial: request.Serial, Mode: request.Mode, DryRun: request.DryRun}, time.Time{}
 	}
+	if job := view.Requests.Job; !due && job > p.Swept.Job {
+		sweep, due = store.Sweep{Trigger: store.SweepOnSchedule, Serial: job, Mode: store.SweepFull}, true
+	}
 	if every := time.Duration(c.job.Definition().Model.Options.ReconcileEveryMinutes) * time.Minute; !due && every > 0 {
 		sweep, due = store.Sweep{Trigger: store.SweepOnSchedule, Mode: store.SweepFull}, true
 		if p.Swept.Held == nil {
@@ -96,7 +99,7 @@ func (c *capture) endSweep(ctx context.Context, sweep store.Sweep) error {
 		case store.SweepToRepair:
 			p.Swept.Repair = sweep.Serial
 		case store.SweepOnSchedule:
-			p.Swept.Schedule = sweep.Finished
+			p.Swept.Schedule, p.Swept.Job = sweep.Finished, max(p.Swept.Job, sweep.Serial)
 		}
 	})
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/rootstream/rootstream/services/control/pipelinefile"
 	"github.com/rootstream/rootstream/services/internal/model"
 	"github.com/rootstream/rootstream/services/internal/store"
 )
@@ -19,11 +20,14 @@ type edit struct {
 	// pruned are the entities that it will no longer have.
 	pruned  []store.View
 	options ApplyOptions
+	// file is set for the edit of a pipeline file, which also says what the schedules are.
+	file *pipelinefile.File
 	// issues concern no one entity.
 	issues []model.Issue
 
 	// steps has one step for each candidate, once the edit is settled.
-	steps []step
+	steps           []step
+	scheduleChanges []ScheduleChange
 }
 
 // A step is what an edit does to one entity.
@@ -71,6 +75,7 @@ func (e *edit) settle(stored []store.View) {
 			e.steps[i] = step{change: Change{Name: c.definition.Name}, issues: []model.Issue{editConflict(c.saved.Name())}}
 		}
 	}
+	e.settleSchedules()
 	e.checkNeighbours(stored)
 }
 

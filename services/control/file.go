@@ -83,7 +83,7 @@ func (s *Service) editOfFile(ctx context.Context, file *pipelinefile.File, o App
 	if issues = append(issues, checkName("pipeline", file.Pipeline)...); model.HasErrors(issues) {
 		return nil, nil, Refuse(issues...)
 	}
-	e := &edit{pipeline: &p, options: o, issues: issues}
+	e := &edit{pipeline: &p, options: o, file: file, issues: issues}
 	p.ID, p.Source.AgentID, p.Target.AgentID = store.NewID(), store.NewID(), store.NewID()
 	var views []store.View
 	if saved, exists := s.findPipeline(p.Name); exists {
@@ -149,7 +149,7 @@ func (e *edit) keepAbsent(views []store.View) {
 }
 
 func (e *edit) plan() Plan {
-	plan := Plan{Validation: e.validation(), SQL: []string{}}
+	plan := Plan{Validation: e.validation(), Schedules: listed(e.scheduleChanges), SQL: []string{}}
 	plan.Pipeline = PipelineChange{Name: e.pipeline.Name, PipelineID: e.pipeline.ID, Action: ActionCreate, Changes: []string{}}
 	if e.saved != nil {
 		plan.Pipeline.Action, plan.Pipeline.Changes = ActionUnchanged, listed(differPipelines(e.saved, e.pipeline).words)
@@ -217,5 +217,7 @@ func (s *Service) Export(ctx context.Context, selection Selection) (*pipelinefil
 		return nil, err
 	}
 	views, err := s.selected(ctx, selection)
-	return pipelinefile.Export(*p, each(views, func(v store.View) model.Entity { return v.Entity.Definition })), err
+	file := pipelinefile.Export(*p, each(views, func(v store.View) model.Entity { return v.Entity.Definition }))
+	file.Schedules = exportSchedules(views)
+	return file, err
 }

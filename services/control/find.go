@@ -91,6 +91,15 @@ func (s *Service) selected(ctx context.Context, selection Selection) ([]store.Vi
 	return slices.DeleteFunc(views, func(v store.View) bool { return !picked[v.ID()] }), nil
 }
 
+// selectedOrAll is selected, where a selection without a pipeline picks every entity of every pipeline.
+func (s *Service) selectedOrAll(ctx context.Context, selection Selection) ([]store.View, error) {
+	if selection.Pipeline != "" {
+		return s.selected(ctx, selection)
+	}
+	err := s.mirror.Sync(ctx)
+	return s.mirror.Views(), err
+}
+
 // commanded is selected, for an operation that maintenance forbids.
 func (s *Service) commanded(ctx context.Context, selection Selection) ([]store.View, error) {
 	if _, err := s.writable(ctx, selection.Pipeline); err != nil {

@@ -15,13 +15,7 @@ import (
 // Statuses says how the selected entities are doing. A selection without a
 // pipeline picks every entity of every pipeline.
 func (s *Service) Statuses(ctx context.Context, selection Selection) (Statuses, error) {
-	var views []store.View
-	var err error
-	if selection.Pipeline != "" {
-		views, err = s.selected(ctx, selection)
-	} else if err = s.mirror.Sync(ctx); err == nil {
-		views = s.mirror.Views()
-	}
+	views, err := s.selectedOrAll(ctx, selection)
 	if err != nil {
 		return Statuses{}, err
 	}

@@ -324,7 +324,8 @@ type Saved struct {
 // A Plan is what applying a pipeline file does, or would do.
 type Plan struct {
 	Validation
-	Pipeline PipelineChange `json:"pipeline"`
+	Pipeline  PipelineChange   `json:"pipeline"`
+	Schedules []ScheduleChange `json:"schedules"`
 	// SQL is the DBA's script: the statements that enable capture, then the grants that the source's login needs.
 	SQL []string `json:"sql"`
 }

@@ -41,6 +41,7 @@ type commandLine struct {
 	Get           command.Get           `cmd:"" group:"inspect" help:"Show documents as the target holds them."`
 	Skipped       command.Skipped       `cmd:"" group:"inspect" help:"List the roots that could not be built."`
 	Notifications command.Notifications `cmd:"" group:"inspect" help:"List what has happened, newest first."`
+	Jobs          command.Jobs          `cmd:"" group:"inspect" help:"List the schedules, with their next and last runs."`
 	Decode        command.Decode        `cmd:"" group:"inspect" help:"Show a stream's message on standard input as JSON."`
 	Version       version               `cmd:"" group:"inspect" help:"Say which release this is."`
 }

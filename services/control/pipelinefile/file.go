@@ -136,19 +136,8 @@ type Separator string
 
 // A Schedule runs a task on an entity of the file at the times that Cron gives.
 type Schedule struct {
-	Entity string `json:"entity"`
-	Task   Task   `json:"task"`
+	Entity string     `json:"entity"`
+	Task   model.Task `json:"task"`
 	// Cron has five fields, or is a descriptor such as @daily. CRON_TZ=zone may come first.
 	Cron string `json:"cron"`
 }
-
-// A Task is what a schedule does.
-type Task string
-
-// The tasks.
-const (
-	TaskStart     Task = "start"
-	TaskStop      Task = "stop"
-	TaskSnapshot  Task = "snapshot"
-	TaskReconcile Task = "reconcile"
-)

@@ -4,9 +4,6 @@ import (
 	"reflect"
 	"slices"
 	"strings"
-	"time"
-
-	"github.com/robfig/cron/v3"
 
 	"github.com/rootstream/rootstream/services/internal/model"
 	"github.com/rootstream/rootstream/services/internal/query"
@@ -171,8 +168,7 @@ func (d *decoder) level(l *Level, p path, depth int) {
 func (d *decoder) schedule(s Schedule, p path, entities []string) {
 	d.require(p.field("entity"), s.Entity, "Name an entity of this file.")
 	d.require(p.field("task"), string(s.Task), "Write "+oneOf(enumerations[reflect.TypeOf(s.Task)])+".")
-	const example = `Write minute, hour, day, month and weekday, in quotes: "0 3 * * *".`
-	d.require(p.field("cron"), s.Cron, example)
+	d.require(p.field("cron"), s.Cron, model.CronHint)
 	if len(d.issues) < maxIssues && !slices.Contains(entities, s.Entity) {
 		issue := model.InvalidDefinition.Issue("%v names no entity of this file", p.field("entity")).WithHint("Name an entity of this file.")
 		if best, alike := nearest(s.Entity, entities); alike {
@@ -180,11 +176,7 @@ func (d *decoder) schedule(s Schedule, p path, entities []string) {
 		}
 		d.breach(p.field("entity"), issue)
 	}
-	if strings.Contains(s.Cron, "TZ=") && !strings.Contains(s.Cron, " ") { // the library panics on a zone alone
-		d.breach(p.field("cron"), model.InvalidDefinition.Issue("%v has a time zone and no times", p.field("cron")).WithHint(example))
-	} else if times, err := cron.ParseStandard(s.Cron); err != nil {
-		d.breach(p.field("cron"), model.InvalidDefinition.Issue("%v is no cron expression: %v", p.field("cron"), err).WithHint(example))
-	} else if times.Next(time.Now()).IsZero() {
-		d.breach(p.field("cron"), model.InvalidDefinition.Issue("%v names a day that never comes", p.field("cron")).WithHint(example))
+	if _, err := model.ParseCron(s.Cron); err != nil {
+		d.breach(p.field("cron"), model.InvalidDefinition.Issue("%v %v", p.field("cron"), err).WithHint(model.CronHint))
 	}
 }

@@ -22,7 +22,7 @@ func init() {
 	enumerate(model.WriteFail, model.WriteSkip, model.WriteUpsert)
 	enumerate(model.RenderTrimmed, model.RenderGS1, model.RenderGS1DropNulls)
 	enumerate(LevelSourceSQL)
-	enumerate(TaskStart, TaskStop, TaskSnapshot, TaskReconcile)
+	enumerate(model.Tasks...)
 	enumerations[reflect.TypeFor[Separator]()] = model.Separators
 }
 

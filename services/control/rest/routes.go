@@ -30,6 +30,7 @@ func (s *server) routes() {
 	s.syncRoutes()
 	s.repairRoutes()
 	s.monitoringRoutes()
+	s.jobRoutes()
 }
 
 func (s *server) pipelineRoutes() {

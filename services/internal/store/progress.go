@@ -116,6 +116,7 @@ type Swept struct {
 	Snapshot uint64    `json:"snapshot,omitempty"`
 	Rebuild  uint64    `json:"rebuild,omitempty"`
 	Repair   uint64    `json:"repair,omitempty"`
+	Job      uint64    `json:"job,omitempty"`
 	Schedule time.Time `json:"schedule,omitzero"`
 	// ByHand is the outcome of the last sweep that was asked for, which an automatic one may follow at once.
 	ByHand Sweep `json:"byHand,omitzero"`

@@ -33,6 +33,7 @@ type Store struct {
 	Faults    Table[Fault]
 	Holds     Table[Fault]
 	Progress  Table[Progress]
+	Firings   Table[Firings]
 	Read      Table[ReadMarks]
 
 	bus           *streams.Bus
@@ -69,6 +70,7 @@ func Open(ctx context.Context, bus *streams.Bus, secretKey string) (*Store, erro
 		Faults:    NewTable[Fault](config, "fault"),
 		Holds:     NewTable[Fault](config, "held"),
 		Progress:  NewTable[Progress](progress, "progress"),
+		Firings:   NewTable[Firings](progress, "firings"),
 		Read:      NewTable[ReadMarks](progress, "read"),
 		bus:       bus,
 		config:    config,
@@ -95,6 +97,7 @@ func (s *Store) Forget(ctx context.Context, entityID string) error {
 	err := errors.Join(
 		s.ForgetSkipped(ctx, entityID),
 		s.Progress.Delete(ctx, entityID),
+		s.Firings.Delete(ctx, entityID),
 		s.Holds.Delete(ctx, entityID),
 		s.Faults.Delete(ctx, entityID),
 		s.Runs.Delete(ctx, entityID),

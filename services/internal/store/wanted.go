@@ -21,6 +21,8 @@ type Entity struct {
 	// Columns are the root level's, as the last save found them. They have no
 	// types if the source could not be asked.
 	Columns []model.Column `json:"columns,omitempty"`
+	// Schedules are no part of the definition: changing them restarts nothing.
+	Schedules []model.Schedule `json:"schedules,omitempty"`
 	// Deleting keeps every service away while the entity's streams are removed.
 	Deleting bool `json:"deleting,omitempty"`
 }
@@ -89,6 +91,8 @@ type Requests struct {
 	Verify VerifyRequest `json:"verify,omitzero"`
 	// Repair asks for a full, guarded sweep, because queued work was lost.
 	Repair uint64 `json:"repair,omitempty"`
+	// Job asks for one too, because a schedule says so.
+	Job uint64 `json:"job,omitempty"`
 }
 
 // A SweepRequest is a sweep started by hand.

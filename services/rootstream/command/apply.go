@@ -16,7 +16,7 @@ type Apply struct {
 	Input
 	Start  bool `help:"Start the entities that have never run, with their snapshot."`
 	Resync bool `help:"Copy again the entities that the change outdates."`
-	Prune  bool `help:"Delete the entities that the file leaves out. Their documents stay."`
+	Prune  bool `help:"Delete the entities and schedules that the file leaves out. Documents stay."`
 	Consent
 	Remote
 }
@@ -66,6 +66,8 @@ func (c *Apply) confirmPrune(ctx context.Context, s *Session, file loaded) (_ co
 	}
 	if len(absent) > 0 {
 		s.Err.Line("--prune deletes %s of %s: %s. %s", term.Count(len(absent), "entity"), plan.Pipeline.Name, strings.Join(absent, ", "), whatStays)
+	}
+	if schedules := announcePrunedSchedules(s.Err, plan.Schedules); len(absent)+schedules > 0 {
 		err = c.ask(ctx, s)
 	}
 	return plan, err == nil, err

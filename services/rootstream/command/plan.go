@@ -68,7 +68,7 @@ func (r Remote) submit(ctx context.Context, s *Session, file loaded, send func(*
 }
 
 func refusedPlan(issues []model.Issue) control.Plan {
-	return control.Plan{Validation: control.Validation{Issues: issues, Entities: []control.Change{}}, SQL: []string{}}
+	return control.Plan{Validation: control.Validation{Issues: issues, Entities: []control.Change{}}, Schedules: []control.ScheduleChange{}, SQL: []string{}}
 }
 
 func showScript(p *term.Printer, statements []string, complete bool) {
@@ -85,8 +85,12 @@ func showScript(p *term.Printer, statements []string, complete bool) {
 
 func changesNothing(plan control.Plan) bool {
 	return plan.Pipeline.Action == control.ActionUnchanged && !slices.ContainsFunc(plan.Entities, func(e control.Change) bool {
-		return e.Starts || e.Action != control.ActionUnchanged && e.Action != control.ActionAbsent
-	})
+		return e.Starts || alters(e.Action)
+	}) && !slices.ContainsFunc(plan.Schedules, func(s control.ScheduleChange) bool { return alters(s.Action) })
+}
+
+func alters(a control.Action) bool {
+	return a != control.ActionUnchanged && a != control.ActionAbsent
 }
 
 func suggestedFlags(plan control.Plan) (flags string) {
@@ -129,6 +133,7 @@ func showChanges(p *term.Printer, plan control.Plan, done bool) {
 		}
 	}
 	p.Table("  ", make([]term.Column, 5), rows)
+	showScheduleChanges(p, plan.Schedules, done)
 	p.Line("")
 }
 

@@ -152,6 +152,7 @@ func (p *process) start(ctx context.Context) error {
 		service := control.New(control.Config{
 			Bus: env.Bus, Store: env.Store, Mirror: env.Mirror, Connections: env.Connections, Log: log,
 		})
+		p.startSchedules(ctx, service)
 		api = rest.Handler(service, rest.Options{Token: p.Token, Version: p.Version, Log: log})
 	}
 	front.open(api, conn.IsConnected)
@@ -231,6 +232,12 @@ func (p *process) startWorkers(ctx context.Context, env *supervise.Env) {
 	if len(p.Services) == 1 && p.runs(controlService) {
 		running.Go(func() { followConnections(ctx, env) })
 	}
+	p.onStop(func() error { running.Wait(); return nil })
+}
+
+func (p *process) startSchedules(ctx context.Context, service *control.Service) {
+	var running sync.WaitGroup
+	running.Go(func() { service.RunSchedules(ctx) })
 	p.onStop(func() error { running.Wait(); return nil })
 }
 

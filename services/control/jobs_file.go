@@ -1,0 +1,98 @@
+package control
+
+import (
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/rootstream/rootstream/services/control/pipelinefile"
+	"github.com/rootstream/rootstream/services/internal/model"
+	"github.com/rootstream/rootstream/services/internal/store"
+)
+
+// A ScheduleChange is what applying a file does, or would do, to one schedule.
+type ScheduleChange struct {
+	Entity string     `json:"entity"`
+	Task   model.Task `json:"task"`
+	Cron   string     `json:"cron"`
+	Action Action     `json:"action"`
+	// Was is the cron expression that an update replaces.
+	Was string `json:"was,omitempty"`
+	// Paused is set for a job that an operator has paused, which a file does not undo.
+	Paused bool `json:"paused,omitempty"`
+}
+
+// settleSchedules gives the entities of a file the schedules that it lists.
+func (e *edit) settleSchedules() {
+	if e.file == nil {
+		return
+	}
+	e.scheduleChanges = nil
+	for i, c := range e.candidates {
+		if c.kept {
+			continue
+		}
+		step := &e.steps[i]
+		var changes []ScheduleChange
+		step.record.Schedules, changes = mergeSchedules(step.record.Schedules, wantedSchedules(e.file, c.definition.Name), e.options.Prune)
+		step.issues = append(step.issues, checkSchedules(e.pipeline, step.record.Schedules)...)
+		for _, change := range changes {
+			if change.Entity = c.definition.Name; change.Action == ActionAbsent {
+				step.issues = append(step.issues, model.ScheduleNotInFile.Issue("the schedule %s at %q is saved, and is not in the file", change.Task, change.Cron))
+			}
+			e.scheduleChanges = append(e.scheduleChanges, change)
+		}
+	}
+}
+
+func wantedSchedules(file *pipelinefile.File, entity string) (wanted []model.Schedule) {
+	for _, s := range file.Schedules {
+		if s.Entity == entity {
+			wanted = append(wanted, model.Schedule{Task: model.Task(strings.ToLower(string(s.Task))), Cron: strings.TrimSpace(s.Cron)})
+		}
+	}
+	return wanted
+}
+
+// mergeSchedules pairs each wanted schedule with a saved one: the same, or else
+// one of the same task, since a changed time must not leave the old one running.
+func mergeSchedules(saved, wanted []model.Schedule, prune bool) (merged []model.Schedule, changes []ScheduleChange) {
+	merged, wanted = slices.Clone(saved), slices.Clone(wanted)
+	changes = each(saved, func(s model.Schedule) ScheduleChange {
+		return ScheduleChange{Task: s.Task, Cron: s.Cron, Action: ActionAbsent, Paused: s.Paused}
+	})
+	for _, exactly := range []bool{true, false} {
+		wanted = slices.DeleteFunc(wanted, func(w model.Schedule) bool {
+			at := slices.IndexFunc(changes, func(c ScheduleChange) bool {
+				return c.Action == ActionAbsent && c.Task == w.Task && (c.Cron == w.Cron || !exactly)
+			})
+			if at >= 0 && exactly {
+				changes[at].Action = ActionUnchanged
+			} else if at >= 0 {
+				changes[at].Action, changes[at].Was, changes[at].Cron = ActionUpdate, merged[at].Cron, w.Cron
+				merged[at].Cron, merged[at].Since = w.Cron, time.Now()
+			}
+			return at >= 0
+		})
+	}
+	for at, change := range slices.Backward(changes) {
+		if prune && change.Action == ActionAbsent {
+			changes[at].Action, merged = ActionDelete, slices.Delete(merged, at, at+1)
+		}
+	}
+	for _, w := range wanted {
+		w.ID, w.Since = store.NewID(), time.Now()
+		merged, changes = append(merged, w), append(changes, ScheduleChange{Task: w.Task, Cron: w.Cron, Action: ActionCreate})
+	}
+	return merged, changes
+}
+
+// exportSchedules gives the schedules of some entities as a file lists them.
+func exportSchedules(views []store.View) (schedules []pipelinefile.Schedule) {
+	for _, v := range views {
+		for _, s := range v.Entity.Schedules {
+			schedules = append(schedules, pipelinefile.Schedule{Entity: v.Entity.Definition.Name, Task: s.Task, Cron: s.Cron})
+		}
+	}
+	return schedules
+}

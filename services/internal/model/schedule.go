@@ -1,0 +1,82 @@
+package model
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+	_ "time/tzdata" // every replica must know the same zones, and an image may have none
+
+	"github.com/robfig/cron/v3"
+)
+
+// A Schedule has a task done to an entity at the times that Cron gives.
+type Schedule struct {
+	ID   string `json:"id"`
+	Task Task   `json:"task"`
+	Cron string `json:"cron"`
+	// Paused keeps it from running.
+	Paused bool `json:"paused,omitempty"`
+	// Since is when it was made or last changed. No time before that is due.
+	Since time.Time `json:"since"`
+}
+
+// MaxSchedules is the most schedules that one entity may have.
+const MaxSchedules = 32
+
+// A Task is what a schedule does.
+type Task string
+
+// The tasks.
+const (
+	TaskStart     Task = "start"
+	TaskStop      Task = "stop"
+	TaskSnapshot  Task = "snapshot"
+	TaskReconcile Task = "reconcile"
+)
+
+// Tasks lists every task.
+var Tasks = []Task{TaskStart, TaskStop, TaskSnapshot, TaskReconcile}
+
+// CronHint says how to write a cron expression.
+const CronHint = `Write minute, hour, day, month and weekday, in quotes: "0 3 * * *".`
+
+const maxCronBytes = 256
+
+// Times are the times of a cron expression. They are in UTC, whatever the
+// machine's zone, unless the expression begins with CRON_TZ=zone.
+type Times struct{ cron cron.Schedule }
+
+// ParseCron reads five fields, or a descriptor such as @daily or @every 10m.
+// Its error completes a sentence that begins with the expression's name.
+func ParseCron(text string) (Times, error) {
+	switch {
+	case len(text) > maxCronBytes:
+		return Times{}, fmt.Errorf("is longer than %d bytes", maxCronBytes)
+	case strings.Contains(text, "TZ=") && !strings.Contains(text, " "): // the library panics on a zone alone
+		return Times{}, errors.New("has a time zone and no times")
+	}
+	parsed, err := cron.ParseStandard(text)
+	if err != nil {
+		return Times{}, fmt.Errorf("is no cron expression: %w", err)
+	}
+	times := Times{parsed}
+	if times.Next(time.Now()).IsZero() {
+		return Times{}, errors.New("names a day that never comes")
+	}
+	return times, nil
+}
+
+// Next gives the first of the times after t, or zero if there is none within five years.
+func (s Times) Next(t time.Time) time.Time { return s.cron.Next(t.UTC()) }
+
+// Due gives the last of the times in (after, now], or zero, and how many others precede it there.
+func (s Times) Due(after, now time.Time) (due time.Time, passed int) {
+	for next := s.Next(after); !next.IsZero() && !next.After(now); next = s.Next(next) {
+		if !due.IsZero() {
+			passed++
+		}
+		due = next
+	}
+	return due, passed
+}
