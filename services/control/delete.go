@@ -3,6 +3,7 @@ package control
 import (
 	"context"
 	"errors"
+	"slices"
 	"time"
 
 	"github.com/rootstream/rootstream/services/internal/model"
@@ -43,7 +44,6 @@ func (s *Service) DeletePipeline(ctx context.Context, pipeline string, force boo
 
 func (s *Service) deleteIdle(ctx context.Context, views []store.View, force bool) (Outcome, error) {
 	var running []model.Issue
-	var subscriber *store.View
 	for _, v := range views {
 		status, err := s.store.Status(ctx, v)
 		if err != nil {
@@ -52,16 +52,13 @@ func (s *Service) deleteIdle(ctx context.Context, views []store.View, force bool
 		if v.Active() && status.State != store.StateCompleted {
 			running = append(running, about(v, model.EntityRunning.Issue("%s is running, so it cannot be deleted", v.Name())))
 		}
-		if v.Entity.Starts.Serial > 0 {
-			subscriber = &v
-		}
 	}
 	if len(running) > 0 {
 		return Outcome{}, Refuse(running...)
 	}
-	if subscriber != nil && !force {
-		if err := s.pingSource(ctx, subscriber.Pipeline); err != nil {
-			return Outcome{}, Refuse(stillSubscribed(*subscriber, err))
+	if !force {
+		if err := s.checkReleasable(ctx, views); err != nil {
+			return Outcome{}, err
 		}
 	}
 	starts := map[string]uint64{}
@@ -95,6 +92,20 @@ func (s *Service) deleteIdle(ctx context.Context, views []store.View, force bool
 	return outcome, nil
 }
 
+// checkReleasable refuses a delete, before it begins, if the source keeps something and is away.
+func (s *Service) checkReleasable(ctx context.Context, views []store.View) error {
+	if i := slices.IndexFunc(views, subscribed); i >= 0 {
+		if err := s.pingSource(ctx, views[i].Pipeline); err != nil {
+			return Refuse(stillSubscribed(views[i], err))
+		}
+	}
+	return nil
+}
+
+func subscribed(v store.View) bool {
+	return v.Entity.Starts.Serial > 0 && keptBy(v.Pipeline.Source.Type) != ""
+}
+
 // remove clears away an entity that is marked as being deleted. If it fails the
 // mark stays, and deleting the entity again finishes the job.
 func (s *Service) remove(ctx context.Context, v store.View, force bool) (left []model.Issue, err error) {
@@ -118,7 +129,7 @@ func (s *Service) remove(ctx context.Context, v store.View, force bool) (left []
 }
 
 func (s *Service) unsubscribe(ctx context.Context, v store.View) error {
-	if v.Entity.Starts.Serial == 0 {
+	if !subscribed(v) {
 		return nil
 	}
 	src, release, err := s.source(v.Pipeline)
@@ -131,7 +142,8 @@ func (s *Service) unsubscribe(ctx context.Context, v store.View) error {
 	return src.Unsubscribe(ctx, v.ID())
 }
 
-// keptBy says what a kind of source holds on to for an entity.
+// keptBy says what a kind of source holds on to for an entity. SQL Server
+// holds nothing: its capture belongs to the table.
 func keptBy(source model.SourceType) string {
 	switch source {
 	case model.SourcePostgres:
@@ -139,7 +151,7 @@ func keptBy(source model.SourceType) string {
 	case model.SourceSQLite:
 		return "a subscription and its logged changes"
 	}
-	return "its capture"
+	return ""
 }
 
 func stillSubscribed(v store.View, err error) model.Issue {

@@ -59,8 +59,8 @@ func (s *Service) Apply(ctx context.Context, file *pipelinefile.File, o ApplyOpt
 }
 
 func (s *Service) prune(ctx context.Context, e *edit) error {
-	if err := s.pingSource(ctx, e.saved); err != nil {
-		return Refuse(stillSubscribed(e.pruned[0], err))
+	if err := s.checkReleasable(ctx, e.pruned); err != nil {
+		return err
 	}
 	_, err := s.command(ctx, e.pruned, func(_ store.View, entity *store.Entity) bool {
 		entity.Deleting, entity.Running = true, false

@@ -100,6 +100,7 @@ func TestCredentialsAreTestedAndKept(t *testing.T) {
 	equal(a, "a source with no url yet", test("source", nil), "false [CONNECTION_INVALID]")
 	a.do("PUT "+path+"/agents/source/config/credentials", object{"url": s.path, "enableCapture": true})
 	equal(a, "once it has one", test("source", nil), "true []")
+	equal(a, "a connection of no pipeline", call[control.ConnectionTest](a, "POST /connections/test", agent).Connected, true)
 	a.refused(http.StatusConflict, model.AlreadyExists, "POST "+path+"/agents", agent)
 
 	agent["password"] = "mistyped"
@@ -146,7 +147,10 @@ func TestReplicasKeepNamesUnique(t *testing.T) {
 		requests.Wait()
 		return accepted.Load()
 	}
-	equal(s.api, "the pipelines created", race("POST /pipelines", object{"name": "shop"}), 1)
+	for round := range 20 {
+		equal(s.api, "the pipelines created", race("POST /pipelines", object{"name": fmt.Sprint("shop", round)}), 1)
+	}
+	s.do("POST /pipelines", object{"name": "shop"})
 	equal(s.api, "the sources added", race("POST "+shopPath+"/agents", object{"type": "sqlite", "url": s.path, "enableCapture": true}), 1)
 	s.do("POST "+shopPath+"/agents", object{"type": "nats-kv"})
 	draft := call[control.Draft](s.api, "POST "+shopPath+"/agents/source/discovery/data-model/draft", object{"entityName": "e", "table": object{"name": "orders"}})

@@ -3,6 +3,7 @@ package rest_test
 import (
 	"fmt"
 	"net/http"
+	"os"
 	"testing"
 
 	standincouchbase "github.com/rootstream/rootstream/integration/standin/couchbase"
@@ -107,7 +108,7 @@ func TestGroupsMaintenanceAndDelete(t *testing.T) {
 	equal(a, "its documents", call[control.Emptyings](a, "GET "+commands+"empty-first", nil).Entities[0].Documents, 2)
 }
 
-func TestDeleteWithoutTheSourceNeedsForce(t *testing.T) {
+func TestSQLServerIsNotNeededForAnUnchangedApplyOrADelete(t *testing.T) {
 	t.Parallel()
 	db := sqlservertest.NewStandIn(t, standin.Options{})
 	db.Exec("CREATE TABLE dbo.t (id int PRIMARY KEY)")
@@ -118,9 +119,22 @@ func TestDeleteWithoutTheSourceNeedsForce(t *testing.T) {
 	a.must(db.Server.Close())
 	again := a.apply("", yaml)
 	equal(a, "an apply without the source", fmt.Sprint(summary(again), codes(again.Issues)), "t UNCHANGED NONE[DESCRIBE_UNAVAILABLE]")
-	a.refused(http.StatusBadGateway, model.SourceUnavailable, "DELETE "+shopPath+"/config/entities?entity=t", nil)
-	equal(a, "the entity's error", a.status(shopPath, "t").Error, nil)
-	a.do("DELETE "+shopPath+"/config/entities?entity=t&force=true", nil)
+	a.do("DELETE "+shopPath+"/config/entities?entity=t", nil)
+	equal(a, "the entities", a.states(), "")
+}
+
+func TestADeleteThatCannotReleaseTheSourceNeedsForce(t *testing.T) {
+	t.Parallel()
+	s := newShop(newAPI(t))
+	a := s.api
+	a.apply("start=true", s.yaml(customersEntity))
+	a.do("POST "+commands+"stop", nil)
+	a.must(s.db.Close())
+	a.must(os.Remove(s.path))
+	a.refused(http.StatusBadGateway, model.SourceUnavailable, "DELETE "+shopPath+"/config/entities?entity=customers", nil)
+	equal(a, "the entity's error", a.status(shopPath, "customers").Error, nil)
+	forced := call[control.Outcome](a, "DELETE "+shopPath+"/config/entities?entity=customers&force=true", nil)
+	equal(a, "what is left", codes(forced.Issues), []model.Code{model.SourceNotReleased})
 	equal(a, "the entities", a.states(), "")
 }
 
