@@ -3,6 +3,9 @@ package control
 import (
 	"context"
 	"slices"
+	"strings"
+
+	"github.com/rootstream/rootstream/services/internal/model"
 )
 
 // A Role is what a caller may do. Each includes those before it.
@@ -13,11 +16,22 @@ const (
 	Viewer Role = "Viewer"
 	// Manager also reads data, changes entities and runs them.
 	Manager Role = "Manager"
-	// SuperAdmin also changes pipelines and their connections.
+	// SuperAdmin also changes pipelines, their connections, users and policies.
 	SuperAdmin Role = "Super Admin"
 )
 
 var roles = []Role{Viewer, Manager, SuperAdmin}
+
+// ParseRole reads a role in any case, with a space, an underscore, a hyphen or nothing between its words.
+func ParseRole(text string) (Role, error) {
+	joined := strings.NewReplacer(" ", "", "_", "", "-", "")
+	for _, role := range roles {
+		if strings.EqualFold(joined.Replace(text), joined.Replace(string(role))) {
+			return role, nil
+		}
+	}
+	return "", Refuse(model.InvalidRequest.Issue("there is no role %.40q", text).WithHint("Write Viewer, Manager or Super Admin."))
+}
 
 // Includes reports whether the role may do what another may.
 func (r Role) Includes(other Role) bool {
@@ -29,6 +43,10 @@ func (r Role) Includes(other Role) bool {
 type Caller struct {
 	Name string
 	Role Role
+	// Policies are those that bind the caller, in any pipeline.
+	Policies []Policy
+	// AlwaysMasked keeps a request from unmarking personal data, and keys and rows out of reports.
+	AlwaysMasked bool
 }
 
 type callerKey struct{}

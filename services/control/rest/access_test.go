@@ -39,7 +39,9 @@ func TestEveryRouteStatesARoleAndNeedsTheToken(t *testing.T) {
 	t.Parallel()
 	a := newAPI(t)
 	for route, role := range routes(a) {
-		if !control.SuperAdmin.Includes(role) {
+		if route == "POST /authentication/login" {
+			continue
+		} else if !control.SuperAdmin.Includes(role) {
 			t.Errorf("%s has the role %q", route, role)
 		}
 		for _, authorization := range []string{"", "Bearer", "Bearer " + token[1:], "Basic " + token} {

@@ -24,6 +24,9 @@ func (f *problem) GetStatus() int { return f.Status }
 var statuses = map[model.Code]int{
 	model.Unauthenticated:    http.StatusUnauthorized,
 	model.Forbidden:          http.StatusForbidden,
+	model.DeniedByPolicy:     http.StatusForbidden,
+	model.TooManyAttempts:    http.StatusTooManyRequests,
+	model.LastSuperAdmin:     http.StatusConflict,
 	model.NotFound:           http.StatusNotFound,
 	model.AlreadyExists:      http.StatusConflict,
 	model.EditConflict:       http.StatusConflict,
@@ -45,7 +48,7 @@ func problemOf(refusal *control.Refusal) *problem {
 }
 
 func tooLarge() *problem {
-	issue := model.LimitExceeded.Issue("the request is larger than 8 MiB").WithHint("Send fewer entities at a time, or shorter statements.")
+	issue := model.LimitExceeded.Issue("the request is larger than 8 MiB, or a login than 16 KiB").WithHint("Send fewer entities at a time, or shorter statements.")
 	return &problem{http.StatusRequestEntityTooLarge, *control.Refuse(issue)}
 }
 

@@ -22,6 +22,7 @@ import (
 	"github.com/rootstream/rootstream/services/assembler"
 	"github.com/rootstream/rootstream/services/capture"
 	"github.com/rootstream/rootstream/services/control"
+	"github.com/rootstream/rootstream/services/control/access"
 	"github.com/rootstream/rootstream/services/control/pipelinefile"
 	"github.com/rootstream/rootstream/services/control/rest"
 	"github.com/rootstream/rootstream/services/deriver"
@@ -115,7 +116,9 @@ func (a *api) serve(mirror *store.Mirror) string {
 	a.running.Go(func() { _ = mirror.Run(a.ctx) })
 	a.must(mirror.Sync(a.ctx))
 	service := control.New(control.Config{Bus: a.env.Bus, Store: a.env.Store, Mirror: mirror, Connections: a.env.Connections, Log: a.env.Log})
-	server := httptest.NewServer(rest.Handler(service, rest.Options{Token: token, Log: a.env.Log}))
+	directory, err := access.Open(a.ctx, access.Config{Bus: a.env.Bus, Service: service, ServerToken: token, Log: a.env.Log})
+	a.must(err)
+	server := httptest.NewServer(rest.Handler(service, rest.Options{Access: directory, Log: a.env.Log}))
 	a.Cleanup(server.Close)
 	return server.URL
 }

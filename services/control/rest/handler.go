@@ -5,8 +5,6 @@ package rest
 import (
 	"cmp"
 	"context"
-	"crypto/sha256"
-	"crypto/subtle"
 	"net/http"
 	"net/url"
 	"slices"
@@ -18,6 +16,7 @@ import (
 	"github.com/rs/zerolog"
 
 	"github.com/rootstream/rootstream/services/control"
+	"github.com/rootstream/rootstream/services/control/access"
 	"github.com/rootstream/rootstream/services/internal/model"
 )
 
@@ -29,8 +28,8 @@ const roleExtension = "x-role"
 
 // Options configure the API.
 type Options struct {
-	// Token is the first Super Admin's bearer token. An empty one admits nobody.
-	Token string
+	// Access says who is calling.
+	Access *access.Directory
 	// Version is the release, for /openapi.json.
 	Version string
 	Log     zerolog.Logger
@@ -57,10 +56,15 @@ func Handler(service *control.Service, o Options) http.Handler {
 	s := &server{api: humago.New(mux, config), service: service, options: o}
 	s.api.UseMiddleware(s.admit)
 	s.routes()
+	s.accessRoutes()
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("Cache-Control", "no-store")
 		w.Header().Set("X-Content-Type-Options", "nosniff")
-		if _, pattern := mux.Handler(r); pattern == "" {
+		handler, pattern := mux.Handler(r)
+		if strings.HasPrefix(pattern, "GET "+config.OpenAPIPath) {
+			s.identified(handler).ServeHTTP(w, r)
+			return
+		} else if pattern == "" {
 			refuse(w, model.NotFound.Issue("there is no route %.10s %.200q", r.Method, r.URL.Path).WithHint("/openapi.json describes every route."))
 			return
 		}
@@ -70,41 +74,11 @@ func Handler(service *control.Service, o Options) http.Handler {
 	})
 }
 
-// admit lets a request through if its caller has the route's role. It runs before the body is read.
-func (s *server) admit(ctx huma.Context, next func(huma.Context)) {
-	r, w := humago.Unwrap(ctx)
-	needed, _ := ctx.Operation().Extensions[roleExtension].(control.Role)
-	caller, known := s.authenticate(r)
-	switch {
-	case !known:
-		w.Header().Set("WWW-Authenticate", "Bearer")
-		refuse(w, model.Unauthenticated.Issue("the request has no valid token"))
-	case !caller.Role.Includes(needed):
-		refuse(w, model.Forbidden.Issue("this needs the role %s, and %s is a %s", needed, caller.Name, caller.Role))
-	case r.ContentLength > MaxRequestBytes:
-		write(w, tooLarge())
-	case !namesWhatItMeans(r.URL):
-		refuse(w, model.InvalidRequest.Issue("the query is not properly escaped, or has an empty entity or group").WithHint("Percent-encode each name."))
-	default:
-		next(huma.WithContext(ctx, control.WithCaller(ctx.Context(), caller)))
-	}
-}
-
 // namesWhatItMeans finds a name that would be lost in parsing, which would turn
 // a command for one entity into a command for all.
 func namesWhatItMeans(u *url.URL) bool {
 	query, err := url.ParseQuery(u.RawQuery)
 	return err == nil && (u.Path == "/notifications" || !slices.Contains(slices.Concat(query["entity"], query["entityId"], query["groupId"]), ""))
-}
-
-func (s *server) authenticate(r *http.Request) (control.Caller, bool) {
-	scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
-	// Digests have one length, so the time taken tells nothing of the token's.
-	given, wanted := sha256.Sum256([]byte(strings.TrimSpace(token))), sha256.Sum256([]byte(s.options.Token))
-	if subtle.ConstantTimeCompare(given[:], wanted[:]) != 1 || !strings.EqualFold(scheme, "Bearer") || s.options.Token == "" {
-		return control.Caller{}, false
-	}
-	return control.Caller{Name: "admin", Role: control.SuperAdmin}, true
 }
 
 type answer[T any] struct{ Body T }
@@ -118,9 +92,12 @@ func route[In, Out any](s *server, role control.Role, pattern, id, summary strin
 		Extensions:   map[string]any{roleExtension: role},
 		MaxBodyBytes: MaxRequestBytes, BodyReadTimeout: time.Minute,
 	}
+	if role == anybody {
+		operation.Security, operation.MaxBodyBytes = []map[string][]string{{}}, maxAnonymousBytes
+	}
 	huma.Register(s.api, operation, func(ctx context.Context, in *In) (*answer[Out], error) {
 		out, err := do(ctx, in)
-		if err == nil {
+		if s.audit(ctx, &operation, out, err); err == nil {
 			return &answer[Out]{out}, nil
 		}
 		refused := problemOf(control.RefusalOf(err))

@@ -18,6 +18,7 @@ import (
 	"github.com/rootstream/rootstream/services/assembler"
 	"github.com/rootstream/rootstream/services/capture"
 	"github.com/rootstream/rootstream/services/control"
+	"github.com/rootstream/rootstream/services/control/access"
 	"github.com/rootstream/rootstream/services/control/rest"
 	"github.com/rootstream/rootstream/services/deriver"
 	"github.com/rootstream/rootstream/services/internal/source"
@@ -152,8 +153,12 @@ func (p *process) start(ctx context.Context) error {
 		service := control.New(control.Config{
 			Bus: env.Bus, Store: env.Store, Mirror: env.Mirror, Connections: env.Connections, Log: log,
 		})
+		directory, err := access.Open(ctx, access.Config{Bus: env.Bus, Service: service, ServerToken: p.Token, SecretKey: p.SecretKey, Log: log})
+		if err != nil {
+			return err
+		}
 		p.startSchedules(ctx, service)
-		api = rest.Handler(service, rest.Options{Token: p.Token, Version: p.Version, Log: log})
+		api = rest.Handler(service, rest.Options{Access: directory, Version: p.Version, Log: log})
 	}
 	front.open(api, conn.IsConnected)
 	p.onStop(front.close) // requests end before what they use does

@@ -1,0 +1,97 @@
+// Package access says who a caller is, and keeps what decides that: users,
+// sessions, API tokens and data access policies. It also keeps the audit trail.
+//
+// Every request reads the store, so a change holds at once on every replica.
+// No password or token is stored, only its hash.
+package access
+
+import (
+	"context"
+	"crypto/hmac"
+	"crypto/sha256"
+	"encoding/hex"
+	"time"
+
+	"github.com/nats-io/nats.go/jetstream"
+	"github.com/rs/zerolog"
+
+	"github.com/rootstream/rootstream/services/control"
+	"github.com/rootstream/rootstream/services/internal/store"
+	"github.com/rootstream/rootstream/streams"
+)
+
+// Config is what a Directory works with.
+type Config struct {
+	Bus     *streams.Bus
+	Service *control.Service
+	// ServerToken is the first Super Admin's bearer token. An empty one admits nobody.
+	ServerToken string
+	// SecretKey keys the digests of what could otherwise be guessed from the store.
+	SecretKey string
+	Log       zerolog.Logger
+	// Now is the clock. Nil means the system's.
+	Now func() time.Time
+}
+
+// A Directory is one process's access to the records. Its methods may be called
+// at once. They leave it to their caller to check the role that an operation needs.
+type Directory struct {
+	config   Config
+	users    store.Table[account]
+	tokens   store.Table[grant]
+	sessions store.Table[grant]
+	attempts store.Table[tally]
+	policies store.Table[[]control.Policy]
+	trail    jetstream.Stream
+	// hashing bounds the memory and the cores that passwords take.
+	hashing chan struct{}
+}
+
+// Open creates the buckets and the audit trail if they are new.
+func Open(ctx context.Context, config Config) (*Directory, error) {
+	if config.Now == nil {
+		config.Now = time.Now
+	}
+	lasting, err := config.Bus.Bucket(ctx, "rootstream_access", "Users, API tokens and policies", 0)
+	if err != nil {
+		return nil, err
+	}
+	passing, err := config.Bus.Bucket(ctx, "rootstream_sessions", "Sessions and failed logins", sessionLife)
+	if err != nil {
+		return nil, err
+	}
+	trail, err := config.Bus.Stream(ctx, auditStream)
+	if err != nil {
+		return nil, err
+	}
+	return &Directory{
+		config:   config,
+		users:    store.NewTable[account](lasting, "user"),
+		tokens:   store.NewTable[grant](lasting, "token"),
+		policies: store.NewTable[[]control.Policy](lasting, "policies"),
+		sessions: store.NewTable[grant](passing, "session"),
+		attempts: store.NewTable[tally](passing, "attempts"),
+		trail:    trail,
+		hashing:  make(chan struct{}, 2),
+	}, nil
+}
+
+func (d *Directory) now() time.Time { return d.config.Now().UTC().Truncate(time.Second) }
+
+// exclusively runs write while no other replica changes users or makes tokens.
+func (d *Directory) exclusively(ctx context.Context, write func(context.Context) error) error {
+	return d.config.Bus.WithLock(ctx, "access", write)
+}
+
+// digest stands for a text that is random, or no secret.
+func digest(text string) string {
+	sum := sha256.Sum256([]byte(text))
+	return hex.EncodeToString(sum[:])
+}
+
+// keyedDigest stands for a text that a person may have chosen.
+func (d *Directory) keyedDigest(text string) string {
+	mac := hmac.New(sha256.New, []byte(d.config.SecretKey))
+	mac.Write([]byte(text))
+	return hex.EncodeToString(mac.Sum(nil))
+}

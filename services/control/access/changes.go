@@ -1,0 +1,90 @@
+package access
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/rootstream/rootstream/services/control"
+)
+
+const (
+	maxChanges      = 50
+	maxChangeLength = 500
+)
+
+// changesOf words an operation's answer for the audit trail. It picks fields one
+// by one, so that no statement, credential or value gets there by default.
+func changesOf(result any) (changes []string) {
+	add := func(format string, args ...any) { changes = append(changes, fmt.Sprintf(format, args...)) }
+	addChange := func(kind, name string, action control.Action, words []string) {
+		if action != control.ActionUnchanged && action != control.ActionAbsent {
+			add("%s", strings.TrimSuffix(fmt.Sprintf("%s %s %s: %s", strings.ToLower(string(action)), kind, name, strings.Join(words, "; ")), ": "))
+		}
+	}
+	var entities []control.Change
+	switch r := result.(type) {
+	case control.Saved:
+		entities = r.Changes
+	case control.Plan:
+		addChange("pipeline", r.Pipeline.Name, r.Pipeline.Action, r.Pipeline.Changes)
+		entities = r.Entities
+	case control.Outcome:
+		for _, e := range r.Entities {
+			if e.Changed {
+				add("entity %s/%s", e.Pipeline, e.Name)
+			}
+		}
+	case control.Sweep:
+		add("entity %s/%s: mode %s, dry run %t", r.Pipeline, r.Name, r.Mode, r.DryRun)
+	case control.Verifications:
+		for _, e := range r.Entities {
+			add("entity %s/%s: repair %t", e.Pipeline, e.Name, e.Repair)
+		}
+	case control.Pipeline:
+		add("pipeline %s", r.Name)
+	case control.SavedAgent:
+		add("%s of the type %s", strings.ToLower(string(r.AgentType)), r.Type)
+	case User:
+		add("user %s, a %s", r.Username, r.Role)
+	case ChangedUser:
+		add("user %s, a %s", r.Username, r.Role)
+		if r.newPassword {
+			add("a new password")
+		}
+	case IssuedToken:
+		return changesOf(r.Token)
+	case Token:
+		add("token %s (%s) of %s, as a %s", r.Name, r.TokenID, r.Username, r.Role)
+	case SavedPolicy:
+		return changesOf(r.Policy)
+	case control.Policy:
+		add("policy %s for %v", r.Name, r.Roles)
+		add("hides %v", r.HiddenTables)
+		add("masks %v", r.MaskedColumns)
+		add("trusts %v", r.TrustedViews)
+	}
+	for _, e := range entities {
+		addChange("entity", e.Name, e.Action, e.Changes)
+		if e.Starts {
+			add("start entity %s", e.Name)
+		}
+	}
+	return changes
+}
+
+func bounded(changes []string) []string {
+	if len(changes) > maxChanges {
+		changes = append(changes[:maxChanges], fmt.Sprintf("and %d more", len(changes)-maxChanges))
+	}
+	for i := range changes {
+		changes[i] = shortened(changes[i])
+	}
+	return changes
+}
+
+func shortened(text string) string {
+	if len(text) <= maxChangeLength {
+		return text
+	}
+	return strings.ToValidUTF8(text[:maxChangeLength], "") + "…"
+}

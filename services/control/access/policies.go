@@ -1,0 +1,85 @@
+package access
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	"github.com/rootstream/rootstream/services/control"
+	"github.com/rootstream/rootstream/services/internal/model"
+	"github.com/rootstream/rootstream/services/internal/store"
+)
+
+const (
+	// allPolicies is the one record that holds them, so that a request needs one read.
+	allPolicies = "all"
+	maxPolicies = 100
+)
+
+// A SavedPolicy is a policy that has just been saved.
+type SavedPolicy struct {
+	control.Policy
+	Issues []model.Issue `json:"issues" doc:"Warnings of patterns that match nothing."`
+}
+
+// Policies lists the data access policies in order of name.
+func (d *Directory) Policies(ctx context.Context) ([]control.Policy, error) {
+	policies, _, err := d.policies.GetOrZero(ctx, allPolicies)
+	if err != nil {
+		return nil, err
+	}
+	return append([]control.Policy{}, *policies...), nil
+}
+
+// SavePolicy replaces the policy that ref names by id or name. Without ref, it adds one.
+func (d *Directory) SavePolicy(ctx context.Context, ref string, policy control.Policy) (SavedPolicy, error) {
+	policy, err := d.config.Service.CheckPolicy(ctx, policy)
+	if err != nil {
+		return SavedPolicy{}, err
+	}
+	_, err = d.policies.Upsert(ctx, allPolicies, func(policies *[]control.Policy) error {
+		policy.PolicyID = store.NewID()
+		if ref != "" {
+			replaced, err := takePolicy(policies, ref)
+			if err != nil {
+				return err
+			}
+			policy.PolicyID = replaced.PolicyID
+		}
+		at, taken := slices.BinarySearchFunc(*policies, policy.Name, func(p control.Policy, name string) int { return cmp.Compare(p.Name, name) })
+		switch {
+		case taken:
+			return control.Refuse(model.AlreadyExists.Issue("there is a policy %q already", policy.Name))
+		case len(*policies) >= maxPolicies:
+			return control.Refuse(model.LimitExceeded.Issue("there are %d policies, which is the limit", maxPolicies).WithHint("Join some of them."))
+		}
+		*policies = slices.Insert(*policies, at, policy)
+		return nil
+	})
+	if err != nil {
+		return SavedPolicy{}, err
+	}
+	return SavedPolicy{Policy: policy, Issues: []model.Issue{}}, nil
+}
+
+// DeletePolicy removes a policy by id or name.
+func (d *Directory) DeletePolicy(ctx context.Context, ref string) (deleted control.Policy, err error) {
+	_, err = d.policies.Upsert(ctx, allPolicies, func(policies *[]control.Policy) (err error) {
+		deleted, err = takePolicy(policies, ref)
+		return err
+	})
+	return deleted, err
+}
+
+func takePolicy(policies *[]control.Policy, ref string) (control.Policy, error) {
+	i := slices.IndexFunc(*policies, func(p control.Policy) bool { return p.PolicyID == ref })
+	if i < 0 {
+		i = slices.IndexFunc(*policies, func(p control.Policy) bool { return p.Name == ref })
+	}
+	if i < 0 {
+		return control.Policy{}, control.Refuse(model.NotFound.Issue("there is no policy %.130q", ref).WithHint("GET /policies lists them."))
+	}
+	taken := (*policies)[i]
+	*policies = slices.Delete(*policies, i, i+1)
+	return taken, nil
+}

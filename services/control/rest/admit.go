@@ -1,0 +1,86 @@
+package rest
+
+import (
+	"context"
+	"net/http"
+	"slices"
+	"strings"
+
+	"github.com/danielgtaylor/huma/v2"
+	"github.com/danielgtaylor/huma/v2/adapters/humago"
+
+	"github.com/rootstream/rootstream/services/control"
+	"github.com/rootstream/rootstream/services/control/access"
+	"github.com/rootstream/rootstream/services/internal/model"
+)
+
+const (
+	// anybody is the role of a route that needs no token.
+	anybody control.Role = "Anybody"
+	// maxAnonymousBytes is the size of the largest body that such a route reads.
+	maxAnonymousBytes = 16 << 10
+)
+
+// unaudited are the operations that change nothing although they are no GET, and login, which records itself.
+var unaudited = []string{
+	"login", "testAgent", "testConnection", "describeModel", "draftEntity", "previewModel", "previewEntity",
+	"getDocuments", "validateEntities", "planFile", "draftFile", "wait", "readNotifications",
+}
+
+type targetKey struct{}
+
+// admit lets a request through if its caller has the route's role. It runs before the body is read.
+func (s *server) admit(call huma.Context, next func(huma.Context)) {
+	r, w := humago.Unwrap(call)
+	needed, _ := call.Operation().Extensions[roleExtension].(control.Role)
+	ctx, ok := s.identify(w, r, needed != anybody)
+	if !ok {
+		return
+	}
+	ctx = context.WithValue(ctx, targetKey{}, r.Method+" "+r.URL.Path)
+	if err := access.Require(ctx, needed); err != nil && needed != anybody {
+		s.audit(ctx, call.Operation(), nil, err)
+		write(w, problemOf(control.RefusalOf(err)))
+	} else if r.ContentLength > MaxRequestBytes {
+		write(w, tooLarge())
+	} else if !namesWhatItMeans(r.URL) {
+		refuse(w, model.InvalidRequest.Issue("the query is not properly escaped, or has an empty entity or group").WithHint("Percent-encode each name."))
+	} else {
+		// A route that is admitted refuses the parameters that it does not know, so these hold no secret.
+		target := strings.TrimSuffix(r.Method+" "+r.URL.Path+"?"+r.URL.RawQuery, "?")
+		next(huma.WithContext(call, context.WithValue(ctx, targetKey{}, target)))
+	}
+}
+
+// identify gives a context that knows the caller, or else answers the request.
+func (s *server) identify(w http.ResponseWriter, r *http.Request, needsToken bool) (context.Context, bool) {
+	ctx := access.WithAddress(r.Context(), r.RemoteAddr)
+	if !needsToken {
+		return ctx, true
+	}
+	ctx, err := s.options.Access.Admit(ctx, r.Header.Get("Authorization"))
+	if err != nil {
+		refused := problemOf(control.RefusalOf(err))
+		if refused.Status == http.StatusUnauthorized {
+			w.Header().Set("WWW-Authenticate", "Bearer")
+		}
+		write(w, refused)
+	}
+	return ctx, err == nil
+}
+
+// identified serves a handler that is no operation, to callers of any role.
+func (s *server) identified(handler http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if ctx, ok := s.identify(w, r, true); ok {
+			handler.ServeHTTP(w, r.WithContext(ctx))
+		}
+	})
+}
+
+func (s *server) audit(ctx context.Context, operation *huma.Operation, result any, err error) {
+	if operation.Method != http.MethodGet && !slices.Contains(unaudited, operation.OperationID) {
+		target, _ := ctx.Value(targetKey{}).(string)
+		s.options.Access.Record(ctx, access.Act{Action: operation.OperationID, Target: target, Result: result, Err: err})
+	}
+}
