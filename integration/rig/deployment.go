@@ -148,10 +148,15 @@ func (d *Deployment) URL() string {
 // JetStream connects to the deployment's NATS. The caller closes the connection.
 func (d *Deployment) JetStream() jetstream.JetStream {
 	d.t.Helper()
-	conn, err := nats.Connect(cmp.Or(d.options.NATS, d.Processes[0].NATS), nats.Token(NATSToken), nats.Timeout(time.Minute))
-	Must(d.t, err)
+	return connect(d.t, cmp.Or(d.options.NATS, d.Processes[0].NATS))
+}
+
+func connect(t testing.TB, url string) jetstream.JetStream {
+	t.Helper()
+	conn, err := nats.Connect(url, nats.Token(NATSToken), nats.Timeout(time.Minute))
+	Must(t, err)
 	js, err := jetstream.New(conn, jetstream.WithDefaultTimeout(time.Minute))
-	Must(d.t, err)
+	Must(t, err)
 	return js
 }
 

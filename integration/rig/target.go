@@ -81,12 +81,25 @@ func (c *CouchbaseTarget) Read(_ *Deployment, e *Entity) map[string]Stored {
 	return stored
 }
 
-type kvTarget struct{ t testing.TB }
+type kvTarget struct {
+	t testing.TB
+	// server is nil for the deployment's own, and else reached at url.
+	server *NATS
+	url    string
+}
 
 // KV gives a bucket for each entity, in the deployment's own NATS.
-func KV(t testing.TB) Target { return kvTarget{t} }
+func KV(t testing.TB) Target { return kvTarget{t: t} }
 
-func (kvTarget) Settings() Settings { return Settings{"type": "nats-kv"} }
+// KVOn is KV on a server of its own, which the pipeline reaches at url.
+func KVOn(t testing.TB, server *NATS, url string) Target { return kvTarget{t, server, url} }
+
+func (k kvTarget) Settings() Settings {
+	if k.server != nil {
+		return Settings{"type": "nats-kv", "url": k.url, "password": NATSToken}
+	}
+	return Settings{"type": "nats-kv"}
+}
 
 func (kvTarget) Destination(e *Entity) Settings {
 	return Settings{"bucket": e.place(), "keyMapping": Settings{"prefix": e.Prefix}}
@@ -96,7 +109,12 @@ var escaped = regexp.MustCompile(`=[0-9A-Fa-f]{2}`)
 
 func (k kvTarget) Read(d *Deployment, e *Entity) map[string]Stored {
 	k.t.Helper()
-	js := d.JetStream()
+	var js jetstream.JetStream
+	if k.server != nil {
+		js = connect(k.t, k.server.URL())
+	} else {
+		js = d.JetStream()
+	}
 	defer js.Conn().Close()
 	stored := map[string]Stored{}
 	bucket, err := js.KeyValue(k.t.Context(), e.place())
