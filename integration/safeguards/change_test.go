@@ -107,7 +107,7 @@ func TestManyEntitiesKeepToTheSourcesLimits(t *testing.T) {
 	p.Run("start", p.Name)
 	p.Wait()
 	equal(t, "the last entity", p.Difference(entities[len(entities)-1]), "")
-	if peak := source.SQLServer.Server.PeakConnections("rootstream"); peak == 0 || peak > 3 {
+	if peak := source.SQLServer.Server.PeakConnections("Rootstream"); peak == 0 || peak > 3 {
 		t.Errorf("%d connections at once", peak)
 	}
 

@@ -3,8 +3,10 @@ package supervise
 import (
 	"context"
 	"errors"
+	"fmt"
 	"strconv"
 	"sync"
+	"time"
 
 	"github.com/rs/zerolog"
 	"golang.org/x/sync/errgroup"
@@ -173,18 +175,21 @@ func (j *Job) Notify(ctx context.Context, issue model.Issue, once string) {
 }
 
 // fail stops the entity. Of several faults under one start, the first stands.
+// The notification goes first, since storing the fault ends this job.
 func (j *Job) fail(ctx context.Context, issue model.Issue) error {
-	fault, first := j.View.NewFault(issue), false
+	fault := j.View.NewFault(issue)
+	if _, current := j.Now(); current {
+		j.Notify(ctx, fault.Issue, fmt.Sprint(fault.Revision, fault.Start))
+	}
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 5*time.Second)
+	defer cancel()
 	_, err := j.Env.Store.Faults.Upsert(ctx, j.View.ID(), func(stored *store.Fault) error {
-		if first = stored.Revision < fault.Revision || stored.Start < fault.Start; !first {
+		if stored.Revision >= fault.Revision && stored.Start >= fault.Start {
 			return store.Unchanged
 		}
 		*stored = *fault
 		return nil
 	})
-	if err == nil && first {
-		j.Notify(context.WithoutCancel(ctx), fault.Issue, "")
-	}
 	return err
 }
 
