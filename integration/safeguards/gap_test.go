@@ -23,15 +23,16 @@ func onStandIn(t *testing.T, orders int) *rig.Source {
 	return source.LoadShop(orders)
 }
 
-// pass lets time go by, until the capture job has noticed, and then runs the cleanup job.
+// pass lets time go by, until the capture job has noticed.
 func (s *shop) pass(d time.Duration) {
 	s.t.Helper()
 	s.Source.SQLServer.Server.AdvanceClock(d)
 	rig.Until(s.t, "the capture job has run", func() bool {
 		return s.Source.Count("SELECT COUNT(*) FROM cdc.lsn_time_mapping WHERE tran_end_time > DATEADD(minute, -10, GETDATE())") > 0
 	})
-	s.Source.Exec("EXEC sys.sp_cdc_start_job 'cleanup'")
 }
+
+func (s *shop) cleanUp() { s.Source.Exec("EXEC sys.sp_cdc_start_job 'cleanup'") }
 
 func TestRetention(t *testing.T) {
 	t.Parallel()
@@ -39,26 +40,32 @@ func TestRetention(t *testing.T) {
 	for range 5 {
 		s.pass(24 * time.Hour)
 		s.Wait()
+		s.cleanUp()
 	}
 	s.down()
 	s.up()
 	s.Converge()
-	if status := s.Status(s.entity); status.State != "RUNNING" || len(status.Warnings) > 0 || *status.RetentionLeftSeconds < 70*3600 {
-		t.Fatalf("after five idle days: %+v", status)
-	}
+	rig.Until(t, "five idle days have left no mark", func() bool {
+		status := s.Status(s.entity)
+		return status.State == "RUNNING" && len(status.Warnings) == 0 && status.RetentionLeftSeconds != nil && *status.RetentionLeftSeconds > 70*3600
+	})
+	equal(t, "alarms", len(s.Notified(retentionExceeded)), 0)
+	warnings := len(s.Notified("RETENTION_RUNNING_OUT")) // days have passed between two saves of the position
 
 	s.stop()
 	s.down()
 	s.Source.Exec("DELETE FROM ORDERS WHERE ORDER_ID = 1", "UPDATE CUSTOMERS SET NAME = 'Changed'")
 	s.pass(48 * time.Hour)
+	s.cleanUp()
 	s.up()
 	rig.Until(t, "status warns while there is time", func() bool { return s.Status(s.entity).Warns("RETENTION_RUNNING_OUT") })
 	if left := *s.Status(s.entity).RetentionLeftSeconds / 3600; left < 23 || left > 25 {
 		t.Errorf("%.1f hours are left, want 24", left)
 	}
-	s.notifiedOnce("RETENTION_RUNNING_OUT")
+	equal(t, "warnings", len(s.Notified("RETENTION_RUNNING_OUT")), warnings+1)
 
 	s.pass(48 * time.Hour)
+	s.cleanUp()
 	s.Try("start", s.name())
 	s.Await(s.entity, "FAILED", retentionExceeded)
 	s.notifiedOnce(retentionExceeded)
@@ -73,6 +80,7 @@ func TestRetention(t *testing.T) {
 	s.down()
 	s.Source.Exec("DELETE FROM ORDERS WHERE ORDER_ID = 2")
 	s.pass(96 * time.Hour)
+	s.cleanUp()
 	s.up()
 	s.Run("start", s.name(), "--snapshot")
 	s.Converge()
@@ -98,6 +106,7 @@ func TestASnapshotThatOutlastsTheRetention(t *testing.T) {
 			}
 			return false
 		})
+		s.cleanUp()
 	}
 	equal(t, "the state after five days", s.Status(s.entity).State, "SNAPSHOT")
 	s.Limits["snapshotRowsPerSecond"] = 0
