@@ -12,6 +12,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/rootstream/rootstream/services/internal/assemble"
+	"github.com/rootstream/rootstream/services/internal/drift"
 	"github.com/rootstream/rootstream/services/internal/model"
 	"github.com/rootstream/rootstream/services/internal/source"
 	"github.com/rootstream/rootstream/services/internal/store"
@@ -58,6 +59,8 @@ type capture struct {
 	reader      *assemble.Assembler
 	// catalog is the version of the source's catalog that the plan was made from.
 	catalog string
+	// tables are the plan's, as that catalog had them.
+	tables []drift.Table
 
 	// These are nil for an entity that is not active, and log for a snapshot-only one too.
 	outbox *outbox
@@ -121,7 +124,7 @@ func (c *capture) work(ctx context.Context) error {
 	} else {
 		c.job.Witness("lease").Succeeded(ctx)
 	}
-	return together(ctx, parts...)
+	return c.explain(ctx, together(ctx, parts...))
 }
 
 // rest looks after an entity that is stopped or has failed. It publishes

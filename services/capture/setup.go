@@ -1,9 +1,7 @@
 package capture
 
 import (
-	"bytes"
 	"context"
-	"encoding/json"
 	"errors"
 	"reflect"
 	"slices"
@@ -39,7 +37,7 @@ func (c *capture) setUp(ctx context.Context) (*streams.Checkpoint, error) {
 		return nil, &gapError{model.RebuildRequired.Issue("the entity's streams were lost, and with them its position and its queued changes")}
 	}
 
-	plan, err := c.describe(ctx, checkpoint)
+	plan, err := c.replan(ctx, checkpoint, &asked)
 	if err != nil {
 		return nil, err
 	}
@@ -83,7 +81,7 @@ func (c *capture) current() bool {
 }
 
 // describe makes the plan from the catalog as it is now, turning capture on if the user allows it.
-func (c *capture) describe(ctx context.Context, checkpoint *streams.Checkpoint) (*query.Plan, error) {
+func (c *capture) describe(ctx context.Context, checkpoint *streams.Checkpoint) (*query.Analysis, error) {
 	entity, mayEnable := c.job.Definition(), c.job.View.Pipeline.Source.EnableCapture
 	analysis, err := c.analyse(ctx, mayEnable)
 	if err != nil {
@@ -99,6 +97,7 @@ func (c *capture) describe(ctx context.Context, checkpoint *streams.Checkpoint) 
 			if err := c.source.Enable(ctx, lacking); err != nil {
 				return nil, fromSource(err)
 			}
+			c.source.Refresh()
 			if analysis, err = c.analyse(ctx, false); err != nil {
 				return nil, err
 			}
@@ -107,7 +106,7 @@ func (c *capture) describe(ctx context.Context, checkpoint *streams.Checkpoint) 
 	if i := slices.IndexFunc(analysis.Issues, func(i model.Issue) bool { return i.Severity == model.SeverityError }); i >= 0 {
 		return nil, c.underivable(analysis.Issues[i])
 	}
-	return analysis.Plan, nil
+	return analysis, nil
 }
 
 // analyse reads the catalog's version first, so that a change between the two is
@@ -173,8 +172,8 @@ func (c *capture) activate(ctx context.Context, plan *query.Plan, asked store.St
 			return err
 		}
 	}
-	newPlan := !samePlan(plan, &old.Plan)
-	if c.current() && !newPlan && old.Broken == nil {
+	newPlan := !sameJSON(plan, &old.Plan)
+	if c.current() && !newPlan && old.Broken == nil && sameJSON(c.tables, old.Tables) {
 		c.run.Plan.Rows = plan.Rows
 		return nil
 	}
@@ -189,6 +188,7 @@ func (c *capture) activate(ctx context.Context, plan *query.Plan, asked store.St
 	}
 
 	run := old
+	run.Tables = c.tables
 	run.Revision, run.Start, run.Plan, run.Basis, run.Broken = view.Entity.Revision, view.Entity.Starts.Serial, *plan, basis, nil
 	if newGeneration || newPlan || run.Revision != old.Revision {
 		run.Epoch++
@@ -233,12 +233,6 @@ func (c *capture) activate(ctx context.Context, plan *query.Plan, asked store.St
 		c.job.Notify(ctx, old.Broken.WithHint("A full sweep is repairing the target. Nothing needs doing unless it is held."), "")
 	}
 	return nil
-}
-
-func samePlan(a, b *query.Plan) bool {
-	textA, errA := json.Marshal(a)
-	textB, errB := json.Marshal(b)
-	return errA == nil && errB == nil && bytes.Equal(textA, textB)
 }
 
 // subscribe takes a new position. It comes before any page of a snapshot or a

@@ -2,6 +2,7 @@ package capture
 
 import (
 	"context"
+	"errors"
 
 	"github.com/rootstream/rootstream/services/internal/model"
 	"github.com/rootstream/rootstream/services/internal/store"
@@ -27,6 +28,10 @@ func (c *capture) answerWaits(ctx context.Context) error {
 }
 
 func (c *capture) reachTarget(ctx context.Context) error {
+	// An entity that follows no log has nothing to wait for in a source that is away.
+	if err := c.checkCatalog(ctx, c.run.Plan.Reads); err != nil && (c.log != nil || errors.Is(err, errSetUpAgain)) {
+		return err
+	}
 	if c.log != nil {
 		if err := c.log.catchUp(ctx); err != nil {
 			return err

@@ -4,6 +4,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/rootstream/rootstream/services/internal/model"
 	"github.com/rootstream/rootstream/streams"
 )
 
@@ -25,4 +26,24 @@ func (c *capture) watchCatalog(ctx context.Context) error {
 			return errSetUpAgain
 		}
 	}
+}
+
+// checkCatalog gives errSetUpAgain if a change to one of the plan's tables was committed before the call.
+func (c *capture) checkCatalog(ctx context.Context, tables []model.TableName) error {
+	c.source.Refresh()
+	version, err := c.source.Version(ctx, tables)
+	if err == nil && version != c.catalog {
+		return errSetUpAgain
+	}
+	return fromSource(err)
+}
+
+// explain has a fault of the log that a schema change caused reported as that change.
+func (c *capture) explain(ctx context.Context, err error) error {
+	if model.HasCode(err, model.SourceWithoutBeforeImages) {
+		if changed := c.checkCatalog(ctx, c.run.Plan.Reads); changed != nil {
+			return changed
+		}
+	}
+	return err
 }

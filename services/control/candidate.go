@@ -6,6 +6,7 @@ import (
 	"errors"
 	"slices"
 
+	"github.com/rootstream/rootstream/services/internal/drift"
 	"github.com/rootstream/rootstream/services/internal/model"
 	"github.com/rootstream/rootstream/services/internal/query"
 	"github.com/rootstream/rootstream/services/internal/source"
@@ -34,6 +35,10 @@ type candidate struct {
 	analysis *query.Analysis
 	columns  []model.Column
 	issues   []model.Issue
+	// drift is how the saved entity's tables have changed. followed is its definition
+	// as its capture will make it, if it takes those changes unattended.
+	drift    drift.Changes
+	followed *model.Entity
 }
 
 func (c *candidate) add(issues ...model.Issue) { c.issues = append(c.issues, issues...) }
@@ -106,6 +111,7 @@ func (x *examiner) checkAll(ctx context.Context, candidates []*candidate) error 
 			defer cancel()
 			x.complete(ctx, c)
 			x.checkTarget(ctx, c)
+			x.findDrift(ctx, c)
 		}
 		return struct{}{}, ctx.Err()
 	})

@@ -2,6 +2,7 @@ package control
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"slices"
@@ -42,7 +43,7 @@ func (d *difference) outdate(changed bool, format string, args ...any) {
 // differ compares a candidate with the entity that it replaces.
 func (c *candidate) differ(target model.TargetType) difference {
 	var d difference
-	was, now := &c.saved.Entity.Definition, &c.definition
+	was, now := cmp.Or(c.followed, &c.saved.Entity.Definition), &c.definition
 	renamed := d.note(was.Name != now.Name, "renamed from %s", was.Name)
 	d.outdates = renamed && target == model.TargetFeed
 	d.note(was.Group != now.Group, "the group changes")

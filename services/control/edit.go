@@ -93,7 +93,7 @@ func (e *edit) creation(c *candidate) step {
 func (e *edit) update(c *candidate, connections difference) step {
 	v := *c.saved
 	s := step{
-		change: Change{Name: c.definition.Name, EntityID: v.ID(), Verdict: c.verdict(), Action: ActionUnchanged, Changes: []string{}, Resync: ResyncNone},
+		change: Change{Name: c.definition.Name, EntityID: v.ID(), Verdict: c.verdict(), Action: ActionUnchanged, Changes: []string{}, Resync: ResyncNone, Drift: c.drift},
 		record: *v.Entity,
 	}
 	if v.Entity.Deleting && !c.kept {
@@ -126,7 +126,7 @@ func (e *edit) update(c *candidate, connections difference) step {
 	started := v.Run != nil || v.Entity.Running
 	touched := len(d.words)+len(connections.words) > 0
 	s.record.ResyncDue = s.record.ResyncDue || started && (d.outdates || connections.outdates) || touched && obstacle != nil
-	if obstacle != nil {
+	if obstacle != nil || c.needsCopy() {
 		s.change.Resync = ResyncRequired
 	} else if s.record.ResyncDue {
 		s.change.Resync = ResyncDue

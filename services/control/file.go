@@ -33,6 +33,27 @@ func (s *Service) Plan(ctx context.Context, file *pipelinefile.File, o ApplyOpti
 
 // Apply makes a pipeline what its file says, all or nothing. A second run changes nothing.
 func (s *Service) Apply(ctx context.Context, file *pipelinefile.File, o ApplyOptions) (Plan, error) {
+	// A file is often applied just after a table was altered, as the entities follow that too.
+	for {
+		before := s.followed(file.Pipeline)
+		plan, err := s.apply(ctx, file, o)
+		if err == nil || s.mirror.Sync(ctx) != nil || s.followed(file.Pipeline) == before {
+			return plan, err
+		}
+	}
+}
+
+// followed counts the revisions that the captures of a pipeline's entities have made.
+func (s *Service) followed(pipeline string) (count uint64) {
+	if p, exists := s.findPipeline(pipeline); exists {
+		for _, v := range s.viewsOf(p) {
+			count += v.Entity.Followed
+		}
+	}
+	return count
+}
+
+func (s *Service) apply(ctx context.Context, file *pipelinefile.File, o ApplyOptions) (Plan, error) {
 	e, x, err := s.editOfFile(ctx, file, o)
 	if err != nil {
 		return Plan{}, err

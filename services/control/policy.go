@@ -41,11 +41,11 @@ func (p ColumnPattern) String() string { return p.TablePattern.String() + "." + 
 
 // covers takes a table without a schema, as SQLite's are, to be in every one.
 func (p TablePattern) covers(table model.TableName) bool {
-	return (p.Schema == "" || table.Schema == "" || matches([]string{p.Schema}, table.Schema)) && matches([]string{p.Table}, table.Name)
+	return (p.Schema == "" || table.Schema == "" || model.Matches(p.Schema, table.Schema)) && model.Matches(p.Table, table.Name)
 }
 
 func (p ColumnPattern) masks(table model.TableName, column string) bool {
-	return p.covers(table) && matches([]string{p.Column}, column)
+	return p.covers(table) && model.Matches(p.Column, column)
 }
 
 const (

@@ -143,7 +143,7 @@ func (s *Service) command(ctx context.Context, checked []store.View, change func
 		for i, was := range checked {
 			v, exists := s.mirror.View(was.ID())
 			switch {
-			case !exists || v.Entity.Revision != was.Entity.Revision || v.Entity.Deleting != was.Entity.Deleting:
+			case !exists || v.Entity.Saves() != was.Entity.Saves() || v.Entity.Deleting != was.Entity.Deleting:
 				return Refuse(about(was, editConflict(was.Name())))
 			case v.Pipeline.Maintenance:
 				return Refuse(inMaintenance(v.Pipeline))

@@ -3,7 +3,6 @@ package control
 import (
 	"context"
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -25,6 +24,8 @@ func (x *examiner) lockTable(ctx context.Context, c *candidate) bool {
 	}
 	if was != nil && was.Name != found.Name {
 		was = nil
+	} else if was != nil {
+		was = x.follow(c, found)
 	}
 	asked := d.Table
 	table := &model.TableSource{Name: found.Name, SchemaChanges: asked.SchemaChanges, ColumnFilter: asked.ColumnFilter}
@@ -55,6 +56,10 @@ func (x *examiner) lockTable(ctx context.Context, c *candidate) bool {
 	default:
 		wanted = namesOf(was.Columns)
 	}
+	d.Fields = maps.Clone(d.Fields)
+	if was != nil {
+		wanted = c.keepFollowed(x.targetType(), was, table, names, wanted)
+	}
 	wanted = c.filterColumns(x.targetType(), table, names, wanted)
 
 	// A column that the table has lost does no harm once nothing is mapped from it.
@@ -67,7 +72,6 @@ func (x *examiner) lockTable(ctx context.Context, c *candidate) bool {
 		table.Columns = append(table.Columns, column)
 	}
 	c.readMatrix(x.targetType(), table.Columns)
-	d.Fields = maps.Clone(d.Fields)
 	ok = true
 	table.Columns = slices.DeleteFunc(table.Columns, func(column model.Column) bool {
 		lost := !slices.Contains(names, column.Name)
@@ -77,6 +81,7 @@ func (x *examiner) lockTable(ctx context.Context, c *candidate) bool {
 				WithHint("List the columns to replicate, without it. The table has: %.500s.", inWords(names)))
 		} else if lost {
 			delete(d.Fields, column.Name)
+			table.Gone = append(table.Gone, column.Name)
 		}
 		return lost
 	})
@@ -141,22 +146,11 @@ func (c *candidate) filterColumns(target model.TargetType, table *model.TableSou
 		return wanted
 	}
 	for _, pattern := range slices.Concat(filter.Include, filter.Exclude) {
-		if !slices.ContainsFunc(all, func(name string) bool { return matches([]string{pattern}, name) }) {
+		if !slices.ContainsFunc(all, func(name string) bool { return model.Matches(pattern, name) }) {
 			c.add(asWarning(invalid("%.130q in the columnFilter matches no column of %s", pattern, table.Name).WithHint("Write a name, or a pattern with * and ?.")))
 		}
 	}
 	return slices.DeleteFunc(slices.Clone(wanted), func(name string) bool {
-		passes := (len(filter.Include) == 0 || matches(filter.Include, name)) && !matches(filter.Exclude, name)
-		return !passes && !slices.Contains(table.Key, name)
-	})
-}
-
-var wildcards = strings.NewReplacer(`\*`, ".*", `\?`, ".")
-
-// matches compares a name with patterns, in any case. In them * stands for any text, and ? for one character.
-func matches(patterns []string, name string) bool {
-	return slices.ContainsFunc(patterns, func(pattern string) bool {
-		matched, _ := regexp.MatchString("(?is)^"+wildcards.Replace(regexp.QuoteMeta(pattern))+"$", name) // one too long matches nothing
-		return matched
+		return !filter.Passes(name) && !slices.Contains(table.Key, name)
 	})
 }

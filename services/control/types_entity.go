@@ -3,6 +3,7 @@ package control
 import (
 	"encoding/json"
 
+	"github.com/rootstream/rootstream/services/internal/drift"
 	"github.com/rootstream/rootstream/services/internal/model"
 	"github.com/rootstream/rootstream/services/internal/query"
 )
@@ -300,6 +301,8 @@ type Change struct {
 	// Changes say in words what differs from the saved entity.
 	Changes []string `json:"changes"`
 	Resync  Resync   `json:"resync"`
+	// Drift is how the source's tables have changed since the entity was saved or last planned.
+	Drift drift.Changes `json:"drift,omitempty"`
 	// Stops is set when the save stops the entity, and Starts when it starts it.
 	Stops  bool `json:"stops"`
 	Starts bool `json:"starts"`

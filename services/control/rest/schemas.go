@@ -28,14 +28,17 @@ func alias[T, As any](registry huma.Registry) {
 	registry.RegisterTypeAlias(reflect.TypeFor[T](), reflect.TypeFor[As]())
 }
 
-// schemaName tells the pipeline file's types from the API's own of the same name.
+// schemaName tells the types of the pipeline file and of drift from the API's own of the same name.
 func schemaName(t reflect.Type, hint string) string {
 	for t.Kind() == reflect.Pointer {
 		t = t.Elem()
 	}
 	name := huma.DefaultSchemaNamer(t, hint)
-	if path.Base(t.PkgPath()) == "pipelinefile" && !strings.HasPrefix(name, "File") {
+	switch from := path.Base(t.PkgPath()); {
+	case from == "pipelinefile" && !strings.HasPrefix(name, "File"):
 		return "File" + name
+	case from == "drift":
+		return "Drift" + name
 	}
 	return name
 }

@@ -1,6 +1,11 @@
 package model
 
-import "encoding/json"
+import (
+	"encoding/json"
+	"regexp"
+	"slices"
+	"strings"
+)
 
 // An Entity defines one kind of document and where it is kept.
 type Entity struct {
@@ -54,7 +59,11 @@ type TableSource struct {
 	// LogicalKey is set when Key was not the table's primary key at that time.
 	LogicalKey bool `json:"logicalKey,omitempty"`
 	// Ignored are the table's other columns at that time.
-	Ignored       []string      `json:"ignored,omitempty"`
+	Ignored []string `json:"ignored,omitempty"`
+	// Added are the Columns that the entity took by itself, and Gone those that it
+	// let go with the table's. A file that was written before then still applies.
+	Added         []string      `json:"added,omitempty"`
+	Gone          []string      `json:"gone,omitempty"`
 	SchemaChanges SchemaChanges `json:"schemaChanges,omitempty"`
 	ColumnFilter  ColumnFilter  `json:"columnFilter,omitzero"`
 }
@@ -73,6 +82,20 @@ type ColumnFilter struct {
 	Include []string `json:"include,omitempty"`
 	Exclude []string `json:"exclude,omitempty"`
 }
+
+// Passes reports whether the filter lets a column through.
+func (f ColumnFilter) Passes(name string) bool {
+	matches := func(pattern string) bool { return Matches(pattern, name) }
+	return (len(f.Include) == 0 || slices.ContainsFunc(f.Include, matches)) && !slices.ContainsFunc(f.Exclude, matches)
+}
+
+// Matches compares a name with a pattern, in any case. In it * stands for any text, and ? for one character.
+func Matches(pattern, name string) bool {
+	matched, _ := regexp.MatchString("(?is)^"+wildcards.Replace(regexp.QuoteMeta(pattern))+"$", name) // one too long matches nothing
+	return matched
+}
+
+var wildcards = strings.NewReplacer(`\*`, ".*", `\?`, ".")
 
 // A FieldMapping says what one field of the root becomes in the target.
 type FieldMapping struct {

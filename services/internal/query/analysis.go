@@ -89,6 +89,8 @@ type TableReport struct {
 	Tracked bool     `json:"tracked"`
 	Roles   []Role   `json:"roles"`
 	Levels  []string `json:"levels"`
+	// Table is the catalog's entry.
+	Table *Table `json:"-"`
 }
 
 func (t TableReport) needsCapture() bool {

@@ -30,6 +30,7 @@ type Database struct {
 type Table struct {
 	// Name is the catalog's own spelling, behind any synonym.
 	Name          model.TableName
+	Marks         TableMarks
 	View          bool
 	OtherDatabase bool
 	// Deterministic concerns views. It is false when the login cannot see the definition.
@@ -48,6 +49,7 @@ type Table struct {
 // A TableColumn is a column of a table.
 type TableColumn struct {
 	model.Column
+	Marks ColumnMarks
 	// Computed columns change without the log saying so.
 	Computed bool
 	// Masked columns read masked for this login.
@@ -59,6 +61,23 @@ type TableColumn struct {
 	// capture is not enabled yet, both say how it will be once it is.
 	Captured    bool
 	BeforeImage bool
+}
+
+// TableMarks tell a table from another of its name. What a database does not say is zero.
+type TableMarks struct {
+	ID int64 `json:"id,omitempty"`
+	// Storage changes when all of its rows are written anew.
+	Storage string `json:"storage,omitempty"`
+}
+
+// ColumnMarks tell what has become of a column. What a database does not say is zero.
+type ColumnMarks struct {
+	// ID stays through a rename, and is never used again in the table.
+	ID int `json:"id,omitempty"`
+	// Version changes whenever the column is altered, and Settings when that is
+	// in something other than its type and values.
+	Version  string `json:"version,omitempty"`
+	Settings string `json:"settings,omitempty"`
 }
 
 // An Index lists the key columns of an index that covers every row.

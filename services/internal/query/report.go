@@ -165,7 +165,7 @@ func (a *analyzer) describeTables(r *Analysis) {
 	for _, t := range a.tables {
 		report := TableReport{
 			Name: t.table.Name, View: t.table.View, Key: append([]string{}, t.table.PrimaryKey...),
-			Capture: a.captureState(t), Tracked: t.tracked,
+			Capture: a.captureState(t), Tracked: t.tracked, Table: t.table,
 		}
 		for _, n := range t.nodes {
 			report.Roles, report.Levels = appendNew(report.Roles, n.role()), appendNew(report.Levels, n.level.name)

@@ -48,6 +48,8 @@ type Catalog interface {
 	// tables do, or when one is dropped. It is asked every few seconds for every
 	// entity, so it may be up to a second or two old and should cost next to nothing.
 	Version(ctx context.Context, tables []model.TableName) (string, error)
+	// Refresh makes the next Version show all that was committed before this call.
+	Refresh()
 	// Grants are the statements that give the source's login exactly what it
 	// needs to read the first tables and follow the second.
 	Grants(ctx context.Context, read, tracked []model.TableName) ([]string, error)

@@ -8,6 +8,7 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/rootstream/rootstream/services/internal/model"
@@ -16,6 +17,8 @@ import (
 // Versions answers Catalog.Version for all the entities of a source with about
 // one reading of the catalog a second. Its zero value is ready for use.
 type Versions struct {
+	stale atomic.Pointer[time.Time]
+
 	mu     sync.Mutex
 	read   time.Time
 	shapes map[model.TableName]string
@@ -25,8 +28,12 @@ type Versions struct {
 // A ShapeReader gives, for each of the tables that exists, a text that changes with its shape.
 type ShapeReader func(context.Context, []model.TableName) (map[model.TableName]string, error)
 
+// Refresh makes the next Of read the catalog, unless a reading has begun since.
+func (v *Versions) Refresh() { v.stale.Store(new(time.Now())) }
+
 // Of is the version of some tables.
 func (v *Versions) Of(ctx context.Context, tables []model.TableName, read ShapeReader) (string, error) {
+	stale := v.stale.Load()
 	v.mu.Lock()
 	defer v.mu.Unlock()
 	if v.asked == nil {
@@ -39,7 +46,7 @@ func (v *Versions) Of(ctx context.Context, tables []model.TableName, read ShapeR
 		}
 		v.asked[table] = now
 	}
-	if now.Sub(v.read) > time.Second {
+	if now.Sub(v.read) > time.Second || stale != nil && !v.read.After(*stale) {
 		maps.DeleteFunc(v.asked, func(_ model.TableName, at time.Time) bool { return now.Sub(at) > time.Minute })
 		// Others wait for the lock, so a silent database must not keep it.
 		ctx, cancel := context.WithTimeout(ctx, 30*time.Second)

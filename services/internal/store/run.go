@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/rootstream/rootstream/services/internal/drift"
 	"github.com/rootstream/rootstream/services/internal/model"
 	"github.com/rootstream/rootstream/services/internal/query"
 )
@@ -30,6 +31,8 @@ type Run struct {
 	Plan  query.Plan `json:"plan"`
 	Lanes int        `json:"lanes"`
 	Basis Basis      `json:"basis"`
+	// Tables are those that the plan was made from.
+	Tables []drift.Table `json:"tables,omitempty"`
 
 	// Keyspaces are the key mappings under which the entity has written to its
 	// present collection since it was last emptied, the current one last.

@@ -3,6 +3,7 @@
 // Each record has one kind of writer. Control writes what is wanted (Pipeline,
 // Entity, Requests), the holder of an entity's capture lease what is so (Run,
 // Progress), and any service what has gone wrong (Fault, Held, troubles).
+// The one exception is a table entity's definition, which its capture keeps in step with the table.
 package store
 
 import (

@@ -12,6 +12,8 @@ type Entity struct {
 	// Revision rises with each change of Definition. The services then set the
 	// entity up again, which also clears a fault.
 	Revision uint64 `json:"revision"`
+	// Followed counts the revisions that the capture made, after a change of the table.
+	Followed uint64 `json:"followed,omitempty"`
 	// ResyncDue is set by a change that the existing documents do not have.
 	ResyncDue bool   `json:"resyncDue,omitempty"`
 	Running   bool   `json:"running,omitempty"`
@@ -26,6 +28,9 @@ type Entity struct {
 	// Deleting keeps every service away while the entity's streams are removed.
 	Deleting bool `json:"deleting,omitempty"`
 }
+
+// Saves counts the revisions that people made.
+func (e *Entity) Saves() uint64 { return e.Revision - e.Followed }
 
 // Starts counts an entity's starts. Each field after At is the Serial of the last
 // start that asked for it, so no request is lost to a quick stop and start.

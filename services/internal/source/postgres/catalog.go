@@ -77,7 +77,7 @@ func (d *database) Lookup(ctx context.Context, tables, functions []query.Name) (
 }
 
 func (d *database) describe(ctx context.Context, conn *pgx.Conn, s server, r *relation) (*query.Table, error) {
-	table := &query.Table{Name: r.Name, View: r.isView(), ForeignKeys: r.ForeignKeys, Capture: d.captureOf(s, r)}
+	table := &query.Table{Name: r.Name, Marks: r.marks(), View: r.isView(), ForeignKeys: r.ForeignKeys, Capture: d.captureOf(s, r)}
 	ids := make([]typeID, len(r.Columns))
 	for i, column := range r.Columns {
 		ids[i] = column.Type
@@ -90,6 +90,7 @@ func (d *database) describe(ctx context.Context, conn *pgx.Conn, s server, r *re
 		column := model.Column{Name: a.Name, Type: types[i].Type, Nullable: !a.NotNull}
 		column.Type.Collation = a.Collation
 		table.Columns = append(table.Columns, query.TableColumn{
+			Marks:  query.ColumnMarks{ID: a.Number, Version: a.Version, Settings: a.Settings},
 			Column: column, Computed: a.Generated, Captured: !a.Generated, BeforeImage: !a.Generated && r.logsOld(a.Name),
 		})
 	}
@@ -170,13 +171,15 @@ func (d *database) ResultColumns(ctx context.Context, statement string) (columns
 
 func (d *database) Version(ctx context.Context, tables []model.TableName) (string, error) {
 	return d.versions.Of(ctx, tables, d.shapes(func(s server, r *relation) string {
-		shape := fmt.Sprint(r.OID, r.Columns, r.Indexes, r.RowSecurity, d.captureOf(s, r))
+		shape := fmt.Sprint(r.marks(), r.Columns, r.Indexes, r.RowSecurity, d.captureOf(s, r))
 		for _, column := range r.Columns {
 			shape += fmt.Sprint(r.logsOld(column.Name))
 		}
 		return shape
 	}))
 }
+
+func (d *database) Refresh() { d.versions.Refresh() }
 
 func (d *database) shapes(shapeOf func(server, *relation) string) source.ShapeReader {
 	return func(ctx context.Context, names []model.TableName) (map[model.TableName]string, error) {

@@ -43,6 +43,8 @@ type attribute struct {
 	Type               typeID
 	Collation          string
 	NotNull, Generated bool
+	// Version and Settings are those of query.ColumnMarks.
+	Version, Settings string
 }
 
 // An index has an empty name in Columns for an expression.
@@ -57,7 +59,9 @@ type leaf struct {
 	OID  uint32
 	Name model.TableName
 	// Attachment changes when the partition is detached and attached again.
-	Attachment   string
+	Attachment string
+	// File changes when its rows are written anew.
+	File         string
 	Rows         int64
 	Logged, Full bool
 	// Identity holds the columns of the identity's index, if there is a usable one.
@@ -85,6 +89,15 @@ func (d *database) inspect(ctx context.Context, names []model.TableName) (s serv
 		return err
 	})
 	return s, relations, err
+}
+
+// marks go by the oldest leaf, since a statement that rewrites a column rewrites them all.
+func (r *relation) marks() query.TableMarks {
+	marks := query.TableMarks{ID: int64(r.OID)}
+	if len(r.Leaves) > 0 && !r.isView() {
+		marks.Storage = r.Leaves[0].File
+	}
+	return marks
 }
 
 func (r *relation) isView() bool { return r.Kind == "v" || r.Kind == "m" }

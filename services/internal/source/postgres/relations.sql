@@ -17,6 +17,8 @@ SELECT (
         'type', json_build_object('oid', a.atttypid::int8, 'modifier', a.atttypmod),
         'collation', CASE WHEN a.attcollation NOT IN (0, 100) THEN a.attcollation::regcollation::text END,
         'notNull', a.attnotnull,
+        'version', a.xmin::text,
+        'settings', left(md5(concat(a.attnotnull, a.atthasdef, a.atthasmissing, a.attstattarget, a.attstorage, a.attidentity, a.attcollation, a.attacl, a.attoptions)), 8),
         'generated', a.attgenerated <> '') ORDER BY a.attnum)
       FROM pg_attribute a WHERE a.attrelid = c.oid AND a.attnum > 0 AND NOT a.attisdropped),
 
@@ -48,6 +50,7 @@ SELECT (
         'oid', l.oid::int8,
         'name', json_build_object('schema', ln.nspname, 'name', l.relname),
         'attachment', tree.attachment,
+        'file', l.relfilenode::text,
         'rows', greatest(l.reltuples, 0)::int8,
         'logged', l.relkind = 'r' AND l.relpersistence = 'p',
         'full', l.relreplident = 'f',

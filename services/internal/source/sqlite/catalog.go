@@ -265,3 +265,5 @@ func (d *database) Version(ctx context.Context, tables []model.TableName) (strin
 func (d *database) Grants(context.Context, []model.TableName, []model.TableName) ([]string, error) {
 	return nil, nil
 }
+
+func (d *database) Refresh() { d.versions.Refresh() }

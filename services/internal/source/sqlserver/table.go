@@ -34,6 +34,7 @@ func (s *Source) table(ctx context.Context, v *server, name model.TableName) (*t
 		return nil, err
 	}
 	t := &table{id: o.id, Table: query.Table{Name: o.name, View: o.kind == "V", OtherDatabase: o.name.Database != "", Deterministic: o.deterministic}}
+	t.Marks.ID = int64(o.id)
 	steps := []func(context.Context, *server, *table) error{s.readColumns, s.readIndexes}
 	if !t.OtherDatabase {
 		steps = append(steps, s.readClassifications, s.readPolicies)
@@ -65,6 +66,7 @@ func (s *Source) readColumns(ctx context.Context, v *server, t *table) error {
 		err := rows.Scan(&detail.id, &c.Name, &d.name, &d.bytes, &d.precision, &d.scale, &d.collation,
 			&detail.codePage, &c.Nullable, &c.Computed, &columnSet, &c.Masked)
 		c.Type, c.Computed, c.Masked = d.typeOf(), c.Computed || columnSet, c.Masked && !v.unmask
+		c.Marks.ID = int(detail.id)
 		t.Columns, t.details = append(t.Columns, c), append(t.details, detail)
 		return err
 	})

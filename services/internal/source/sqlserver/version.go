@@ -21,6 +21,9 @@ func (s *Source) Version(ctx context.Context, tables []model.TableName) (string,
 	return s.versions.Of(ctx, tables, s.readVersions)
 }
 
+// Refresh implements source.Catalog.
+func (s *Source) Refresh() { s.versions.Refresh() }
+
 func (s *Source) readVersions(ctx context.Context, tables []model.TableName) (map[model.TableName]string, error) {
 	versions := map[model.TableName]string{}
 	var local []model.TableName

@@ -1,0 +1,152 @@
+package capture
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/rootstream/rootstream/services/internal/drift"
+	"github.com/rootstream/rootstream/services/internal/model"
+	"github.com/rootstream/rootstream/services/internal/query"
+	"github.com/rootstream/rootstream/services/internal/source"
+	"github.com/rootstream/rootstream/services/internal/store"
+	"github.com/rootstream/rootstream/services/internal/supervise"
+	"github.com/rootstream/rootstream/streams"
+)
+
+// replan makes the plan, and judges how its tables differ from those of the last
+// one. It stops the entity, has its definition follow the table, or lets it go on,
+// if need be with a snapshot that it adds to what is asked.
+func (c *capture) replan(ctx context.Context, checkpoint *streams.Checkpoint, asked *store.StartOptions) (*query.Plan, error) {
+	analysis, refusal := c.describe(ctx, checkpoint)
+	if refusal != nil && !model.IsFatal(refusal) {
+		return nil, refusal
+	}
+	entity := drift.Entity{Definition: c.job.Definition(), Target: c.job.View.Pipeline.Target.Type, Planned: c.run.Tables}
+	now, err := entity.Catalog(analysis, func(names []query.Name) (query.Catalog, error) { return c.source.Lookup(ctx, names, nil) })
+	if err != nil {
+		return nil, fromSource(err)
+	}
+	if refusal == nil {
+		// The plan and the tables have to be of one moment, or a change would be planned before it is judged.
+		if c.runRevision != 0 {
+			if err := c.checkCatalog(ctx, analysis.Plan.Reads); err != nil {
+				return nil, err
+			}
+		}
+		c.tables = drift.Record(entity.Definition, analysis)
+		entity = entity.Within(c.tables)
+	}
+
+	changes := entity.Compare(now).After(c.restart(*asked))
+	if obstacle := changes.Obstacle(); obstacle != nil {
+		return nil, c.stopFor(*obstacle, refusal)
+	}
+	followed := *entity.Definition
+	if followed.Table != nil {
+		followed = entity.Follow(c.source.Dialect(), now, changes)
+	}
+	outdated := !sameJSON(&followed, entity.Definition)
+	if refusal != nil && !outdated {
+		return nil, refusal
+	}
+	if err := c.checkTarget(ctx, &followed, changes); err != nil {
+		return nil, err
+	}
+	for _, change := range changes {
+		// The run is the same until the change is planned, however often it is judged.
+		c.job.Notify(ctx, change.Issue(), fmt.Sprintf("%d %q", c.runRevision, change.Table.String()+" "+change.Column))
+	}
+	if outdated {
+		return nil, c.redefine(ctx, followed)
+	}
+	if (changes.Restart() != drift.Resume || entity.Lacks(c.tables)) && !asked.FromNow && c.run.Broken == nil {
+		// A snapshot that nobody asked for must not get the entity past a new key or target.
+		asked.Snapshot = asked.Snapshot || store.BasisOf(c.job.View.Pipeline, entity.Definition, analysis.Plan) == c.run.Basis
+	}
+	return analysis.Plan, nil
+}
+
+// restart is how much of the target is about to be written again, or is known not to be up to date.
+func (c *capture) restart(asked store.StartOptions) drift.Restart {
+	switch {
+	case asked.EmptyFirst || asked.FromNow:
+		return drift.EmptyFirst
+	case asked.Snapshot || c.run.Broken != nil || c.job.View.Entity.ResyncDue && c.run.Start != c.job.View.Entity.Starts.Serial:
+		return drift.Snapshot
+	}
+	return drift.Resume
+}
+
+// stopFor keeps the code of a model that no longer runs at all, and gives it the change as its cause.
+func (c *capture) stopFor(obstacle model.Issue, refusal error) error {
+	if refusal == nil || c.job.Definition().Table != nil {
+		return obstacle.Fatal()
+	}
+	issue := model.IssueOf(refusal, model.ModelNoLongerDerivable)
+	issue.Message, issue.Hint = obstacle.Message+"; "+issue.Message, obstacle.Hint
+	return issue.Fatal()
+}
+
+// checkTarget stops the entity if a column has got a type that the target cannot hold.
+func (c *capture) checkTarget(ctx context.Context, entity *model.Entity, changes drift.Changes) error {
+	retyped := changes.Retyped()
+	if len(retyped) == 0 {
+		return nil
+	}
+	analysis, err := source.Describe(ctx, c.source, entity, source.DescribeOptions{})
+	if _, refused := errors.AsType[*source.LevelError](err); refused || err == nil && analysis.Plan == nil {
+		return model.SourceShapeChanged.Issue("a table has changed while its last change was being judged").Transient()
+	} else if err != nil {
+		return fromSource(err)
+	}
+	before := *analysis.Plan
+	before.Root.Columns = slices.Clone(before.Root.Columns)
+	for i, column := range before.Root.Columns {
+		planned := slices.IndexFunc(c.run.Plan.Root.Columns, func(planned model.Column) bool { return planned.Name == column.Name })
+		if was, ok := retyped[column.Name]; entity.Table != nil && ok {
+			before.Root.Columns[i].Type = was
+		} else if entity.Table == nil && planned >= 0 {
+			before.Root.Columns[i].Type = c.run.Plan.Root.Columns[planned].Type
+		}
+	}
+	target, err := c.job.Target()
+	var found [2][]model.Issue
+	for i, plan := range []*query.Plan{&before, analysis.Plan} {
+		if err == nil {
+			found[i], err = target.Check(ctx, supervise.SpecOf(c.job.View.Pipeline, entity, c.job.Layout(plan)))
+		}
+	}
+	if obstacle := changes.Against(found[0], found[1]); err == nil && obstacle != nil {
+		return obstacle.Fatal()
+	}
+	return fromTarget(err)
+}
+
+// redefine stores a definition that has followed its table, unless somebody has
+// saved another meanwhile. Either way the job is started again, which it waits for.
+func (c *capture) redefine(ctx context.Context, definition model.Entity) error {
+	_, err := c.job.Env.Store.Entities.Update(ctx, c.job.View.ID(), func(e *store.Entity) error {
+		if e.Revision != c.job.View.Entity.Revision {
+			return store.Unchanged
+		}
+		e.Definition, e.Columns = definition, definition.Table.Columns
+		e.Revision++
+		e.Followed++
+		return nil
+	})
+	if err == nil {
+		_, err = c.job.Until(ctx, func(store.View) bool { return false })
+	}
+	return err
+}
+
+// sameJSON compares values as they are stored, where empty and missing are the same.
+func sameJSON[T any](a, b T) bool {
+	textA, errA := json.Marshal(a)
+	textB, errB := json.Marshal(b)
+	return errA == nil && errB == nil && bytes.Equal(textA, textB)
+}

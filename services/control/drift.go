@@ -1,0 +1,88 @@
+package control
+
+import (
+	"context"
+	"slices"
+
+	"github.com/rootstream/rootstream/services/internal/drift"
+	"github.com/rootstream/rootstream/services/internal/model"
+	"github.com/rootstream/rootstream/services/internal/query"
+)
+
+// expected is the saved entity that a candidate replaces, as its capture compares it with the catalog.
+func (c *candidate) expected(target model.TargetType) drift.Entity {
+	entity := drift.Entity{Definition: &c.saved.Entity.Definition, Target: target}
+	if c.saved.Run != nil {
+		entity.Planned = c.saved.Run.Tables
+	}
+	return entity
+}
+
+// findDrift lists how the tables of the saved entity have changed, and it has not yet gone on.
+func (x *examiner) findDrift(ctx context.Context, c *candidate) {
+	if c.saved == nil || x.source == nil {
+		return
+	}
+	entity, analysis := c.expected(x.targetType()), c.analysis
+	if was, now := entity.Definition.Table, c.definition.Table; (was == nil) != (now == nil) || was != nil && analysis != nil && was.Name != now.Name {
+		return
+	}
+	if c.plan() != nil {
+		entity = entity.Within(drift.Record(&c.definition, analysis))
+	}
+	now, err := entity.Catalog(analysis, func(names []query.Name) (query.Catalog, error) { return x.source.Lookup(ctx, names, nil) })
+	if err != nil {
+		return // the description has said that the source is away
+	}
+	c.drift = entity.Compare(now)
+	for _, change := range c.drift {
+		c.add(change.Issue())
+	}
+}
+
+// follow gives the saved table as it will be once its capture has taken the
+// changes that it takes unattended, so that a save neither undoes nor forestalls them.
+func (x *examiner) follow(c *candidate, found *query.Table) *model.TableSource {
+	entity := c.expected(x.targetType())
+	was, now := entity.Definition.Table, drift.Catalog{found.Name: found}
+	if x.source == nil || !entity.Follows() || !c.follows(x.targetType()) {
+		return was
+	}
+	changes := entity.Compare(now)
+	if !changes.Mended() {
+		return was
+	}
+	c.followed = new(entity.Follow(x.dialect(), now, changes))
+	return c.followed.Table
+}
+
+func (c *candidate) follows(target model.TargetType) bool {
+	return drift.Entity{Definition: &c.definition, Target: target}.Follows()
+}
+
+// keepFollowed amends the columns that a definition lists by those that its
+// entity has gained and lost since, of which a file knows nothing.
+func (c *candidate) keepFollowed(target model.TargetType, was, table *model.TableSource, names, wanted []string) []string {
+	table.Gone = slices.DeleteFunc(slices.Clone(was.Gone), func(name string) bool { return slices.Contains(names, name) })
+	gone := func(name string) bool {
+		_, found := spelled(table.Gone, name)
+		return found
+	}
+	wanted = slices.DeleteFunc(slices.Clone(wanted), gone)
+	for name := range c.definition.Fields {
+		if gone(name) {
+			delete(c.definition.Fields, name)
+		}
+	}
+	for _, name := range was.Added {
+		if c.follows(target) && slices.Contains(names, name) && (c.sourceSide == nil || slices.Contains(wanted, name)) {
+			wanted, table.Added = appendNew(wanted, name), append(table.Added, name)
+		}
+	}
+	return wanted
+}
+
+// needsCopy reports whether the entity is stopped, or will be, until its documents are written again.
+func (c *candidate) needsCopy() bool {
+	return slices.ContainsFunc(c.drift, func(change drift.Change) bool { return change.Verdict == drift.Stop && change.Restart != drift.Resume })
+}

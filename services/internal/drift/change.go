@@ -1,0 +1,225 @@
+package drift
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/rootstream/rootstream/services/internal/model"
+)
+
+// A Row is a row of the decision table in docs/schema-changes.md.
+type Row int
+
+// The rows. Those about the target alone, and a new table, are never a Change's.
+const (
+	WantedColumn Row = iota + 1
+	UnwantedColumn
+	TargetColumn
+	WiderInteger
+	WiderType
+	NarrowerType
+	OtherFamily
+	RenamedColumn
+	DroppedColumn
+	TargetKey
+	MatchingKey
+	LostKey
+	OtherKey
+	NewTable
+	DroppedTable
+	RewrittenValues
+	Nullability
+)
+
+var titles = [...]string{
+	WantedColumn:    "new column, replicated",
+	UnwantedColumn:  "new column, not replicated",
+	TargetColumn:    "new column in the target only",
+	WiderInteger:    "wider integer",
+	WiderType:       "wider decimal, text or time",
+	NarrowerType:    "narrower type",
+	OtherFamily:     "type of another family",
+	RenamedColumn:   "renamed column",
+	DroppedColumn:   "dropped column",
+	TargetKey:       "primary key of the target",
+	MatchingKey:     "primary key on the entity's key",
+	LostKey:         "primary key or replica identity lost",
+	OtherKey:        "other key columns",
+	NewTable:        "new table",
+	DroppedTable:    "dropped table",
+	RewrittenValues: "values rewritten in place",
+	Nullability:     "NULL allowed or forbidden",
+}
+
+func (r Row) String() string { return fmt.Sprintf("row %d: %s", int(r), titles[r]) }
+
+// A Verdict says what an entity does about a change.
+type Verdict string
+
+// The verdicts.
+const (
+	// Notify is for a change that no document depends on.
+	Notify Verdict = "NOTIFY"
+	// CarryOn is for one that the entity takes in its stride, with exact values.
+	CarryOn Verdict = "CARRY_ON"
+	// Stop is for one that would lose or corrupt data.
+	Stop Verdict = "STOP"
+)
+
+// A Restart is the least that brings the target in line after a change.
+type Restart string
+
+// The restarts, each of which does for those before it.
+const (
+	Resume     Restart = "WHERE_IT_STOPPED"
+	Snapshot   Restart = "SNAPSHOT"
+	EmptyFirst Restart = "EMPTY_FIRST"
+)
+
+func (r Restart) compare(other Restart) int {
+	order := []Restart{Resume, Snapshot, EmptyFirst}
+	return cmp.Compare(slices.Index(order, r), slices.Index(order, other))
+}
+
+func (r Restart) step() string {
+	switch r {
+	case EmptyFirst:
+		return "Run `rootstream start --empty-first`."
+	case Snapshot:
+		return "Run `rootstream start --snapshot`."
+	}
+	return "Run `rootstream start`. No copy is needed."
+}
+
+// A Change is one difference between the catalog and what an entity expects.
+type Change struct {
+	Table  model.TableName `json:"table"`
+	Column string          `json:"column,omitempty"`
+	// What says it in words. It names tables, columns and types, and no value.
+	What    string  `json:"what"`
+	Row     Row     `json:"row"`
+	Verdict Verdict `json:"verdict"`
+	// Restart is taken unattended unless the verdict is Stop.
+	Restart Restart `json:"restart"`
+
+	// code is that of a stop. mend is what a person has to do before any start gets past it.
+	code model.Code
+	mend string
+	// advice is the hint of a change that stops nothing.
+	advice string
+	// from is the type that the column had, where the target may now be too small for it.
+	from *model.Type
+	// to is the name under which a renamed column goes on being replicated.
+	to string
+}
+
+func (c Change) String() string { return fmt.Sprintf("%s (%s)", c.What, c.Row) }
+
+// Issue tells of the change as a warning.
+func (c Change) Issue() model.Issue {
+	issue := model.SchemaChanged.Issue("%s", c)
+	switch {
+	case c.Verdict == Stop:
+		issue.Hint = Changes{c}.steps()
+	case c.Restart != Resume:
+		issue.Hint = "Nothing needs doing: the entity copies its rows again."
+	case c.advice != "":
+		issue.Hint = c.advice
+	}
+	return issue
+}
+
+// Changes are all that has changed for one entity.
+type Changes []Change
+
+// Restart is the one that does for all of them.
+func (changes Changes) Restart() Restart {
+	restart := Resume
+	for _, c := range changes {
+		if c.Restart.compare(restart) > 0 {
+			restart = c.Restart
+		}
+	}
+	return restart
+}
+
+// After gives the changes as they stand for an entity that is being started in this way.
+func (changes Changes) After(restart Restart) Changes {
+	changes = slices.Clone(changes)
+	for i, c := range changes {
+		if c.mend == "" && c.Restart != Resume && c.Restart.compare(restart) <= 0 {
+			changes[i].Verdict, changes[i].Restart, changes[i].advice = CarryOn, Resume, ""
+		}
+	}
+	return changes
+}
+
+// Obstacle is why the entity has to stop, and nil if it need not. It names every change.
+func (changes Changes) Obstacle() *model.Issue {
+	first := slices.IndexFunc(changes, func(c Change) bool { return c.Verdict == Stop })
+	if first < 0 {
+		return nil
+	}
+	const most = 10
+	var words []string
+	for _, stopping := range []bool{true, false} {
+		for _, c := range changes {
+			if stopping == (c.Verdict == Stop) {
+				words = append(words, c.String())
+			}
+		}
+	}
+	if len(words) > most {
+		words = append(words[:most], fmt.Sprintf("and %d more, which `rootstream plan` lists", len(words)-most))
+	}
+	return new(changes[first].code.Issue("%s", strings.Join(words, "; ")).WithHint("%s", changes.steps()))
+}
+
+func (changes Changes) steps() string {
+	var steps []string
+	for _, c := range changes {
+		if c.Row == DroppedTable {
+			return c.mend
+		}
+		if c.mend != "" && !slices.Contains(steps, c.mend) {
+			steps = append(steps, c.mend)
+		}
+	}
+	return strings.Join(append(steps, changes.Restart().step()), " ")
+}
+
+// Retyped gives the old type of each column that the target has to be asked about.
+func (changes Changes) Retyped() map[string]model.Type {
+	types := map[string]model.Type{}
+	for _, c := range changes {
+		if c.from != nil {
+			types[c.Column] = *c.from
+		}
+	}
+	return types
+}
+
+// Against gives the obstacle if the target cannot hold the new types, and else nil.
+// It takes what the target finds wrong with the old types, and with the new.
+func (changes Changes) Against(before, after []model.Issue) *model.Issue {
+	i := slices.IndexFunc(after, func(issue model.Issue) bool {
+		return (issue.Code == model.TargetColumnNarrower || issue.Code == model.IncompatibleDataTypes) &&
+			!slices.ContainsFunc(before, func(known model.Issue) bool { return known.Message == issue.Message })
+	})
+	if i < 0 {
+		return nil
+	}
+	changes = slices.Clone(changes)
+	for j, c := range changes {
+		if c.from != nil {
+			changes[j].Verdict, changes[j].code, changes[j].mend = Stop, model.SourceTypeChanged, "Widen the column in the target."
+		}
+	}
+	obstacle := changes.Obstacle()
+	if obstacle != nil {
+		obstacle.Message += "; in the target, " + after[i].Message
+	}
+	return obstacle
+}

@@ -1,0 +1,271 @@
+package drift
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/rootstream/rootstream/services/internal/model"
+	"github.com/rootstream/rootstream/services/internal/query"
+)
+
+// Compare lists what has changed in the entity's tables.
+func (e Entity) Compare(now Catalog) Changes {
+	var changes Changes
+	for _, known := range e.known() {
+		c := &comparison{Entity: e, was: &known, planned: tableOf(e.Planned, known.Name), now: now[known.Name]}
+		if c.now == nil {
+			c.stop(Change{Row: DroppedTable, What: fmt.Sprintf("the table %s was dropped or renamed, or the login can no longer see it", known.Name)},
+				model.SourceTableDropped, "Run `rootstream stop` and `rootstream delete`, or bring the table back and run `rootstream start --snapshot`.")
+		} else {
+			c.compareKey()
+			c.compareColumns()
+		}
+		changes = append(changes, c.changes...)
+	}
+	return changes
+}
+
+// A comparison is of one table. planned is nil if no document was written from it.
+type comparison struct {
+	Entity
+	was, planned *Table
+	now          *query.Table
+	changes      Changes
+}
+
+// add notes a change. One that needs a copy stops an entity that does not copy by itself.
+func (c *comparison) add(change Change) {
+	change.Table = c.was.Name
+	switch {
+	case change.Restart == "" || c.planned == nil:
+		change.Restart = Resume
+	case change.Restart == EmptyFirst && c.Target == model.TargetFeed:
+		change.Verdict, change.Restart = Stop, Snapshot
+	case change.Restart == EmptyFirst || change.Restart == Snapshot && !c.Follows():
+		change.Verdict = Stop
+	}
+	c.changes = append(c.changes, change)
+}
+
+func (c *comparison) stop(change Change, code model.Code, mend string) {
+	change.Verdict, change.code, change.mend = Stop, code, mend
+	c.add(change)
+}
+
+func (c *comparison) about(column string, row Row, format string, args ...any) Change {
+	return Change{Column: column, Row: row, Verdict: CarryOn, What: fmt.Sprintf("the column %q of %s ", column, c.was.Name) + fmt.Sprintf(format, args...)}
+}
+
+func sameSet(a, b []string) bool {
+	return slices.Equal(slices.Sorted(slices.Values(a)), slices.Sorted(slices.Values(b)))
+}
+
+func (c *comparison) compareKey() {
+	was, now, table := c.was.PrimaryKey, c.now.PrimaryKey, c.Definition.Table
+	blind := slices.ContainsFunc(c.was.Columns, func(column Column) bool {
+		is := columnOf(c.now, column.Name)
+		return column.Link && is != nil && is.Captured && !is.BeforeImage
+	})
+	lost := Change{Row: LostKey, What: fmt.Sprintf("the table %s has lost its primary key (%s)", c.was.Name, strings.Join(was, ", "))}
+	other := Change{Row: OtherKey, What: fmt.Sprintf("the primary key of %s has become (%s)", c.was.Name, strings.Join(now, ", "))}
+	cure := "Give the table a primary key on the columns that the entity links by."
+	if statement := c.now.Capture.BeforeImageCure; statement != "" {
+		cure = "Run: " + statement
+	}
+	if blind {
+		lost.Restart = EmptyFirst // deletes have been lost, which a snapshot would not make up for
+	}
+	switch changed := !sameSet(was, now); {
+	case changed && table != nil && !table.LogicalKey && len(now) > 0 && !c.keyRenamed():
+		other.Restart = EmptyFirst
+		c.stop(other, model.SourceKeyChanged, "Change the target's key, and save the entity with the new key.")
+	case changed && len(now) == 0 && (table != nil || blind):
+		mend := "Add the key again, or save the entity with a key of its own."
+		if blind && table != nil {
+			mend = cure + " " + mend
+		} else if blind {
+			mend = "Add the key again."
+		}
+		c.stop(lost, model.SourceKeyChanged, mend)
+	case blind:
+		lost.What = fmt.Sprintf("the log of %s no longer gives the old values that the entity links by", c.was.Name)
+		c.stop(lost, model.SourceKeyChanged, cure)
+	case !changed:
+	case table != nil && sameSet(now, table.Key):
+		other.Row, other.Verdict = MatchingKey, CarryOn
+		c.add(other)
+	case table == nil && len(now) == 0:
+		lost.Verdict = Notify
+		c.add(lost)
+	case table == nil:
+		other.Verdict = Notify
+		c.add(other)
+	}
+}
+
+// keyRenamed reports whether the primary key differs only by a column that is reported as renamed.
+func (c *comparison) keyRenamed() bool {
+	key := slices.Clone(c.was.PrimaryKey)
+	for i, name := range key {
+		if was := c.was.column(name); was != nil && columnOf(c.now, name) == nil {
+			key[i] = c.newName(was)
+		}
+	}
+	return sameSet(key, c.now.PrimaryKey)
+}
+
+// sameTable reports whether the marks of its columns can be compared. The log notices a table that was replaced.
+func (c *comparison) sameTable() bool { return c.was.Marks.ID != 0 && c.was.Marks.ID == c.now.Marks.ID }
+
+// newName is what a column is called now, or empty if it is gone or the database does not say.
+func (c *comparison) newName(was *Column) string {
+	is := find(c.now.Columns, func(is query.TableColumn) bool { return is.Marks.ID == was.Marks.ID })
+	if !c.sameTable() || is == nil || c.was.column(is.Name) != nil {
+		return ""
+	}
+	return is.Name
+}
+
+func (c *comparison) compareColumns() {
+	var renamed []string
+	// Where a rename cannot be told, any new column may be one that was kept out.
+	doubtful := false
+	for i := range c.was.Columns {
+		was := &c.was.Columns[i]
+		if is := columnOf(c.now, was.Name); is == nil {
+			name := c.newName(was)
+			renamed, doubtful = append(renamed, name), doubtful || !was.Read && (!c.sameTable() || was.Marks.ID == 0)
+			c.missing(was, name)
+		} else if was.Read {
+			c.compareColumn(was, is)
+		}
+	}
+	for _, is := range c.now.Columns {
+		if c.was.column(is.Name) != nil || slices.Contains(renamed, is.Name) {
+			continue
+		}
+		change := c.about(is.Name, WantedColumn, "was added as %s", is.Type.Name)
+		if change.Restart = Snapshot; doubtful || !c.takes(is.Name) {
+			change.Row, change.Verdict, change.Restart = UnwantedColumn, Notify, Resume
+			change.advice = "To replicate it, add it to the target and to the entity, and run `rootstream apply --resync`."
+		}
+		c.add(change)
+	}
+}
+
+// takes reports whether the entity replicates a new column of this name by itself.
+func (e Entity) takes(name string) bool {
+	d := e.Definition
+	for _, field := range d.Fields {
+		if strings.EqualFold(field.Name, name) {
+			return false
+		}
+	}
+	return e.Follows() && d.Table.ColumnFilter.Passes(name) &&
+		!slices.ContainsFunc(d.StaticFields, func(static model.StaticField) bool { return strings.EqualFold(static.Name, name) })
+}
+
+func (c *comparison) missing(was *Column, newName string) {
+	change := c.about(was.Name, DroppedColumn, "was dropped")
+	mend := "Take the column out of the entity, and save it."
+	if newName != "" {
+		change = c.about(was.Name, RenamedColumn, "was renamed to %q", newName)
+		mend = "Rename the column in the target, and save the entity with the new name."
+	} else if !c.sameTable() {
+		change.What += " or renamed"
+	}
+	switch {
+	case !was.Read:
+		change.Verdict = Notify
+		c.add(change)
+	case c.Target == model.TargetFeed && !was.Key:
+		if newName != "" && c.takes(newName) {
+			change.Restart, change.to = Snapshot, newName
+		}
+		c.add(change)
+	default:
+		if newName != "" {
+			change.Restart = Snapshot
+		} else if was.Key {
+			change.Restart = EmptyFirst
+		}
+		c.stop(change, model.SourceColumnMissing, mend)
+	}
+}
+
+func (c *comparison) compareColumn(was *Column, is *query.TableColumn) {
+	// The documents have the planned type, even if the entity has been saved with a later one.
+	written := c.planned.column(was.Name)
+	if written != nil && !written.Read {
+		written = nil
+	}
+	again := Snapshot
+	if was.Key {
+		again = EmptyFirst
+	}
+	rewritten := func(format string, args ...any) {
+		change := c.about(was.Name, RewrittenValues, format, args...)
+		change.Restart, change.code = again, model.SourceValuesRewritten
+		c.add(change)
+	}
+	marked := written != nil && c.sameTable()
+	switch {
+	case marked && written.Marks.ID != is.Marks.ID:
+		rewritten("was replaced by another of its name, and no change in the log has the new values")
+	case was.Type.Name != is.Type.Name:
+		c.retyped(was, written, is, again)
+	case written == nil:
+	case written.Type.Name != is.Type.Name:
+		if c.outdates(written, is.Type) {
+			c.retyped(written, written, is, again)
+		}
+	case marked && c.was.Marks.Storage != c.now.Marks.Storage && written.Marks.Version != is.Marks.Version && written.Marks.Settings == is.Marks.Settings:
+		rewritten("was altered and the table rewritten, and no change in the log has the new values")
+	case c.Definition.Table == nil && was.Type.Collation != is.Type.Collation:
+		again = Snapshot
+		rewritten("has another collation, so the statements may match and order other rows")
+	case was.Nullable && !is.Nullable:
+		c.add(c.about(was.Name, Nullability, "has become NOT NULL"))
+	case !was.Nullable && is.Nullable:
+		change := c.about(was.Name, Nullability, "can now hold NULL")
+		change.advice = "If the target's column is NOT NULL, the first NULL stops the entity."
+		c.add(change)
+	}
+}
+
+func (c *comparison) retyped(was, written *Column, is *query.TableColumn, again Restart) {
+	from, to := was.Type, is.Type
+	change := c.about(was.Name, rowOf(from, to), "has changed from %s to %s", from.Name, to.Name)
+	change.code = model.SourceTypeChanged
+	change.advice = "Nothing needs doing, unless the statement also computed new values: those reach no log, and need `rootstream start --snapshot`."
+	saved := c.Definition.Table != nil && was == written
+	if !from.Holds(to) && !saved {
+		change.from = &from
+	}
+	if written != nil && c.outdates(written, to) {
+		change.What += ", which alters its values with no change in the log"
+		if change.Restart = again; again == EmptyFirst {
+			change.What += ", and with them the documents' ids"
+		}
+	}
+	if change.Row == OtherFamily && c.Definition.Table != nil && c.Target != model.TargetFeed && !saved {
+		c.stop(change, model.SourceTypeChanged, "Convert the target's column as the source's was, and save the entity again.")
+		return
+	}
+	c.add(change)
+}
+
+// outdates reports whether what was written from a column is not what its new type gives.
+func (c *comparison) outdates(written *Column, to model.Type) bool {
+	from, d := written.Type, c.Definition
+	switch {
+	case d.Table == nil && from.Family != to.Family:
+		return true // an expression can come out otherwise, as 1/2 does
+	case rowOf(from, to) == OtherFamily:
+		// The column of a table in the target is converted with the source's.
+		rows := c.Target == model.TargetPostgres || c.Target == model.TargetSQLServer
+		return written.Key || !rows || d.Destination.DocumentColumn != ""
+	}
+	return !keepsValues(from, to)
+}

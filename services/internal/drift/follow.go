@@ -1,0 +1,47 @@
+package drift
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/rootstream/rootstream/services/internal/model"
+	"github.com/rootstream/rootstream/services/internal/query"
+)
+
+// Follow gives a table entity's definition as it is once it has taken the changes
+// that Compare found. None of them may be one that a person has to mend.
+func (e Entity) Follow(dialect query.Dialect, now Catalog, changes Changes) model.Entity {
+	d, table := *e.Definition, *e.Definition.Table
+	is := now[table.Name]
+	d.Table, d.Fields = &table, maps.Clone(d.Fields)
+	exists := func(name string) bool { return columnOf(is, name) != nil }
+
+	table.Columns, table.Ignored = nil, nil
+	table.Added = slices.DeleteFunc(slices.Clone(table.Added), func(name string) bool { return !exists(name) })
+	table.Gone = slices.DeleteFunc(slices.Clone(table.Gone), exists)
+	for _, column := range e.Definition.Table.Columns {
+		if exists(column.Name) {
+			table.Columns = append(table.Columns, columnOf(is, column.Name).Column)
+		} else {
+			table.Gone = append(table.Gone, column.Name)
+			delete(d.Fields, column.Name)
+		}
+	}
+	for _, column := range is.Columns {
+		switch {
+		case slices.ContainsFunc(table.Columns, func(c model.Column) bool { return c.Name == column.Name }):
+		case slices.ContainsFunc(changes, func(c Change) bool { return c.to == column.Name || c.Row == WantedColumn && c.Column == column.Name }):
+			table.Columns, table.Added = append(table.Columns, column.Column), append(table.Added, column.Name)
+		default:
+			table.Ignored = append(table.Ignored, column.Name)
+		}
+	}
+	table.LogicalKey = !sameSet(table.Key, is.PrimaryKey)
+	d.Model.Root = query.TableModel(dialect, &table)
+	return d
+}
+
+// Mended reports whether no change waits for a person to alter a table or save the entity.
+func (changes Changes) Mended() bool {
+	return !slices.ContainsFunc(changes, func(c Change) bool { return c.mend != "" })
+}

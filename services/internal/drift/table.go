@@ -1,0 +1,183 @@
+// Package drift compares a source's catalog with what an entity was saved or
+// last planned with, and judges each difference. It does no I/O.
+package drift
+
+import (
+	"slices"
+
+	"github.com/rootstream/rootstream/services/internal/model"
+	"github.com/rootstream/rootstream/services/internal/query"
+)
+
+// A Table is a table as it was when a plan was made. It is stored with the plan.
+type Table struct {
+	Name       model.TableName  `json:"name"`
+	Marks      query.TableMarks `json:"marks,omitzero"`
+	Columns    []Column         `json:"columns"`
+	PrimaryKey []string         `json:"primaryKey,omitempty"`
+}
+
+// A Column is a column of such a table, and what the entity needs of it.
+type Column struct {
+	model.Column
+	Marks query.ColumnMarks `json:"marks,omitzero"`
+	// Read is set when documents depend on the column, Key when their ids do,
+	// and Link when the log has to give its old value.
+	Read bool `json:"read,omitempty"`
+	Key  bool `json:"key,omitempty"`
+	Link bool `json:"link,omitempty"`
+}
+
+func (t *Table) column(name string) *Column {
+	if t == nil {
+		return nil
+	}
+	return find(t.Columns, func(c Column) bool { return c.Name == name })
+}
+
+func columnOf(t *query.Table, name string) *query.TableColumn {
+	return find(t.Columns, func(c query.TableColumn) bool { return c.Name == name })
+}
+
+func tableOf(tables []Table, name model.TableName) *Table {
+	return find(tables, func(t Table) bool { return t.Name == name })
+}
+
+func find[T any](list []T, is func(T) bool) *T {
+	if i := slices.IndexFunc(list, is); i >= 0 {
+		return &list[i]
+	}
+	return nil
+}
+
+// Record gives the tables that an analysis with a plan was made from.
+func Record(entity *model.Entity, a *query.Analysis) []Table {
+	tables := make([]Table, len(a.Tables))
+	for i, report := range a.Tables {
+		tables[i] = Table{Name: report.Name, Marks: report.Table.Marks, PrimaryKey: report.Table.PrimaryKey}
+		for _, c := range report.Table.Columns {
+			tables[i].Columns = append(tables[i].Columns, Column{Column: c.Column, Marks: c.Marks})
+		}
+	}
+	mark := func(set func(*Column), refs ...query.ColumnRef) {
+		for _, ref := range refs {
+			if c := tableOf(tables, ref.Table).column(ref.Column); c != nil {
+				set(c)
+			}
+		}
+	}
+	for _, level := range a.Levels {
+		mark(func(c *Column) { c.Read = entity.Table == nil || !entity.Fields[c.Name].Drop }, level.Reads...)
+	}
+	for _, result := range a.Levels[0].Columns {
+		if slices.Contains(a.Plan.Root.Key, result.Name) {
+			mark(func(c *Column) { c.Key = true }, result.Sources...)
+		}
+	}
+	for _, tracked := range a.Plan.Tables {
+		for _, carried := range tracked.Carry {
+			mark(func(c *Column) { c.Link = true }, query.ColumnRef{Table: tracked.Name, Column: carried.Name})
+		}
+	}
+	return tables
+}
+
+// A Catalog holds tables as they are now. One that does not exist has no entry.
+type Catalog map[model.TableName]*query.Table
+
+// An Entity is one side of the comparison.
+type Entity struct {
+	Definition *model.Entity
+	Target     model.TargetType
+	// Planned is what the entity's documents were written from. It is empty if it has never run.
+	Planned []Table
+}
+
+// Catalog gives the entity's tables from an analysis, or if that has no plan, by asking for them.
+func (e Entity) Catalog(a *query.Analysis, lookUp func([]query.Name) (query.Catalog, error)) (Catalog, error) {
+	now := Catalog{}
+	if a != nil && a.Plan != nil {
+		for _, report := range a.Tables {
+			now[report.Name] = report.Table
+		}
+		return now, nil
+	}
+	var names []query.Name
+	for _, table := range e.known() {
+		names = append(names, query.Name(table.Name))
+	}
+	found, err := lookUp(names)
+	for name, table := range found.Tables {
+		now[model.TableName(name)] = table
+	}
+	return now, err
+}
+
+// Within leaves out of a Query entity's past what its present plan has no need of.
+func (e Entity) Within(present []Table) Entity {
+	if e.Definition.Table != nil {
+		return e
+	}
+	var planned []Table
+	for _, table := range e.Planned {
+		now := tableOf(present, table.Name)
+		if now == nil {
+			continue
+		}
+		table.Columns = slices.Clone(table.Columns)
+		for i := range table.Columns {
+			was, is := &table.Columns[i], now.column(table.Columns[i].Name)
+			was.Read, was.Key, was.Link = was.Read && is != nil && is.Read, was.Key && is != nil && is.Key, was.Link && is != nil && is.Link
+		}
+		planned = append(planned, table)
+	}
+	e.Planned = planned
+	return e
+}
+
+// known gives the tables as the entity expects them. A table entity expects what
+// it was saved with, so saving it again accepts a change.
+func (e Entity) known() []Table {
+	d := e.Definition
+	if d.Table == nil {
+		return e.Planned
+	}
+	known, planned := Table{Name: d.Table.Name}, tableOf(e.Planned, d.Table.Name)
+	if !d.Table.LogicalKey {
+		known.PrimaryKey = d.Table.Key
+	}
+	for _, c := range d.Table.Columns {
+		key := slices.Contains(d.Table.Key, c.Name)
+		known.Columns = append(known.Columns, Column{Column: c, Read: !d.Fields[c.Name].Drop, Key: key, Link: key && !d.SnapshotOnly})
+	}
+	for _, name := range d.Table.Ignored {
+		known.Columns = append(known.Columns, Column{Column: model.Column{Name: name}})
+	}
+	if planned != nil {
+		known.Marks = planned.Marks
+		for i, c := range known.Columns {
+			if was := planned.column(c.Name); was != nil {
+				known.Columns[i].Marks = was.Marks
+			}
+		}
+	}
+	return []Table{known}
+}
+
+// Follows reports whether the entity takes new columns, and copies again, by itself.
+func (e Entity) Follows() bool {
+	table := e.Definition.Table
+	return table != nil && (e.Target == model.TargetFeed || table.SchemaChanges == model.SchemaEvolve)
+}
+
+// Lacks reports whether an entity that follows its table now reads a column that its documents were written without.
+func (e Entity) Lacks(present []Table) bool {
+	if !e.Follows() || len(present) == 0 {
+		return false
+	}
+	planned := tableOf(e.Planned, present[0].Name)
+	return planned != nil && slices.ContainsFunc(present[0].Columns, func(c Column) bool {
+		was := planned.column(c.Name)
+		return c.Read && (was == nil || !was.Read)
+	})
+}
