@@ -7,6 +7,7 @@ import (
 
 	"github.com/rootstream/rootstream/messages"
 	"github.com/rootstream/rootstream/services/internal/source"
+	"github.com/rootstream/rootstream/services/internal/store"
 	"github.com/rootstream/rootstream/services/internal/supervise"
 	"github.com/rootstream/rootstream/streams"
 )
@@ -19,6 +20,7 @@ const saveEvery = time.Second
 type follower struct {
 	job        *supervise.Job
 	log        source.Log
+	ledger     *ledger
 	reducer    *reducer
 	checkpoint *streams.Checkpoint
 	// unsaved is set when a window has been published since the checkpoint was saved.
@@ -42,7 +44,7 @@ func (c *capture) openLog(ctx context.Context, checkpoint *streams.Checkpoint) (
 	if err != nil {
 		return nil, fromLog(err)
 	}
-	return &follower{job: c.job, log: log, reducer: reducer, checkpoint: checkpoint, at: at, moved: make(chan struct{})}, nil
+	return &follower{job: c.job, log: log, ledger: c.ledger, reducer: reducer, checkpoint: checkpoint, at: at, moved: make(chan struct{})}, nil
 }
 
 func (f *follower) follow(ctx context.Context, out *outbox) error {
@@ -57,9 +59,7 @@ func (f *follower) follow(ctx context.Context, out *outbox) error {
 		}
 		f.job.Witness("lease").Succeeded(ctx)
 		links, counts := f.reducer.take()
-		f.job.Metrics.WindowChanges.Add(float64(counts.changes))
-		f.job.Metrics.IrrelevantUpdates.Add(float64(counts.irrelevant))
-		f.job.Metrics.DroppedRows.Add(float64(counts.dropped))
+		f.measure(window, links, counts)
 		if len(links) > 0 {
 			f.show(links)
 			if err := out.changes(ctx, links, window.Label, window.Committed); err != nil {
@@ -78,6 +78,23 @@ func (f *follower) follow(ctx context.Context, out *outbox) error {
 			}
 		}
 	}
+}
+
+func (f *follower) measure(window source.Window, links []messages.Links, counts counts) {
+	if counts.changes == 0 {
+		return
+	}
+	f.job.Metrics.WindowChanges.Add(float64(counts.changes))
+	f.job.Metrics.IrrelevantUpdates.Add(float64(counts.irrelevant))
+	f.job.Metrics.DroppedRows.Add(float64(counts.dropped))
+	summary := store.Window{
+		Position: window.Label, Committed: window.Committed, Read: time.Now(),
+		Changes: counts.changes, Irrelevant: counts.irrelevant, Dropped: counts.dropped,
+	}
+	for _, route := range links {
+		summary.Links += len(route.Keeping) + len(route.Removing)
+	}
+	f.ledger.note(func(p *store.Progress) { p.AddWindow(summary) })
 }
 
 func (f *follower) show(links []messages.Links) {

@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"errors"
+	"io"
 
 	"github.com/rs/zerolog"
 
@@ -16,7 +17,7 @@ type demonstrate struct {
 }
 
 func (c *demonstrate) Run(ctx context.Context, s *command.Session) error {
-	options := demo.Options{Connectors: connectors, Version: thisBuild().Version, Out: s.Out, Log: newLog(zerolog.WarnLevel, true)}
+	options := demo.Options{Connectors: connectors, Version: thisBuild().Version, Out: s.Out, Log: newLog(zerolog.WarnLevel, io.Discard, true)}
 	if s.JSON {
 		options.Out = s.Err
 	}

@@ -36,12 +36,16 @@ type commandLine struct {
 	Wait      command.Wait      `cmd:"" group:"operate" help:"Wait until all that is committed is in the target."`
 	Verify    command.Verify    `cmd:"" group:"operate" help:"Compare every document with the source."`
 	Reconcile command.Reconcile `cmd:"" group:"operate" help:"Write every root again and delete orphans. A dry run without --yes."`
+	Backup    command.Backup    `cmd:"" group:"operate" help:"Save the configuration to a file."`
+	Restore   command.Restore   `cmd:"" group:"operate" help:"Add what a backup has and the deployment lacks."`
 
 	Preview       command.Preview       `cmd:"" group:"inspect" help:"Show documents as they would be written."`
 	Get           command.Get           `cmd:"" group:"inspect" help:"Show documents as the target holds them."`
 	Skipped       command.Skipped       `cmd:"" group:"inspect" help:"List the roots that could not be built."`
 	Notifications command.Notifications `cmd:"" group:"inspect" help:"List what has happened, newest first."`
 	Jobs          command.Jobs          `cmd:"" group:"inspect" help:"List the schedules, with their next and last runs."`
+	SupportBundle command.SupportBundle `cmd:"" group:"inspect" help:"Save what is needed to diagnose a fault, without keys, values or credentials."`
+	Ready         command.Ready         `cmd:"" group:"inspect" help:"Fail unless a process is ready, as a health check."`
 	Decode        command.Decode        `cmd:"" group:"inspect" help:"Show a stream's message on standard input as JSON."`
 	Version       version               `cmd:"" group:"inspect" help:"Say which release this is."`
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"slices"
 	"strings"
@@ -11,6 +12,7 @@ import (
 
 	"github.com/rs/zerolog"
 
+	"github.com/rootstream/rootstream/services/internal/logtail"
 	"github.com/rootstream/rootstream/services/rootstream/command"
 	"github.com/rootstream/rootstream/services/rootstream/server"
 	"github.com/rootstream/rootstream/services/rootstream/term"
@@ -71,7 +73,8 @@ func (c *serve) Validate() error {
 
 func (c *serve) Run(ctx context.Context, s *command.Session) error {
 	level, _ := zerolog.ParseLevel(c.LogLevel) // validated
-	log := newLog(level, c.LogFormat == "text" || c.LogFormat == "auto" && !s.JSON && term.IsTerminal(os.Stderr))
+	tail := new(logtail.Tail)
+	log := newLog(level, tail, c.LogFormat == "text" || c.LogFormat == "auto" && !s.JSON && term.IsTerminal(os.Stderr))
 	err := server.Run(ctx, server.Config{
 		Services:   c.Services,
 		Listen:     c.Listen,
@@ -85,6 +88,7 @@ func (c *serve) Run(ctx context.Context, s *command.Session) error {
 		Connectors: connectors,
 		Version:    thisBuild().Version,
 		Log:        log,
+		LogTail:    tail,
 	}, nil)
 	if err != nil {
 		log.Error().Msg(err.Error())
@@ -94,19 +98,19 @@ func (c *serve) Run(ctx context.Context, s *command.Session) error {
 	return nil
 }
 
-// newLog writes to standard error, as JSON or as text for a person.
-func newLog(level zerolog.Level, text bool) zerolog.Logger {
+// newLog writes to standard error, as JSON or as text for a person, and as JSON to also.
+func newLog(level zerolog.Level, also io.Writer, text bool) zerolog.Logger {
 	zerolog.TimeFieldFormat = "2006-01-02T15:04:05.000Z07:00"
-	log := zerolog.New(os.Stderr)
+	var out io.Writer = os.Stderr
 	if text {
-		log = log.Output(zerolog.ConsoleWriter{
+		out = zerolog.ConsoleWriter{
 			Out: os.Stderr, TimeFormat: time.TimeOnly, NoColor: !term.IsTerminal(os.Stderr) || os.Getenv("NO_COLOR") != "",
 			// The writer quotes the other fields itself.
 			FormatMessage: func(message any) string {
 				text, _ := message.(string)
 				return term.Clean(text)
 			},
-		})
+		}
 	}
-	return log.Level(level).With().Timestamp().Logger()
+	return zerolog.New(io.MultiWriter(also, out)).Level(level).With().Timestamp().Logger()
 }

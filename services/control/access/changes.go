@@ -27,7 +27,14 @@ func changesOf(result any) (changes []string) {
 		entities = r.Changes
 	case control.Plan:
 		addChange("pipeline", r.Pipeline.Name, r.Pipeline.Action, r.Pipeline.Changes)
+		for _, s := range r.Schedules {
+			addChange("schedule", fmt.Sprintf("%s of %s at %s", s.Task, s.Entity, s.Cron), s.Action, nil)
+		}
 		entities = r.Entities
+	case control.Job:
+		add("schedule %s of %s/%s at %s, paused %t", r.Task, r.Pipeline, r.Name, r.Cron, r.Paused)
+	case control.Restored:
+		add("%d pipelines, %d entities, %d users, %d tokens, %d policies", len(r.Pipelines), len(r.Entities), r.Users, r.Tokens, r.Policies)
 	case control.Outcome:
 		for _, e := range r.Entities {
 			if e.Changed {

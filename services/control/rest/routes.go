@@ -31,6 +31,7 @@ func (s *server) routes() {
 	s.repairRoutes()
 	s.monitoringRoutes()
 	s.jobRoutes()
+	s.upkeepRoutes()
 }
 
 func (s *server) pipelineRoutes() {

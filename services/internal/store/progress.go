@@ -1,6 +1,7 @@
 package store
 
 import (
+	"slices"
 	"time"
 
 	"github.com/rootstream/rootstream/services/internal/model"
@@ -18,12 +19,35 @@ type Progress struct {
 	// Position is the source's label for the last window with changes.
 	Position string `json:"position,omitempty"`
 	Health   Health `json:"health,omitzero"`
+	// Windows are the last few that had changes, the newest last.
+	Windows []Window `json:"windows,omitempty"`
 
 	Snapshot Snapshot     `json:"snapshot,omitzero"`
 	Sweep    Sweep        `json:"sweep,omitzero"`
 	Verify   Verification `json:"verify,omitzero"`
 	Wait     Wait         `json:"wait,omitzero"`
 	Swept    Swept        `json:"swept,omitzero"`
+}
+
+// A Window sums up one read of the source's log. It holds no value of a row.
+type Window struct {
+	Position  string    `json:"position"`
+	Committed time.Time `json:"committed,omitzero"`
+	Read      time.Time `json:"read"`
+	// Changes counts changed rows. Irrelevant ones changed nothing that the model
+	// reads, and Dropped ones lead to no root.
+	Changes    int `json:"changes"`
+	Irrelevant int `json:"irrelevant"`
+	Dropped    int `json:"dropped"`
+	// Links counts the distinct keys and links that the others came to.
+	Links int `json:"links"`
+}
+
+const keptWindows = 10
+
+// AddWindow replaces Windows, which readers may share, and never writes into it.
+func (p *Progress) AddWindow(w Window) {
+	p.Windows = append(slices.Clone(p.Windows[max(len(p.Windows)-keptWindows+1, 0):]), w)
 }
 
 // Counters count what the writers did. A crash can lose the last second's counts.

@@ -92,7 +92,30 @@ func (s *Store) ForgetSkipped(ctx context.Context, entityID string) error {
 
 // SkippedRoots lists an entity's skipped roots, the longest skipped first.
 func (s *Store) SkippedRoots(ctx context.Context, entityID string, limit int) ([]Skipped, error) {
-	return s.readSkipped(ctx, skippedSubject(entityID, "*"), limit)
+	return s.readSkipped(ctx, skippedSubject(entityID, "*"), 1, limit)
+}
+
+// LastSkipped lists the roots that were skipped last, the very last at the end.
+func (s *Store) LastSkipped(ctx context.Context, entityID string, limit int) (roots []Skipped, err error) {
+	filter := skippedSubject(entityID, "*")
+	last, err := s.skipped.GetLastMsgForSubject(ctx, filter)
+	if errors.Is(err, jetstream.ErrMsgNotFound) {
+		return nil, nil
+	} else if err != nil {
+		return nil, fmt.Errorf("list skipped roots: %w", err)
+	}
+	// A stream is read forwards only, so this looks ever further back, until that finds too many to read.
+	for span, from, most := uint64(limit), last.Sequence+1, 10*limit; len(roots) < limit && from > 1; span *= 4 {
+		from = last.Sequence + 1 - min(span, last.Sequence)
+		found, err := s.readSkipped(ctx, filter, from, most)
+		if err != nil {
+			return nil, err
+		} else if len(found) == most {
+			break
+		}
+		roots = found
+	}
+	return roots[max(len(roots)-limit, 0):], nil
 }
 
 // SkippedUnder lists the skipped roots that render one of the ids.
@@ -111,7 +134,7 @@ func (s *Store) SkippedUnder(ctx context.Context, entityID string, ids []string)
 	var roots []Skipped
 	for _, id := range ids {
 		if filter := skippedSubject(entityID, token(id)); filters[filter] {
-			found, err := s.readSkipped(ctx, filter, len(recorded))
+			found, err := s.readSkipped(ctx, filter, 1, len(recorded))
 			if err != nil {
 				return nil, err
 			}
@@ -121,9 +144,9 @@ func (s *Store) SkippedUnder(ctx context.Context, entityID string, ids []string)
 	return roots, nil
 }
 
-func (s *Store) readSkipped(ctx context.Context, filter string, limit int) ([]Skipped, error) {
+func (s *Store) readSkipped(ctx context.Context, filter string, from uint64, limit int) ([]Skipped, error) {
 	var roots []Skipped
-	for next := uint64(1); len(roots) < limit; {
+	for next := from; len(roots) < limit; {
 		msg, err := s.skipped.GetMsg(ctx, next, jetstream.WithGetMsgSubject(filter))
 		if errors.Is(err, jetstream.ErrMsgNotFound) {
 			break

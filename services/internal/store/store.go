@@ -38,6 +38,7 @@ type Store struct {
 	Read      Table[ReadMarks]
 
 	bus           *streams.Bus
+	vault         *vault
 	config        jetstream.KeyValue
 	troubles      Table[model.Issue]
 	skipped       jetstream.Stream
@@ -74,6 +75,7 @@ func Open(ctx context.Context, bus *streams.Bus, secretKey string) (*Store, erro
 		Firings:   NewTable[Firings](progress, "firings"),
 		Read:      NewTable[ReadMarks](progress, "read"),
 		bus:       bus,
+		vault:     vault,
 		config:    config,
 		troubles:  NewTable[model.Issue](troubles, "trouble"),
 	}

@@ -70,7 +70,7 @@ func call[Answer any](ctx context.Context, c *Client, r request) (answer Answer,
 	if err != nil {
 		return answer, c.unreachable(ctx, err)
 	}
-	if response.StatusCode/100 == 2 && json.Unmarshal(body, &answer) == nil {
+	if response.StatusCode/100 == 2 && decode(response, body, &answer) {
 		return answer, nil
 	}
 	var refusal control.Refusal

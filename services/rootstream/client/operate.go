@@ -1,13 +1,58 @@
 package client
 
 import (
+	"bytes"
 	"context"
+	"encoding/json"
+	"io"
 	"net/http"
 
 	"github.com/rootstream/rootstream/services/control"
+	"github.com/rootstream/rootstream/services/internal/model"
 )
 
 // Jobs lists the schedules of entities. The zero Name means those of all pipelines.
 func (c *Client) Jobs(ctx context.Context, n Name) (control.Jobs, error) {
 	return call[control.Jobs](ctx, c, request{method: http.MethodGet, path: []string{"jobs"}}.with("pipelineId", n.Pipeline).with("entityId", n.Entity))
+}
+
+// Backup gives the configuration: of all pipelines, or of the one that is named.
+func (c *Client) Backup(ctx context.Context, pipeline string) (control.Backup, error) {
+	return call[control.Backup](ctx, c, request{method: http.MethodGet, path: []string{"backup"}}.with("pipelineId", pipeline))
+}
+
+// Restore adds what a backup has and the deployment lacks.
+func (c *Client) Restore(ctx context.Context, backup control.Backup) (control.Restored, error) {
+	return call[control.Restored](ctx, c, request{method: http.MethodPost, path: []string{"restore"}, body: backup})
+}
+
+// SupportBundle gives a zip archive.
+func (c *Client) SupportBundle(ctx context.Context) ([]byte, error) {
+	return call[archive](ctx, c, request{method: http.MethodGet, path: []string{"support-bundle"}})
+}
+
+// An archive is the answer that is no JSON.
+type archive []byte
+
+// decode reads a successful answer.
+func decode(response *http.Response, body []byte, answer any) bool {
+	if zip, ok := answer.(*archive); ok {
+		*zip = body
+		return response.Header.Get("Content-Type") == "application/zip"
+	}
+	return json.Unmarshal(body, answer) == nil
+}
+
+// Ready asks any process of the deployment whether it is working.
+func (c *Client) Ready(ctx context.Context) error {
+	response, err := c.send(ctx, request{method: http.MethodGet, path: []string{"readyz"}})
+	if err != nil {
+		return c.unreachable(ctx, err)
+	}
+	defer response.Body.Close()
+	if response.StatusCode == http.StatusOK {
+		return nil
+	}
+	reason, _ := io.ReadAll(io.LimitReader(response.Body, 100)) // the status alone says enough
+	return control.Refuse(model.ControlUnavailable.Issue("%s is not ready: %s", c.base.Redacted(), bytes.TrimSpace(reason)))
 }

@@ -21,6 +21,7 @@ import (
 	"github.com/rootstream/rootstream/services/control/access"
 	"github.com/rootstream/rootstream/services/control/rest"
 	"github.com/rootstream/rootstream/services/deriver"
+	"github.com/rootstream/rootstream/services/internal/logtail"
 	"github.com/rootstream/rootstream/services/internal/source"
 	"github.com/rootstream/rootstream/services/internal/store"
 	"github.com/rootstream/rootstream/services/internal/supervise"
@@ -61,6 +62,8 @@ type Config struct {
 	Connectors Connectors
 	Version    string
 	Log        zerolog.Logger
+	// LogTail, if Log also writes to it, goes into support bundles.
+	LogTail *logtail.Tail
 }
 
 // Connectors open sources and targets of every type.
@@ -141,6 +144,11 @@ func (p *process) start(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	if p.LogTail != nil {
+		if err := p.LogTail.Offer(conn); err != nil {
+			return err
+		}
+	}
 	env, err := p.environment(ctx, conn)
 	if err != nil {
 		return err
@@ -158,6 +166,7 @@ func (p *process) start(ctx context.Context) error {
 			return err
 		}
 		p.startSchedules(ctx, service)
+		p.registry.MustRegister(service.Gauges(ctx))
 		api = rest.Handler(service, rest.Options{Access: directory, Version: p.Version, Log: log})
 	}
 	front.open(api, conn.IsConnected)

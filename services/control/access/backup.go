@@ -1,0 +1,124 @@
+package access
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"maps"
+	"reflect"
+	"slices"
+
+	"github.com/rootstream/rootstream/services/control"
+	"github.com/rootstream/rootstream/services/internal/model"
+	"github.com/rootstream/rootstream/services/internal/store"
+)
+
+// A dump is the lasting records under their keys. Sessions and the audit trail are not in it.
+type dump struct {
+	Users    map[string]*account `json:"users"`
+	Tokens   map[string]*grant   `json:"tokens"`
+	Policies []control.Policy    `json:"policies"`
+}
+
+func (d *Directory) read(ctx context.Context) (all dump, err error) {
+	if all.Users, err = d.users.List(ctx); err != nil {
+		return all, err
+	}
+	if all.Tokens, err = d.tokens.List(ctx); err != nil {
+		return all, err
+	}
+	all.Policies, err = d.Policies(ctx)
+	return all, err
+}
+
+// Dump gives the users, API tokens and policies for a backup, with their hashes.
+func (d *Directory) Dump(ctx context.Context) (data []byte, err error) {
+	err = d.exclusively(ctx, func(ctx context.Context) error {
+		all, err := d.read(ctx)
+		if err == nil {
+			data, err = json.Marshal(all)
+		}
+		return err
+	})
+	return data, err
+}
+
+// Load adds the policies that are missing, and then calls next. If that fails,
+// it takes out what it has added. Users and tokens are added only to an empty
+// deployment, so that a restore into one in use cannot bring back a revoked
+// token or a deleted user.
+func (d *Directory) Load(ctx context.Context, data []byte, next func() error) (restored control.RestoredAccess, err error) {
+	var wanted dump
+	if err := json.Unmarshal(data, &wanted); err != nil {
+		return restored, err
+	}
+	err = d.exclusively(ctx, func(ctx context.Context) error {
+		have, err := d.read(ctx)
+		if err != nil {
+			return err
+		}
+		pipelines, err := d.config.Service.Pipelines(ctx)
+		if err != nil {
+			return err
+		}
+		policies := mergePolicies(have.Policies, wanted.Policies, &restored)
+		if len(policies) > maxPolicies {
+			return control.Refuse(model.LimitExceeded.Issue("there would be more than %d policies", maxPolicies).WithHint("Delete some, and restore again."))
+		}
+		if len(have.Users)+len(have.Tokens)+len(pipelines) > 0 {
+			if lacks(have.Users, wanted.Users) || lacks(have.Tokens, wanted.Tokens) {
+				restored.Issues = append(restored.Issues, model.NotRestored.Issue("users and tokens are restored only into an empty deployment").
+					WithHint("Create those that you need again."))
+			}
+			wanted.Users, wanted.Tokens = nil, nil
+		}
+		restored.Users, restored.Tokens = len(wanted.Users), len(wanted.Tokens)
+		err = errors.Join(d.policies.Put(ctx, allPolicies, &policies), putAll(ctx, d.users, wanted.Users), putAll(ctx, d.tokens, wanted.Tokens))
+		if err == nil {
+			err = next()
+		}
+		if err != nil {
+			err = errors.Join(err, deleteAll(ctx, d.tokens, wanted.Tokens), deleteAll(ctx, d.users, wanted.Users), d.policies.Put(ctx, allPolicies, &have.Policies))
+		}
+		return err
+	})
+	return restored, err
+}
+
+func mergePolicies(have, wanted []control.Policy, restored *control.RestoredAccess) []control.Policy {
+	merged := slices.Clone(have)
+	for _, policy := range wanted {
+		at := slices.IndexFunc(have, func(p control.Policy) bool { return p.PolicyID == policy.PolicyID || p.Name == policy.Name })
+		if at < 0 {
+			merged = append(merged, policy)
+			restored.Policies++
+		} else if !reflect.DeepEqual(have[at], policy) {
+			restored.Issues = append(restored.Issues, model.NotRestored.Issue("the policy %q exists with other settings, and keeps them", have[at].Name))
+		}
+	}
+	slices.SortFunc(merged, func(a, b control.Policy) int { return cmp.Compare(a.Name, b.Name) })
+	return merged
+}
+
+func lacks[T any](have, wanted map[string]*T) bool {
+	return slices.ContainsFunc(slices.Collect(maps.Keys(wanted)), func(key string) bool { return have[key] == nil })
+}
+
+func putAll[T any](ctx context.Context, table store.Table[T], records map[string]*T) error {
+	for key, record := range records {
+		if err := table.Put(ctx, key, record); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func deleteAll[T any](ctx context.Context, table store.Table[T], records map[string]*T) error {
+	for key := range records {
+		if err := table.Delete(ctx, key); err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,151 @@
+package control
+
+import (
+	"bytes"
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"time"
+
+	"github.com/rootstream/rootstream/services/internal/model"
+	"github.com/rootstream/rootstream/services/internal/store"
+)
+
+const (
+	// BackupFormat names the kind of file.
+	BackupFormat = "rootstream-backup"
+	// BackupVersion is the format that this release writes, and the newest that it reads.
+	BackupVersion = 1
+	// maxBackupBytes leaves room within the largest request, so that every backup can be restored.
+	maxBackupBytes = 7 << 20
+)
+
+// A Backup is the configuration: pipelines, entities, schedules, users, API
+// tokens and policies. It has no position and no document.
+type Backup struct {
+	_ struct{} `additionalProperties:"true"`
+
+	Format    string          `json:"format" required:"true" doc:"rootstream-backup."`
+	Version   int             `json:"version" required:"true"`
+	CreatedAt time.Time       `json:"createdAt"`
+	Contents  json.RawMessage `json:"contents" doc:"Credentials and access records are encrypted under the secret key."`
+	// Seal shows that a server with the same secret key wrote Contents, which a
+	// restore therefore trusts without asking a source or a target.
+	Seal string `json:"seal"`
+}
+
+type backupContents struct {
+	Pipelines []backupPipeline `json:"pipelines"`
+	// Access is sealed as a whole, since it holds the hashes of passwords.
+	Access string `json:"access"`
+}
+
+type backupPipeline struct {
+	model.Pipeline
+	Entities []backupEntity `json:"entities"`
+}
+
+type backupEntity struct {
+	Definition model.Entity     `json:"definition"`
+	Columns    []model.Column   `json:"columns,omitempty"`
+	Schedules  []model.Schedule `json:"schedules,omitempty"`
+	// Started says that the source may keep a slot or a subscription for it.
+	Started bool `json:"started,omitempty"`
+}
+
+// AccessRecords are the users, API tokens and policies, which another package keeps.
+type AccessRecords interface {
+	Dump(ctx context.Context) ([]byte, error)
+	// Load adds what Dump gave, and then calls next. If that fails, it takes them out again.
+	Load(ctx context.Context, dump []byte, next func() error) (RestoredAccess, error)
+}
+
+// Backup gives the configuration at one moment: all pipelines, or the one that is named.
+func (s *Service) Backup(ctx context.Context, pipeline string, records AccessRecords) (Backup, error) {
+	contents := backupContents{Pipelines: []backupPipeline{}}
+	err := s.exclusively(ctx, func(ctx context.Context) error {
+		pipelines := s.mirror.Pipelines()
+		if pipeline != "" {
+			p, err := s.pipeline(ctx, pipeline)
+			if err != nil {
+				return err
+			}
+			pipelines = []*model.Pipeline{p}
+		}
+		for _, p := range pipelines {
+			sealed, err := s.store.SealPipeline(p)
+			if err != nil {
+				return err
+			}
+			contents.Pipelines = append(contents.Pipelines, backupPipeline{*sealed, backupEntities(s.viewsOf(p))})
+		}
+		dump, err := records.Dump(ctx)
+		if err == nil {
+			contents.Access, err = s.store.Seal(string(dump))
+		}
+		return err
+	})
+	if err != nil {
+		return Backup{}, err
+	}
+	backup := Backup{Format: BackupFormat, Version: BackupVersion, CreatedAt: time.Now().UTC().Truncate(time.Second)}
+	if backup.Contents, err = json.Marshal(contents); err != nil {
+		return Backup{}, err
+	}
+	if len(backup.Contents) > maxBackupBytes {
+		return Backup{}, Refuse(model.LimitExceeded.Issue("the configuration is larger than the 7 MiB that a restore takes").WithHint("Back up one pipeline at a time."))
+	}
+	backup.Seal, err = s.store.Seal(fingerprint(backup.Contents))
+	return backup, err
+}
+
+func backupEntities(views []store.View) []backupEntity {
+	entities := []backupEntity{}
+	for _, v := range views {
+		if e := v.Entity; !e.Deleting {
+			entities = append(entities, backupEntity{e.Definition, e.Columns, e.Schedules, e.Starts.Serial > 0})
+		}
+	}
+	return entities
+}
+
+// fingerprint is the same for JSON that was only indented, escaped or ordered another way.
+func fingerprint(text json.RawMessage) string {
+	var value any
+	decoder := json.NewDecoder(bytes.NewReader(text))
+	decoder.UseNumber()
+	_ = decoder.Decode(&value) // what is not JSON counts as null, which no backup is
+	sum := sha256.New()
+	_ = json.NewEncoder(sum).Encode(value) // it has just been decoded
+	return hex.EncodeToString(sum.Sum(nil))
+}
+
+// open gives the contents of a backup, with nothing in them sealed.
+func (s *Service) open(backup Backup) (contents backupContents, err error) {
+	switch {
+	case backup.Format != BackupFormat || backup.Version < 1:
+		return contents, Refuse(model.BackupUnusable.Issue("this is not a backup of Rootstream"))
+	case backup.Version > BackupVersion:
+		return contents, Refuse(model.FormatTooNew.Issue("the backup has format %d, and this release reads up to %d", backup.Version, BackupVersion))
+	}
+	switch sealed, err := s.store.Unseal(backup.Seal); {
+	case err != nil:
+		return contents, Refuse(model.BackupUnusable.Issue("the backup was made under another secret key").
+			WithHint("Start the server on an empty store with the ROOTSTREAM_SECRET_KEY of the one that made the backup."))
+	case sealed != fingerprint(backup.Contents):
+		return contents, Refuse(model.BackupUnusable.Issue("the backup has been edited or damaged"))
+	}
+	if err := json.Unmarshal(backup.Contents, &contents); err != nil {
+		return contents, err
+	}
+	for i := range contents.Pipelines {
+		p, err := s.store.UnsealPipeline(&contents.Pipelines[i].Pipeline)
+		if err != nil {
+			return contents, err
+		}
+		contents.Pipelines[i].Pipeline = *p
+	}
+	contents.Access, err = s.store.Unseal(contents.Access)
+	return contents, err
+}

@@ -1,0 +1,165 @@
+package control
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/rootstream/rootstream/services/internal/model"
+	"github.com/rootstream/rootstream/services/internal/store"
+)
+
+// Restored is what a restore has added.
+type Restored struct {
+	Pipelines []string    `json:"pipelines"`
+	Entities  []EntityRef `json:"entities"`
+	RestoredAccess
+}
+
+// RestoredAccess counts the access records that a restore has added.
+type RestoredAccess struct {
+	Users    int `json:"users"`
+	Tokens   int `json:"tokens"`
+	Policies int `json:"policies"`
+	// Issues are warnings of what was left as it is, although the backup differs.
+	Issues []model.Issue `json:"issues"`
+}
+
+// A restoration is what a backup adds to one pipeline.
+type restoration struct {
+	pipeline *model.Pipeline
+	created  bool
+	entities []*store.Entity
+}
+
+// Restore adds what the backup has and the deployment lacks, all or nothing,
+// and changes nothing that exists. It asks no source and no target. A restored
+// entity is stopped and has no position, so its next start takes a snapshot.
+func (s *Service) Restore(ctx context.Context, backup Backup, records AccessRecords) (Restored, error) {
+	contents, err := s.open(backup)
+	if err != nil {
+		return Restored{}, err
+	}
+	restored := Restored{Pipelines: []string{}, Entities: []EntityRef{}}
+	err = s.exclusively(ctx, func(ctx context.Context) (err error) {
+		var restorations []restoration
+		var issues []model.Issue
+		for _, backedUp := range contents.Pipelines {
+			r, found := s.restorationOf(backedUp)
+			restorations, issues = append(restorations, r), append(issues, found...)
+		}
+		if model.HasErrors(issues) {
+			return Refuse(issues...)
+		}
+		// Policies come first, so that no pipeline is ever without them.
+		restored.RestoredAccess, err = records.Load(ctx, []byte(contents.Access), func() error { return s.writeAll(ctx, restorations) })
+		restored.Issues = listed(append(issues, restored.Issues...))
+		for _, r := range restorations {
+			if r.created {
+				restored.Pipelines = append(restored.Pipelines, r.pipeline.Name)
+			}
+			for _, entity := range r.entities {
+				restored.Entities = append(restored.Entities, refOf(store.View{Pipeline: r.pipeline, Entity: entity}))
+			}
+		}
+		return err
+	})
+	if err != nil {
+		return Restored{}, err
+	}
+	return restored, nil
+}
+
+func (s *Service) restorationOf(backedUp backupPipeline) (r restoration, issues []model.Issue) {
+	was := &backedUp.Pipeline
+	was.Maintenance = false
+	saved, exists := s.findPipeline(was.ID)
+	if !exists {
+		saved, exists = s.findPipeline(was.Name)
+	}
+	if r = (restoration{pipeline: was, created: true}); exists {
+		r = restoration{pipeline: saved}
+		if !sameConnections(was, saved) {
+			issues = append(issues, model.NotRestored.Issue("the pipeline %q exists with other connections, and keeps them", saved.Name))
+		}
+	}
+	e, views := &edit{saved: saved, pipeline: r.pipeline}, s.viewsOf(r.pipeline)
+	for _, entity := range backedUp.Entities {
+		definition := entity.Definition
+		v, exists := s.mirror.View(definition.ID)
+		if !exists {
+			v, exists = findEntity(views, definition.Name)
+		}
+		if definition.PipelineID = r.pipeline.ID; !exists {
+			e.candidates = append(e.candidates, &candidate{definition: definition, columns: entity.Columns})
+			r.entities = append(r.entities, entity.record(definition))
+		} else if definition.ID = v.ID(); !equal(definition, v.Entity.Definition) {
+			issues = append(issues, about(v, model.NotRestored.Issue("%s exists with another definition, and keeps it", v.Name())))
+		}
+	}
+	switch {
+	case len(r.entities) == 0:
+		return r, issues
+	case r.pipeline.Maintenance:
+		return r, append(issues, inMaintenance(r.pipeline))
+	case r.pipeline.Source == nil || r.pipeline.Target == nil || r.pipeline.Source.Type != was.Source.Type || r.pipeline.Target.Type != was.Target.Type:
+		return r, append(issues, model.AlreadyExists.Issue("the pipeline %q exists with another type of source or target, so its entities do not fit it", r.pipeline.Name).
+			WithHint("Rename or delete that pipeline, and restore again."))
+	}
+	e.settle(s.mirror.Views())
+	s.checkSizes(e)
+	return r, append(issues, e.validation().Issues...)
+}
+
+func sameConnections(a, b *model.Pipeline) bool {
+	return (a.Source == nil) == (b.Source == nil) && (a.Target == nil) == (b.Target == nil) &&
+		len(differPipelines(&model.Pipeline{Source: a.Source, Target: a.Target}, &model.Pipeline{Source: b.Source, Target: b.Target}).words) == 0
+}
+
+// record keeps the entity's id, so that it takes over the slot or the subscription that it had.
+func (e backupEntity) record(definition model.Entity) *store.Entity {
+	record := &store.Entity{
+		Definition: definition, Revision: 1, Columns: e.Columns, Schedules: e.Schedules,
+		Halted: new(model.EntityRestored.Issue("the entity was restored from a backup, which holds no position")),
+	}
+	for i := range record.Schedules {
+		record.Schedules[i].Since = time.Now()
+	}
+	if e.Started {
+		record.Starts = store.Starts{Serial: 1, First: time.Now(), At: time.Now()}
+	}
+	return record
+}
+
+// writeAll takes back what it has written if a write fails. A pipeline follows
+// its entities, which count for nothing until then, so after a crash the same
+// restore adds the rest.
+func (s *Service) writeAll(ctx context.Context, restorations []restoration) (err error) {
+	var undo []func() error
+	defer func() {
+		if err == nil {
+			return
+		}
+		for _, step := range slices.Backward(undo) {
+			err = errors.Join(err, step())
+		}
+	}()
+	for _, r := range restorations {
+		for _, entity := range r.entities {
+			undo = append(undo, func() error { return s.store.Entities.Delete(ctx, entity.Definition.ID) })
+			if err := s.store.Entities.Put(ctx, entity.Definition.ID, entity); err != nil {
+				return err
+			}
+		}
+	}
+	for _, r := range restorations {
+		if r.created {
+			undo = append(undo, func() error { return s.store.Pipelines.Delete(ctx, r.pipeline.ID) })
+			if err := s.store.Pipelines.Put(ctx, r.pipeline.ID, r.pipeline); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
