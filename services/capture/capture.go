@@ -146,7 +146,8 @@ func together(ctx context.Context, parts ...func(context.Context) error) error {
 }
 
 func (c *capture) subscription() source.Subscription {
-	return source.Subscription{EntityID: c.job.View.ID(), Tables: c.run.Plan.Tables}
+	// A feed has no sweep to take over from a transaction that is too large to follow.
+	return source.Subscription{EntityID: c.job.View.ID(), Tables: c.run.Plan.Tables, AnySize: c.job.View.Pipeline.Target.Type == model.TargetFeed}
 }
 
 func (c *capture) saveRun(ctx context.Context) (err error) {
@@ -173,6 +174,9 @@ func fromTarget(err error) error { return supervise.Blame(model.TargetUnavailabl
 // breakRun records a gap. The next set-up decides between a rebuild and a stop.
 func (c *capture) breakRun(ctx context.Context, issue model.Issue) error {
 	issue.Entity = c.job.Definition().Name
+	if c.job.View.Pipeline.Target.Type == model.TargetFeed {
+		issue.Hint = "See that `rootstream plan` passes. Then `rootstream start --snapshot --empty-first` tells the feed's consumers to drop their rows, and sends all again."
+	}
 	c.run.Broken = &issue
 	return c.saveRun(ctx)
 }

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/rootstream/rootstream/messages"
+	"github.com/rootstream/rootstream/services/internal/model"
 	"github.com/rootstream/rootstream/services/internal/source"
 	"github.com/rootstream/rootstream/services/internal/store"
 	"github.com/rootstream/rootstream/services/internal/supervise"
@@ -44,6 +45,7 @@ func (c *capture) openLog(ctx context.Context, checkpoint *streams.Checkpoint) (
 	if err != nil {
 		return nil, fromLog(err)
 	}
+	c.ledger.note(func(p *store.Progress) { p.Position = log.Label(at) })
 	return &follower{job: c.job, log: log, ledger: c.ledger, reducer: reducer, checkpoint: checkpoint, at: at, moved: make(chan struct{})}, nil
 }
 
@@ -58,6 +60,9 @@ func (f *follower) follow(ctx context.Context, out *outbox) error {
 			return fromLog(err)
 		}
 		f.job.Witness("lease").Succeeded(ctx)
+		if window.Partial && f.needsWhole() {
+			continue
+		}
 		links, counts := f.reducer.take()
 		f.measure(window, links, counts)
 		if len(links) > 0 {
@@ -95,6 +100,17 @@ func (f *follower) measure(window source.Window, links []messages.Links, counts 
 		summary.Links += len(route.Keeping) + len(route.Removing)
 	}
 	f.ledger.note(func(p *store.Progress) { p.AddWindow(summary) })
+}
+
+// needsWhole reports whether the rest of a large transaction must go into one
+// window with what has been read of it. The delete guard counts a window, and a
+// table's unique indexes need the deletes ahead of the inserts.
+func (f *follower) needsWhole() bool {
+	target := f.job.View.Pipeline.Target.Type
+	if target == model.TargetFeed {
+		return false
+	}
+	return !target.HoldsDocuments() || f.reducer.removing && f.job.Definition().Model.Options.DeleteLimit() > 0
 }
 
 func (f *follower) show(links []messages.Links) {

@@ -18,6 +18,8 @@ type reducer struct {
 	routes []*route
 	counts counts
 	values [][]byte
+	// removing is set once a link of the window may have removed a root.
+	removing bool
 }
 
 type counts struct{ changes, irrelevant, dropped int }
@@ -35,6 +37,8 @@ type node struct {
 	route *route
 	// link indexes the table's Carry, and reads and decides its Watch.
 	link, reads, decides []int
+	// netRemoves says whether a net change that leaves the row in place may have removed a root.
+	netRemoves bool
 }
 
 func newReducer(tables []query.Tracked) (*reducer, error) {
@@ -63,6 +67,10 @@ func newReducer(tables []query.Tracked) (*reducer, error) {
 					n.decides = append(n.decides, w)
 				}
 			}
+			// Such a change leaves the carried columns as they were, but for the spelling of text.
+			n.netRemoves = n.Removes.Insert || n.Removes.AnyUpdate || slices.ContainsFunc(n.Removes.Update, func(name string) bool {
+				return !slices.ContainsFunc(table.Carry, func(c model.Column) bool { return c.Name == name && c.Type.Family != model.Text })
+			})
 			r.tables[t] = append(r.tables[t], n)
 		}
 	}
@@ -89,6 +97,7 @@ func (r *reducer) add(change *source.Change) {
 			}
 			if link, ok := model.NewKey(r.values...); ok {
 				n.route.links[link], linked = removing || n.route.links[link], true
+				r.removing = r.removing || removing
 			}
 		}
 	}
@@ -101,11 +110,13 @@ func (r *reducer) add(change *source.Change) {
 }
 
 func (n *node) removes(change *source.Change) bool {
-	switch change.Op {
-	case source.Insert:
-		return n.Removes.Insert
-	case source.Delete:
+	switch {
+	case change.Op == source.Delete:
 		return n.Removes.Delete
+	case change.Net:
+		return n.netRemoves
+	case change.Op == source.Insert:
+		return n.Removes.Insert
 	}
 	return n.Removes.AnyUpdate || changed(change, n.decides)
 }
@@ -134,6 +145,6 @@ func (r *reducer) take() ([]messages.Links, counts) {
 		window, route.links = append(window, links), map[model.Key]bool{}
 	}
 	counted := r.counts
-	r.counts = counts{}
+	r.counts, r.removing = counts{}, false
 	return window, counted
 }

@@ -128,6 +128,9 @@ func (c *capture) analyse(ctx context.Context, mayEnable bool) (_ *query.Analysi
 }
 
 func (c *capture) underivable(cause model.Issue) error {
+	if cause.Code == model.ReadReplicaLag {
+		return cause.Fatal() // nothing is wrong with the model, and the log gives the same code
+	}
 	issue := model.ModelNoLongerDerivable.Issue("the model cannot run on the source as it is now, because of %s", cause.Code)
 	if c.run.Broken != nil && c.current() {
 		issue = c.run.Broken.Code.Issue("%s; it cannot be rebuilt, because of %s", c.run.Broken.Message, cause.Code)

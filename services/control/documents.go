@@ -87,7 +87,7 @@ func (s *Service) Emptyings(ctx context.Context, selection Selection) (Emptyings
 func (s *Service) emptying(ctx context.Context, v store.View) (Emptying, error) {
 	target, definition := v.Pipeline.Target.Type, &v.Entity.Definition
 	if target == model.TargetFeed {
-		return Emptying{}, Refuse(about(v, feedKeepsNothing("emptied")))
+		return Emptying{EntityRef: refOf(v), Place: "the feed", Whole: true, Feed: true}, nil
 	}
 	emptying := Emptying{EntityRef: refOf(v), Place: placeOf(target, definition)}
 	err := s.withDestination(ctx, v, func(d destination) error {

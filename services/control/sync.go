@@ -78,8 +78,9 @@ func (s *Service) checkStart(ctx context.Context, v store.View, o store.StartOpt
 	case o.FromNow && v.Entity.Definition.SnapshotOnly:
 		return []model.Issue{about(v, model.InvalidRequest.Issue("%s is snapshot-only, so it has no changes to follow from now", v.Name()).
 			WithHint("Start it with a snapshot."))}
-	case o.EmptyFirst && v.Pipeline.Target.Type == model.TargetFeed:
-		return []model.Issue{about(v, feedKeepsNothing("emptied"))}
+	case o.Snapshot && !o.EmptyFirst && v.Pipeline.Target.Type == model.TargetFeed && v.Run != nil && v.Run.Broken != nil:
+		return []model.Issue{about(v, model.TargetKeepsRemovedDocuments.Issue("changes of %s were lost, and a snapshot sends no DELETE for a row that is gone", v.Name()).
+			WithHint("Add --empty-first, which tells the feed's consumers to drop their rows."))}
 	case o != store.StartOptions{}:
 		return nil
 	}
@@ -96,7 +97,7 @@ func (s *Service) checkStart(ctx context.Context, v store.View, o store.StartOpt
 
 func feedKeepsNothing(done string) model.Issue {
 	return model.UnsupportedByConnector.Issue("a feed holds no documents, so it cannot be %s", done).
-		WithHint("To publish every row again, run `rootstream start --snapshot`.")
+		WithHint("To publish every row again, run `rootstream start --snapshot --empty-first`.")
 }
 
 // resumes reports whether the entity would go on from a saved position: it has

@@ -45,6 +45,9 @@ func (c *candidate) checkCapabilities(target model.TargetType) {
 	if target == model.TargetFeed && d.Table == nil {
 		c.add(model.UnsupportedByConnector.Issue("a feed carries table entities, and this is a Query entity"))
 	}
+	if target == model.TargetFeed && d.Model.Options.ReconcileEveryMinutes > 0 {
+		c.add(feedKeepsNothing("swept").WithHint("Leave reconcileEveryMinutes out."))
+	}
 	if isSQL(target) && where.Table.Name == "" {
 		c.add(invalid("the entity names no table in the target").WithHint("Set table in the entity's target."))
 	}

@@ -176,6 +176,8 @@ type Emptying struct {
 	Documents int64  `json:"documents"`
 	// Whole is set when all that the place holds goes, whoever wrote it.
 	Whole bool `json:"whole"`
+	// Feed is set when nothing is deleted or counted, and consumers are told to drop their rows.
+	Feed bool `json:"feed,omitempty"`
 }
 
 // A NotificationFilter picks notifications. Its empty fields pick all.

@@ -13,7 +13,7 @@ const (
 	// never ends inside one, so a larger transaction has a window to itself.
 	WindowChanges = 50_000
 	// TransactionChanges is the largest transaction that is followed. A larger
-	// one is model.RebuildRequired.
+	// one is model.RebuildRequired, but see Subscription.AnySize.
 	TransactionChanges = 1_000_000
 )
 
@@ -27,6 +27,8 @@ type Subscription struct {
 	// EntityID is made of lower-case letters and digits.
 	EntityID string
 	Tables   []query.Tracked
+	// AnySize lifts TransactionChanges where the log gives a transaction in parts.
+	AnySize bool
 }
 
 // A Capturer follows changes.
@@ -67,10 +69,12 @@ type Log interface {
 	Mark(ctx context.Context) (Position, error)
 	// Reached reports whether a position from Next is at or past a mark.
 	Reached(at, mark Position) bool
+	// Label is the Window.Label of a position that the log was opened at or has given.
+	Label(at Position) string
 	Close() error
 }
 
-// A Window is whole transactions, read in one go.
+// A Window is whole transactions, read in one go, or a part of a very large one.
 type Window struct {
 	End Position
 	// Label is End as the database's own tools print it: an LSN, a version.
@@ -79,6 +83,9 @@ type Window struct {
 	Committed time.Time
 	// More is set when the window ended for its size, with changes still to read.
 	More bool
+	// Partial is set, with More, when the next call goes on inside the same
+	// transaction. End has not moved, so a log opened there gives this part again.
+	Partial bool
 }
 
 // Op is what happened to a row.
@@ -103,6 +110,10 @@ type Change struct {
 	// Changed says for each of the table's Watch columns whether an update
 	// changed it. Nil means that any may have.
 	Changed []bool
+	// Net is set when the change sums up several to one primary key, which holds
+	// the Carry columns. Meanwhile the row may have been absent or had any values,
+	// and may have been read so, whatever Op says.
+	Net bool
 }
 
 // Health is the outlook for a position.

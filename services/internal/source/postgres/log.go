@@ -228,6 +228,11 @@ func (l *log) Reached(at, mark source.Position) bool {
 	return errAt == nil && errMark == nil && a.covers(m)
 }
 
+func (l *log) Label(at source.Position) string {
+	p, _ := placeOf(at) // It has been read before.
+	return p.LSN.String()
+}
+
 // Close audits once more. The entity may be stopping because a table has lost
 // its key, and then nobody else would take that table out of the publication.
 func (l *log) Close() error {

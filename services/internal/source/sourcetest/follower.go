@@ -76,8 +76,19 @@ type Change struct {
 	Changed []string
 }
 
-// Next reads one window, and confirms nothing.
+// Next reads one window with all of its parts, and confirms nothing.
 func (r *Follower) Next(ctx context.Context) (changes []Change, window source.Window, err error) {
+	for {
+		var part []Change
+		part, window, err = r.NextPart(ctx)
+		if changes = append(changes, part...); err != nil || !window.Partial {
+			return changes, window, err
+		}
+	}
+}
+
+// NextPart is one call of the log's Next.
+func (r *Follower) NextPart(ctx context.Context) (changes []Change, window source.Window, err error) {
 	window, err = r.Log.Next(ctx, func(c *source.Change) {
 		kept := Change{Table: c.Table, Op: c.Op, Before: joined(c.Before), After: joined(c.After)}
 		if c.Changed != nil {

@@ -211,4 +211,9 @@ func (l *log) Reached(at, mark source.Position) bool {
 	return errAt == nil && errMark == nil && (a.ID > m.ID || a == m)
 }
 
+func (l *log) Label(at source.Position) string {
+	p, _ := placeOf(at) // It has been read before.
+	return strconv.FormatInt(p.ID, 10)
+}
+
 func (l *log) Close() error { return nil }

@@ -18,10 +18,14 @@ type log struct {
 	layouts map[captureID]*layout
 	// survey is the newest that the position has been checked against.
 	survey *survey
+	// anySize is the subscription's.
+	anySize bool
+	// unfinished is the window of which only a part has been given, if there is one.
+	unfinished *window
 }
 
 func (s *Source) newLog(subscription source.Subscription) *log {
-	return &log{source: s, tables: subscription.Tables, layouts: map[captureID]*layout{}}
+	return &log{source: s, tables: subscription.Tables, layouts: map[captureID]*layout{}, anySize: subscription.AnySize}
 }
 
 // Subscribe implements source.Capturer. The server keeps changes for its
@@ -162,19 +166,11 @@ func (l *log) check(ctx context.Context, v *survey) ([]span, error) {
 }
 
 // Next implements source.Log.
-func (l *log) Next(ctx context.Context, emit func(*source.Change)) (source.Window, error) {
-	v, err := l.poll(ctx)
-	if err != nil {
-		return source.Window{}, err
-	}
-	spans, err := l.check(ctx, v)
-	if err != nil {
-		return source.Window{}, err
-	}
-	w := &window{source: l.source, survey: v}
-	for _, s := range spans {
-		if since, known := v.quiet[s.captureID]; !known || s.after.before(since) {
-			w.cursors = append(w.cursors, &cursor{span: s})
+func (l *log) Next(ctx context.Context, emit func(*source.Change)) (_ source.Window, err error) {
+	w := l.unfinished
+	if l.unfinished = nil; w == nil {
+		if w, err = l.nextWindow(ctx); err != nil {
+			return source.Window{}, err
 		}
 	}
 	if w.cursors != nil {
@@ -182,7 +178,40 @@ func (l *log) Next(ctx context.Context, emit func(*source.Change)) (source.Windo
 			return source.Window{}, err
 		}
 	}
-	return l.advance(ctx, w)
+	committed, err := w.committed(ctx)
+	if err != nil {
+		return source.Window{}, err
+	}
+	result := source.Window{Committed: committed, More: w.more || w.partial, Partial: w.partial}
+	if w.partial {
+		l.unfinished = w
+		result.End, result.Label = l.at.encode(), l.source.mechanism.label(w.last)
+		return result, nil
+	}
+	if err := l.advance(ctx, w); err != nil {
+		return source.Window{}, err
+	}
+	result.End, result.Label = l.at.encode(), l.source.mechanism.label(l.at.Commit)
+	return result, nil
+}
+
+// nextWindow gives a window with a cursor on each span that may have changes.
+func (l *log) nextWindow(ctx context.Context) (*window, error) {
+	v, err := l.poll(ctx)
+	if err != nil {
+		return nil, err
+	}
+	spans, err := l.check(ctx, v)
+	if err != nil {
+		return nil, err
+	}
+	w := &window{source: l.source, survey: v, anySize: l.anySize}
+	for _, s := range spans {
+		if since, known := v.quiet[s.captureID]; !known || s.after.before(since) {
+			w.cursors = append(w.cursors, &cursor{span: s})
+		}
+	}
+	return w, nil
 }
 
 // poll gives a survey, and first waits for the next one if the log has reached the newest.
@@ -198,7 +227,7 @@ func (l *log) poll(ctx context.Context) (*survey, error) {
 	return l.source.surveys.within(ctx, interval)
 }
 
-// read reads a window and then checks that its spans are still whole. Changes
+// read reads a window, or its next part, and then checks that its spans are still whole. Changes
 // that were cleaned up read as none, so a check beforehand proves nothing.
 func (l *log) read(ctx context.Context, w *window, emit func(*source.Change)) error {
 	readErr := w.read(ctx, emit)
@@ -225,6 +254,7 @@ func (l *log) read(ctx context.Context, w *window, emit func(*source.Change)) er
 			if err := l.source.mechanism.awaitVisible(ctx, w.survey, read, c.taken); err != nil {
 				return err
 			}
+			c.taken = 0
 		}
 	}
 	return nil
@@ -232,24 +262,13 @@ func (l *log) read(ctx context.Context, w *window, emit func(*source.Change)) er
 
 // advance moves the position to the end of a window. It follows the head when
 // there is no change too, or cleanup would pass the position of an idle entity.
-func (l *log) advance(ctx context.Context, w *window) (source.Window, error) {
+func (l *log) advance(ctx context.Context, w *window) error {
 	v := w.survey
 	next := position{Type: l.at.Type, Commit: v.head, Time: v.headTime, Fork: v.fork, Pins: make(map[string]pin, len(l.tables))}
-	result := source.Window{More: w.more}
-	if w.first != (commit{}) {
-		first, err := l.source.mechanism.timeOf(ctx, w.first)
-		if err != nil {
-			return result, err
-		}
-		if !first.IsZero() {
-			// The server's times have no zone, and its clock may differ from ours.
-			result.Committed = v.taken.Add(-max(v.now.Sub(first), 0))
-		}
-	}
 	if w.more && w.last.before(v.head) {
 		last, err := l.source.mechanism.timeOf(ctx, w.last)
 		if err != nil {
-			return result, err
+			return err
 		}
 		next.Commit, next.Time = w.last, last
 	}
@@ -260,13 +279,12 @@ func (l *log) advance(ctx context.Context, w *window) (source.Window, error) {
 		tracked := &l.tables[i]
 		r, err := plan(tracked, v.captures[tracked.Name], l.layouts, l.at, next.Commit)
 		if err != nil {
-			return result, err
+			return err
 		}
 		next.Pins[quoteTable(tracked.Name)] = r.pin
 	}
 	l.at = next
-	result.End, result.Label = next.encode(), l.source.mechanism.label(next.Commit)
-	return result, nil
+	return nil
 }
 
 // Confirm implements source.Log. The server cleans up by age alone.
@@ -289,6 +307,12 @@ func (l *log) Reached(at, mark source.Position) bool {
 	a, errAt := decodePosition(at, l.source.kind)
 	m, errMark := decodePosition(mark, l.source.kind)
 	return errAt == nil && errMark == nil && !a.Owing && !a.Commit.before(m.Commit)
+}
+
+// Label implements source.Log.
+func (l *log) Label(at source.Position) string {
+	p, _ := decodePosition(at, l.source.kind) // It has been read before.
+	return l.source.mechanism.label(p.Commit)
 }
 
 // Close implements source.Log.

@@ -117,6 +117,39 @@ func TestAnOversizedTransaction(t *testing.T) {
 	})
 }
 
+func TestALargeTransactionComesInParts(t *testing.T) {
+	forBoth(t, func(t *testing.T, kind model.SourceType) {
+		f := onAnyServer(t, kind, createT)
+		f.source().windowChanges, f.source().transactionChanges = 4, 5
+		f.fetchSize(3)
+		r := f.Subscribe("e", f.Track("t", "id"))
+		r.Subscription.AnySize = true
+		f.Exec(insert("t", 1, 7), insert("t", 8, 8))
+		f.Must(r.Open())
+		_, err := r.Log.Mark(t.Context())
+		f.Must(err)
+		part := func(partial bool, ids ...string) {
+			t.Helper()
+			for {
+				before := r.At
+				changes, window, err := r.NextPart(t.Context())
+				if f.Must(err); len(changes) > 0 {
+					f.Equal("rows, partial, position kept", []any{after(changes), window.Partial, r.At == before}, []any{ids, partial, partial})
+					return
+				}
+			}
+		}
+		part(true, "1", "2", "3")
+		part(true, "4", "5", "6")
+		r.Close()
+		f.Must(r.Open())
+		part(true, "1", "2", "3")
+		part(true, "4", "5", "6")
+		part(false, "7")
+		part(false, "8")
+	})
+}
+
 func TestCleanup(t *testing.T) {
 	forBoth(t, func(t *testing.T, kind model.SourceType) {
 		f := onStandIn(t, kind, createT, createU)

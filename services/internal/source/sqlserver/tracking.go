@@ -165,7 +165,7 @@ func (t tracking) describe(ctx context.Context, _ *server, described *table) err
 		if column.BeforeImage && column.Type.Family == model.Text && !tellsSpellingsApart(column.Type.Collation) {
 			capture.Warnings = append(capture.Warnings, model.TargetKeepsRemovedDocuments.Issue(
 				"Change Tracking gives one spelling of a key, so if %s.%s changes only in case or accents, a document whose id has the old spelling may stay",
-				described.Name, column.Name).WithHint("If such keys are ever respelled, set options.reconcileEveryMinutes, or use sqlserver-cdc."))
+				described.Name, column.Name).WithHint("If such keys are ever respelled, use sqlserver-cdc, or set options.reconcileEveryMinutes. A feed has no sweep, so its consumers must compare keys as the source does."))
 		}
 	}
 	switch {

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"golang.org/x/sync/errgroup"
 
@@ -21,22 +22,29 @@ type cursor struct {
 	page []record
 	// last is what the next page comes after. It is nil at the span's end.
 	last *record
-	// taken counts the changes that it has given.
+	// taken counts the changes that it has given and that are not yet known to be visible.
 	taken int
 }
 
-// A window reads whole transactions from the spans of an entity's tables.
+// A window reads whole transactions from the spans of an entity's tables. One
+// that is too large for a window is given in parts of a page each.
 type window struct {
 	source  *Source
 	survey  *survey
 	cursors []*cursor
-	// first and last are the commits read. more is set if it ended for its size.
+	anySize bool
+	// stop is the transaction that would overfill the window, if bounded is set.
+	stop    commit
+	bounded bool
+	// first and last are the commits read, and count the changes.
 	first, last commit
-	more        bool
+	count       int
+	// more is set if it ended for its size, and partial while it has not ended.
+	more, partial bool
 }
 
-// read merges the spans in commit order.
-func (w *window) read(ctx context.Context, emit func(*source.Change)) error {
+// begin fetches each span's first page, and finds where the window must end.
+func (w *window) begin(ctx context.Context) (err error) {
 	group, inGroup := errgroup.WithContext(ctx)
 	group.SetLimit(w.source.limits.Load().MaxConnections)
 	for _, c := range w.cursors {
@@ -46,20 +54,36 @@ func (w *window) read(ctx context.Context, emit func(*source.Change)) error {
 		return err
 	}
 	w.first = w.earliest().page[0].commit
-	stop, bounded, err := w.bound(ctx)
-	if err != nil {
-		return err
+	w.stop, w.bounded, err = w.bound(ctx)
+	return err
+}
+
+// read merges the spans in commit order, to the end of the window or of a part.
+func (w *window) read(ctx context.Context, emit func(*source.Change)) error {
+	if !w.partial {
+		if err := w.begin(ctx); err != nil {
+			return err
+		}
+	}
+	w.partial = false
+	partEnd := w.count + w.source.limits.Load().FetchSize
+	if oversized := w.bounded && w.stop == w.first; !oversized {
+		partEnd = max(partEnd, w.source.windowChanges)
 	}
 	var change source.Change
 	var changed []bool
-	for count := 0; ; count++ {
+	for ; ; w.count++ {
 		c := w.earliest()
 		if c == nil {
 			return nil
 		}
 		// Under Change Tracking the spans can grow while they are read.
-		if next := c.page[0].commit; count > 0 && next != w.last && (bounded && !next.before(stop) || count >= w.source.windowChanges) {
+		if next := c.page[0].commit; w.count > 0 && next != w.last && (w.bounded && !next.before(w.stop) || w.count >= w.source.windowChanges) {
 			w.more = true
+			return nil
+		}
+		if w.count >= partEnd {
+			w.partial = true
 			return nil
 		}
 		r, err := w.take(ctx, c)
@@ -75,10 +99,24 @@ func (w *window) read(ctx context.Context, emit func(*source.Change)) error {
 		if change = c.change(r, updated, changed); change.Changed != nil {
 			changed = change.Changed
 		}
+		change.Net = w.source.kind == model.SourceSQLServerCT
 		emit(&change)
 		w.last = r.commit
 		c.taken++
 	}
+}
+
+// committed is when the first transaction committed, on our clock, or zero.
+func (w *window) committed(ctx context.Context) (time.Time, error) {
+	if w.first == (commit{}) {
+		return time.Time{}, nil
+	}
+	first, err := w.source.mechanism.timeOf(ctx, w.first)
+	if err != nil || first.IsZero() {
+		return time.Time{}, err
+	}
+	// The server's times have no zone, and its clock may differ from ours.
+	return w.survey.taken.Add(-max(w.survey.now.Sub(first), 0)), nil
 }
 
 func (w *window) fetch(ctx context.Context, c *cursor) (err error) {
@@ -125,7 +163,7 @@ func (w *window) bound(ctx context.Context) (stop commit, bounded bool, err erro
 		return stop, false, nil
 	}
 	stop, bounded, err = w.commitAfter(ctx, w.source.windowChanges, w.survey.head)
-	if err != nil || !bounded || stop != w.first {
+	if err != nil || !bounded || stop != w.first || w.anySize {
 		return stop, bounded, err
 	}
 	past, found, err := w.commitAfter(ctx, w.source.transactionChanges, w.first)
