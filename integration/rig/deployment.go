@@ -35,6 +35,8 @@ var Split = []string{"control", "capture", "deriver", "assembler", "assembler", 
 type Options struct {
 	// Processes has the --services of each process. They share an external NATS.
 	Processes []string
+	// Embedded is the --services of the one process otherwise. Those that are added later join its NATS.
+	Embedded string
 	// NATS is that server's URL. By default one is started.
 	NATS string
 	// AckWait defaults to 5 seconds, so that a dead worker is soon replaced.
@@ -59,7 +61,7 @@ func Deploy(t testing.TB, o Options) *Deployment {
 	t.Helper()
 	d := &Deployment{t: t, options: o, dir: t.TempDir()}
 	if len(o.Processes) == 0 {
-		o.Processes = []string{"capture,deriver,assembler,writer,control"}
+		o.Processes = []string{cmp.Or(o.Embedded, "capture,deriver,assembler,writer,control")}
 	} else if o.NATS == "" {
 		d.NATS = StartNATS(t)
 		d.options.NATS = d.NATS.URL()
@@ -88,10 +90,13 @@ func (d *Deployment) add(services string) *Process {
 		"serve", "--services", services, "--listen", "127.0.0.1:0", "--log-format", "json",
 		"--ack-wait", cmp.Or(d.options.AckWait, 5*time.Second).String(),
 	}}
-	if d.options.NATS == "" {
-		p.args = append(p.args, "--nats-listen", "127.0.0.1:0")
-	} else {
+	switch {
+	case d.options.NATS != "":
 		p.args = append(p.args, "--nats", d.options.NATS)
+	case len(d.Processes) > 0:
+		p.args = append(p.args, "--nats", d.Processes[0].NATS)
+	default:
+		p.args = append(p.args, "--nats-listen", "127.0.0.1:0")
 	}
 	d.Processes = append(d.Processes, p)
 	return p

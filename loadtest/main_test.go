@@ -1,0 +1,36 @@
+package main
+
+import (
+	"math"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/rootstream/rootstream/integration/postgrestest"
+)
+
+// The figures of so small a run mean nothing. It shows that the scenarios run, and that their targets are right.
+func TestASmallRun(t *testing.T) {
+	postgrestest.Database(t) // or skip
+	o := options{Scale: 0.002, Watch: time.Second, Only: []string{"snapshot", "fanout", "backlog", "latency"}}
+	figures, ok := measure(t.Context(), o)
+	if !ok || len(figures) != 7 {
+		t.Fatalf("ok is %v, with %d figures", ok, len(figures))
+	}
+	for _, f := range figures {
+		if math.IsNaN(f.Value) || math.IsInf(f.Value, 0) || f.Value <= 0 {
+			t.Errorf("%+v", f)
+		}
+	}
+}
+
+func TestTheReportJudgesEachGoal(t *testing.T) {
+	var out strings.Builder
+	err := report(&out, options{Scale: 1}, []figure{
+		{Scenario: "a", Value: 0.9, Unit: "x", AtLeast: 1}, {Scenario: "b", Value: 40, Unit: " ms", AtMost: 50}, {Scenario: "c", Value: 9, AtLeast: 1, StandIn: true},
+	})
+	got := strings.Join(strings.Fields(out.String()), " ")
+	if want := "a 0.90x at least 1x MISSED b 40 ms at most 50 ms met c 9.00 stand-in"; err != nil || !strings.HasSuffix(got, want) {
+		t.Errorf("got %q, %v", got, err)
+	}
+}
