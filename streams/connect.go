@@ -78,3 +78,22 @@ func Connect(ctx context.Context, o ConnectOptions) (*nats.Conn, error) {
 		}
 	}
 }
+
+// Exchange bounds a request by a timeout, and by the life of the connection that
+// it goes out on. The client library would wait out the whole timeout for a reply
+// that was lost with the connection, even when it has long reconnected.
+func Exchange(ctx context.Context, conn *nats.Conn, timeout time.Duration) (context.Context, context.CancelFunc) {
+	const lookEvery = 200 * time.Millisecond
+	ctx, cancel := context.WithTimeout(ctx, timeout)
+	reconnects := conn.Stats().Reconnects
+	// Nearly every request ends before the first look, and so costs no goroutine.
+	watch := time.AfterFunc(lookEvery, func() {
+		defer cancel()
+		for conn.IsConnected() && conn.Stats().Reconnects == reconnects {
+			if Sleep(ctx, lookEvery) != nil {
+				return
+			}
+		}
+	})
+	return ctx, func() { watch.Stop(); cancel() }
+}

@@ -76,7 +76,7 @@ type loop[M messages.Message] struct {
 
 func (l *loop[M]) run(ctx context.Context) error {
 	var consumer jetstream.Consumer
-	backoff := FailureBackoff()
+	backoff, unreadable := FailureBackoff(), false
 	for ctx.Err() == nil {
 		var turn *Turn
 		var err error
@@ -88,13 +88,17 @@ func (l *loop[M]) run(ctx context.Context) error {
 		}
 		switch {
 		case err != nil && ctx.Err() == nil:
-			consumer = nil
+			consumer, unreadable = nil, true
 			if err = fmt.Errorf("read %s: %w", l.queue.subject, err); l.witness.Failed(ctx, err) {
 				return err
 			}
 			_ = backoff.Wait(ctx)
 		case turn != nil:
+			if unreadable { // that trouble is over, however long this message takes
+				l.witness.Succeeded(ctx)
+			}
 			backoff.Reset()
+			unreadable = false
 			if err := l.work(ctx, turn); err != nil {
 				return err
 			}
@@ -148,6 +152,7 @@ func (l *loop[M]) work(stop context.Context, turn *Turn) error {
 	j := &job[M]{loop: l, turn: turn}
 	var err, fatal error
 	if l.delay > 0 {
+		l.witness.Succeeded(held) // it has no work until the message is due
 		err = Sleep(waiting, time.Until(turn.meta.Timestamp.Add(l.delay)))
 	}
 	if err == nil {

@@ -133,13 +133,15 @@ var errFatal = errors.New("fatal")
 type witness struct {
 	failures, redeliveries, repairs atomic.Int32
 	now, soon, late                 atomic.Int32
+	troubled                        atomic.Bool
 }
 
 func (w *witness) Failed(_ context.Context, err error) bool {
+	w.troubled.Store(true)
 	w.failures.Add(1)
 	return errors.Is(err, errFatal) || errors.Is(err, messages.ErrTooNew)
 }
-func (w *witness) Succeeded(context.Context) {}
+func (w *witness) Succeeded(context.Context) { w.troubled.Store(false) }
 func (w *witness) Redelivered()              { w.redeliveries.Add(1) }
 
 func (w *witness) Rechecked(when streams.When, _ int) {

@@ -147,7 +147,7 @@ func (j *job[M]) queueRecheck(ctx context.Context, when When, header messages.He
 // settle acknowledges finished work, and hands unfinished work back. If either
 // fails, the message comes again after the ack wait.
 func (j *job[M]) settle(ctx context.Context, finished bool) {
-	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	ctx, cancel := Exchange(ctx, j.turn.conn, requestTimeout)
 	defer cancel()
 	if finished && !j.turn.spent {
 		j.witness.Succeeded(ctx)

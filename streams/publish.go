@@ -74,9 +74,12 @@ func (b *Bus) inlineLimit() int {
 }
 
 func (b *Bus) send(ctx context.Context, msg *nats.Msg, options ...jetstream.PublishOpt) (*jetstream.PubAck, error) {
-	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	exchange, cancel := Exchange(ctx, b.conn, requestTimeout)
 	defer cancel()
-	ack, err := b.js.PublishMsg(ctx, msg, options...)
+	ack, err := b.js.PublishMsg(exchange, msg, options...)
+	if errors.Is(err, context.Canceled) && ctx.Err() == nil {
+		err = nats.ErrDisconnected
+	}
 	if err != nil {
 		return nil, fmt.Errorf("publish to %s: %w", msg.Subject, err)
 	}

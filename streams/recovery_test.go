@@ -1,0 +1,47 @@
+package streams_test
+
+import (
+	"context"
+	"testing"
+	"time"
+
+	"github.com/nats-io/nats.go"
+
+	"github.com/rootstream/rootstream/messages"
+	"github.com/rootstream/rootstream/streams"
+	"github.com/rootstream/rootstream/streams/streamstest"
+)
+
+func TestAnExchangeEndsWithItsConnection(t *testing.T) {
+	f := newFixture(t, ackWait)
+	conn, err := nats.Connect(f.server.URL(), nats.Token(streamstest.Token), nats.Timeout(time.Minute))
+	must(t, err)
+	defer conn.Close()
+	exchange, cancel := streams.Exchange(t.Context(), conn, time.Hour)
+	defer cancel()
+	if streams.Sleep(exchange, 500*time.Millisecond) != nil {
+		t.Fatal("it ended on a connection that lives")
+	}
+	must(t, conn.ForceReconnect())
+	eventually(t, "the exchange has ended", func() bool { return exchange.Err() != nil })
+}
+
+func TestAFailureToReadIsOverOnceAMessageArrives(t *testing.T) {
+	f := newFixture(t, time.Minute)
+	var w witness
+	must(t, f.Delete(t.Context()))
+	// Each pull is a third of the ack wait, so none ends empty before the message comes.
+	taken := make(chan bool, 1)
+	f.background(func(ctx context.Context) error {
+		return f.ConsumeWindows(ctx, &w, func(context.Context, *streams.Turn, *messages.Window) error {
+			taken <- w.troubled.Load()
+			return nil
+		})
+	})
+	eventually(t, "reading has failed", w.troubled.Load)
+	must(t, f.Create(t.Context(), "shop/orders"))
+	must(t, f.PublishWindow(t.Context(), &messages.Window{}))
+	if <-taken {
+		t.Error("the failure still shows while the message is worked on")
+	}
+}
