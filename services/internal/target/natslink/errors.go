@@ -61,7 +61,7 @@ func (s *Session) explain(ctx context.Context, err error) error {
 				WithHint("Grant the user the subjects that the target needs. Rootstream keeps trying.").Transient()
 		}
 		return model.TargetUnavailable.Issue("NATS did not answer within %v", requestTimeout).Transient()
-	case errors.Is(err, nats.ErrReconnectBufExceeded):
+	case errors.Is(err, nats.ErrReconnectBufExceeded), errors.Is(err, context.Canceled):
 		return model.TargetUnavailable.Issue("the connection to NATS is down").Transient()
 	}
 	return model.TargetUnavailable.Issue("%v", err).Transient()

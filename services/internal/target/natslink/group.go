@@ -101,7 +101,7 @@ func (s *Stream) drain(session *Session) {
 // publishBatch stores all the messages, or reports that the server refused and stored none.
 func (s *Session) publishBatch(members []member) (refused bool, err error) {
 	ctx := context.Background()
-	bounded, cancel := context.WithTimeout(ctx, requestTimeout)
+	bounded, cancel := s.exchange(ctx)
 	defer cancel()
 	id := rand.Text()
 	var reply *nats.Msg

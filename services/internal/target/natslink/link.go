@@ -15,6 +15,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/rootstream/rootstream/services/internal/model"
+	"github.com/rootstream/rootstream/streams"
 )
 
 const (
@@ -34,6 +35,11 @@ type Link struct {
 // A Session is a link that has connected. It reconnects by itself.
 type Session struct {
 	js jetstream.JetStream
+}
+
+// exchange bounds one request.
+func (s *Session) exchange(ctx context.Context) (context.Context, context.CancelFunc) {
+	return streams.Exchange(ctx, s.js.Conn(), requestTimeout)
 }
 
 // New checks the settings. With an empty URL the link uses own, and never closes it.
@@ -91,6 +97,7 @@ func (l *Link) Connect(ctx context.Context) (*Session, error) {
 		nats.Name("rootstream target"),
 		nats.Timeout(dialTimeout),
 		nats.MaxReconnects(-1),
+		nats.ReconnectWait(250 * time.Millisecond),
 		// A write buffered during an outage would land long after it was given up on.
 		nats.ReconnectBufSize(-1),
 		// The default handler prints subjects, which hold ids.

@@ -130,7 +130,7 @@ func (s *Stream) get(ctx context.Context, request getRequest) (Message, error) {
 	if err != nil {
 		return Message{}, err
 	}
-	bounded, cancel := context.WithTimeout(ctx, requestTimeout)
+	bounded, cancel := session.exchange(ctx)
 	defer cancel()
 	reply, err := session.js.Conn().RequestWithContext(bounded, jetstream.DefaultAPIPrefix+"STREAM.MSG.GET."+s.Config.Name, question)
 	if err != nil {
@@ -172,7 +172,7 @@ func (s *Stream) Append(ctx context.Context, message *nats.Msg, after uint64) (u
 		return 0, err
 	}
 	expect(message, after)
-	bounded, cancel := context.WithTimeout(ctx, requestTimeout)
+	bounded, cancel := session.exchange(ctx)
 	defer cancel()
 	ack, err := session.js.PublishMsg(bounded, message)
 	if errors.Is(err, jetstream.ErrNoStreamResponse) {
