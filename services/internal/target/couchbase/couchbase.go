@@ -32,14 +32,14 @@ func Open(given model.Target) (target.Target, error) {
 	if err != nil {
 		return nil, err
 	}
-	c := &connection{settings: settings, slots: keyvalue.NewSlots(inFlight)}
+	c := &connection{settings: settings, shares: target.NewShares(inFlight)}
 	c.life, c.end = context.WithCancel(context.Background())
 	return c, nil
 }
 
 type connection struct {
 	settings settings
-	slots    keyvalue.Slots
+	shares   *target.Shares
 	life     context.Context
 	end      context.CancelFunc
 
@@ -169,5 +169,5 @@ func (c *connection) Open(ctx context.Context, spec target.Spec) (target.Destina
 	if err != nil {
 		return nil, err
 	}
-	return destination{keyvalue.New(found, c.slots)}, nil
+	return destination{keyvalue.New(found, c.shares.Of(spec.Entity))}, nil
 }

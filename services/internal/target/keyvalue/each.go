@@ -12,35 +12,24 @@ import (
 	"github.com/rootstream/rootstream/services/internal/target"
 )
 
-// Slots bound the documents in flight on one connection. Waiters are served in
-// turn, and one call takes at most half of the slots, so a batch that is stuck
-// leaves room for the other entities.
-type Slots chan struct{}
-
-// NewSlots allows n documents in flight.
-func NewSlots(n int) Slots { return make(Slots, n) }
-
 // each runs work for 0 to n-1. After a failure it starts no more, but lets what
 // is in flight finish, since cancelling a write would leave its fate unknown.
-func (s Slots) each(ctx context.Context, n int, work func(i int) error) error {
+func (d *destination) each(ctx context.Context, n int, work func(i int) error) error {
 	var (
 		next    atomic.Int64
 		failed  atomic.Bool
 		workers sync.WaitGroup
 	)
-	errs := make([]error, min(n, max(cap(s)/2, 1)))
+	errs := make([]error, min(n, d.share.Most()))
 	for w := range errs {
 		workers.Go(func() {
 			for i := int(next.Add(1)) - 1; i < n && !failed.Load(); i = int(next.Add(1)) - 1 {
-				select {
-				case s <- struct{}{}:
-					if errs[w] = ctx.Err(); errs[w] == nil && !failed.Load() {
-						errs[w] = work(i)
+				errs[w] = d.share.Do(ctx, func() error {
+					if failed.Load() {
+						return nil
 					}
-					<-s
-				case <-ctx.Done():
-					errs[w] = ctx.Err()
-				}
+					return work(i)
+				})
 				if errs[w] != nil {
 					failed.Store(true)
 				}

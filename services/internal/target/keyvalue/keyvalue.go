@@ -56,20 +56,20 @@ const (
 	swapAttempts = 16
 )
 
-// New makes the destination. Its requests count against slots.
-func New(store Store, slots Slots) target.Destination {
-	return &destination{store, slots}
+// New makes the destination. Its requests count against the share.
+func New(store Store, share *target.Share) target.Destination {
+	return &destination{store, share}
 }
 
 type destination struct {
 	store Store
-	slots Slots
+	share *target.Share
 }
 
 func (d *destination) Write(ctx context.Context, batch target.Batch) ([]target.Result, error) {
 	results := make([]target.Result, len(batch.Documents))
 	var asking sync.Mutex
-	err := d.slots.each(ctx, len(results), func(i int) (err error) {
+	err := d.each(ctx, len(results), func(i int) (err error) {
 		results[i], err = d.write(ctx, batch.Documents[i], func(stored []byte) bool {
 			if batch.Owns == nil {
 				return true
@@ -123,7 +123,7 @@ func (d *destination) write(ctx context.Context, doc target.Document, owns func(
 
 func (d *destination) Get(ctx context.Context, ids []string) ([][]byte, error) {
 	bodies := make([][]byte, len(ids))
-	err := d.slots.each(ctx, len(ids), func(i int) error {
+	err := d.each(ctx, len(ids), func(i int) error {
 		if d.store.Refuses(target.Document{ID: ids[i]}) != "" {
 			return nil
 		}

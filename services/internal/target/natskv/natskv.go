@@ -31,13 +31,13 @@ func Opener(own *nats.Conn) target.Opener {
 		if err != nil {
 			return nil, err
 		}
-		return &connection{link, keyvalue.NewSlots(inFlight)}, nil
+		return &connection{link, target.NewShares(inFlight)}, nil
 	}
 }
 
 type connection struct {
 	*natslink.Link
-	slots keyvalue.Slots
+	shares *target.Shares
 }
 
 func streamOf(bucket string) string { return "KV_" + bucket }
@@ -128,5 +128,5 @@ func (c *connection) Open(ctx context.Context, spec target.Spec) (target.Destina
 	if err != nil {
 		return nil, err
 	}
-	return keyvalue.New(bucket, c.slots), nil
+	return keyvalue.New(bucket, c.shares.Of(spec.Entity)), nil
 }

@@ -15,6 +15,8 @@ type database interface {
 	definer
 	ping(ctx context.Context) error
 	close() error
+	// poolSize is the most connections that it opens.
+	poolSize() int
 	// describe reads a table from the catalog. A missing one has no columns.
 	describe(ctx context.Context, name model.TableName) (*table, error)
 	// execute runs statements in one transaction, for as long as they take.

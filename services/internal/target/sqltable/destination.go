@@ -15,6 +15,8 @@ import (
 type destination struct {
 	db   database
 	spec target.Spec
+	// share keeps the writes to a table that is locked from taking the whole pool.
+	share *target.Share
 	// known is the layout when the table was last described. A write checks
 	// it before it commits, and a read describes the table anew.
 	known atomic.Pointer[layout]

@@ -42,6 +42,8 @@ func openPostgres(settings model.Target) (database, error) {
 	return &postgres{pool}, nil
 }
 
+func (p *postgres) poolSize() int { return int(p.pool.Stat().MaxConns()) }
+
 func (p *postgres) close() error {
 	p.pool.Close()
 	return nil

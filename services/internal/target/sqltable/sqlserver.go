@@ -37,6 +37,8 @@ func openSQLServer(settings model.Target) (database, error) {
 	return &sqlServer{pool}, nil
 }
 
+func (*sqlServer) poolSize() int { return maxConnections }
+
 func (s *sqlServer) close() error { return s.pool.Close() }
 
 func (s *sqlServer) ping(ctx context.Context) error {

@@ -42,10 +42,13 @@ func Open(settings model.Target) (target.Target, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &connection{db}, nil
+	return &connection{db, target.NewShares(db.poolSize())}, nil
 }
 
-type connection struct{ db database }
+type connection struct {
+	db     database
+	shares *target.Shares
+}
 
 func (c *connection) Ping(ctx context.Context) error { return c.db.ping(ctx) }
 
@@ -112,7 +115,7 @@ func (c *connection) Open(_ context.Context, spec target.Spec) (target.Destinati
 	if err := firstError(checkSpec(c.db.dialect(), spec)); err != nil {
 		return nil, err
 	}
-	return &destination{db: c.db, spec: spec}, nil
+	return &destination{db: c.db, spec: spec, share: c.shares.Of(spec.Entity)}, nil
 }
 
 func firstError(issues []model.Issue) error {

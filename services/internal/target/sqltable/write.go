@@ -9,10 +9,19 @@ import (
 )
 
 // Write applies a batch in one transaction, or not at all.
-func (d *destination) Write(ctx context.Context, batch target.Batch) ([]target.Result, error) {
+func (d *destination) Write(ctx context.Context, batch target.Batch) (results []target.Result, err error) {
 	if len(batch.Documents) == 0 {
 		return nil, nil
 	}
+	err = d.share.Do(ctx, func() (err error) {
+		results, err = d.describeAndWrite(ctx, batch)
+		return err
+	})
+	return results, err
+}
+
+// describeAndWrite describes the table anew only if what is known of it may be outdated.
+func (d *destination) describeAndWrite(ctx context.Context, batch target.Batch) ([]target.Result, error) {
 	if l := d.known.Load(); l != nil {
 		if results, err := d.write(ctx, l, batch.Documents, false); !mayBeOutdated(results, err) {
 			return results, err
