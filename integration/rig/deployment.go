@@ -119,6 +119,9 @@ func (d *Deployment) end() {
 		if p.cmd == nil {
 			continue
 		}
+		if !p.Running() && d.t.Failed() {
+			d.t.Logf("%s had ended with %v", p.Services, p.cmd.ProcessState)
+		}
 		p.Kill()
 		log := p.Log()
 		if strings.Contains(log, "WARNING: DATA RACE") || strings.Contains(log, "\npanic: ") {

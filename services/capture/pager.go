@@ -40,6 +40,8 @@ func (p *pager) pageSize() int {
 
 // throttle waits until that many rows may be read. The running tasks of all replicas share the rate.
 func (p *pager) throttle(ctx context.Context, rows int) error {
+	// A page has been read, so a task that had failed is moving again, and it may have hours to go.
+	p.job.Witness("task").Succeeded(ctx)
 	limits := p.job.Limits()
 	if limits.SnapshotRowsPerSecond == 0 {
 		return nil

@@ -7,6 +7,8 @@ import (
 	"sync"
 	"time"
 
+	"github.com/nats-io/nats.go"
+
 	"github.com/rootstream/rootstream/messages"
 	"github.com/rootstream/rootstream/services/internal/model"
 	"github.com/rootstream/rootstream/services/internal/store"
@@ -74,6 +76,9 @@ func (w *Witness) Failed(ctx context.Context, err error) (fatal bool) {
 		err = model.FormatTooNew.Issue("%v", err).Fatal()
 	}
 	issue := model.IssueOf(err, model.Retrying)
+	if errors.Is(err, nats.ErrReconnectBufExceeded) { // its own words speak of a buffer
+		issue.Message = "the connection to NATS is down"
+	}
 	// A fault that cannot be stored is met again at the next try.
 	if model.IsFatal(err) && w.job.fail(ctx, issue) == nil {
 		return true
