@@ -30,8 +30,14 @@ var errSetUpAgain = errors.New("the entity has to be set up again")
 
 func work(ctx context.Context, job *supervise.Job) error {
 	for {
+		// A capture may stand by for ever. If NATS answers it, none of its earlier failures holds any longer.
+		if _, err := job.Streams.Leased(ctx); err != nil {
+			return err
+		}
+		for _, worker := range []string{"", "lease", "task"} {
+			job.Witness(worker).Succeeded(ctx)
+		}
 		err := job.Streams.WithLease(ctx, func(ctx context.Context) error {
-			job.Witness("").Succeeded(ctx)
 			return job.Witness("lease").Retry(ctx, func(ctx context.Context) error {
 				for {
 					if err := hold(ctx, job); !errors.Is(err, errSetUpAgain) {
