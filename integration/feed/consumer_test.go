@@ -166,7 +166,7 @@ func (c column) holds(value json.RawMessage) bool {
 	case '"':
 		return c.Type != "NUMBER" && c.Type != "BOOLEAN"
 	}
-	return c.Type == "NUMBER" || c.Type == "FLOAT"
+	return c.Type == "NUMBER" || c.Type == "FLOAT" || c.Type == "TEXT" // a decimal of no stated precision
 }
 
 // history gives the records from one on, each as "UPSERT 7 at 12", and "copied" if it is a snapshot's.

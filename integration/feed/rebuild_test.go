@@ -100,6 +100,7 @@ func TestAFeedFromTheOtherSources(t *testing.T) {
 			source.Workload(rig.Seed(t), rig.ShopTables()...).Run(200)
 			p.Converge()
 			source.Exec("ALTER TABLE ORDER_LINES ADD gift INT", "UPDATE ORDER_LINES SET gift = 1 WHERE ORDER_ID < 9")
+			lines.Root.Query = "SELECT ORDER_ID, LINE_NO, SKU, QTY, UNIT_PRICE, gift FROM ORDER_LINES"
 			p.Converge()
 		})
 	}

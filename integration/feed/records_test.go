@@ -86,9 +86,8 @@ func TestAFullStreamHoldsTheFeedBackAndARecheckKeepsItsPosition(t *testing.T) {
 	if p.Processes[0].Metric("rootstream_rechecks_total") == 0 {
 		t.Error("the batch that was delivered again had no recheck")
 	}
-	live := slices.DeleteFunc(consume(t, p.Deployment, e).history(0), func(line string) bool { return strings.HasSuffix(line, " 0 copied") })
 	at := " at " + version(p.Source)
-	live = slices.DeleteFunc(live, func(line string) bool { return strings.HasSuffix(line, " at 0") }) // the snapshot's own rechecks, if it had any
+	live := slices.DeleteFunc(consume(t, p.Deployment, e).history(0), func(line string) bool { return !strings.HasSuffix(line, at) })
 	if len(live) < 4 {
 		t.Errorf("the batch and its recheck gave %q", live)
 	}

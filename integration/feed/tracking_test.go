@@ -122,3 +122,17 @@ func TestInvoiceLinesCannotBeFollowedByChangeTracking(t *testing.T) {
 	}
 	t.Logf("%+v", got)
 }
+
+func TestOnlyTheConfiguredTablesAreRead(t *testing.T) {
+	t.Parallel()
+	source := onStandIn(t)
+	source.Exec("CREATE TABLE bystander (id INT PRIMARY KEY)")
+	p, _ := items(t, rig.Options{}, source)
+	source.Exec("ALTER TABLE bystander ENABLE CHANGE_TRACKING", "INSERT bystander VALUES (1)")
+	before := len(source.SQLServer.Server.Requests())
+	source.Exec("INSERT items VALUES (3, 'Pan')")
+	p.Converge()
+	sent := fmt.Sprint(source.SQLServer.Server.Requests()[before:])
+	equal(t, "changes were asked of items, and anything of the other table",
+		[]bool{strings.Contains(sent, "CHANGES [dbo].[items]"), strings.Contains(sent, "bystander")}, []bool{true, false})
+}

@@ -27,8 +27,8 @@ func (s *Service) source(p *model.Pipeline) (src source.Source, release func(), 
 	if p.Source == nil {
 		return nil, nil, Refuse(noAgent(p, "source"))
 	}
-	if stored, ok := s.findPipeline(p.ID); ok && same(stored.Source, p.Source) {
-		src, err = s.config.Connections.Source(p)
+	if stored, ok := s.findPipeline(p.ID); ok && sameButForLimits(stored.Source, *p.Source) {
+		src, err = s.config.Connections.Source(stored)
 		return src, func() {}, err
 	}
 	src, err = s.config.Connections.OpenSource(*p.Source)
@@ -49,6 +49,14 @@ func (s *Service) target(p *model.Pipeline) (t target.Target, release func(), er
 }
 
 func same[T comparable](a, b *T) bool { return a != nil && b != nil && *a == *b }
+
+// sameButForLimits keeps a change of limits from opening a second pool, which would pass the limit on connections.
+func sameButForLimits(stored *model.Source, asked model.Source) bool {
+	if stored != nil {
+		asked.Limits = stored.Limits
+	}
+	return same(stored, &asked)
+}
 
 func noAgent(p *model.Pipeline, side string) model.Issue {
 	return model.ConnectionInvalid.Issue("the pipeline %q has no %s", p.Name, side).WithHint("Add its %s agent first.", side)
