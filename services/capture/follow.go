@@ -54,6 +54,8 @@ func (f *follower) follow(ctx context.Context, out *outbox) error {
 	if err := f.checkpoint.Save(ctx, f.checkpoint.Position); err != nil {
 		return err
 	}
+	// The barriers of the last two windows that were published.
+	var before, last uint64
 	for {
 		window, err := f.log.Next(ctx, f.reducer.add)
 		if err != nil {
@@ -67,7 +69,8 @@ func (f *follower) follow(ctx context.Context, out *outbox) error {
 		f.measure(window, links, counts)
 		if len(links) > 0 {
 			f.show(links)
-			if err := out.changes(ctx, links, window.Label, window.Committed); err != nil {
+			before = last
+			if last, err = out.changes(ctx, links, window.Label, window.Committed); err != nil {
 				return err
 			}
 		}
@@ -78,9 +81,7 @@ func (f *follower) follow(ctx context.Context, out *outbox) error {
 			}
 		}
 		if len(links) > 0 && !window.More {
-			if err := f.pace(ctx); err != nil {
-				return err
-			}
+			pace(ctx, out, before)
 		}
 	}
 }
@@ -154,19 +155,14 @@ func (f *follower) save(ctx context.Context) error {
 	return fromLog(f.log.Confirm(ctx, f.at))
 }
 
-// pace lets changes gather while the deriver is busy, so that windows grow with
-// the load. It gives up after a second: a window is safer queued than in the source's log.
-func (f *follower) pace(ctx context.Context) error {
-	backoff := streams.Backoff{First: 2 * time.Millisecond, Longest: 50 * time.Millisecond}
-	for deadline := time.Now().Add(time.Second); time.Now().Before(deadline); {
-		if queued, err := f.job.Streams.QueuedWindows(ctx); err != nil || queued == 0 {
-			return err
-		}
-		if err := backoff.Wait(ctx); err != nil {
-			return err
-		}
-	}
-	return nil
+// pace lets changes gather until an earlier window is in the target. So windows
+// grow with the load and queues stay short, which keeps both the cost of a change
+// and its latency low. It gives up after a second: a window is safer queued than
+// in the source's log.
+func pace(ctx context.Context, out *outbox, barrier uint64) {
+	ctx, cancel := context.WithTimeout(ctx, time.Second)
+	defer cancel()
+	_ = out.barriers.Wait(ctx, barrier) // the next read finds out if it was a stop
 }
 
 // catchUp returns when every change committed before the call has been published.

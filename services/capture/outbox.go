@@ -13,8 +13,6 @@ import (
 )
 
 const (
-	// barrierEvery is how often a barrier follows the changes, to measure their lag.
-	barrierEvery = time.Second
 	// resendAfter is how long a barrier may be under way before another follows
 	// it, in case its report was lost.
 	resendAfter = 3 * time.Second
@@ -22,24 +20,21 @@ const (
 	settleRounds = 8
 )
 
-// An outbox publishes one capture's windows, and learns from barriers how far they have come.
+// An outbox publishes one capture's windows, each with a barrier behind it, and
+// learns from those how far they have come.
 type outbox struct {
 	job      *supervise.Job
 	ledger   *ledger
 	header   messages.Header
 	barriers *streams.Barriers
-	name     string
 
 	// turn is held while a window is published, which keeps barriers in order.
 	turn chan struct{}
-	sent uint64
 
 	mu          sync.Mutex
 	lastBarrier time.Time
-	// underWay has the oldest commit before each barrier that has not come out,
-	// and uncovered the oldest after the last barrier.
-	underWay  []covered
-	uncovered time.Time
+	// underWay has the oldest commit of each window of changes whose barrier has not come out.
+	underWay []covered
 }
 
 type covered struct {
@@ -49,9 +44,11 @@ type covered struct {
 
 func (c *capture) openOutbox() (_ *outbox, err error) {
 	o := &outbox{
-		job: c.job, ledger: c.ledger, name: store.NewID(), turn: make(chan struct{}, 1),
-		header:    messages.Header{Generation: c.run.Generation, Epoch: c.run.Epoch},
-		uncovered: c.ledger.read().BehindSince,
+		job: c.job, ledger: c.ledger, turn: make(chan struct{}, 1),
+		header: messages.Header{Generation: c.run.Generation, Epoch: c.run.Epoch},
+	}
+	if since := c.ledger.read().BehindSince; !since.IsZero() {
+		o.underWay = []covered{{1, since}} // what the last capture left queued
 	}
 	o.barriers, err = c.job.Streams.Barriers(c.run.Lanes, o.count)
 	return o, err
@@ -79,7 +76,7 @@ func (o *outbox) count(r *messages.Report, passed uint64) {
 }
 
 func (o *outbox) noteLag(latency time.Duration) {
-	since := o.uncovered
+	var since time.Time
 	if len(o.underWay) > 0 {
 		since = o.underWay[0].since
 	}
@@ -90,48 +87,41 @@ func (o *outbox) noteLag(latency time.Duration) {
 	})
 }
 
-// changes publishes a window of the log, whose first transaction committed at that time.
-func (o *outbox) changes(ctx context.Context, links []messages.Links, position string, committed time.Time) error {
+// changes publishes a window of the log, whose first transaction committed at
+// that time, and gives its barrier's number.
+func (o *outbox) changes(ctx context.Context, links []messages.Links, position string, committed time.Time) (uint64, error) {
 	if now := time.Now(); committed.IsZero() || committed.After(now) {
 		committed = now
 	}
 	w := &messages.Window{Links: links}
 	w.Origin, w.Position = messages.FromChanges, position
 	o.ledger.note(func(p *store.Progress) { p.Position = position })
-	_, err := o.send(ctx, w, false, committed)
-	return err
+	return o.send(ctx, w, committed)
 }
 
-// page publishes roots with a barrier behind them, and gives the barrier's number.
+// page publishes roots, and gives their barrier's number.
 func (o *outbox) page(ctx context.Context, origin messages.Origin, roots []messages.Root) (uint64, error) {
 	w := &messages.Window{Roots: roots}
 	w.Origin, w.Position = origin, o.ledger.read().Position
-	return o.send(ctx, w, true, time.Time{})
+	return o.send(ctx, w, time.Time{})
 }
 
-func (o *outbox) send(ctx context.Context, w *messages.Window, barrier bool, committed time.Time) (number uint64, err error) {
+func (o *outbox) send(ctx context.Context, w *messages.Window, committed time.Time) (uint64, error) {
 	select {
 	case o.turn <- struct{}{}:
 		defer func() { <-o.turn }()
 	case <-ctx.Done():
 		return 0, ctx.Err()
 	}
-	o.sent++
-	w.Generation, w.Epoch, w.Window = o.header.Generation, o.header.Epoch, o.name+"-"+strconv.FormatUint(o.sent, 10)
-
+	w.Generation, w.Epoch, w.Barrier = o.header.Generation, o.header.Epoch, o.barriers.Next()
+	w.Window = w.Barrier.Sender + "-" + strconv.FormatUint(w.Barrier.Number, 10)
 	o.mu.Lock()
-	if o.uncovered.IsZero() && !committed.IsZero() {
-		o.uncovered = committed
+	if o.lastBarrier = time.Now(); !committed.IsZero() {
+		o.underWay = append(o.underWay, covered{w.Barrier.Number, committed})
 		o.noteLag(0)
 	}
-	if barrier || time.Since(o.lastBarrier) >= barrierEvery {
-		w.Barrier, o.lastBarrier = o.barriers.Next(), time.Now()
-		if number = w.Barrier.Number; !o.uncovered.IsZero() {
-			o.underWay, o.uncovered = append(o.underWay, covered{number, o.uncovered}), time.Time{}
-		}
-	}
 	o.mu.Unlock()
-	return number, o.job.Streams.PublishWindow(ctx, w)
+	return w.Barrier.Number, o.job.Streams.PublishWindow(ctx, w)
 }
 
 // barrier returns when all that was published before the call has been through its lane.
@@ -165,17 +155,15 @@ func (o *outbox) settle(ctx context.Context) error {
 	return nil
 }
 
-// keepBarriersComing sends a barrier after the last changes, and after one
-// that is overdue. It sends none into a queue that is not moving.
+// keepBarriersComing sends a barrier after one that is overdue, but none into a queue that is not moving.
 func (o *outbox) keepBarriersComing(ctx context.Context) error {
 	for {
-		if err := streams.Sleep(ctx, barrierEvery); err != nil {
+		if err := streams.Sleep(ctx, time.Second); err != nil {
 			return err
 		}
 		issued, passed := o.barriers.Progress()
 		o.mu.Lock()
-		age := time.Since(o.lastBarrier)
-		due := !o.uncovered.IsZero() && age >= barrierEvery || issued > passed && age >= resendAfter
+		due := (issued > passed || len(o.underWay) > 0) && time.Since(o.lastBarrier) >= resendAfter
 		o.mu.Unlock()
 		if !due {
 			continue

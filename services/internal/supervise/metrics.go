@@ -99,7 +99,7 @@ func newEntityMetrics(labels prometheus.Labels) *EntityMetrics {
 	m.Derivation = histogram("datamodel_derivation_seconds", "Time to turn a window into root keys and queue them.", seconds)
 	m.Reread = histogram("datamodel_reread_seconds", "Time to read a batch of roots from the source.", seconds)
 	m.Write = histogram("write_seconds", "Time to write a batch to the target.", seconds)
-	m.Latency = histogram("commit_to_target_seconds", "Time from a commit in the source to its documents being in the target, sampled about once a second.", seconds)
+	m.Latency = histogram("commit_to_target_seconds", "Time from a commit in the source to its documents being in the target, for the first commit of each window.", seconds)
 	m.Documents = counters("documents_total", "Documents that reached the target, by outcome.", "outcome")
 	m.Redeliveries = counters("redeliveries_total", "Messages taken over from another worker, by service.", "service")
 	m.Rechecks = counters("rechecks_total", "Roots queued to be read again, by delay.", "delay")
