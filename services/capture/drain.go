@@ -2,8 +2,10 @@ package capture
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/rootstream/rootstream/services/internal/document"
 	"github.com/rootstream/rootstream/services/internal/store"
@@ -30,7 +32,7 @@ func (c *capture) drain(ctx context.Context) error {
 	}
 
 	if c.run.Emptying {
-		if err := c.empty(ctx); err != nil {
+		if err := errors.Join(c.empty(ctx), c.repairIfReplaced(ctx)); err != nil {
 			return err
 		}
 		c.run.Keyspaces = c.run.Keyspaces[len(c.run.Keyspaces)-1:]
@@ -68,6 +70,22 @@ func (c *capture) empty(ctx context.Context) error {
 	}
 	c.job.Log.Info().Msg("emptied the target")
 	return nil
+}
+
+// repairIfReplaced asks for a sweep if another capture has carried the run on.
+// This one was frozen then, and may have deleted what the other's snapshot wrote.
+func (c *capture) repairIfReplaced(ctx context.Context) error {
+	// The lease is lost in just that case, which has ended ctx.
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 20*time.Second)
+	defer cancel()
+	witness := c.job.Witness("task")
+	return witness.Retry(ctx, func(ctx context.Context) error {
+		_, revision, err := c.job.Env.Store.Runs.GetOrZero(ctx, c.job.View.ID())
+		if err != nil || revision == c.runRevision {
+			return err
+		}
+		return witness.Repair(ctx, errors.New("a capture went on emptying the target after another had taken over"))
+	})
 }
 
 // covered tells the ids of a key mapping from the rest, and from those of the

@@ -17,6 +17,10 @@ import (
 	"github.com/rootstream/rootstream/services/internal/model"
 )
 
+// silentFor is when the server ends a transaction of ours that has gone silent. A
+// process that froze before its commit would keep its locks from its successor for ever.
+const silentFor = "10s"
+
 type postgres struct{ pool *pgxpool.Pool }
 
 func openPostgres(settings model.Target) (database, error) {
@@ -81,7 +85,7 @@ func (p *postgres) transact(ctx, bounded context.Context, commit bool, work func
 
 func (p *postgres) execute(ctx context.Context, statements []string) error {
 	return p.transact(ctx, ctx, true, func(conn *pgx.Conn) error {
-		for _, statement := range slices.Concat([]string{"BEGIN"}, statements) {
+		for _, statement := range slices.Concat([]string{"BEGIN", "SET LOCAL idle_in_transaction_session_timeout = '" + silentFor + "'"}, statements) {
 			if _, err := conn.Exec(ctx, statement); err != nil {
 				return err
 			}

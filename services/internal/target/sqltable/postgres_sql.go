@@ -146,9 +146,8 @@ func (s postgresSQL) settings(writing bool) string {
 		calls = append(calls, set("enable_nestloop", "off"))
 	}
 	if writing {
-		// A writer that freezes before its commit would keep its rows locked from its
-		// successor for ever, and a wait for a lock shows in status only once it fails.
-		calls = append(calls, set("idle_in_transaction_session_timeout", "10s"), set("lock_timeout", "30s"))
+		// A wait for a lock shows in status only once it fails.
+		calls = append(calls, set("idle_in_transaction_session_timeout", silentFor), set("lock_timeout", "30s"))
 		calls = append(calls, "CASE current_setting('synchronous_commit') WHEN 'off' THEN "+set("synchronous_commit", "on")+" END")
 	} else {
 		calls = append(calls, set("DateStyle", "ISO"), set("IntervalStyle", "iso_8601"), set("TimeZone", "UTC"), set("bytea_output", "hex"))
