@@ -30,10 +30,13 @@ type candidate struct {
 	unreadable bool
 	// kept is set for a saved entity that an edit leaves as it is defined.
 	kept bool
+	// stored is set when the definition is the saved one, and not the caller's.
+	stored bool
 
 	// analysis is nil if the source was not asked. columns then have no types.
 	analysis *query.Analysis
 	columns  []model.Column
+	masked   exposure
 	issues   []model.Issue
 	// drift is how the saved entity's tables have changed. followed is its definition
 	// as its capture will make it, if it takes those changes unattended.
@@ -60,6 +63,7 @@ func (c *candidate) verdict() model.Verdict {
 // An examiner holds the connections that candidates are checked against.
 type examiner struct {
 	pipeline *model.Pipeline
+	guard    guard
 	// source and target are nil where sourceErr and targetErr say why.
 	source               source.Source
 	target               target.Target
@@ -69,13 +73,13 @@ type examiner struct {
 
 // examine connects to a pipeline's source, and to its target if asked.
 func (s *Service) examine(ctx context.Context, p *model.Pipeline, withTarget bool) *examiner {
-	x := &examiner{pipeline: p}
+	x := &examiner{pipeline: p, guard: guardOf(ctx, p)}
 	src, release, err := s.source(p)
 	if err == nil {
 		x.releases, err = append(x.releases, release), ping(ctx, src)
 	}
 	if x.sourceErr = err; err == nil {
-		x.source = src
+		x.source = x.guard.over(src)
 	}
 	if !withTarget {
 		return x
@@ -110,6 +114,7 @@ func (x *examiner) checkAll(ctx context.Context, candidates []*candidate) error 
 			ctx, cancel := context.WithTimeout(ctx, askTimeout)
 			defer cancel()
 			x.complete(ctx, c)
+			x.checkCopy(ctx, c)
 			x.checkTarget(ctx, c)
 			x.findDrift(ctx, c)
 		}
@@ -149,10 +154,13 @@ func (x *examiner) describe(ctx context.Context, c *candidate) {
 	err := x.sourceErr
 	if err == nil {
 		logicalKey := d.Table != nil && d.Table.LogicalKey
-		c.analysis, err = source.Describe(ctx, x.source, d, source.DescribeOptions{EnableCapture: x.pipeline.Source.EnableCapture, CheckUniqueness: logicalKey})
+		o := source.DescribeOptions{EnableCapture: x.pipeline.Source.EnableCapture, CheckUniqueness: logicalKey}
+		c.analysis, c.masked, err = x.guard.describe(ctx, x.source, d, o, authorship(!c.stored))
 	}
 	if refused, ok := errors.AsType[*source.LevelError](err); ok {
 		c.add(refused.Issue())
+	} else if model.HasCode(err, model.DeniedByPolicy) {
+		c.add(RefusalOf(err).Issues...)
 	} else if err != nil {
 		c.add(query.Check(x.dialect(), d.Model)...)
 		c.add(model.DescribeUnavailable.Issue("the source could not be asked: %s", unreachable(err, model.SourceUnavailable, "source").Message))

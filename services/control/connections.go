@@ -62,7 +62,7 @@ func noAgent(p *model.Pipeline, side string) model.Issue {
 	return model.ConnectionInvalid.Issue("the pipeline %q has no %s", p.Name, side).WithHint("Add its %s agent first.", side)
 }
 
-// withSource runs a question to a pipeline's source, and words its failure.
+// withSource runs a question to a pipeline's source, as the caller may see it, and words its failure.
 func (s *Service) withSource(ctx context.Context, p *model.Pipeline, ask func(context.Context, source.Source) error) error {
 	src, release, err := s.source(p)
 	if err != nil {
@@ -71,7 +71,7 @@ func (s *Service) withSource(ctx context.Context, p *model.Pipeline, ask func(co
 	defer release()
 	ctx, cancel := context.WithTimeout(ctx, askTimeout)
 	defer cancel()
-	if err := ask(ctx, src); err != nil {
+	if err := ask(ctx, guardOf(ctx, p).over(src)); err != nil {
 		return sourceRefusal(err)
 	}
 	return nil
@@ -131,10 +131,11 @@ func (s *Service) pingTarget(ctx context.Context, p *model.Pipeline) error {
 	return ping(ctx, t)
 }
 
-// analyse describes an entity against its pipeline's source.
-func (s *Service) analyse(ctx context.Context, p *model.Pipeline, entity *model.Entity, checkUniqueness bool) (analysis *query.Analysis, err error) {
-	err = s.withSource(ctx, p, func(ctx context.Context, src source.Source) error {
-		analysis, err = source.Describe(ctx, src, entity, source.DescribeOptions{EnableCapture: p.Source.EnableCapture, CheckUniqueness: checkUniqueness})
+// analyse describes a saved entity against its pipeline's source, for the
+// service's own use: no policy applies.
+func (s *Service) analyse(ctx context.Context, p *model.Pipeline, entity *model.Entity) (analysis *query.Analysis, err error) {
+	err = s.withSource(WithCaller(ctx, Caller{}), p, func(ctx context.Context, src source.Source) error {
+		analysis, err = source.Describe(ctx, src, entity, source.DescribeOptions{EnableCapture: p.Source.EnableCapture})
 		return err
 	})
 	return analysis, err
@@ -153,7 +154,7 @@ func (s *Service) withDestination(ctx context.Context, v store.View, use func(de
 	var plan *query.Plan
 	if v.Run != nil && v.Run.Revision == v.Entity.Revision {
 		plan = &v.Run.Plan
-	} else if analysis, err := s.analyse(ctx, v.Pipeline, definition, false); err != nil {
+	} else if analysis, err := s.analyse(ctx, v.Pipeline, definition); err != nil {
 		return err
 	} else if plan = analysis.Plan; plan == nil {
 		return Refuse(analysis.Issues...)

@@ -18,6 +18,9 @@ func (s *Service) DeleteEntities(ctx context.Context, selection Selection, force
 		return Outcome{}, Refuse(model.InvalidRequest.Issue("no entity is named").WithHint("Name each entity to delete."))
 	}
 	views, err := s.commanded(ctx, selection)
+	if err == nil {
+		err = s.checkDeletable(ctx, views)
+	}
 	if err != nil {
 		return Outcome{}, err
 	}

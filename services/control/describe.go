@@ -6,6 +6,7 @@ import (
 
 	"github.com/rootstream/rootstream/services/internal/model"
 	"github.com/rootstream/rootstream/services/internal/query"
+	"github.com/rootstream/rootstream/services/internal/source"
 )
 
 // Describe says what a model's statements give and how it can run, without
@@ -20,10 +21,16 @@ func (s *Service) Describe(ctx context.Context, pipeline, agent string, request 
 	if len(issues) > 0 {
 		return Description{}, Refuse(issues...)
 	}
-	analysis, err := s.analyse(ctx, p, &model.Entity{
+	entity := &model.Entity{
 		Model: definition, UntrackedTables: request.UntrackedTables, PersonalData: request.PersonalData,
 		SnapshotOnly: request.SnapshotOnly == nil || *request.SnapshotOnly,
-	}, request.CheckKeyUniqueness)
+	}
+	var analysis *query.Analysis
+	err = s.withSource(ctx, p, func(ctx context.Context, src source.Source) (err error) {
+		o := source.DescribeOptions{EnableCapture: p.Source.EnableCapture, CheckUniqueness: request.CheckKeyUniqueness}
+		analysis, _, err = guardOf(ctx, p).describe(ctx, src, entity, o, byCaller)
+		return err
+	})
 	if err != nil {
 		return Description{}, err
 	}
@@ -47,6 +54,7 @@ func (l *Level) fill(reports []query.LevelReport) []query.LevelReport {
 	l.Columns = columnsOf(resultColumns(report), report.Key)
 	for i, result := range report.Columns {
 		l.Columns[i].Plain, l.Columns[i].Sources, l.Columns[i].PersonalData = result.Plain, slices.Clone(result.Sources), result.PersonalData
+		l.Columns[i].Masked = result.Masked
 	}
 	reports = reports[1:]
 	for i := range l.Children {

@@ -67,8 +67,12 @@ func tableOf(name model.TableName) Table {
 
 // Columns describes one table of a source.
 func (s *Service) Columns(ctx context.Context, pipeline, agent string, name model.TableName) (TableDetail, error) {
+	p, err := s.sourceAgent(ctx, pipeline, agent)
+	if err != nil {
+		return TableDetail{}, err
+	}
 	var table *query.Table
-	err := s.discover(ctx, pipeline, agent, func(ctx context.Context, src source.Source) (err error) {
+	err = s.withSource(ctx, p, func(ctx context.Context, src source.Source) (err error) {
 		table, err = lookUp(ctx, src, name)
 		return err
 	})
@@ -81,6 +85,12 @@ func (s *Service) Columns(ctx context.Context, pipeline, agent string, name mode
 		ForeignKeys: listed(each(table.ForeignKeys, func(k query.ForeignKey) ForeignKey {
 			return ForeignKey{Columns: k.Columns, Table: k.Table, References: k.References}
 		})),
+	}
+	g := guardOf(ctx, p)
+	detail.ForeignKeys = slices.DeleteFunc(detail.ForeignKeys, func(k ForeignKey) bool { return g.hides(k.Table) })
+	masked := g.masked(table)
+	for i, column := range detail.Columns {
+		detail.Columns[i].Masked = slices.Contains(masked, column.Name)
 	}
 	if table.Capture.Enabled {
 		detail.Capture = query.CaptureEnabled

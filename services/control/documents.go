@@ -11,7 +11,7 @@ import (
 	"github.com/rootstream/rootstream/services/internal/store"
 )
 
-// Documents gives the documents of some roots as the target holds them.
+// Documents gives the documents of some roots as the target holds them. Only a policy masks them.
 func (s *Service) Documents(ctx context.Context, pipeline, entity string, request GetRequest) (Documents, error) {
 	v, err := s.view(ctx, pipeline, entity)
 	switch {
@@ -24,6 +24,10 @@ func (s *Service) Documents(ctx context.Context, pipeline, entity string, reques
 	}
 	ctx, cancel := context.WithTimeout(ctx, askTimeout)
 	defer cancel()
+	mask, err := s.storedMask(ctx, v)
+	if err != nil {
+		return Documents{}, err
+	}
 	found := Documents{Documents: []Document{}, MissingRootKeys: []RootKey{}}
 	err = s.withDestination(ctx, v, func(d destination) error {
 		keys, unmatched, err := keysOf(d.layout, request.RootKeys)
@@ -42,6 +46,9 @@ func (s *Service) Documents(ctx context.Context, pipeline, entity string, reques
 				body = document.AppendString(nil, body)
 			}
 			found.Documents = append(found.Documents, Document{RootKey: rootKeyOf(keys[i]), DocumentID: ids[i], Body: body, SizeBytes: size, MaskedPaths: []string{}})
+			if err := mask.stored(&found.Documents[len(found.Documents)-1]); err != nil {
+				return err
+			}
 		}
 		found.MissingRootKeys = append(found.MissingRootKeys, unmatched...)
 		return err

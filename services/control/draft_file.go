@@ -45,7 +45,7 @@ func (s *Service) DraftFile(ctx context.Context, request FileDraftRequest) (File
 	); len(issues) > 0 {
 		return FileDraft{}, Refuse(issues...)
 	}
-	d := &drafter{pipeline: p, dialect: query.DialectOf(p.Source.Type)}
+	d := &drafter{pipeline: p, guard: guardOf(ctx, p), dialect: query.DialectOf(p.Source.Type)}
 	err := s.withSource(ctx, p, func(ctx context.Context, src source.Source) error {
 		if err := cmp.Or(ping(ctx, src), d.read(ctx, src, request.Schema)); err != nil {
 			return err
@@ -62,6 +62,9 @@ func (s *Service) DraftFile(ctx context.Context, request FileDraftRequest) (File
 		if err != nil {
 			return err
 		}
+		if root = d.guard.visible(root); root == nil {
+			return Refuse(denied("a data access policy masks the primary key of %s", name))
+		}
 		return d.queryEntity(root)
 	})
 	if err != nil {
@@ -72,6 +75,7 @@ func (s *Service) DraftFile(ctx context.Context, request FileDraftRequest) (File
 
 type drafter struct {
 	pipeline *model.Pipeline
+	guard    guard
 	dialect  query.Dialect
 	tables   []*query.Table
 	entities []model.Entity
@@ -91,11 +95,20 @@ func (d *drafter) read(ctx context.Context, src source.Source, schema string) er
 		}
 		for _, name := range names {
 			if table := catalog.Tables[name]; table != nil && !table.View {
-				d.tables = append(d.tables, table)
+				d.take(table)
 			}
 		}
 	}
 	return nil
+}
+
+// take keeps what the caller may copy of a table.
+func (d *drafter) take(table *query.Table) {
+	if shown := d.guard.visible(table); shown != nil {
+		d.tables = append(d.tables, shown)
+	} else {
+		d.issues = append(d.issues, asWarning(denied("a data access policy masks the primary key of %s, which is left out", table.Name)))
+	}
 }
 
 func (d *drafter) keyed(table *query.Table) bool {
@@ -110,7 +123,11 @@ func (d *drafter) tableEntities() error {
 	var taken []string
 	for _, table := range d.tables {
 		if d.keyed(table) {
-			d.add(model.Entity{Name: fresh(&taken, plainName(table.Name.Name)), Table: &model.TableSource{Name: table.Name}}, table.Name)
+			from := &model.TableSource{Name: table.Name}
+			if d.guard.mayMask(table.Name) {
+				from.Columns = each(table.Columns, func(c query.TableColumn) model.Column { return c.Column })
+			}
+			d.add(model.Entity{Name: fresh(&taken, plainName(table.Name.Name)), Table: from}, table.Name)
 		}
 	}
 	if len(d.entities) == 0 {

@@ -19,6 +19,8 @@ type mask struct {
 	children map[string]*mask
 	// key is set on the root's when the root key is personal data.
 	key bool
+	// strict also hides the fields that it does not know.
+	strict bool
 }
 
 func newMask(layout *document.Layout, analysis *query.Analysis) *mask {
@@ -50,6 +52,11 @@ func levelMask(level *query.Level, analysis *query.Analysis, parent *mask) *mask
 		m.children[level.Children[i].Path] = levelMask(&level.Children[i], analysis, m)
 	}
 	return m
+}
+
+func (m *mask) hides(name string) bool {
+	hidden, known := m.hidden[name]
+	return hidden || m.strict && !known && m.children[name] == nil
 }
 
 // identify gives a root's key and id, or a hash for both if they are personal data.
@@ -89,7 +96,7 @@ func (m *mask) value(dst, value []byte, path string, paths *[]string) ([]byte, e
 			}
 			name, _ := token.(string)
 			dst = append(document.AppendString(dst, name), ':')
-			if below, at, hidden = m.children[name], path+"."+name, m.hidden[name]; path == "" {
+			if below, at, hidden = m.children[name], path+"."+name, m.hides(name); path == "" {
 				at = name
 			}
 		}

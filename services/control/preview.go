@@ -43,7 +43,7 @@ func (s *Service) PreviewSaved(ctx context.Context, pipeline, entity string, req
 	if request.Entity != nil {
 		return Preview{}, Refuse(model.InvalidRequest.Issue("the route names the entity, so the request has none").WithHint("Leave entity out."))
 	}
-	c := &candidate{definition: v.Entity.Definition, saved: &v}
+	c := &candidate{definition: v.Entity.Definition, saved: &v, stored: true}
 	if c.definition.Table != nil {
 		c.definition.Table = new(*c.definition.Table)
 	}
@@ -66,10 +66,29 @@ func (s *Service) preview(ctx context.Context, p *model.Pipeline, c *candidate, 
 	}
 	// Documents can be built whether or not their changes can be followed.
 	c.definition.SnapshotOnly = true
+	if CallerOf(ctx).AlwaysMasked {
+		c.definition.PersonalData = withoutUnmarking(c.definition.PersonalData)
+	}
 	if x.complete(ctx, c); c.plan() == nil || model.HasErrors(c.issues) {
 		return Preview{}, Refuse(c.issues...)
 	}
+	readsMasked, err := c.checkPreview(request)
+	if err != nil {
+		return Preview{}, err
+	}
+	preview, err := x.build(ctx, c, request)
+	if readsMasked && err != nil {
+		return Preview{}, withoutWords(RefusalOf(err))
+	}
+	for i, d := range preview.Documents {
+		if readsMasked {
+			preview.Documents[i].SizeBytes = len(d.Body) // the true size would tell a value's length
+		}
+	}
+	return preview, err
+}
 
+func (x *examiner) build(ctx context.Context, c *candidate, request PreviewRequest) (Preview, error) {
 	definition := &c.definition
 	layout := document.NewLayout(definition, c.plan(), x.targetType())
 	assembler := assemble.Assembler{Source: x.source, Layout: layout, Options: definition.Model.Options}

@@ -68,6 +68,8 @@ func (s *Service) status(ctx context.Context, v store.View) (Status, error) {
 	case v.Entity.Halted != nil:
 		status.Error = new(about(v, *v.Entity.Halted))
 	}
+	discreet := discretionOf(ctx, v.Pipeline)
+	status.Error, status.Warnings = discreet.failure(status.Error), listed(each(status.Warnings, discreet.issue))
 	if until := progress.Health.RetainedUntil; !until.IsZero() {
 		status.RetentionLeftSeconds = new(max(time.Until(until), 0).Seconds())
 	}
@@ -101,9 +103,17 @@ func (s *Service) SkippedRoots(ctx context.Context, pipeline, entity string, lim
 	if err != nil {
 		return SkippedRoots{}, err
 	}
+	mask, err := s.policyMask(ctx, v)
+	if err != nil {
+		return SkippedRoots{}, err
+	}
 	skipped, err := s.store.SkippedRoots(ctx, v.ID(), limit)
 	return SkippedRoots{Roots: listed(each(skipped, func(root store.Skipped) SkippedRoot {
-		return SkippedRoot{RootKey: rootKeyOf(root.Key), DocumentID: root.ID, Issue: about(v, root.Issue), At: root.At}
+		key, id := rootKeyOf(root.Key), root.ID
+		if mask != nil {
+			key, id = mask.identify(root.Key, id)
+		}
+		return SkippedRoot{RootKey: key, DocumentID: id, Issue: discretionOf(ctx, v.Pipeline).issue(about(v, root.Issue)), At: root.At}
 	}))}, err
 }
 

@@ -111,7 +111,7 @@ func resumes(v store.View) bool {
 func (s *Service) basisOf(ctx context.Context, v store.View) store.Basis {
 	plan := &v.Run.Plan
 	if v.Run.Revision != v.Entity.Revision {
-		if analysis, err := s.analyse(ctx, v.Pipeline, &v.Entity.Definition, false); err == nil && !model.HasErrors(analysis.Issues) {
+		if analysis, err := s.analyse(ctx, v.Pipeline, &v.Entity.Definition); err == nil && !model.HasErrors(analysis.Issues) {
 			plan = analysis.Plan
 		}
 	}

@@ -110,6 +110,9 @@ func (x *examiner) findTable(ctx context.Context, c *candidate, was *model.Table
 	switch {
 	case err == nil:
 		return table, true
+	case model.HasCode(err, model.DeniedByPolicy):
+		c.add(RefusalOf(err).Issues...)
+		return nil, false
 	case model.HasCode(err, model.NotFound):
 		issue := model.IssueOf(err, model.NotFound)
 		c.add(invalid("%s", issue.Message).WithHint("%s", issue.Hint))

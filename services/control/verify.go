@@ -15,6 +15,9 @@ func (s *Service) Verify(ctx context.Context, selection Selection, repair bool) 
 	if err != nil {
 		return Verifications{}, err
 	}
+	if _, err := inParallel(ctx, views, s.policyMask); err != nil {
+		return Verifications{}, err
+	}
 	var issues []model.Issue
 	for _, v := range views {
 		switch {
@@ -51,7 +54,7 @@ func (s *Service) Verifications(ctx context.Context, selection Selection) (Verif
 		if err != nil {
 			return Verification{}, err
 		}
-		return verificationOf(v, progress.Verify), nil
+		return discretionOf(ctx, v.Pipeline).verification(verificationOf(v, progress.Verify)), nil
 	})
 	return Verifications{Entities: entities}, err
 }

@@ -107,7 +107,7 @@ func (s *Service) look(ctx context.Context, w *waiter) error {
 	}
 	if answer := progress.Wait; answer.Serial >= w.serial {
 		if w.Done = answer.Issue == nil; !w.Done {
-			w.Error = new(about(v, *answer.Issue))
+			w.Error = new(about(v, discretionOf(ctx, v.Pipeline).issue(*answer.Issue)))
 		}
 	}
 	return nil

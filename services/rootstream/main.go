@@ -22,6 +22,7 @@ type commandLine struct {
 
 	Demo  demonstrate `cmd:"" group:"run" help:"See it work on a small shop, with nothing installed."`
 	Serve serve       `cmd:"" group:"run" help:"Run the services."`
+	MCP   command.MCP `cmd:"" name:"mcp" group:"run" help:"Serve MCP on standard input and output, for a server that runs."`
 
 	Init   command.Init   `cmd:"" group:"define" help:"Draft a pipeline file from a source."`
 	Check  command.Check  `cmd:"" group:"define" help:"Check a pipeline file, without a server or a database."`
@@ -48,6 +49,10 @@ type commandLine struct {
 	Ready         command.Ready         `cmd:"" group:"inspect" help:"Fail unless a process is ready, as a health check."`
 	Decode        command.Decode        `cmd:"" group:"inspect" help:"Show a stream's message on standard input as JSON."`
 	Version       version               `cmd:"" group:"inspect" help:"Say which release this is."`
+
+	Login command.Login `cmd:"" group:"access" help:"Print a session's token, for ROOTSTREAM_TOKEN."`
+	User  command.User  `cmd:"" group:"access" help:"Manage users."`
+	Token command.Token `cmd:"" group:"access" help:"Manage personal API tokens."`
 }
 
 func main() { os.Exit(run(os.Args[1:])) }
@@ -61,11 +66,12 @@ func run(args []string) int {
 		kong.ConfigureHelp(kong.HelpOptions{Compact: true, FlagsLast: true}),
 		kong.ExplicitGroups([]kong.Group{
 			{Key: "run", Title: "Run"}, {Key: "define", Title: "Define"}, {Key: "operate", Title: "Operate"}, {Key: "inspect", Title: "Inspect"},
+			{Key: "access", Title: "Access"},
 		}))
 	session := &command.Session{
 		In: os.Stdin, Out: term.NewPrinter(os.Stdout), Err: term.NewPrinter(os.Stderr),
 		CanAsk: term.IsTerminal(os.Stdin) && term.IsTerminal(os.Stderr),
-		Token:  os.Getenv("ROOTSTREAM_TOKEN"),
+		Token:  os.Getenv("ROOTSTREAM_TOKEN"), Version: thisBuild().Version,
 	}
 	switch {
 	case len(args) == 0:

@@ -26,9 +26,16 @@ type serve struct {
 	AckWait  time.Duration `env:"ROOTSTREAM_ACK_WAIT" default:"30s" help:"How long a silent worker keeps its batch."`
 	Workers  int           `env:"ROOTSTREAM_WORKERS" default:"0" help:"The most batches that the assembler, and the writer, work on at once. 0 is no limit."`
 
+	TLSCert string `name:"tls-cert" env:"ROOTSTREAM_TLS_CERT" placeholder:"FILE" help:"A certificate chain in PEM, to serve HTTPS at --listen. It is read again when it changes."`
+	TLSKey  string `name:"tls-key" env:"ROOTSTREAM_TLS_KEY" placeholder:"FILE" help:"Its private key."`
+
 	NATS         string `name:"nats" env:"ROOTSTREAM_NATS" placeholder:"URL" help:"A NATS server with JetStream, or several with commas. By default one is embedded."`
 	NATSListen   string `name:"nats-listen" env:"ROOTSTREAM_NATS_LISTEN" default:"127.0.0.1:4222" help:"The address of the embedded server."`
 	NATSReplicas int    `name:"nats-replicas" env:"ROOTSTREAM_NATS_REPLICAS" placeholder:"N" help:"Copies of each stream. By default 3 on a cluster, and else 1."`
+	NATSCreds    string `name:"nats-creds" env:"ROOTSTREAM_NATS_CREDS" placeholder:"FILE" help:"A NATS credentials file, with a user's JWT and seed."`
+	NATSCA       string `name:"nats-ca" env:"ROOTSTREAM_NATS_CA" placeholder:"FILE" help:"The certificate that signed the NATS server's. With it, TLS is required."`
+	NATSCert     string `name:"nats-cert" env:"ROOTSTREAM_NATS_CERT" placeholder:"FILE" help:"A client certificate for NATS."`
+	NATSKey      string `name:"nats-key" env:"ROOTSTREAM_NATS_KEY" placeholder:"FILE" help:"Its private key."`
 
 	LogLevel  string `env:"ROOTSTREAM_LOG_LEVEL" default:"info" help:"debug, info, warn or error."`
 	LogFormat string `env:"ROOTSTREAM_LOG_FORMAT" default:"auto" help:"json, text, or auto: text on a terminal and else json."`
@@ -55,6 +62,12 @@ func (c *serve) Validate() error {
 		return errors.New("--services names no service")
 	case c.Listen == "" || c.NATSListen == "":
 		return errors.New("--listen and --nats-listen cannot be empty; write a host and a port")
+	case (c.TLSCert == "") != (c.TLSKey == ""):
+		return errors.New("--tls-cert and --tls-key go together")
+	case (c.NATSCert == "") != (c.NATSKey == ""):
+		return errors.New("--nats-cert and --nats-key go together")
+	case c.NATS == "" && c.NATSCreds+c.NATSCA+c.NATSCert != "":
+		return errors.New("--nats-creds, --nats-ca and --nats-cert are for an external server; name it with --nats")
 	case c.AckWait < 100*time.Millisecond:
 		return errors.New("--ack-wait must be at least 100ms")
 	case c.Workers < 0:
@@ -76,9 +89,13 @@ func (c *serve) Run(ctx context.Context, s *command.Session) error {
 	tail := new(logtail.Tail)
 	log := newLog(level, tail, c.LogFormat == "text" || c.LogFormat == "auto" && !s.JSON && term.IsTerminal(os.Stderr))
 	err := server.Run(ctx, server.Config{
-		Services:   c.Services,
-		Listen:     c.Listen,
-		NATS:       streams.ConnectOptions{URL: c.NATS, Token: os.Getenv("ROOTSTREAM_NATS_TOKEN")},
+		Services: c.Services,
+		Listen:   c.Listen,
+		TLS:      server.TLS{CertFile: c.TLSCert, KeyFile: c.TLSKey},
+		NATS: streams.ConnectOptions{
+			URL: c.NATS, Token: os.Getenv("ROOTSTREAM_NATS_TOKEN"),
+			CredentialsFile: c.NATSCreds, CAFile: c.NATSCA, CertFile: c.NATSCert, KeyFile: c.NATSKey,
+		},
 		NATSListen: c.NATSListen,
 		Bus:        streams.Options{AckWait: c.AckWait, Replicas: c.NATSReplicas},
 		Workers:    c.Workers,

@@ -59,7 +59,7 @@ func (d *Directory) SavePolicy(ctx context.Context, ref string, policy control.P
 	if err != nil {
 		return SavedPolicy{}, err
 	}
-	return SavedPolicy{Policy: policy, Issues: []model.Issue{}}, nil
+	return SavedPolicy{Policy: policy, Issues: d.config.Service.ReviewPolicy(ctx, policy)}, nil
 }
 
 // DeletePolicy removes a policy by id or name.

@@ -17,6 +17,7 @@ import (
 
 	"github.com/rootstream/rootstream/services/control"
 	"github.com/rootstream/rootstream/services/control/access"
+	"github.com/rootstream/rootstream/services/control/mcp"
 	"github.com/rootstream/rootstream/services/internal/model"
 )
 
@@ -41,7 +42,7 @@ type server struct {
 	options Options
 }
 
-// Handler serves every route. Any other path gets a refusal in JSON.
+// Handler serves every route, and MCP. Any other path gets a refusal in JSON.
 func Handler(service *control.Service, o Options) http.Handler {
 	config := huma.DefaultConfig("Rootstream", cmp.Or(o.Version, "unknown"))
 	// The docs page would load scripts from a CDN, and the hook adds $schema to every answer.
@@ -57,11 +58,12 @@ func Handler(service *control.Service, o Options) http.Handler {
 	s.api.UseMiddleware(s.admit)
 	s.routes()
 	s.accessRoutes()
+	mux.Handle(mcp.Path, mcp.Handler(service, o.Access, o.Version))
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("Cache-Control", "no-store")
 		w.Header().Set("X-Content-Type-Options", "nosniff")
 		handler, pattern := mux.Handler(r)
-		if strings.HasPrefix(pattern, "GET "+config.OpenAPIPath) {
+		if pattern == mcp.Path || strings.HasPrefix(pattern, "GET "+config.OpenAPIPath) {
 			s.identified(handler).ServeHTTP(w, r)
 			return
 		} else if pattern == "" {

@@ -91,6 +91,9 @@ func (f ColumnFilter) Passes(name string) bool {
 
 // Matches compares a name with a pattern, in any case. In it * stands for any text, and ? for one character.
 func Matches(pattern, name string) bool {
+	if !strings.ContainsAny(pattern, "*?") {
+		return strings.EqualFold(pattern, name)
+	}
 	matched, _ := regexp.MatchString("(?is)^"+wildcards.Replace(regexp.QuoteMeta(pattern))+"$", name) // one too long matches nothing
 	return matched
 }

@@ -61,6 +61,10 @@ type LevelReport struct {
 	// Reads lists every column that the statement reads, in any clause.
 	Reads      []ColumnRef `json:"reads"`
 	Constructs []Construct `json:"constructs"`
+	// Examined are those of Reads that the statement does more with than select them as they are.
+	Examined []ColumnRef `json:"-"`
+	// Opaque is set when the statement may read columns that Reads lacks.
+	Opaque bool `json:"-"`
 }
 
 // A ResultColumn is a column of a level, with its provenance.
@@ -71,6 +75,8 @@ type ResultColumn struct {
 	// Sources are all the columns that its value is computed from.
 	Sources      []ColumnRef `json:"sources"`
 	PersonalData bool        `json:"personalData"`
+	// Masked is for whoever applies a data access policy to the analysis.
+	Masked bool `json:"masked,omitempty"`
 }
 
 // A ColumnRef names a column of a table or view.

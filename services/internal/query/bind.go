@@ -55,6 +55,8 @@ type output struct {
 	uses  uses
 	// column is set if the item is a plain column, and it is known of which node.
 	column column
+	// referred is set when another clause names it by its label.
+	referred bool
 }
 
 func (o *output) isPlain() bool {

@@ -52,6 +52,8 @@ type TableColumn struct {
 	Marks ColumnMarks
 	// Computed columns change without the log saying so.
 	Computed bool
+	// Generated columns are computed from others, and the log does report them.
+	Generated bool
 	// Masked columns read masked for this login.
 	Masked bool
 	// Sensitive columns are classified as personal data in the catalog.

@@ -64,7 +64,7 @@ func (l *level) addNode(b *block, pos int, alias string, u uses) *node {
 	n := &node{
 		level: l, block: b, pos: pos, alias: alias, aliased: alias != "",
 		folded: map[string][]int{}, merged: map[int]*node{},
-		read: map[int]bool{}, notNull: map[int]bool{}, fixed: map[int]bool{},
+		read: map[int]bool{}, notNull: map[int]bool{}, fixed: map[int]bool{}, mentions: map[int]int{},
 	}
 	b.nodes, l.nodes = append(b.nodes, n), append(l.nodes, n)
 	u.nodes[n] = true

@@ -120,7 +120,7 @@ func (l *level) describe() LevelReport {
 			read.columns[c] = true
 		}
 	}
-	r.Reads = references(read.stored())
+	r.Reads, r.Examined, r.Opaque = references(read.stored()), l.examined(), l.opaque()
 	for i := range l.results {
 		o := l.top.outputs[i]
 		sources := o.uses.stored()

@@ -37,6 +37,8 @@ type node struct {
 	// read are the columns that the statement names. Of these, WHERE holds the
 	// notNull ones to be so, and a condition holds the fixed ones to a constant.
 	read, notNull, fixed map[int]bool
+	// mentions counts how often each column is named.
+	mentions map[int]int
 
 	// pairs are the equalities that lead out of the node.
 	pairs []pair
@@ -115,6 +117,7 @@ func (u uses) include(other uses) {
 func (u uses) read(c column) {
 	u.columns[c] = true
 	c.node.read[c.index] = true
+	c.node.mentions[c.index]++
 	if c.index < len(c.node.outputs) {
 		u.include(c.node.outputs[c.index].uses)
 	}
@@ -150,6 +153,7 @@ func (l *level) resolve(ref *syntax.Column, from *scope, u uses) {
 			return
 		}
 		if o := s.labels[l.dialect.fold(ref.Name)]; o != nil {
+			o.referred = true
 			if u.include(o.uses); o.column.node != nil {
 				l.resolved[ref] = o.column
 			}

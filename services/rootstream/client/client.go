@@ -5,6 +5,7 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"crypto/tls"
 	"encoding/json"
 	"errors"
 	"io"
@@ -78,7 +79,7 @@ func call[Answer any](ctx context.Context, c *Client, r request) (answer Answer,
 		return answer, control.Refuse(model.ControlUnavailable.Issue("%s answered %s, but not as Rootstream does", c.base.Redacted(), response.Status).
 			WithHint("Check ROOTSTREAM_URL, and any proxy on the way."))
 	}
-	if refusal.Code == model.Unauthenticated {
+	if refusal.Code == model.Unauthenticated && response.Header.Get("WWW-Authenticate") != "" {
 		return answer, control.Refuse(refusal.Issues[0].
 			WithHint("Set ROOTSTREAM_TOKEN. On the server's machine, naming its --data-dir is enough."))
 	}
@@ -115,6 +116,10 @@ func (c *Client) send(ctx context.Context, r request) (*http.Response, error) {
 func (c *Client) unreachable(ctx context.Context, err error) error {
 	if ctx.Err() != nil {
 		return context.Cause(ctx)
+	}
+	if untrusted, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
+		return control.Refuse(model.ControlUnavailable.Issue("the certificate of %s is not trusted: %v", c.base.Redacted(), untrusted.Err).
+			WithHint("Name its signer with --ca-file or ROOTSTREAM_CA_FILE, and call the server by a name that it holds."))
 	}
 	if wrapped, ok := errors.AsType[*url.Error](err); ok {
 		err = wrapped.Err

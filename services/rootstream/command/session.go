@@ -34,6 +34,7 @@ type Session struct {
 	JSON    bool
 	DataDir datadir.Dir
 	Token   string
+	Version string
 }
 
 // ErrReported fails a command whose output has said why.
@@ -124,11 +125,16 @@ func (c Consent) ask(ctx context.Context, s *Session) error {
 
 // Remote is the flag of a command that calls a server.
 type Remote struct {
-	URL string `env:"ROOTSTREAM_URL" help:"The server. By default the one that uses the data directory, or else http://127.0.0.1:1717."`
+	URL    string `env:"ROOTSTREAM_URL" help:"The server. By default the one that uses the data directory, or else http://127.0.0.1:1717."`
+	CAFile string `name:"ca-file" env:"ROOTSTREAM_CA_FILE" placeholder:"FILE" help:"The certificate that signed the server's, if the system does not know it."`
 }
 
 func (r Remote) connect(s *Session) (*client.Client, error) {
-	return client.New(r.URL, s.Token, s.DataDir)
+	server, err := client.New(r.URL, s.Token, s.DataDir)
+	if err == nil && r.CAFile != "" {
+		err = server.Trust(r.CAFile)
+	}
+	return server, err
 }
 
 // A name is the argument NAME.

@@ -2,6 +2,7 @@ package server
 
 import (
 	"context"
+	"crypto/tls"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -9,6 +10,7 @@ import (
 	"net"
 	"net/http"
 	"strconv"
+	"strings"
 	"sync/atomic"
 	"time"
 
@@ -41,12 +43,22 @@ var (
 )
 
 // listen serves until close. Requests end with ctx, so that a long wait cannot hold up a stop.
-func listen(ctx context.Context, address string, metrics prometheus.Gatherer, log zerolog.Logger, fail func(error)) (*front, error) {
+func listen(ctx context.Context, address string, files TLS, metrics prometheus.Gatherer, log zerolog.Logger, fail func(error)) (*front, error) {
+	var secure *tls.Config
+	if files != (TLS{}) {
+		var err error
+		if secure, err = files.config(log); err != nil {
+			return nil, err
+		}
+	}
 	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", address)
 	if err != nil {
 		return nil, fmt.Errorf("%w; give --listen a free address, such as 127.0.0.1:1718, or port 0 for any", err)
 	}
 	f := &front{url: urlOf(listener.Addr())}
+	if secure != nil {
+		listener, f.url = tls.NewListener(listener, secure), strings.Replace(f.url, "http", "https", 1)
+	}
 	f.open(starting, func() bool { return false })
 
 	mux := http.NewServeMux()

@@ -47,6 +47,7 @@ var workers = map[string]func(context.Context, *supervise.Env) error{
 type Config struct {
 	Services []string
 	Listen   string
+	TLS      TLS
 	// NATS names an external server. Without its URL, one is embedded at NATSListen.
 	NATS       streams.ConnectOptions
 	NATSListen string
@@ -133,7 +134,7 @@ func (p *process) start(ctx context.Context) error {
 		return err
 	}
 	// The listener comes first, so that probes are answered while NATS is awaited.
-	front, err := listen(ctx, p.Listen, p.registry, p.Log, p.fail)
+	front, err := listen(ctx, p.Listen, p.TLS, p.registry, p.Log, p.fail)
 	if err != nil {
 		return err
 	}

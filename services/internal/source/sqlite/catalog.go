@@ -91,7 +91,7 @@ func (s *session) describeTable(ctx context.Context, t *table) (*query.Table, er
 		required := c.notNull || c.keyPlace > 0 && t.keyIsRowid()
 		described.Columns = append(described.Columns, query.TableColumn{
 			Column:   model.Column{Name: c.name, Type: typed, Nullable: !required},
-			Captured: true, BeforeImage: true,
+			Captured: true, BeforeImage: true, Generated: c.generated,
 		})
 	}
 	if t.keyIsRowid() {

@@ -1,0 +1,99 @@
+package mcp
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"reflect"
+	"slices"
+	"strings"
+
+	"github.com/google/jsonschema-go/jsonschema"
+	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/rootstream/rootstream/services/control"
+	"github.com/rootstream/rootstream/services/internal/model"
+)
+
+// An effect is the most that a tool does.
+type effect uint8
+
+const (
+	reads effect = iota
+	changes
+	// overwrites is for a tool that can replace or delete a definition or a document.
+	overwrites
+)
+
+// A tool is one operation, under the role that its REST route has.
+type tool struct {
+	name, description string
+	role              control.Role
+	effect            effect
+	schema            *jsonschema.Schema
+	call              func(context.Context, *control.Service, json.RawMessage) (any, error)
+}
+
+func (t tool) declaration() *sdk.Tool {
+	return &sdk.Tool{
+		Name: t.name, Description: fmt.Sprintf("%s Needs the role %s.", t.description, t.role), InputSchema: t.schema,
+		Annotations: &sdk.ToolAnnotations{ReadOnlyHint: t.effect == reads, DestructiveHint: new(t.effect == overwrites), OpenWorldHint: new(false)},
+	}
+}
+
+// newTool takes the schema from In, whose fields are required unless they are omitempty.
+func newTool[In, Out any](name string, role control.Role, e effect, description string, do func(context.Context, *control.Service, In) (Out, error)) tool {
+	schema, err := jsonschema.For[In](&jsonschema.ForOptions{TypeSchemas: payloadSchemas()})
+	if err != nil {
+		panic(err) // In has a field that JSON cannot express
+	}
+	return tool{name, description, role, e, schema, func(ctx context.Context, s *control.Service, arguments json.RawMessage) (any, error) {
+		var in In
+		if issue := decode(arguments, schema, &in); issue != nil {
+			return nil, control.Refuse(*issue)
+		}
+		return do(ctx, s, in)
+	}}
+}
+
+// payloadSchemas stand for the REST API's payloads, which a client passes on from one tool to the next.
+func payloadSchemas() map[reflect.Type]*jsonschema.Schema {
+	return map[reflect.Type]*jsonschema.Schema{
+		reflect.TypeFor[control.Model]():   {Type: "object"},
+		reflect.TypeFor[control.Entity]():  {Type: "object"},
+		reflect.TypeFor[control.RootKey](): {Type: "array", Items: &jsonschema.Schema{AnyOf: []*jsonschema.Schema{{Type: "string"}, {Type: "number"}, {Type: "boolean"}}}},
+	}
+}
+
+// decode reads the arguments' own text, so that no number passes through a double.
+// It is strict, since a misspelled entity_ids or dry_run would widen what a tool does.
+func decode(arguments json.RawMessage, schema *jsonschema.Schema, into any) *model.Issue {
+	wrong := func(format string, args ...any) *model.Issue {
+		return new(model.InvalidRequest.Issue(format, args...).
+			WithHint("The tool's arguments are: %s. Inside a model or an entity, names are in camel case.", strings.Join(slices.Sorted(maps.Keys(schema.Properties)), ", ")))
+	}
+	if len(arguments) == 0 {
+		arguments = json.RawMessage("{}")
+	}
+	var given map[string]json.RawMessage
+	if json.Unmarshal(arguments, &given) != nil {
+		return wrong("the arguments are no object")
+	}
+	for _, name := range schema.Required {
+		if value := string(given[name]); value == "" || value == "null" || value == `""` {
+			return wrong("%s is missing", name)
+		}
+	}
+	decoder := json.NewDecoder(bytes.NewReader(arguments))
+	decoder.DisallowUnknownFields()
+	err := decoder.Decode(into)
+	if mistyped, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
+		return wrong("%.200s cannot be this %.40s", mistyped.Field, mistyped.Value)
+	} else if err != nil {
+		return wrong("%.300s", strings.TrimPrefix(err.Error(), "json: "))
+	}
+	return nil
+}

@@ -1,0 +1,159 @@
+package mcp
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"time"
+
+	"github.com/rootstream/rootstream/services/control"
+	"github.com/rootstream/rootstream/services/internal/model"
+	"github.com/rootstream/rootstream/services/internal/store"
+)
+
+const (
+	viewer  = control.Viewer
+	manager = control.Manager
+
+	maxWaitSeconds = 600
+)
+
+func tools() []tool {
+	return slices.Concat(findingTools(), designTools(), syncTools(), watchingTools())
+}
+
+// A tool's answer is an object, so a list gets a name.
+type (
+	pipelines struct {
+		Pipelines []control.Pipeline `json:"pipelines"`
+	}
+	tables struct {
+		Tables []control.Table `json:"tables"`
+	}
+)
+
+func findingTools() []tool {
+	return []tool{
+		newTool("list_pipelines", viewer, reads, "Lists the pipelines, each with its source and target agent.",
+			func(ctx context.Context, s *control.Service, _ struct{}) (pipelines, error) {
+				found, err := s.Pipelines(ctx)
+				return pipelines{found}, err
+			}),
+		newTool("list_tables", viewer, reads, "Lists the tables of a pipeline's source.",
+			func(ctx context.Context, s *control.Service, in listingTables) (tables, error) {
+				found, err := s.Tables(ctx, in.Pipeline, in.agent(), in.Schema)
+				return tables{found}, err
+			}),
+		newTool("list_columns", viewer, reads, "Gives a table's columns, keys and capture state.",
+			func(ctx context.Context, s *control.Service, in listingColumns) (control.TableDetail, error) {
+				return s.Columns(ctx, in.Pipeline, in.agent(), model.TableName{Schema: in.Schema, Name: in.Table})
+			}),
+		newTool("list_entities", viewer, reads, "Lists saved entities, in the form that upsert_entities takes.",
+			func(ctx context.Context, s *control.Service, in selecting) (control.Entities, error) {
+				return selected(in, func(those control.Selection) (control.Entities, error) { return s.Entities(ctx, those) })
+			}),
+	}
+}
+
+func designTools() []tool {
+	return []tool{
+		newTool("describe_data_model", manager, reads,
+			"Checks a model's SELECTs against the source. Gives the model with its columns and keys, its issues, and the verdict: CDC if changes can be followed, else SNAPSHOT_ONLY.",
+			func(ctx context.Context, s *control.Service, in describing) (control.Description, error) {
+				return s.Describe(ctx, in.Pipeline, in.agent(), control.DescribeRequest{
+					Model: in.Model, CheckKeyUniqueness: in.CheckKeyUniqueness, UntrackedTables: in.UntrackedTables,
+				})
+			}),
+		newTool("draft_data_model_entity", manager, reads,
+			"Builds a whole entity from a described model: the source Query, the target with its typed columns, and the mapping. It saves nothing.",
+			func(ctx context.Context, s *control.Service, in drafting) (control.Draft, error) {
+				return s.Draft(ctx, in.Pipeline, in.agent(), control.DraftRequest{
+					EntityName: cmp.Or(in.EntityName, in.TargetCollection, in.TargetTable), Model: &in.Model,
+					UntrackedTables: in.UntrackedTables, SnapshotOnly: in.SnapshotOnly, TargetSchema: in.TargetSchema, TargetTable: in.TargetTable,
+					TargetScope: in.TargetScope, TargetCollection: in.TargetCollection, DocumentIDPrefix: in.DocumentIDPrefix,
+				})
+			}),
+		newTool("preview_data_model", manager, reads, "Builds the documents that an entity would write, with personal data always masked. It writes nothing.",
+			func(ctx context.Context, s *control.Service, in previewing) (control.Preview, error) {
+				return s.Preview(ctx, in.Pipeline, in.agent(), control.PreviewRequest{Entity: &in.Entity, RootKeys: in.RootKeys, Limit: in.Limit})
+			}),
+		newTool("validate_entities", manager, reads, "Gives every issue of some entities, and what saving them would do. Read valid in the answer.",
+			func(ctx context.Context, s *control.Service, in validating) (control.Validation, error) {
+				return s.Validate(ctx, in.Pipeline, control.Entities{Entities: in.Entities})
+			}),
+		newTool("upsert_entities", manager, overwrites, "Saves entities, all or none. One with an entityId replaces the saved one. A new one stays stopped until start_sync.",
+			func(ctx context.Context, s *control.Service, in upserting) (control.Saved, error) {
+				return s.Save(ctx, in.Pipeline, control.Entities{Entities: in.Entities}, in.Resync)
+			}),
+	}
+}
+
+func syncTools() []tool {
+	start := func(ctx context.Context, s *control.Service, in selecting, snapshot bool) (control.Outcome, error) {
+		return selected(in, func(those control.Selection) (control.Outcome, error) {
+			return s.Start(ctx, those, control.StartOptions{Snapshot: snapshot})
+		})
+	}
+	return []tool{
+		newTool("start_sync", manager, overwrites, "Starts entities where they stopped. A new one takes its snapshot first.",
+			func(ctx context.Context, s *control.Service, in starting) (control.Outcome, error) {
+				return start(ctx, s, in.selecting, in.WithSnapshot)
+			}),
+		newTool("redo_sync", manager, overwrites, "Starts entities again with a snapshot.",
+			func(ctx context.Context, s *control.Service, in redoing) (control.Outcome, error) {
+				return start(ctx, s, in.selecting, *cmp.Or(in.WithSnapshot, new(true)))
+			}),
+		newTool("one_time_snapshot", manager, overwrites, "Copies every root once more, of snapshot-only or running entities.",
+			func(ctx context.Context, s *control.Service, in selecting) (control.Outcome, error) {
+				return selected(in, func(those control.Selection) (control.Outcome, error) { return s.OneTimeSnapshot(ctx, those, false) })
+			}),
+		newTool("stop_sync", manager, changes, "Stops entities. Each keeps its position.",
+			func(ctx context.Context, s *control.Service, in selecting) (control.Outcome, error) {
+				return selected(in, func(those control.Selection) (control.Outcome, error) { return s.Stop(ctx, those) })
+			}),
+		newTool("reconcile_sync", manager, overwrites,
+			"Starts a sweep that repairs a target which has drifted: a dry run unless dry_run is false. Follow it with get_reconcile_status.",
+			func(ctx context.Context, s *control.Service, in reconciling) (control.Sweep, error) {
+				return s.Reconcile(ctx, in.Pipeline, in.Entity, store.SweepMode(in.Mode), *cmp.Or(in.DryRun, new(true)))
+			}),
+		newTool("verify_sync", manager, overwrites, "Starts comparing every document with the source. It writes only with repair. Follow it with get_verify_status.",
+			func(ctx context.Context, s *control.Service, in verifying) (control.Verifications, error) {
+				return selected(in.selecting, func(those control.Selection) (control.Verifications, error) { return s.Verify(ctx, those, in.Repair) })
+			}),
+	}
+}
+
+func watchingTools() []tool {
+	return []tool{
+		newTool("get_status", viewer, reads, "Says how entities are doing: state, lag, counters, and any error with its hint.",
+			func(ctx context.Context, s *control.Service, in askingStatus) (control.Statuses, error) {
+				if in.Pipeline == "" && len(in.Entities) > 0 {
+					return control.Statuses{}, control.Refuse(model.InvalidRequest.Issue("entity_ids needs a pipeline").WithHint("Give pipeline_id."))
+				}
+				return s.Statuses(ctx, control.Selection{Pipeline: in.Pipeline, Entities: in.Entities})
+			}),
+		newTool("wait_for_sync", viewer, reads, "Waits until all that is committed in the source by now is in the target. Read done in the answer.",
+			func(ctx context.Context, s *control.Service, in waiting) (control.Waited, error) {
+				if in.TimeoutSeconds < 0 || in.TimeoutSeconds > maxWaitSeconds {
+					return control.Waited{}, control.Refuse(model.InvalidRequest.Issue("timeout_seconds must be from 1 to %d", maxWaitSeconds).WithHint("Call it again to wait for longer."))
+				}
+				return selected(in.selecting, func(those control.Selection) (control.Waited, error) {
+					return s.Wait(ctx, those, time.Duration(cmp.Or(in.TimeoutSeconds, 30))*time.Second)
+				})
+			}),
+		newTool("get_reconcile_status", viewer, reads, "Says where the latest sweep that somebody asked for stands.",
+			func(ctx context.Context, s *control.Service, in inEntity) (control.Sweep, error) {
+				return s.Sweep(ctx, in.Pipeline, in.Entity, true)
+			}),
+		newTool("get_verify_status", viewer, reads, "Says where the latest verifications stand, with their counts.",
+			func(ctx context.Context, s *control.Service, in selecting) (control.Verifications, error) {
+				return selected(in, func(those control.Selection) (control.Verifications, error) { return s.Verifications(ctx, those) })
+			}),
+		newTool("list_notifications", viewer, reads, "Lists what has happened, newest first.",
+			func(ctx context.Context, s *control.Service, in listingNotifications) (control.Notifications, error) {
+				return s.Notifications(ctx, control.NotificationFilter{
+					Pipeline: in.Pipeline, Entity: in.Entity, Level: model.Severity(in.Level), Limit: in.Limit, Offset: in.Offset,
+				})
+			}),
+	}
+}

@@ -1,0 +1,56 @@
+package control
+
+import (
+	"context"
+	"slices"
+
+	"github.com/rootstream/rootstream/services/internal/model"
+	"github.com/rootstream/rootstream/services/internal/query"
+	"github.com/rootstream/rootstream/services/internal/source"
+)
+
+// ReviewPolicy warns of the patterns that match nothing in the sources where
+// the policy holds, since a slip there would show what it was meant to guard.
+func (s *Service) ReviewPolicy(ctx context.Context, policy Policy) []model.Issue {
+	ctx, cancel := context.WithTimeout(WithCaller(ctx, Caller{}), connectTimeout)
+	defer cancel()
+	// The columns of a view are not looked for, since discovery lists no views.
+	unmatched := Policy{HiddenTables: slices.Clone(policy.HiddenTables), MaskedColumns: slices.DeleteFunc(slices.Clone(policy.MaskedColumns),
+		func(p ColumnPattern) bool { return slices.Contains(policy.TrustedViews, p.TablePattern) })}
+	issues := []model.Issue{}
+	for _, p := range s.mirror.Pipelines() {
+		if p.Source == nil || !policy.holdsIn(p) {
+			continue
+		}
+		if err := s.withSource(ctx, p, unmatched.dropMatched); err != nil {
+			issues = append(issues, asWarning(model.SourceUnavailable.Issue("the patterns were not looked for in the pipeline %q: %s", p.Name, reason(err)).
+				WithHint("The policy holds all the same. Save it again to have them looked for.")))
+		}
+	}
+	for _, pattern := range slices.Concat(each(unmatched.HiddenTables, TablePattern.String), each(unmatched.MaskedColumns, ColumnPattern.String)) {
+		issues = append(issues, asWarning(model.NotFound.Issue("%q matches nothing, so it guards nothing yet", pattern).
+			WithHint("Give schema, table and column apart, without quotes or brackets, and a table's own name, not a synonym.")))
+	}
+	return issues
+}
+
+func (p *Policy) dropMatched(ctx context.Context, src source.Source) error {
+	tables, err := listTables(ctx, src, "")
+	if err != nil {
+		return err
+	}
+	p.HiddenTables = slices.DeleteFunc(p.HiddenTables, func(pattern TablePattern) bool { return slices.ContainsFunc(tables, pattern.covers) })
+	tables = slices.DeleteFunc(tables, func(table model.TableName) bool { return !(guard{*p}).mayMask(table) })
+	for page := range slices.Chunk(tables, 200) {
+		catalog, err := src.Lookup(ctx, each(page, func(t model.TableName) query.Name { return query.Name{Schema: t.Schema, Name: t.Name} }), nil)
+		if err != nil {
+			return err
+		}
+		for _, table := range catalog.Tables {
+			p.MaskedColumns = slices.DeleteFunc(p.MaskedColumns, func(pattern ColumnPattern) bool {
+				return slices.ContainsFunc(table.Columns, func(c query.TableColumn) bool { return pattern.masks(table.Name, c.Name) })
+			})
+		}
+	}
+	return nil
+}

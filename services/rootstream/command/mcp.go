@@ -1,0 +1,25 @@
+package command
+
+import (
+	"context"
+
+	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/rootstream/rootstream/services/control/mcp"
+)
+
+// MCP relays between an MCP client on standard input and output, and a server.
+type MCP struct{ Remote }
+
+// Run ends when the client closes standard input.
+func (c *MCP) Run(ctx context.Context, s *Session) error {
+	s.JSON = false // standard output belongs to the protocol
+	server, err := c.connect(s)
+	if err != nil {
+		return err
+	}
+	if err := mcp.Relay(ctx, &sdk.StdioTransport{}, server.MCP(), s.Version); ctx.Err() == nil {
+		return err
+	}
+	return nil
+}
