@@ -41,7 +41,7 @@ async function request(method, route, body, query) {
     });
   }
   if (response.ok) return answer;
-  if (response.status === 401 && token && token === session.token) forget('Your sign-in has ended.');
+  if (response.status === 401 && token && token === session.token) forget('That sign-in is not valid, or has ended.');
   throw new Refusal(answer);
 }
 

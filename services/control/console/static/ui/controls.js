@@ -29,14 +29,14 @@ export function input(state, name, { changed, tag = 'input', ...props } = {}) {
 
 /** An option is a value, or a pair of a value and its label. */
 export function select(state, name, options, { changed, ...props } = {}) {
-  const onchange = (event) => {
+  const oninput = (event) => {
     state[name] = event.target.value;
     changed?.(state[name]);
   };
   const pairs = options.map((option) => (Array.isArray(option) ? option : [option, option]));
   const value = state[name] ?? '';
   if (!pairs.some(([known]) => known === value)) pairs.push([value, value]);
-  return h('select', { value, onchange, ...props }, pairs.map(([own, label]) => h('option', { key: own, value: own }, label)));
+  return h('select', { value, oninput, ...props }, pairs.map(([own, label]) => h('option', { key: own, value: own }, label)));
 }
 
 /** A checkbox with no visible label, for a cell. */

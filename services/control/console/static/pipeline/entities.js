@@ -1,0 +1,83 @@
+// A pipeline's entities, by group and state.
+
+import { entityMenu, pause, runButton } from '../entity/commands.js';
+import { ratesOf } from '../entity/history.js';
+import { startSync } from '../entity/start.js';
+import { STANDINGS, isStopped, kindOf, standingOf, stateBadge } from '../entity/state.js';
+import { h } from '../lib/dom.js';
+import { duration, number, sentence } from '../lib/format.js';
+import { entityAddress, param, pipelineAddress, setParams } from '../lib/router.js';
+import { isManager } from '../lib/session.js';
+import { linkButton, searchBox, segments } from '../ui/controls.js';
+import { badge, empty, toneOf } from '../ui/feedback.js';
+import { tableHead, tableRow } from '../ui/layout.js';
+import { menuButton } from '../ui/overlays.js';
+import { isConnected, sourceOf } from './connectors.js';
+
+function nameCell(status) {
+  return [
+    h('a.title', { href: entityAddress(status) }, status.name),
+    status.error && h('.help.toned', { class: toneOf(status.error) }, sentence(status.error.message)),
+  ];
+}
+
+const whileActive = (figure) => (status) => (isStopped(status) ? h('span.muted', '–') : figure(status));
+
+function columnsOf(pipeline, reload) {
+  return [
+    { title: 'Entity', class: 'prose', cell: nameCell },
+    { title: 'Kind', class: 'tight', cell: (status) => h('span.muted', kindOf(status)) },
+    { title: 'State', class: 'tight', cell: (status) => h('.row', stateBadge(status), status.resyncDue && badge('Resync due', 'warning')) },
+    { title: 'Lag', class: 'figure', cell: whileActive((status) => duration(status.lagSeconds)) },
+    { title: 'Documents/s', class: 'figure', cell: whileActive((status) => number(ratesOf(status).documents)) },
+    { title: 'Written', class: 'figure', cell: (status) => number(status.counters.written) },
+    isManager() && { label: 'Actions', class: 'tight', cell: (status) =>
+      h('.actions', runButton(pipeline, status, reload), !pipeline.maintenance && entityMenu(pipeline, status, reload)) },
+  ].filter(Boolean);
+}
+
+function groupRow(pipeline, name, members, span, reload) {
+  const stopped = members.filter(isStopped);
+  const running = members.filter((status) => !isStopped(status));
+  return h('tr.group', h('th', { colspan: span, scope: 'rowgroup' }, h('.row',
+    name || 'Default group', h('span.count', members.length), h('.grow'),
+    isManager() && !pipeline.maintenance && menuButton(`Options of the group ${name || 'Default'}`, [
+      { label: `Start ${stopped.length} paused`, disabled: stopped.length === 0, run: () => startSync(pipeline, stopped, reload) },
+      { label: `Pause ${running.length} started`, disabled: running.length === 0, run: () => pause(running, reload) },
+    ]))));
+}
+
+function nothingYet(pipeline) {
+  if (!isConnected(pipeline)) {
+    return empty('database', 'Connect a source and a target first', 'Entities read from the one and write to the other.',
+      linkButton('Go to the connections', pipelineAddress(pipeline, '/connections')));
+  }
+  return empty('table', 'No entities yet', 'An entity keeps the rows of a table, or the documents of a query, up to date in the target.',
+    isManager() && !pipeline.maintenance && [
+      sourceOf(pipeline).entityTypes.includes('Query') && linkButton('From SQL query', pipelineAddress(pipeline, '/add-query'), { icon: 'code' }),
+      linkButton('From tables', pipelineAddress(pipeline, '/add-tables'), { icon: 'table' }),
+    ]);
+}
+
+export function entitiesTab(reload) {
+  return (pipeline, statuses) => {
+    if (statuses.length === 0) return h('.panel', nothingYet(pipeline));
+    const [standing, text] = [param('state'), param('find')];
+    const found = statuses.filter((status) => status.name.toLowerCase().includes(text.toLowerCase()));
+    const inStanding = (wanted) => found.filter((status) => !wanted || standingOf(status) === wanted);
+    const groups = [...Map.groupBy(inStanding(standing), (status) => status.group ?? '')].sort(([a], [b]) => a.localeCompare(b));
+    const columns = columnsOf(pipeline, reload);
+    return [
+      h('.toolbar',
+        segments('State', standing, (state) => setParams({ state }),
+          [{ value: '', label: 'All' }, ...STANDINGS].map((item) => ({ ...item, count: inStanding(item.value).length }))),
+        h('.grow'),
+        searchBox('Find an entity', text, (find) => setParams({ find }))),
+      h('.panel', groups.length === 0
+        ? empty('search', 'No entity matches', 'Widen the filter to see more.')
+        : h('.scroll', h('table', tableHead(columns), groups.map(([name, members]) => h('tbody',
+          groupRow(pipeline, name, members, columns.length, reload),
+          members.map((status) => tableRow(columns, status, { key: status.entityId }))))))),
+    ];
+  };
+}
