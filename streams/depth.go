@@ -14,6 +14,8 @@ type Depth struct {
 	Stage    Stage
 	Messages uint64
 	Bytes    uint64
+	// Taken counts the messages that workers have taken since the stream was made.
+	Taken uint64
 	// Unattended is set when messages have waited for longer than the ack wait
 	// and no worker is asking for them.
 	Unattended bool
@@ -30,9 +32,12 @@ func (e *Entity) Depths(ctx context.Context) ([]Depth, error) {
 			return nil, fmt.Errorf("measure the stream %s: %w", e.StreamName(stage), err)
 		}
 		state := stream.CachedInfo().State
-		depth := Depth{Stage: stage, Messages: state.Msgs, Bytes: state.Bytes}
+		depth := Depth{Stage: stage, Messages: state.Msgs, Bytes: state.Bytes, Taken: state.LastSeq - state.Msgs}
 		if stage == Windows {
 			if depth.Messages, err = e.QueuedWindows(ctx); err != nil {
+				return nil, err
+			}
+			if depth.Taken, err = e.takenWindows(ctx, stream); err != nil {
 				return nil, err
 			}
 		}
@@ -44,6 +49,17 @@ func (e *Entity) Depths(ctx context.Context) ([]Depth, error) {
 		depths = append(depths, depth)
 	}
 	return depths, nil
+}
+
+// takenWindows asks the consumer, since the stream's sequence counts checkpoints too.
+func (e *Entity) takenWindows(ctx context.Context, stream jetstream.Stream) (uint64, error) {
+	consumer, err := stream.Consumer(ctx, e.windows().consumer)
+	if errors.Is(err, jetstream.ErrConsumerNotFound) || errors.Is(err, jetstream.ErrStreamNotFound) {
+		return 0, nil
+	} else if err != nil {
+		return 0, fmt.Errorf("measure the stream %s: %w", e.StreamName(Windows), err)
+	}
+	return consumer.CachedInfo().AckFloor.Consumer, nil
 }
 
 func (e *Entity) unattended(ctx context.Context, stream jetstream.Stream) (bool, error) {

@@ -9,15 +9,38 @@ import (
 	"github.com/rootstream/rootstream/services/internal/source"
 )
 
+// catalogReaders holds, for each SQL target, the type of source that can read its catalog.
+var catalogReaders = map[model.TargetType]model.SourceType{
+	model.TargetPostgres:  model.SourcePostgres,
+	model.TargetSQLServer: model.SourceSQLServerCDC,
+}
+
+// discover asks the catalog of a source or of a SQL target.
 func (s *Service) discover(ctx context.Context, pipeline, agent string, ask func(context.Context, source.Source) error) error {
-	p, err := s.sourceAgent(ctx, pipeline, agent)
+	p, err := s.pipeline(ctx, pipeline)
 	if err != nil {
 		return err
 	}
-	return s.withSource(ctx, p, ask)
+	found, err := findAgent(p, agent)
+	if err != nil {
+		return err
+	}
+	if found.AgentType == SideSource {
+		return s.withSource(ctx, p, ask)
+	}
+	reader, isSQL := catalogReaders[p.Target.Type]
+	if !isSQL {
+		return Refuse(model.UnsupportedByConnector.Issue("a %s target has no tables to list", p.Target.Type).WithHint("Ask the pipeline's source agent."))
+	}
+	asSource := *p
+	asSource.Source = &model.Source{Type: reader, URL: p.Target.URL}
+	if err = s.withSource(ctx, &asSource, ask); model.HasCode(err, model.SourceUnavailable) {
+		return Refuse(model.TargetUnavailable.Issue("the target's catalog cannot be read: %s", reason(err)).WithHint("Check the target's address, and that it is running."))
+	}
+	return err
 }
 
-// Schemas lists the schemas of a source.
+// Schemas lists the schemas of a source or of a SQL target.
 func (s *Service) Schemas(ctx context.Context, pipeline, agent string) (schemas []string, err error) {
 	err = s.discover(ctx, pipeline, agent, func(ctx context.Context, src source.Source) error {
 		schemas, err = src.Schemas(ctx)
@@ -65,7 +88,7 @@ func tableOf(name model.TableName) Table {
 	return Table{ID: IDOf(name.String()), Schema: name.Schema, Name: name.Name}
 }
 
-// Columns describes one table of a source.
+// Columns describes one table of a source or of a SQL target.
 func (s *Service) Columns(ctx context.Context, pipeline, agent string, name model.TableName) (TableDetail, error) {
 	p, err := s.sourceAgent(ctx, pipeline, agent)
 	if err != nil {

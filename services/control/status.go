@@ -57,7 +57,7 @@ func (s *Service) status(ctx context.Context, v store.View) (Status, error) {
 		Sweep:    sweepOf(v, progress, false).State,
 		Warnings: listed(each(stored.Warnings, func(issue model.Issue) model.Issue { return about(v, issue) })),
 		Queues: listed(each(stored.Depths, func(d streams.Depth) Queue {
-			return Queue{Stage: string(d.Stage), Messages: d.Messages, Bytes: d.Bytes}
+			return Queue{Stage: string(d.Stage), Messages: d.Messages, Bytes: d.Bytes, Taken: d.Taken}
 		})),
 	}
 	switch {

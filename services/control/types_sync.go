@@ -83,6 +83,7 @@ type Queue struct {
 	Stage    string `json:"stage" doc:"WINDOWS, ROOTS, DOCS or RECHECKS."`
 	Messages uint64 `json:"messages"`
 	Bytes    uint64 `json:"bytes"`
+	Taken    uint64 `json:"taken" doc:"How many messages its workers have taken so far. Two readings give a rate."`
 }
 
 // SnapshotProgress is how far a snapshot has come.

@@ -24,7 +24,7 @@ const (
 // unaudited are the operations that change nothing although they are no GET, and login, which records itself.
 var unaudited = []string{
 	"login", "testAgent", "testConnection", "describeModel", "draftEntity", "previewModel", "previewEntity",
-	"getDocuments", "validateEntities", "planFile", "draftFile", "wait", "readNotifications",
+	"getDocuments", "validateEntities", "entitiesAsFile", "planFile", "draftFile", "wait", "readNotifications",
 }
 
 type targetKey struct{}

@@ -90,7 +90,7 @@ func (s *server) agentRoutes() {
 }
 
 func (s *server) discoveryRoutes() {
-	route(s, viewer, "GET "+agentPath+"/discovery/schemas", "listSchemas", "List a source's schemas",
+	route(s, viewer, "GET "+agentPath+"/discovery/schemas", "listSchemas", "List the schemas of a source or a SQL target",
 		func(ctx context.Context, in *InAgent) ([]string, error) {
 			return s.service.Schemas(ctx, in.Pipeline, in.Agent)
 		})
@@ -177,6 +177,14 @@ func (s *server) fileRoutes() {
 	route(s, viewer, "GET "+pipelinePath+"/file", "exportFile", "Export a pipeline file, with variables for its secrets",
 		func(ctx context.Context, in *Selecting) (*pipelinefile.File, error) {
 			return s.service.Export(ctx, in.selection())
+		})
+	route(s, viewer, "GET "+pipelinePath+"/file/text", "exportFileText", "Export a pipeline file as YAML",
+		func(ctx context.Context, in *Selecting) (control.FileText, error) {
+			return s.service.ExportText(ctx, in.selection())
+		})
+	route(s, manager, "POST "+pipelinePath+"/config/entities/file", "entitiesAsFile", "Write entities that need not be saved as a pipeline file in YAML",
+		func(ctx context.Context, in *pipelineBody[control.Entities]) (control.FileText, error) {
+			return s.service.EntitiesAsFile(ctx, in.Pipeline, in.Body)
 		})
 }
 

@@ -12,6 +12,7 @@ import (
 
 	"github.com/nats-io/nats.go/jetstream"
 
+	"github.com/rootstream/rootstream/services/control/console"
 	"github.com/rootstream/rootstream/services/rootstream/datadir"
 	"github.com/rootstream/rootstream/services/rootstream/term"
 	"github.com/rootstream/rootstream/streams"
@@ -146,6 +147,8 @@ func (d *demo) invite(clients datadir.Dir) {
 	d.Out.Line("\n   Change a row yourself, or edit the model and apply it:\n")
 	d.Out.Line("   %s", term.Cyan("sqlite3 "+term.ShellWord(d.path("shop.db"))+` "UPDATE products SET name = 'Teapot' WHERE id = 1"`))
 	d.Out.Line("   %s", term.Cyan("rootstream apply --resync -f "+term.ShellWord(d.path("shop.yaml"))))
+	d.Out.Line("\n   Or watch it in the console. This link opens it signed in:\n")
+	d.Out.Line("   %s", term.Cyan(console.Link(d.running.URL, d.running.Token)))
 	d.Out.Line("\n   The server is at %s. Ctrl-C ends the demo and removes its files.\n", d.running.URL)
 }
 

@@ -19,6 +19,7 @@ import (
 	"github.com/rootstream/rootstream/services/capture"
 	"github.com/rootstream/rootstream/services/control"
 	"github.com/rootstream/rootstream/services/control/access"
+	"github.com/rootstream/rootstream/services/control/console"
 	"github.com/rootstream/rootstream/services/control/rest"
 	"github.com/rootstream/rootstream/services/deriver"
 	"github.com/rootstream/rootstream/services/internal/logtail"
@@ -168,7 +169,7 @@ func (p *process) start(ctx context.Context) error {
 		}
 		p.startSchedules(ctx, service)
 		p.registry.MustRegister(service.Gauges(ctx))
-		api = rest.Handler(service, rest.Options{Access: directory, Version: p.Version, Log: log})
+		api = console.Before(rest.Handler(service, rest.Options{Access: directory, Version: p.Version, Log: log}))
 	}
 	front.open(api, conn.IsConnected)
 	p.onStop(front.close) // requests end before what they use does

@@ -16,7 +16,7 @@ const PAGE = 50;
 const LEVELS = [{ value: '', label: 'All' }, { value: 'ERROR', label: 'Errors' }, { value: 'WARNING', label: 'Warnings' }];
 
 /** The codes that tell of a table whose columns are no longer those of its mapping. */
-export const SCHEMA_CODES = ['SOURCE_SHAPE_CHANGED'];
+export const SCHEMA_CODES = ['SCHEMA_CHANGED', 'SOURCE_COLUMN_MISSING', 'SOURCE_SHAPE_CHANGED'];
 
 let unread;
 

@@ -1,29 +1,46 @@
 // The third step: the verdict, its reasons, and the choices that follow Snapshot only.
 
+import { of, post } from '../lib/api.js';
 import { h } from '../lib/dom.js';
 import { tableName } from '../lib/format.js';
+import { resource } from '../lib/remote.js';
 import { sourceOf } from '../pipeline/connectors.js';
 import { copyButton, plainView } from '../ui/code.js';
 import { button, cards } from '../ui/controls.js';
-import { issueList } from '../ui/feedback.js';
+import { issueList, refusal } from '../ui/feedback.js';
 import { padded, panel } from '../ui/layout.js';
+import { modelOf } from './draft.js';
 import { verdictCard, verdictOf } from './findings.js';
 import { givesRootKey, setTracked } from './key.js';
 import { lineage } from './lineage.js';
 
+// Finds the fewest tables whose untracking gives CDC, or none if that cannot. Only the
+// source can judge a choice, so it is asked: first without all, then with each back in turn.
+async function blockingTables({ draft, description, pipeline }) {
+  async function follows(reports) {
+    const untrackedTables = [...draft.untracked, ...reports.map((report) => tableName(report.name))];
+    const { verdict } = await post(`${of(pipeline)}/agents/source/discovery/data-model`, { model: modelOf(draft), untrackedTables });
+    return verdict.mode === 'CDC';
+  }
+  const candidates = description.data.tables.filter((report) => report.tracked && !givesRootKey(report));
+  if (!(await follows(candidates))) return [];
+  let blocking = candidates;
+  for (const candidate of candidates) {
+    const fewer = blocking.filter((report) => report !== candidate);
+    if (fewer.length > 0 && await follows(fewer)) blocking = fewer;
+  }
+  return blocking;
+}
+
 export function feasibilityStep(wizard) {
   const { draft, description, pipeline, open } = wizard;
   let choice = '';
-
-  // The tables whose untracking would remove every reason, or none if a reason is the statement's own.
-  function blockingTables() {
-    const { tables, verdict } = description.data;
-    const blocking = verdict.reasons.map((reason) => tables.find((report) => reason.table && tableName(report.name) === tableName(reason.table)));
-    return blocking.every((report) => report && !givesRootKey(report)) ? [...new Set(blocking)] : [];
-  }
+  let search, searched;
 
   function choices() {
-    const blocking = blockingTables();
+    if (searched !== description.data) [searched, search] = [description.data, resource(() => blockingTables(wizard))];
+    const blocking = search.data ?? [];
+    const useless = search.loading ? 'Looking for the tables that block CDC.' : 'Untracking tables does not cure these reasons.';
     const names = blocking.map((report) => tableName(report.name)).join(', ');
     const choose = (chosen) => {
       choice = chosen;
@@ -33,10 +50,11 @@ export function feasibilityStep(wizard) {
       cards('How do you want to go on?', draft.snapshotOnly ? 'snapshot' : choice, choose, [
         { value: 'snapshot', label: 'Run snapshot-only', help: 'Refresh the documents by hand or on a schedule.' },
         { value: 'untrack', label: 'Untrack and keep CDC', disabled: blocking.length === 0,
-          help: blocking.length > 0 ? `A change of ${names} alone then rewrites no document.` : 'Untracking a table does not cure these reasons.' },
+          help: blocking.length > 0 ? `A change of ${names} alone then rewrites no document.` : useless },
         { value: 'fix', label: 'Fix the statement', help: 'Change it, and describe again.' },
       ]),
       choice === 'untrack' && blocking.length > 0 && h('.row', button(`Mark ${names} untracked`, () => setTracked(wizard, blocking, false), { kind: 'primary', busy: description.busy })),
+      refusal(search.error),
       choice === 'fix' && h('.row', button('Back to the statement', () => open(0), { kind: 'primary' }))));
   }
 

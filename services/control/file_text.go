@@ -1,0 +1,43 @@
+package control
+
+import (
+	"context"
+
+	"github.com/rootstream/rootstream/services/control/pipelinefile"
+	"github.com/rootstream/rootstream/services/internal/model"
+)
+
+// FileText is a pipeline file in YAML, with variables for its secrets.
+type FileText struct {
+	Text string `json:"text"`
+}
+
+// ExportText is Export, written as a person would write it.
+func (s *Service) ExportText(ctx context.Context, selection Selection) (FileText, error) {
+	file, err := s.Export(ctx, selection)
+	if err != nil {
+		return FileText{}, err
+	}
+	return FileText{Text: string(file.YAML())}, nil
+}
+
+// EntitiesAsFile gives the file that would save what these payloads would. It
+// saves nothing, and leaves it to Validate to say whether they can be saved.
+func (s *Service) EntitiesAsFile(ctx context.Context, pipeline string, request Entities) (FileText, error) {
+	p, err := s.pipeline(ctx, pipeline)
+	if err != nil {
+		return FileText{}, err
+	}
+	e, err := s.editOf(ctx, p, request)
+	if err != nil {
+		return FileText{}, err
+	}
+	definitions := make([]model.Entity, len(e.candidates))
+	for i, c := range e.candidates {
+		if c.unreadable {
+			return FileText{}, Refuse(c.issues...)
+		}
+		definitions[i] = c.definition
+	}
+	return FileText{Text: string(pipelinefile.Export(*p, definitions).YAML())}, nil
+}
