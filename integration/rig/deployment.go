@@ -77,6 +77,13 @@ func Deploy(t testing.TB, o Options) *Deployment {
 	return d
 }
 
+// For gives the deployment to a subtest, which shares its processes with the others.
+func (d *Deployment) For(t testing.TB) *Deployment {
+	shared := *d
+	shared.t = t
+	return &shared
+}
+
 // Add starts one more process.
 func (d *Deployment) Add(services string) *Process {
 	d.t.Helper()

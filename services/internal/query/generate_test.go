@@ -10,13 +10,15 @@ import (
 	"github.com/rootstream/rootstream/services/internal/query"
 )
 
-// A generator makes schemas and models for SQLite. Some of its models cannot
+// A generator makes schemas and models for SQLite, many of which PostgreSQL runs too. Some of its models cannot
 // be followed, so that a verdict that is too kind shows too.
 type generator struct {
 	*rand.Rand
 	db      *database
 	aliases int
 	levels  int
+
+	integersOnly bool
 }
 
 func pick[T any](g *generator, from ...T) T { return from[g.IntN(len(from))] }
@@ -27,7 +29,7 @@ func (g *generator) schema() {
 	g.db = &database{dialect: query.SQLite, Database: query.Database{SnapshotIsolation: true}}
 	whole := model.Type{Name: "INT", Family: model.Integer}
 	types := []model.Type{whole}
-	if g.chance(50) {
+	if g.chance(50) && !g.integersOnly {
 		types = append(types, whole, model.Type{Name: "TEXT", Family: model.Text}, model.Type{Name: "TEXT", Family: model.Text, Collation: "NOCASE"})
 	}
 	for i := range 2 + g.IntN(4) {
@@ -93,7 +95,7 @@ func (g *generator) from(most, depth int) (text string, tables []occurrence, whe
 		all := slices.Concat(tables, added)
 		on := g.equality(added, tables)
 		if g.chance(5) {
-			on = "1"
+			on = "1 = 1"
 		}
 		if g.chance(30) {
 			on += " AND " + g.condition(all, depth)
@@ -178,7 +180,7 @@ func (g *generator) level(isRoot bool) model.Level {
 	distinct, rest := "", ""
 	switch g.IntN(10) {
 	case 0, 1:
-		items = append(items, "count(*) AS n", "total("+g.column(tables...)+") AS s")
+		items = append(items, "count(*) AS n", "sum("+g.column(tables...)+") AS s")
 		rest = " GROUP BY " + apart + pick(g, "", ", "+p1) + pick(g, "", " HAVING count(*) > 1", " HAVING count("+p0+") < 2")
 	case 2:
 		items = append(items, "count(*) OVER (PARTITION BY "+apart+") AS n")

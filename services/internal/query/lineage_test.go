@@ -12,21 +12,20 @@ import (
 
 	_ "modernc.org/sqlite"
 
+	"github.com/rootstream/rootstream/integration/rig"
 	"github.com/rootstream/rootstream/services/internal/model"
 	"github.com/rootstream/rootstream/services/internal/query"
 )
 
-var (
-	firstSeed = flag.Uint64("seed", 1, "the seed of the first generated model")
-	models    = flag.Uint64("models", 250, "how many models to generate")
-)
+var models = flag.Uint64("models", 250, "how many models to generate, from -seed on")
 
 // TestRoutesReachEveryChangedDocument runs random transactions under random
 // models. The routes must reach each root whose document changed, and each
 // root that disappeared must be reached by a change that may remove one.
 func TestRoutesReachEveryChangedDocument(t *testing.T) {
 	changed, removed := 0, 0
-	for seed := *firstSeed; seed < *firstSeed+*models; seed++ {
+	first := rig.Seed(t)
+	for seed := first; seed < first+*models; seed++ {
 		t.Run(fmt.Sprint("seed=", seed), func(t *testing.T) {
 			s := newScenario(t, seed)
 			before := s.documents()

@@ -1,0 +1,229 @@
+package schema_test
+
+import (
+	"fmt"
+	"testing"
+
+	"github.com/rootstream/rootstream/integration/rig"
+)
+
+// TestMistakes leaves a step of a procedure out. Each ends in a target that is
+// right, or in a stop that names the cause and from which the target comes right.
+func TestMistakes(t *testing.T) {
+	play(t,
+		scenario{"a new column with no copy", addColumnAndResume, on(postgres)},
+		scenario{"widened on both sides with no save", widenUnsaved, on(postgres, cdc)},
+		scenario{"widened in the source only", widenSourceOnly, on(postgres, cdc, changeTracking)},
+		scenario{"widened in the source only, while paused", widenWhilePaused, on(postgres)},
+		scenario{"another family in the source only", convertSourceOnly, on(postgres, cdc)},
+		scenario{"narrowed so that values are rounded", roundValues, on(postgres, cdc)},
+		scenario{"a key of another family", convertKey, on(postgres)},
+		scenario{"renamed in the source only", renameSourceOnly, on(postgres, changeTracking)},
+		scenario{"a dropped column that the target requires", dropRequiredColumn, on(postgres)},
+		scenario{"a mapped column dropped in the target", dropTargetColumn, on(postgres, cdc)},
+		scenario{"a required target column with no default", requireTargetColumn, on(postgres)},
+		scenario{"a primary key dropped with no identity", loseIdentity, on(postgres)},
+		scenario{"a primary key narrowed with no save", narrowKeyUnsaved, on(postgres)},
+		scenario{"a logical key with a duplicate", duplicateKey, on(postgres, cdc)},
+	)
+}
+
+func addColumnAndResume(l *live) {
+	l.run()
+	l.both("ALTER TABLE accounts ADD zone varchar(9) DEFAULT 'EU'")
+	l.Source.Exec("UPDATE accounts SET zone = 'DE' WHERE id = -1")
+	l.Wait()
+	l.noticed(`"zone"`)
+
+	l.set("columns", columns+", zone")
+	equal(l.t, "the save stops the entity", l.report("apply").Entities[0].Stops, true)
+	l.Await(l.accounts, "STOPPED", "ENTITY_CONFIGURATION_CHANGED")
+	l.start()
+	l.Wait()
+	equal(l.t, "a resync is due", l.Status(l.accounts).Warns("RESYNC_DUE"), true)
+	l.start("--snapshot")
+	l.proves(columns + ", zone")
+}
+
+func widenUnsaved(l *live) {
+	l.run()
+	notCopied := l.spoil()
+	l.retypeBoth("level", "int")
+	l.Source.Exec("UPDATE accounts SET level = 100000 WHERE id = -1")
+	notCopied()
+	l.holds("level", "100000")
+	l.proves(columns)
+	l.noticed("(row 4: ")
+	l.appliesUnchanged()
+}
+
+func widenSourceOnly(l *live) {
+	l.run()
+	notCopied := l.spoil()
+	retype(l.Source, "level", "int")
+	l.Source.Exec("UPDATE accounts SET level = 100000 WHERE id = -1")
+	l.stops("SOURCE_TYPE_CHANGED", `"level"`, "(row 4: ", "Widen the column in the target")
+	l.holds("level", "-1")
+	retype(l.replica, "level", "int")
+	l.start()
+	notCopied()
+	l.proves(columns)
+}
+
+func widenWhilePaused(l *live) {
+	l.run()
+	l.pause()
+	retype(l.Source, "balance", "numeric(14,2)")
+	l.Source.Exec("UPDATE accounts SET name = 'fits', balance = 7 WHERE id = -1")
+	l.start()
+	l.stops("SOURCE_TYPE_CHANGED", "(row 5: ")
+	l.holds("name", "name -1")
+	retype(l.replica, "balance", "numeric(14,2)")
+	l.start()
+	l.proves(columns)
+}
+
+func convertSourceOnly(l *live) {
+	l.run()
+	l.stopFlow()
+	l.Wait()
+	retype(l.Source, "balance", "varchar(20)")
+	l.Source.Exec("UPDATE accounts SET balance = 'not a number' WHERE id = -1", "UPDATE accounts SET balance = '12.50' WHERE id = -2")
+	l.flow()
+	l.stops("SOURCE_TYPE_CHANGED", `"balance"`, "(row 7: ")
+	l.holds("balance", "-1.25")
+	l.refused("INCOMPATIBLE_DATA_TYPES")
+	retype(l.replica, "balance", "varchar(20)")
+	l.Apply()
+	l.start()
+	l.proves(columns)
+}
+
+func roundValues(l *live) {
+	l.run()
+	retype(l.Source, "balance", "numeric(10,1)")
+	l.stops("SOURCE_TYPE_CHANGED", "(row 6: ", "--snapshot")
+	entity := l.report("plan").Entities[0]
+	equal(l.t, "the plan", fmt.Sprint(entity.Resync, entity.Drift), "REQUIRED[{6 balance STOP SNAPSHOT}]")
+	retype(l.replica, "balance", "numeric(10,1)")
+	l.Apply()
+	l.start()
+	l.stops("SOURCE_TYPE_CHANGED", "--snapshot")
+	l.start("--snapshot")
+	l.proves(columns)
+}
+
+func convertKey(l *live) {
+	l.run()
+	l.stopFlow()
+	l.Wait()
+	l.Source.Exec("ALTER TABLE accounts ALTER COLUMN id TYPE text USING 'A' || id")
+	l.stops("SOURCE_TYPE_CHANGED", "ids", "--empty-first")
+	retype(l.replica, "id", "text")
+	l.Apply()
+	l.start("--snapshot")
+	l.stops("SOURCE_TYPE_CHANGED", "--empty-first")
+	l.start("--empty-first", "--yes")
+	l.Wait()
+	l.Source.Exec("DELETE FROM accounts WHERE id = 'A-2'")
+	l.Wait()
+	l.same("accounts", columns)
+}
+
+func renameSourceOnly(l *live) {
+	l.run()
+	rename(l.Source, "note", "remark")
+	l.Source.Exec("UPDATE accounts SET remark = 'L9' WHERE id = -1")
+	l.stops("SOURCE_COLUMN_MISSING", `was renamed to "remark"`, "(row 8: ")
+	l.holds("note", "note -1")
+	plan := l.report("plan")
+	equal(l.t, "the plan", fmt.Sprint(plan.Valid, plan.Entities[0].Drift), "false [{8 note STOP SNAPSHOT}]")
+
+	rename(l.replica, "note", "remark")
+	l.set("columns", "id, region, name, balance, level, remark")
+	l.Apply("--resync")
+	l.proves("id, region, name, balance, level, remark")
+}
+
+func dropRequiredColumn(l *live) {
+	l.create()
+	l.both("ALTER TABLE accounts ADD tier text NOT NULL DEFAULT 'std'")
+	l.replica.Exec("ALTER TABLE accounts ALTER COLUMN tier DROP DEFAULT")
+	l.begin()
+	l.Source.Exec("ALTER TABLE accounts DROP COLUMN tier")
+	l.stops("SOURCE_COLUMN_MISSING", `"tier"`)
+	l.set("columns", columns)
+	l.refused("TARGET_COLUMN_NOT_FED")
+	l.replica.Exec("ALTER TABLE accounts ALTER COLUMN tier DROP NOT NULL")
+	l.Apply()
+	l.proves(columns)
+}
+
+func dropTargetColumn(l *live) {
+	l.run()
+	l.replica.Exec("ALTER TABLE accounts DROP COLUMN note")
+	l.Source.Exec("UPDATE accounts SET name = 'waits' WHERE id = -2")
+	l.stops("TARGET_NOT_FOUND", `"note"`)
+	l.set("columns", "id, region, name, balance, level")
+	l.Apply()
+	l.proves("id, region, name, balance, level")
+}
+
+func requireTargetColumn(l *live) {
+	l.run()
+	l.replica.Exec("ALTER TABLE accounts ADD audit text NOT NULL DEFAULT ''", "ALTER TABLE accounts ALTER COLUMN audit DROP DEFAULT")
+	l.Source.Exec("INSERT INTO accounts (id, region, name) VALUES (-9, 1, 'waits')")
+	l.stops("TARGET_REJECTED_ROW", `"audit"`)
+	l.replica.Exec("ALTER TABLE accounts ALTER COLUMN audit SET DEFAULT ''")
+	l.start()
+	l.proves(columns)
+}
+
+func loseIdentity(l *live) {
+	l.run()
+	l.stopFlow() // PostgreSQL fails the updates of a published table that has no identity
+	l.Source.Exec("ALTER TABLE accounts DROP CONSTRAINT accounts_key")
+	l.stops("SOURCE_KEY_CHANGED", "(row 12: ", "REPLICA IDENTITY FULL", "--empty-first")
+	l.Source.Exec("DELETE FROM accounts WHERE id = -2")
+	l.flow()
+	l.set("key", "id")
+	l.refused("TABLE_WITHOUT_PRIMARY_KEY")
+	l.Source.Exec("ALTER TABLE accounts REPLICA IDENTITY FULL")
+	l.Apply()
+	l.start("--empty-first", "--yes")
+	l.proves(columns)
+}
+
+func narrowKeyUnsaved(l *live) {
+	l.key = ", CONSTRAINT accounts_key PRIMARY KEY (id, region)"
+	l.run()
+	l.rekey(l.Source, "id")
+	l.Source.Exec("DELETE FROM accounts WHERE id = -2")
+	l.stops("SOURCE_KEY_CHANGED", "(row 13: ", "--empty-first")
+
+	// A copy that keeps and merges cannot make up for the delete, and says so.
+	l.Apply()
+	l.start("--snapshot")
+	l.Wait()
+	equal(l.t, "the stale row is reported", l.Status(l.accounts).Warns("ORPHANS_FOUND"), true)
+	l.start("--empty-first", "--yes")
+	l.proves(columns)
+}
+
+func duplicateKey(l *live) {
+	l.key = ""
+	l.set("key", "id")
+	l.accounts.Settings["writeStrategy"] = "FAIL"
+	l.run()
+	l.Source.Exec("INSERT INTO accounts (id, region, name) VALUES (-1, 7, 'twin')")
+	l.stops("KEY_NOT_UNIQUE")
+	l.holds("name", "name -1")
+
+	l.accounts.Settings["writeStrategy"] = "UPSERT"
+	l.Apply()
+	l.Wait()
+	l.holds("name", "name -1")
+	rig.Until(l.t, "the root is listed as skipped", func() bool { return l.Status(l.accounts).Warns("DATA_MODEL_ROOTS_SKIPPED") })
+	l.Source.Exec("DELETE FROM accounts WHERE id = -1 AND region <> 7")
+	l.proves(columns)
+}
