@@ -85,7 +85,11 @@ func renameColumn(l *live) {
 	l.Source.Exec("UPDATE accounts SET remark = 'L9' WHERE id = -1")
 	l.set("columns", "id, region, name, balance, level, remark")
 	l.Apply()
-	l.start("--snapshot")
+	if l.Source.Type == rig.TypeSQLite {
+		l.start("--empty-first", "--yes") // a rename rewrites the triggers, which counts as a gap
+	} else {
+		l.start("--snapshot")
+	}
 	l.proves("id, region, name, balance, level, remark")
 }
 

@@ -44,7 +44,7 @@ func on(routes ...route) []route { return routes }
 // play gives each scenario a pipeline of its own on each of its routes, all in one deployment.
 func play(t *testing.T, scenarios ...scenario) {
 	t.Parallel()
-	deployment := rig.Deploy(t, rig.Options{AckWait: rig.Calm})
+	deployment := rig.Deploy(t, rig.Options{AckWait: 10 * time.Second})
 	for _, s := range scenarios {
 		for _, r := range s.on {
 			t.Run(s.name+"/"+r.name, func(t *testing.T) {

@@ -53,7 +53,7 @@ func widenUnderRows(l *live) {
 	l.run()
 	retype(l.Source, "level", "int")
 	l.Source.Exec("UPDATE accounts SET level = 50000 WHERE id = -1")
-	l.stops("SOURCE_TYPE_CHANGED", "(row 4: ", "Widen the column in the target")
+	l.stops("SOURCE_TYPE_CHANGED", "(row 4: ", "Alter the target")
 	retype(l.replica, "level", "int")
 	l.start()
 	l.proves("id, region, name")

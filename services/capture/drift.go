@@ -6,8 +6,9 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"slices"
+	"strings"
 
+	"github.com/rootstream/rootstream/services/internal/document"
 	"github.com/rootstream/rootstream/services/internal/drift"
 	"github.com/rootstream/rootstream/services/internal/model"
 	"github.com/rootstream/rootstream/services/internal/query"
@@ -53,7 +54,7 @@ func (c *capture) replan(ctx context.Context, checkpoint *streams.Checkpoint, as
 	if refusal != nil && !outdated {
 		return nil, refusal
 	}
-	if err := c.checkTarget(ctx, &followed, changes); err != nil {
+	if err := c.checkTarget(ctx, drift.Entity{Definition: &followed, Target: entity.Target}, changes); err != nil {
 		return nil, err
 	}
 	for _, change := range changes {
@@ -70,12 +71,12 @@ func (c *capture) replan(ctx context.Context, checkpoint *streams.Checkpoint, as
 	return analysis.Plan, nil
 }
 
-// restart is how much of the target is about to be written again, or is known not to be up to date.
+// restart is how much of the target is about to be written again, or is taken as it is.
 func (c *capture) restart(asked store.StartOptions) drift.Restart {
 	switch {
 	case asked.EmptyFirst || asked.FromNow:
 		return drift.EmptyFirst
-	case asked.Snapshot || c.run.Broken != nil || c.job.View.Entity.ResyncDue && c.run.Start != c.job.View.Entity.Starts.Serial:
+	case asked.Snapshot || c.run.Broken != nil:
 		return drift.Snapshot
 	}
 	return drift.Resume
@@ -91,36 +92,43 @@ func (c *capture) stopFor(obstacle model.Issue, refusal error) error {
 	return issue.Fatal()
 }
 
+// withCure gives a capture that lacks a new column the statements that mend it,
+// or those of the warning that says why it cannot be mended yet.
+func withCure(analysis *query.Analysis, cause model.Issue) model.Issue {
+	if cause.Code != model.CaptureColumnsMissing {
+		return cause
+	}
+	for _, issue := range analysis.Issues {
+		if issue.Code == cause.Code && issue.Severity == model.SeverityWarning {
+			cause.Message, cause.Hint = cause.Message+"; "+issue.Message, issue.Hint
+			return cause
+		}
+	}
+	if len(analysis.EnableCapture) > 0 {
+		cause.Hint = "Run: " + strings.Join(analysis.EnableCapture, " ")
+	}
+	return cause
+}
+
 // checkTarget stops the entity if a column has got a type that the target cannot hold.
-func (c *capture) checkTarget(ctx context.Context, entity *model.Entity, changes drift.Changes) error {
-	retyped := changes.Retyped()
-	if len(retyped) == 0 {
+func (c *capture) checkTarget(ctx context.Context, entity drift.Entity, changes drift.Changes) error {
+	if !changes.Retypes() {
 		return nil
 	}
-	analysis, err := source.Describe(ctx, c.source, entity, source.DescribeOptions{})
+	analysis, err := source.Describe(ctx, c.source, entity.Definition, source.DescribeOptions{})
 	if _, refused := errors.AsType[*source.LevelError](err); refused || err == nil && analysis.Plan == nil {
 		return model.SourceShapeChanged.Issue("a table has changed while its last change was being judged").Transient()
 	} else if err != nil {
 		return fromSource(err)
 	}
-	before := *analysis.Plan
-	before.Root.Columns = slices.Clone(before.Root.Columns)
-	for i, column := range before.Root.Columns {
-		planned := slices.IndexFunc(c.run.Plan.Root.Columns, func(planned model.Column) bool { return planned.Name == column.Name })
-		if was, ok := retyped[column.Name]; entity.Table != nil && ok {
-			before.Root.Columns[i].Type = was
-		} else if entity.Table == nil && planned >= 0 {
-			before.Root.Columns[i].Type = c.run.Plan.Root.Columns[planned].Type
-		}
-	}
 	target, err := c.job.Target()
-	var found [2][]model.Issue
-	for i, plan := range []*query.Plan{&before, analysis.Plan} {
-		if err == nil {
-			found[i], err = target.Check(ctx, supervise.SpecOf(c.job.View.Pipeline, entity, c.job.Layout(plan)))
-		}
+	if err != nil {
+		return err
 	}
-	if obstacle := changes.Against(found[0], found[1]); err == nil && obstacle != nil {
+	changes, err = entity.Against(changes, &c.run.Plan, analysis.Plan, func(plan *query.Plan) ([]model.Issue, error) {
+		return target.Check(ctx, supervise.SpecOf(c.job.View.Pipeline, entity.Definition, document.NewLayout(entity.Definition, plan, entity.Target)))
+	})
+	if obstacle := changes.Obstacle(); obstacle != nil {
 		return obstacle.Fatal()
 	}
 	return fromTarget(err)

@@ -104,7 +104,7 @@ func (c *capture) describe(ctx context.Context, checkpoint *streams.Checkpoint) 
 		}
 	}
 	if i := slices.IndexFunc(analysis.Issues, func(i model.Issue) bool { return i.Severity == model.SeverityError }); i >= 0 {
-		return nil, c.underivable(analysis.Issues[i])
+		return nil, c.underivable(withCure(analysis, analysis.Issues[i]))
 	}
 	return analysis, nil
 }

@@ -1,12 +1,16 @@
 package control
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
+	"github.com/rootstream/rootstream/services/internal/document"
 	"github.com/rootstream/rootstream/services/internal/drift"
 	"github.com/rootstream/rootstream/services/internal/model"
 	"github.com/rootstream/rootstream/services/internal/query"
+	"github.com/rootstream/rootstream/services/internal/store"
+	"github.com/rootstream/rootstream/services/internal/supervise"
 )
 
 // expected is the saved entity that a candidate replaces, as its capture compares it with the catalog.
@@ -34,7 +38,13 @@ func (x *examiner) findDrift(ctx context.Context, c *candidate) {
 	if err != nil {
 		return // the description has said that the source is away
 	}
-	c.drift = entity.Compare(now)
+	if c.drift = entity.Compare(now); c.drift.Retypes() && c.plan() != nil && x.target != nil {
+		last := cmp.Or(c.saved.Run, &store.Run{}).Plan
+		// If the target is away, its own check has said so.
+		c.drift, _ = entity.Against(c.drift, &last, c.plan(), func(plan *query.Plan) ([]model.Issue, error) {
+			return x.target.Check(ctx, supervise.SpecOf(x.pipeline, &c.definition, document.NewLayout(&c.definition, plan, entity.Target)))
+		})
+	}
 	for _, change := range c.drift {
 		c.add(change.Issue())
 	}

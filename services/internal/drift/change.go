@@ -189,37 +189,3 @@ func (changes Changes) steps() string {
 	}
 	return strings.Join(append(steps, changes.Restart().step()), " ")
 }
-
-// Retyped gives the old type of each column that the target has to be asked about.
-func (changes Changes) Retyped() map[string]model.Type {
-	types := map[string]model.Type{}
-	for _, c := range changes {
-		if c.from != nil {
-			types[c.Column] = *c.from
-		}
-	}
-	return types
-}
-
-// Against gives the obstacle if the target cannot hold the new types, and else nil.
-// It takes what the target finds wrong with the old types, and with the new.
-func (changes Changes) Against(before, after []model.Issue) *model.Issue {
-	i := slices.IndexFunc(after, func(issue model.Issue) bool {
-		return (issue.Code == model.TargetColumnNarrower || issue.Code == model.IncompatibleDataTypes) &&
-			!slices.ContainsFunc(before, func(known model.Issue) bool { return known.Message == issue.Message })
-	})
-	if i < 0 {
-		return nil
-	}
-	changes = slices.Clone(changes)
-	for j, c := range changes {
-		if c.from != nil {
-			changes[j].Verdict, changes[j].code, changes[j].mend = Stop, model.SourceTypeChanged, "Widen the column in the target."
-		}
-	}
-	obstacle := changes.Obstacle()
-	if obstacle != nil {
-		obstacle.Message += "; in the target, " + after[i].Message
-	}
-	return obstacle
-}

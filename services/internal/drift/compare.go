@@ -40,8 +40,6 @@ func (c *comparison) add(change Change) {
 	switch {
 	case change.Restart == "" || c.planned == nil:
 		change.Restart = Resume
-	case change.Restart == EmptyFirst && c.Target == model.TargetFeed:
-		change.Verdict, change.Restart = Stop, Snapshot
 	case change.Restart == EmptyFirst || change.Restart == Snapshot && !c.Follows():
 		change.Verdict = Stop
 	}

@@ -137,7 +137,7 @@ func TestCompare(t *testing.T) {
 		"another family, in documents":  {is(documents, retype("balance", text)), "7 STOP SNAPSHOT SOURCE_TYPE_CHANGED"},
 		"another family, in a feed":     {is(feed, retype("balance", text)), "7 CARRY_ON SNAPSHOT"},
 		"a key of another family":       {is(retype("id", text), saved), "7 STOP EMPTY_FIRST SOURCE_TYPE_CHANGED"},
-		"a feed's key, likewise":        {is(feed, retype("id", text)), "7 STOP SNAPSHOT SOURCE_TYPE_CHANGED"},
+		"a feed's key, likewise":        {is(feed, retype("id", text)), "7 STOP EMPTY_FIRST SOURCE_TYPE_CHANGED"},
 		"a query's integer, as decimal": {is(asQuery, retype("level", numeric(9, 2))), "5 STOP SNAPSHOT SOURCE_TYPE_CHANGED"},
 		"a type that is not read":       {is(retype("secret", integer), rewrite), ""},
 
@@ -150,7 +150,7 @@ func TestCompare(t *testing.T) {
 		"a drop in a feed":               {is(feed, drop("level")), "9 CARRY_ON" + resume},
 		"a drop of what is not read":     {is(drop("secret")), "9 NOTIFY" + resume},
 		"a drop of an unticked field":    {is(mapped("level", model.FieldMapping{Drop: true}), drop("level")), "9 NOTIFY" + resume},
-		"a drop of a feed's logical key": {is(feed, logicalKey, primaryKey(), drop("id")), "9 STOP SNAPSHOT SOURCE_COLUMN_MISSING"},
+		"a drop of a feed's logical key": {is(feed, logicalKey, primaryKey(), drop("id")), "9 STOP EMPTY_FIRST SOURCE_COLUMN_MISSING"},
 
 		"a primary key on the logical one": {is(logicalKey), "11 CARRY_ON" + resume},
 		"a primary key beside it":          {is(logicalKey, primaryKey("level")), ""},
@@ -226,13 +226,21 @@ func TestWhichStartGetsPast(t *testing.T) {
 }
 
 func TestOnlyWhatTheTargetCouldHoldBeforeStopsAWidening(t *testing.T) {
-	changes := newWorld(retype("level", bigint)).changes()
-	known, fresh := model.TargetColumnNarrower.Issue("balance"), model.TargetColumnNarrower.Issue("level")
-	if obstacle := changes.Against([]model.Issue{known}, []model.Issue{known}); obstacle != nil {
-		t.Errorf("stopped for what was accepted: %+v", obstacle)
-	}
-	if obstacle := changes.Against([]model.Issue{known}, []model.Issue{known, fresh}); obstacle == nil || obstacle.Code != model.SourceTypeChanged {
-		t.Errorf("got %+v", obstacle)
+	w := newWorld(retype("level", integer))
+	plan := &query.Plan{Root: query.Level{Columns: []model.Column{w.now.Columns[1].Column, w.now.Columns[2].Column}}}
+	for level, want := range map[model.Type]Verdict{smallint: Stop, integer: CarryOn} {
+		// The target's balance has always been too small.
+		changes, err := w.Against(w.changes(), nil, plan, func(plan *query.Plan) (issues []model.Issue, _ error) {
+			for i, held := range []model.Type{level, numeric(5, 2)} {
+				if column := plan.Root.Columns[i]; !held.Holds(column.Type) {
+					issues = append(issues, model.TargetColumnNarrower.Issue("%s cannot hold %s", column.Name, column.Type.Name))
+				}
+			}
+			return issues, nil
+		})
+		if err != nil || changes[0].Verdict != want {
+			t.Errorf("into %s: got %s, %v", level.Name, changes[0].Verdict, err)
+		}
 	}
 }
 

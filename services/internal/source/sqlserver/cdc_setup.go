@@ -54,7 +54,8 @@ func (c *cdc) describe(ctx context.Context, v *server, t *table) error {
 			return err
 		}
 	}
-	t.Capture.Enabled = t.trackedCDC
+	// A change table has whole rows, so it needs no key.
+	t.Capture.Enabled, t.Capture.Keyless = t.trackedCDC, true
 	// Until there is an instance, a table is described as it will be with one.
 	fullest := instance{switches: true}
 	for _, i := range instances {
