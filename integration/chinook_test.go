@@ -43,7 +43,7 @@ func invoicesConverge(t *testing.T, r route, options rig.Options) *rig.Pipeline 
 func TestChinookInvoices(t *testing.T) {
 	onEach(t, func(t *testing.T, r route) {
 		invoicesConverge(t, r, rig.Options{}).Processes[0].Stop()
-	}, sqlServerToCouchbase, sqliteToKV)
+	}, sqlServerToCouchbase, sqliteToKV, postgresToCouchbase, postgresToJSONB)
 }
 
 func TestChinookInvoicesWithEachServiceInItsOwnProcess(t *testing.T) {

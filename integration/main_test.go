@@ -19,6 +19,8 @@ type route struct {
 var (
 	sqlServerToCouchbase = route{"SQL Server to Couchbase", rig.SQLServer, rig.Couchbase}
 	sqliteToKV           = route{"SQLite to NATS KV", rig.SQLite, rig.KV}
+	postgresToCouchbase  = route{"PostgreSQL to Couchbase", rig.Postgres, rig.Couchbase}
+	postgresToJSONB      = route{"PostgreSQL to jsonb", rig.Postgres, rig.JSONB}
 )
 
 func onEach(t *testing.T, test func(*testing.T, route), routes ...route) {
