@@ -65,7 +65,11 @@ func BenchmarkLargeTransaction(b *testing.B) {
 	for _, route := range []struct {
 		name   string
 		target func(testing.TB) rig.Target
-	}{{"feed", func(t testing.TB) rig.Target { return feedTarget{t} }}, {"nats-kv", rig.KV}} {
+	}{
+		{"feed", func(t testing.TB) rig.Target { return feedTarget{t} }},
+		{"couchbase", rig.Couchbase},
+		{"postgres", func(t testing.TB) rig.Target { return rowTarget{t, rig.Postgres(t), "postgres", "public"} }},
+	} {
 		for _, rows := range []int{20_000, 200_000} {
 			b.Run(fmt.Sprintf("%s/%d", route.name, rows), func(b *testing.B) {
 				p, insert := bulk(b, rig.Options{AckWait: rig.Calm, Processes: oneProcess}, route.target(b))
