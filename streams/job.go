@@ -45,7 +45,7 @@ func (j *job[M]) attempt(ctx context.Context) error {
 	if err := j.recheckLater(ctx); err != nil {
 		return err
 	}
-	j.turn.again = nil
+	j.turn.beginTry()
 	return j.handle(ctx, j.turn, j.message)
 }
 

@@ -84,6 +84,14 @@ func (t *Turn) Report(r *messages.Report) {
 	t.report = r
 }
 
+// beginTry forgets what an earlier try asked for. Its rechecks and its
+// spending of the message go together: one without the other loses the batch.
+func (t *Turn) beginTry() {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.again, t.spent = nil, false
+}
+
 // ID is the same for every delivery of a message, and differs between messages.
 func (t *Turn) ID() string {
 	return fmt.Sprintf("%s-%d-%d", t.meta.Stream, t.meta.Sequence.Stream, t.meta.Timestamp.UnixNano())

@@ -1,0 +1,35 @@
+package streams_test
+
+import (
+	"context"
+	"errors"
+	"testing"
+	"time"
+
+	"github.com/rootstream/rootstream/messages"
+	"github.com/rootstream/rootstream/streams"
+)
+
+// A refusal whose fault cannot be stored is tried again, and that try may be stopped halfway.
+func TestAMessageThatAnEarlierTrySpentIsNotDropped(t *testing.T) {
+	f := newFixture(t, time.Minute)
+	root := messages.Root{Key: "[1]", ID: "1"}
+	must(t, f.PublishDocuments(t.Context(), nil, 0, &messages.Documents{Documents: []messages.Document{{Root: root}}}))
+	var w witness
+	refused := false
+	stop := f.background(func(ctx context.Context) error {
+		return f.ConsumeDocuments(ctx, 0, &w, func(_ context.Context, turn *streams.Turn, _ *messages.Documents) error {
+			if !refused {
+				refused = true
+				turn.Recheck(root)
+				turn.Spend()
+			}
+			return errors.New("not now")
+		})
+	})
+	eventually(t, "the second try has failed", func() bool { return w.failures.Load() >= 2 })
+	must(t, stop())
+	if f.depth(streams.Docs)+f.depth(streams.Rechecks) == 0 {
+		t.Error("the batch was acknowledged, neither written nor rechecked")
+	}
+}
