@@ -17,7 +17,7 @@ type Depth struct {
 	// Taken counts the messages that workers have taken since the stream was made.
 	Taken uint64
 	// Unattended is set when messages have waited for longer than the ack wait
-	// and no worker is asking for them.
+	// and no worker is asking for them or working on one.
 	Unattended bool
 }
 
@@ -66,8 +66,9 @@ func (e *Entity) unattended(ctx context.Context, stream jetstream.Stream) (bool,
 	consumers := stream.ListConsumers(ctx)
 	attended := false
 	for info := range consumers.Info() {
+		// A heartbeat counts as a delivery. A pending message shows nothing: it outlives its worker.
 		recent := info.Delivered.Last != nil && time.Since(*info.Delivered.Last) < e.bus.ackWait
-		attended = attended || info.NumWaiting > 0 || info.NumAckPending > 0 || recent
+		attended = attended || info.NumWaiting > 0 || recent
 	}
 	return !attended, consumers.Err()
 }
