@@ -88,6 +88,8 @@ type Documents struct {
 type Document struct {
 	// Root's Rival, if set, is known not to own the id any longer.
 	Root
+	// Asked is the key that the root was found by, if its row spells it another way.
+	Asked   string   `msgpack:"a,omitempty" json:"asked,omitempty"`
 	Body    Body     `msgpack:"b,omitempty" json:"body,omitempty"`
 	Problem *Problem `msgpack:"p,omitempty" json:"problem,omitempty"`
 }

@@ -149,6 +149,18 @@ func TestTwoRootsWithOneID(t *testing.T) {
 	s.Await(s.entity, "FAILED", "ROOT_ID_COLLISION")
 }
 
+func TestASkippedRootGoesByItsOwnSpelling(t *testing.T) {
+	t.Parallel()
+	s := codes(t, rig.SQLServer(t), "VARCHAR(10)")
+	s.entity.Options["maxDocumentBytes"] = 30
+	s.Source.Exec("INSERT INTO code VALUES ('abc', 'fits')")
+	s.run()
+	s.Source.Exec("UPDATE code SET k = 'ABC', v = 'far too long to fit'")
+	s.holds("C::abc", "", "C::ABC AGGREGATE_TOO_LARGE")
+	s.Source.Exec("UPDATE code SET k = 'ABC ', v = 'fits'")
+	s.holds("C::ABC", `{"k":"ABC ","v":"fits"}`, "")
+}
+
 func TestTheTargetsOwnLimits(t *testing.T) {
 	t.Parallel()
 	s := codes(t, rig.SQLite(t), "TEXT")

@@ -122,9 +122,12 @@ func (a *assembler) read(ctx context.Context, roots []messages.Root, emit func(m
 // root, if there is one, whose body is under the root's id.
 func (a *assembler) decide(root messages.Root, built document.Built, owner model.Key) (messages.Document, bool) {
 	d := messages.Document{Root: root}
-	if built.Key == "" || built.Problem == nil && !a.reader.Layout.Renders(built.Key, root.ID) {
+	if a.reader.Layout.Absent(built, root.ID) {
 		a.job.Metrics.MissingRoots.Inc()
 		return d, root.Leave && owner == ""
+	}
+	if root.Key != string(built.Key) && a.reader.Layout.Renders(built.Key, root.ID) {
+		d.Key, d.Asked = string(built.Key), root.Key
 	}
 	problem := built.Problem
 	if problem == nil && owner != "" && owner != built.Key {
@@ -134,6 +137,6 @@ func (a *assembler) decide(root messages.Root, built document.Built, owner model
 		d.Problem = &messages.Problem{Code: string(problem.Code), Level: problem.Level, Message: problem.Message}
 		return d, true
 	}
-	d.Key, d.Body = string(built.Key), built.Body
+	d.Body = built.Body
 	return d, true
 }

@@ -125,7 +125,7 @@ func (v *verifier) look(ctx context.Context, refs []assemble.Ref) (findings []fi
 			// A collision, or a document that the target cannot take, shows only in the writer's record.
 			refused := slices.ContainsFunc(skipped, func(s store.Skipped) bool { return s.Key == ref.Key && s.ID == ref.ID })
 			switch {
-			case built.Key == "" || built.Problem == nil && !layout.Renders(built.Key, ref.ID):
+			case layout.Absent(built, ref.ID):
 				if owner, owned := layout.Owner(ref.ID, stored[i]); stored[i] != nil && (!owned || !layout.Ambiguous() || document.SameKey(owner, ref.Key)) {
 					findings = append(findings, finding{Ref: ref, kind: store.Orphaned})
 				}

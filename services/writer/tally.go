@@ -16,7 +16,7 @@ import (
 type tally struct {
 	messages.Report
 	skipped []store.Skipped
-	// well are the roots that were built, or are gone.
+	// well are the roots that were built, are gone, or now go by another spelling.
 	well []store.RootRef
 }
 
@@ -47,7 +47,11 @@ func (t *tally) count(d *messages.Document, result target.Result) {
 			return // its recheck decides
 		}
 	}
-	t.well = append(t.well, store.RootRef{Key: model.Key(d.Key), ID: d.ID})
+	t.unskip(d.Key, d.ID)
+}
+
+func (t *tally) unskip(key, id string) {
+	t.well = append(t.well, store.RootRef{Key: model.Key(key), ID: id})
 }
 
 // account keeps the list of skipped roots true, and applies the write strategy.

@@ -74,6 +74,9 @@ func (w *writer) store(ctx context.Context, turn *streams.Turn, m *messages.Docu
 	inRound := make(map[string]struct{}, len(m.Documents))
 	for i := range m.Documents {
 		d := &m.Documents[i]
+		if d.Asked != "" {
+			t.unskip(d.Asked, d.ID)
+		}
 		if d.Problem != nil {
 			t.skip(d, *d.Problem)
 			continue

@@ -207,6 +207,15 @@ func (l *Layout) Build(root *Rows, index int) Built {
 	return built
 }
 
+// Absent reports whether what was built leaves an id without a root: there is
+// none, or its key is spelled so that it renders another id.
+func (l *Layout) Absent(built Built, id string) bool {
+	if p := built.Problem; p != nil && p.Code == model.KeyNotUnique && p.Level == l.Root.Level.Name {
+		return false // several rows have the key, and any of them may render the id
+	}
+	return built.Key == "" || !l.Renders(built.Key, id)
+}
+
 func (r *Rows) reset() {
 	r.held = 0
 	for _, child := range r.Children {
