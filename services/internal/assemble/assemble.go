@@ -56,6 +56,9 @@ func (a *Assembler) Build(ctx context.Context, keys []model.Key, each func(int, 
 		} else if err != nil {
 			return err
 		}
+		if rows.Size() < batchBytes/4 { // or one large root would have all after it read singly
+			size = min(2*size, len(keys))
+		}
 		next := 0
 		for _, key := range asked {
 			var built document.Built
