@@ -24,7 +24,13 @@ func (e *Entity) WithLease(ctx context.Context, work func(context.Context) error
 }
 
 // Leased reports whether somebody holds the entity's lease.
-func (e *Entity) Leased(ctx context.Context) (bool, error) { return e.bus.leased(ctx, e.leaseKey()) }
+func (e *Entity) Leased(ctx context.Context) (bool, error) {
+	holder, err := e.Holder(ctx)
+	return holder != "", err
+}
+
+// Holder tells one spell of holding the entity's lease from all others. It is empty while nobody holds it.
+func (e *Entity) Holder(ctx context.Context) (string, error) { return e.bus.holder(ctx, e.leaseKey()) }
 
 func (e *Entity) leaseKey() string { return "capture." + e.id }
 
@@ -43,9 +49,9 @@ func (b *Bus) WithLock(ctx context.Context, name string, work func(context.Conte
 func (b *Bus) SlotsTaken(ctx context.Context, pipelineID string, slots int) (int, error) {
 	taken := 0
 	for _, key := range slotKeys(pipelineID, slots) {
-		if held, err := b.leased(ctx, key); err != nil {
+		if holder, err := b.holder(ctx, key); err != nil {
 			return 0, err
-		} else if held {
+		} else if holder != "" {
 			taken++
 		}
 	}
@@ -60,14 +66,14 @@ func slotKeys(pipelineID string, slots int) []string {
 	return keys
 }
 
-func (b *Bus) leased(ctx context.Context, key string) (bool, error) {
-	_, err := b.leases.Get(ctx, key)
+func (b *Bus) holder(ctx context.Context, key string) (string, error) {
+	entry, err := b.leases.Get(ctx, key)
 	if errors.Is(err, jetstream.ErrKeyNotFound) {
-		return false, nil
+		return "", nil
 	} else if err != nil {
-		return false, fmt.Errorf("read the lease %s: %w", key, err)
+		return "", fmt.Errorf("read the lease %s: %w", key, err)
 	}
-	return true, nil
+	return string(entry.Value()), nil
 }
 
 type lease struct {

@@ -86,6 +86,7 @@ func (s *Service) checkPipeline(p *model.Pipeline) error {
 // ends that. The entities that were running then go on where they stopped.
 func (s *Service) SetMaintenance(ctx context.Context, pipeline string, on bool) (Pipeline, error) {
 	var p model.Pipeline
+	awaitRest := func(context.Context) {}
 	err := s.exclusively(ctx, func(ctx context.Context) error {
 		saved, err := s.pipeline(ctx, pipeline)
 		if err != nil {
@@ -95,11 +96,13 @@ func (s *Service) SetMaintenance(ctx context.Context, pipeline string, on bool) 
 		if p.Maintenance == on {
 			return nil
 		}
-		p.Maintenance = on
+		if p.Maintenance = on; on {
+			awaitRest = s.watchCaptures(ctx, s.viewsOf(&p))
+		}
 		return s.store.Pipelines.Put(ctx, p.ID, &p)
 	})
-	if err == nil && on {
-		s.awaitRest(ctx, s.viewsOf(&p))
+	if err == nil {
+		awaitRest(ctx)
 	}
 	return s.present(&p), err
 }

@@ -124,13 +124,14 @@ func (s *Service) Stop(ctx context.Context, selection Selection) (Outcome, error
 	if err != nil {
 		return Outcome{}, err
 	}
+	awaitRest := s.watchCaptures(ctx, views)
 	outcome, err := s.command(ctx, views, func(_ store.View, e *store.Entity) bool {
 		changed := e.Running || e.Halted != nil
 		e.Running, e.Halted = false, nil
 		return changed
 	})
 	if err == nil {
-		s.awaitRest(ctx, views)
+		awaitRest(ctx)
 	}
 	return outcome, err
 }
@@ -176,16 +177,28 @@ func editConflict(name string) model.Issue {
 // restTimeout is how long a stop waits for a capture that may have died.
 const restTimeout = 5 * time.Second
 
-// awaitRest gives the captures of stopped entities a moment to let go, so that
-// whoever stops an entity in order to alter its tables can do so next.
-func (s *Service) awaitRest(ctx context.Context, views []store.View) {
-	ctx, cancel := context.WithTimeout(ctx, restTimeout)
-	defer cancel()
-	backoff := streams.Backoff{First: 5 * time.Millisecond, Longest: 100 * time.Millisecond}
+// watchCaptures notes who captures the active entities now. Once they have been
+// stopped, awaitRest gives those captures a moment to let go, so that whoever
+// stops an entity in order to alter its tables can do so next. It cannot wait
+// for the lease to be free, since a stopped entity is looked after under it too.
+func (s *Service) watchCaptures(ctx context.Context, views []store.View) (awaitRest func(context.Context)) {
+	holders := map[*streams.Entity]string{}
 	for _, v := range views {
-		for {
-			if leased, err := s.config.Bus.Entity(v.ID()).Leased(ctx); err != nil || !leased || backoff.Wait(ctx) != nil {
-				break
+		if entity := s.config.Bus.Entity(v.ID()); v.Active() {
+			if holder, err := entity.Holder(ctx); err == nil && holder != "" {
+				holders[entity] = holder
+			}
+		}
+	}
+	return func(ctx context.Context) {
+		ctx, cancel := context.WithTimeout(ctx, restTimeout)
+		defer cancel()
+		backoff := streams.Backoff{First: 5 * time.Millisecond, Longest: 100 * time.Millisecond}
+		for entity, was := range holders {
+			for {
+				if holder, err := entity.Holder(ctx); err != nil || holder != was || backoff.Wait(ctx) != nil {
+					break
+				}
 			}
 		}
 	}
