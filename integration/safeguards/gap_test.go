@@ -238,6 +238,20 @@ func TestARebuildIsGuarded(t *testing.T) {
 	s.Converge()
 }
 
+// A table entity's snapshot deletes nothing, so it must not hide the deletes that the rebuild had found.
+func TestASnapshotInPlaceOfARebuildReportsTheOrphans(t *testing.T) {
+	t.Parallel()
+	orders := flat("")
+	orders.Table, orders.Options = "ORDERS", rig.Settings{"maxDeletesPerWindow": 4}
+	orders.Root.Query = "SELECT ORDER_ID, ORDER_NO, CUSTOMER_ID FROM ORDERS"
+	s := newShop(t, rig.SQLite(t).LoadShop(20), orders).run()
+	gaps["a missing trigger"].cause(s)
+	s.Await(s.entity, "HELD", massDeleteHeld)
+	s.Run("start", s.name(), "--snapshot")
+	s.Wait()
+	equal(t, "a warning", s.Status(s.entity).Warns("ORPHANS_FOUND"), true)
+}
+
 func TestATransactionOfOverAMillionRowsIsRebuilt(t *testing.T) {
 	t.Parallel()
 	source := withOrders(rig.Postgres(t), 5)

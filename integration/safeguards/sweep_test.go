@@ -79,6 +79,8 @@ func TestWithNoPrefixAnAutomaticSweepOnlyReports(t *testing.T) {
 		t.Fatalf("%+v, with %d documents", status, s.documents())
 	}
 	s.notifiedOnce("ORPHANS_FOUND")
+	s.Try("reconcile", s.name())
+	equal(t, "a warning after a dry run", s.Status(s.entity).Warns("ORPHANS_FOUND"), true)
 
 	s.entity.Target = rig.Settings{"ownsCollection": true}
 	s.Apply()

@@ -35,6 +35,7 @@ func (c *capture) drain(ctx context.Context) error {
 		if err := errors.Join(c.empty(ctx), c.repairIfReplaced(ctx)); err != nil {
 			return err
 		}
+		c.ledger.note(func(p *store.Progress) { p.Swept.Left = nil })
 		c.run.Keyspaces = c.run.Keyspaces[len(c.run.Keyspaces)-1:]
 	}
 	if !c.run.Subscribed { // a new generation, whose roots have yet to be judged

@@ -218,7 +218,10 @@ func (c *capture) activate(ctx context.Context, plan *query.Plan, asked store.St
 	switch {
 	case asked.Snapshot:
 		run.Snapshots, run.Adopted = run.Snapshots+1, false
-		run.Gap = !first && !run.Subscribed && !run.Emptying || old.Gap && c.ledger.read().Swept.Snapshot < old.Snapshots
+		// It also takes the place of a rebuild or a snapshot that had yet to look for lost deletes.
+		progress := c.ledger.read()
+		unswept := old.Rebuild.Pending(&progress) || old.Gap && progress.Swept.Snapshot < old.Snapshots
+		run.Gap = !first && !run.Subscribed && !run.Emptying || unswept
 	case asked.FromNow:
 		run.Adopted = true
 	case old.Broken != nil:

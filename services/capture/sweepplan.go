@@ -80,6 +80,12 @@ func (c *capture) endSweep(ctx context.Context, sweep store.Sweep) error {
 		if c.byHand(sweep) {
 			p.Swept.ByHand = sweep
 		}
+		switch listed := sweep.State == store.SweepCompleted && sweep.Mode != store.SweepSourceMembers; {
+		case sweep.Issue != nil && sweep.State != store.SweepHeld && !sweep.DryRun:
+			p.Swept.Left = sweep.Issue
+		case listed && (!sweep.DryRun || sweep.Orphans == 0):
+			p.Swept.Left = nil
+		}
 		switch {
 		case sweep.State == store.SweepHeld:
 			p.Swept.Held = c.job.View.NewFault(*sweep.Issue)

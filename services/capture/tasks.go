@@ -31,6 +31,7 @@ func (c *capture) runTasks(ctx context.Context) error {
 			}
 			continue
 		}
+		c.job.Witness("task").Succeeded(ctx) // the task that failed may no longer be due
 		var due <-chan time.Time
 		if !next.IsZero() {
 			due = time.After(time.Until(next))

@@ -144,6 +144,8 @@ type Swept struct {
 	Schedule time.Time `json:"schedule,omitzero"`
 	// ByHand is the outcome of the last sweep that was asked for, which an automatic one may follow at once.
 	ByHand Sweep `json:"byHand,omitzero"`
+	// Left says why orphans may be left, until a sweep has deleted them or found none.
+	Left *model.Issue `json:"left,omitempty"`
 	// Held is set while an automatic sweep cannot delete what it should. That
 	// sweep is tried again when the entity is next started or saved.
 	Held *Fault `json:"held,omitempty"`

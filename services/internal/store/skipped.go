@@ -6,6 +6,9 @@ import (
 	"encoding/hex"
 	"errors"
 	"fmt"
+	"math"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
@@ -20,6 +23,12 @@ var skippedStream = jetstream.StreamConfig{
 	Subjects:          []string{"rootstream.skipped.>"},
 	MaxMsgsPerSubject: 1,
 }
+
+const (
+	requestsAtOnce = 32
+	// listedPerRequest is about how many records can be listed for the cost of asking for one.
+	listedPerRequest = 16
+)
 
 // A Skipped root has a data error, so its document is missing or old.
 type Skipped struct {
@@ -52,7 +61,7 @@ func token(text string) string {
 // Skip records roots as skipped.
 func (s *Store) Skip(ctx context.Context, entityID string, roots []Skipped) error {
 	group, ctx := errgroup.WithContext(ctx)
-	group.SetLimit(32)
+	group.SetLimit(requestsAtOnce)
 	for _, root := range roots {
 		group.Go(func() error {
 			data, err := marshal(&root)
@@ -68,21 +77,73 @@ func (s *Store) Skip(ctx context.Context, entityID string, roots []Skipped) erro
 	return nil
 }
 
-// Unskip removes the records of those of the roots that have one. For an
-// entity with no skipped roots it costs one request.
+// Unskip removes the records of those of the roots that have one.
 func (s *Store) Unskip(ctx context.Context, entityID string, roots []RootRef) error {
-	recorded, err := s.subjects(ctx, skippedStream.Name, skippedSubject(entityID, "*"))
-	if err != nil || len(recorded) == 0 {
+	subjects, err := s.recorded(ctx, entityID, len(roots), func(i int) string { return roots[i].subject(entityID) })
+	if err != nil {
 		return err
 	}
-	for _, root := range roots {
-		if subject := root.subject(entityID); recorded[subject] > 0 {
-			if err := s.skipped.Purge(ctx, jetstream.WithPurgeSubject(subject)); err != nil {
-				return fmt.Errorf("clear a skipped root: %w", err)
-			}
+	for _, subject := range subjects {
+		if err := s.skipped.Purge(ctx, jetstream.WithPurgeSubject(subject)); err != nil {
+			return fmt.Errorf("clear a skipped root: %w", err)
 		}
 	}
 	return nil
+}
+
+// recorded gives those of n filters, each for one root or one id, that match a
+// record. It costs one request where nothing is skipped, and never much more than n.
+func (s *Store) recorded(ctx context.Context, entityID string, n int, filter func(int) string) ([]string, error) {
+	if n == 0 {
+		return nil, nil
+	}
+	stream, err := s.bus.JetStream().Stream(ctx, skippedStream.Name)
+	if err != nil {
+		return nil, fmt.Errorf("look for skipped roots: %w", err)
+	}
+	all, records := skippedSubject(entityID, "*"), stream.CachedInfo().State.Msgs
+	if records == 0 {
+		return nil, nil
+	}
+	if some, err := s.hasSkipped(ctx, all); err != nil || !some {
+		return nil, err
+	}
+	matches := s.hasSkipped
+	if records <= uint64(n)*listedPerRequest {
+		info, err := stream.Info(ctx, jetstream.WithSubjectFilter(all))
+		if err != nil {
+			return nil, fmt.Errorf("look for skipped roots: %w", err)
+		}
+		listed := map[string]bool{}
+		for subject := range info.State.Subjects {
+			listed[subject], listed[subject[:strings.LastIndex(subject, ".")]+".*"] = true, true
+		}
+		matches = func(_ context.Context, filter string) (bool, error) { return listed[filter], nil }
+	}
+	found := make([]string, n)
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(requestsAtOnce)
+	for i := range found {
+		group.Go(func() error {
+			match, err := matches(ctx, filter(i))
+			if match {
+				found[i] = filter(i)
+			}
+			return err
+		})
+	}
+	err = group.Wait()
+	return slices.DeleteFunc(found, func(filter string) bool { return filter == "" }), err
+}
+
+func (s *Store) hasSkipped(ctx context.Context, filter string) (bool, error) {
+	_, err := s.skipped.GetLastMsgForSubject(ctx, filter)
+	if errors.Is(err, jetstream.ErrMsgNotFound) {
+		return false, nil
+	} else if err != nil {
+		return false, fmt.Errorf("look for skipped roots: %w", err)
+	}
+	return true, nil
 }
 
 // ForgetSkipped removes all of an entity's records.
@@ -120,26 +181,17 @@ func (s *Store) LastSkipped(ctx context.Context, entityID string, limit int) (ro
 
 // SkippedUnder lists the skipped roots that render one of the ids.
 func (s *Store) SkippedUnder(ctx context.Context, entityID string, ids []string) ([]Skipped, error) {
-	if len(ids) == 0 {
-		return nil, nil
-	}
-	recorded, err := s.subjects(ctx, skippedStream.Name, skippedSubject(entityID, "*"))
-	if err != nil || len(recorded) == 0 {
+	filters, err := s.recorded(ctx, entityID, len(ids), func(i int) string { return skippedSubject(entityID, token(ids[i])) })
+	if err != nil {
 		return nil, err
 	}
-	filters := map[string]bool{}
-	for subject := range recorded {
-		filters[subject[:len(subject)-len(token(""))]+"*"] = true
-	}
 	var roots []Skipped
-	for _, id := range ids {
-		if filter := skippedSubject(entityID, token(id)); filters[filter] {
-			found, err := s.readSkipped(ctx, filter, 1, len(recorded))
-			if err != nil {
-				return nil, err
-			}
-			roots = append(roots, found...)
+	for _, filter := range filters {
+		found, err := s.readSkipped(ctx, filter, 1, math.MaxInt)
+		if err != nil {
+			return nil, err
 		}
+		roots = append(roots, found...)
 	}
 	return roots, nil
 }

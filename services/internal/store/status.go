@@ -66,8 +66,11 @@ func (s *Store) Status(ctx context.Context, v View) (Status, error) {
 	if v.Entity.ResyncDue {
 		status.Warnings = append(status.Warnings, model.ResyncDue.Issue("the entity has changed since its documents were written"))
 	}
-	if sweep := progress.Sweep; sweep.Issue != nil && sweep.State != SweepHeld {
-		warning := *sweep.Issue
+	if v.Requests.Repair > progress.Swept.Repair {
+		status.Warnings = append(status.Warnings, model.SweepDue.Issue("documents may be missing or old until a full sweep has ended"))
+	}
+	if progress.Swept.Left != nil {
+		warning := *progress.Swept.Left
 		warning.Severity = model.SeverityWarning
 		status.Warnings = append(status.Warnings, warning)
 	}

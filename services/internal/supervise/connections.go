@@ -23,7 +23,7 @@ type Connections struct {
 	mu      sync.Mutex
 	sources map[sourceKey]*limitedSource
 	targets map[targetKey]target.Target
-	retired map[io.Closer]*time.Timer
+	retired map[*time.Timer]io.Closer
 }
 
 type sourceKey struct {
@@ -45,7 +45,7 @@ type limitedSource struct {
 func NewConnections(openSource source.Opener, openTarget target.Opener) *Connections {
 	return &Connections{
 		openSource: openSource, openTarget: openTarget,
-		sources: map[sourceKey]*limitedSource{}, targets: map[targetKey]target.Target{}, retired: map[io.Closer]*time.Timer{},
+		sources: map[sourceKey]*limitedSource{}, targets: map[targetKey]target.Target{}, retired: map[*time.Timer]io.Closer{},
 	}
 }
 
@@ -121,12 +121,14 @@ func (c *Connections) Follow(pipelines []*model.Pipeline) {
 }
 
 func (c *Connections) retire(open io.Closer) {
-	c.retired[open] = time.AfterFunc(retireAfter, func() {
+	var timer *time.Timer
+	timer = time.AfterFunc(retireAfter, func() {
 		c.mu.Lock()
-		delete(c.retired, open)
+		delete(c.retired, timer)
 		c.mu.Unlock()
 		_ = open.Close() // nobody is left to tell
 	})
+	c.retired[timer] = open
 }
 
 // Close closes every connection. Stop the services first.
@@ -135,7 +137,7 @@ func (c *Connections) Close() error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	var err error
-	for open, timer := range c.retired {
+	for timer, open := range c.retired {
 		if timer.Stop() {
 			err = errors.Join(err, open.Close())
 		}
