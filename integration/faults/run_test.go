@@ -227,14 +227,22 @@ func (r *run) stream(js jetstream.JetStream, stage string) (stream jetstream.Str
 	return stream
 }
 
-// awaitRechecks returns when no recheck is queued but the late ones.
+// awaitRechecks returns when no recheck is queued or in a lane, but for the late ones.
+// On a busy machine the snapshot's batches are redelivered, and so are their rechecks.
 func (r *run) awaitRechecks() {
 	r.t.Helper()
-	rechecks := r.stream(r.jetStream(), "RECHECKS")
-	for _, delay := range []string{"soon", "now"} {
-		rig.Until(r.t, "the rechecks are done", func() bool {
-			_, err := rechecks.GetLastMsgForSubject(r.t.Context(), "rootstream."+r.entityID+".rechecks."+delay)
-			return errors.Is(err, jetstream.ErrMsgNotFound)
-		})
+	js := r.jetStream()
+	for {
+		rechecks := r.stream(js, "RECHECKS")
+		for _, delay := range []string{"soon", "now"} {
+			rig.Until(r.t, "the rechecks are taken", func() bool {
+				_, err := rechecks.GetLastMsgForSubject(r.t.Context(), "rootstream."+r.entityID+".rechecks."+delay)
+				return errors.Is(err, jetstream.ErrMsgNotFound)
+			})
+		}
+		r.command("wait")
+		if r.stream(js, "RECHECKS").CachedInfo().State.LastSeq == rechecks.CachedInfo().State.LastSeq {
+			return
+		}
 	}
 }
