@@ -77,7 +77,10 @@ func classify(err error) error {
 // classifyRead is classify for a statement that was once valid.
 func classifyRead(err error) error {
 	if inClass(err, "42", "3F") && sqlState(err) != insufficientPrivilege {
-		return model.SourceShapeChanged.Issue("PostgreSQL no longer accepts the statement: %s", serverWords(err)).Transient()
+		// A cast such as regclass makes a name of a row's value, which the server then quotes.
+		issue := model.SourceShapeChanged.Issue("PostgreSQL no longer accepts the statement (SQLSTATE %s)", sqlState(err))
+		issue.Detail = serverWords(err)
+		return issue.Transient()
 	}
 	return classify(err)
 }
