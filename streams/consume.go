@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/rootstream/rootstream/messages"
@@ -117,10 +116,8 @@ func (l *loop[M]) next(ctx context.Context, consumer jetstream.Consumer) (*Turn,
 	// The message may have been sent at any time since it was asked for, so a
 	// pull is short next to the ack wait.
 	asked := time.Now()
-	pull, cancel := context.WithTimeout(ctx, ackWait/3)
-	defer cancel()
-	msg, err := consumer.Next(jetstream.FetchContext(pull))
-	if errors.Is(err, nats.ErrTimeout) || errors.Is(err, context.DeadlineExceeded) {
+	msg, err := bus.pull(ctx, consumer.CachedInfo(), ackWait/3)
+	if errors.Is(err, errNoMessage) {
 		return nil, nil
 	} else if err != nil {
 		return nil, err

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/rootstream/rootstream/messages"
@@ -53,7 +54,7 @@ func (j *job[M]) load(ctx context.Context) error {
 	if j.loaded {
 		return nil
 	}
-	m, err := messages.Decode(j.turn.msg.Data())
+	m, err := messages.Decode(j.turn.msg.Data)
 	if spill, ok := m.(*messages.Spill); ok {
 		j.spill = spill.Object
 		m, err = j.fetchSpill(ctx)
@@ -161,7 +162,7 @@ func (j *job[M]) settle(ctx context.Context, finished bool) {
 		if j.turn.sure() { // or it would take the message from its new worker
 			_ = j.turn.msg.Nak()
 		}
-	case j.turn.msg.DoubleAck(ctx) == nil && j.spill != "":
+	case j.turn.msg.AckSync(nats.Context(ctx)) == nil && j.spill != "":
 		_ = j.entity.bus.removeSpill(ctx, j.spill) // or RemoveStraySpills does
 	}
 }

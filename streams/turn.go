@@ -26,8 +26,8 @@ var ErrLost = errors.New("the message has gone to another worker")
 type Turn struct {
 	conn    *nats.Conn
 	js      jetstream.JetStream
-	msg     jetstream.Msg
-	meta    *jetstream.MsgMetadata
+	msg     *nats.Msg
+	meta    *nats.MsgMetadata
 	ackWait time.Duration
 
 	mu        sync.Mutex
@@ -152,7 +152,7 @@ func (t *Turn) confirm(ctx context.Context) error {
 func (t *Turn) inProgress(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, min(t.ackWait/2, requestTimeout))
 	defer cancel()
-	if _, err := t.conn.RequestWithContext(ctx, t.msg.Reply(), []byte("+WPI")); errors.Is(err, nats.ErrNoResponders) {
+	if _, err := t.conn.RequestWithContext(ctx, t.msg.Reply, []byte("+WPI")); errors.Is(err, nats.ErrNoResponders) {
 		// The consumer is gone or has no leader. Its next one delivers the message anew.
 		t.mu.Lock()
 		defer t.mu.Unlock()
