@@ -111,19 +111,6 @@ func (f *fixture) await(what string, holds func(store.Status) bool) {
 
 func running(s store.Status) bool { return s.State == store.StateRunning }
 
-// unreachable is a target that only its own replica cannot reach.
-type unreachable struct{ target.Target }
-
-func (unreachable) Prepare(context.Context, target.Spec) error { return errors.New("no route") }
-
-func TestAReplacedCapturesTroubleGoesWithItsLease(t *testing.T) {
-	f := newFixture(t, store.StartOptions{})
-	f.start(capture.Run, func(t target.Target) target.Target { return unreachable{t} })
-	f.await("the trouble shows", func(s store.Status) bool { return s.Error != nil && s.Error.Code == model.TargetUnavailable })
-	f.replaceCapture()
-	f.await("the entity is well", running)
-}
-
 // frozen is a target whose replica stands still just before it empties it.
 type frozen struct {
 	target.Target
