@@ -69,6 +69,8 @@ func widenSourceOnly(l *live) {
 	l.start()
 	notCopied()
 	l.proves(columns)
+	l.noticed()
+	equal(l.t, "notifications of the stop", len(l.Notified("SOURCE_TYPE_CHANGED")), 1)
 }
 
 func widenWhilePaused(l *live) {

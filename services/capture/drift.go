@@ -57,10 +57,7 @@ func (c *capture) replan(ctx context.Context, checkpoint *streams.Checkpoint, as
 	if err := c.checkTarget(ctx, drift.Entity{Definition: &followed, Target: entity.Target}, changes); err != nil {
 		return nil, err
 	}
-	for _, change := range changes {
-		// The run is the same until the change is planned, however often it is judged.
-		c.job.Notify(ctx, change.Issue(), fmt.Sprintf("%d %q", c.runRevision, change.Table.String()+" "+change.Column))
-	}
+	c.announce(ctx, changes)
 	if outdated {
 		return nil, c.redefine(ctx, followed)
 	}
@@ -69,6 +66,18 @@ func (c *capture) replan(ctx context.Context, checkpoint *streams.Checkpoint, as
 		asked.Snapshot = asked.Snapshot || store.BasisOf(c.job.View.Pipeline, entity.Definition, analysis.Plan) == c.run.Basis
 	}
 	return analysis.Plan, nil
+}
+
+// announce notifies of each change once, and not of one that the entity has already stopped for.
+func (c *capture) announce(ctx context.Context, changes drift.Changes) {
+	fault := c.job.View.Fault
+	sinceRun := fault != nil && fault.Start >= c.run.Start && fault.Revision >= c.run.Revision
+	for _, change := range changes {
+		if !sinceRun || !strings.Contains(fault.Issue.Message, change.String()) {
+			// The run is the same until the change is planned, however often it is judged.
+			c.job.Notify(ctx, change.Issue(), fmt.Sprintf("%d %q", c.runRevision, change.Table.String()+" "+change.Column))
+		}
+	}
 }
 
 // restart is how much of the target is about to be written again, or is taken as it is.

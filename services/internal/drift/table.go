@@ -106,6 +106,9 @@ func (e Entity) Catalog(a *query.Analysis, lookUp func([]query.Name) (query.Cata
 	for _, table := range e.known() {
 		names = append(names, query.Name(table.Name))
 	}
+	if names == nil {
+		return now, nil
+	}
 	found, err := lookUp(names)
 	for name, table := range found.Tables {
 		now[model.TableName(name)] = table

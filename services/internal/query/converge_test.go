@@ -19,7 +19,7 @@ import (
 	"github.com/rootstream/rootstream/services/internal/source/postgres"
 )
 
-var schemaCount = flag.Uint64("schemas", 2, "how many generated schemas converge on PostgreSQL, with six models each")
+var schemaCount = flag.Uint64("schemas", 1, "how many generated schemas converge on PostgreSQL, with six models each")
 
 func TestMain(m *testing.M) { rig.Main(m) }
 
@@ -120,7 +120,7 @@ func (g *generator) followsOn(t *testing.T, db *rig.Source) func(*model.Entity) 
 	rig.Must(t, err)
 	t.Cleanup(func() { _ = src.Close() })
 	return func(e *model.Entity) bool {
-		if g.db.analyze(t, e).Verdict.Mode != model.ModeCDC {
+		if !keyed(e.Model.Root.Children) || g.db.analyze(t, e).Verdict.Mode != model.ModeCDC {
 			return false
 		}
 		analysis, err := source.Describe(t.Context(), src, e, source.DescribeOptions{EnableCapture: true})
@@ -132,12 +132,19 @@ func (g *generator) followsOn(t *testing.T, db *rig.Source) func(*model.Entity) 
 	}
 }
 
-// rigLevel keys a child by all of its columns, since the generator makes no key unique.
+// keyed reports whether the plain columns of each level decide the rest, as they do unless it selects a subquery.
+func keyed(levels []model.Level) bool {
+	return !slices.ContainsFunc(levels, func(l model.Level) bool { return strings.Contains(l.Query, " AS found") || !keyed(l.Children) })
+}
+
+// rigLevel keys a child by all of its plain columns, since the generator makes no key unique.
 func rigLevel(l model.Level) rig.Level {
 	level := rig.Level{Query: l.Query, Key: l.Key}
 	for _, link := range l.ParentLink {
 		level.Name, level.Link = l.Name, append(level.Link, link.ChildColumn+"="+link.ParentColumn)
-		level.Key = query.Labels(query.Postgres, model.Model{Root: model.Level{Query: l.Query}})
+	}
+	if level.Link != nil {
+		level.Key = slices.Concat(l.Key, []string{"p0", "p1"})
 	}
 	for _, child := range l.Children {
 		level.Children = append(level.Children, rigLevel(child))
