@@ -98,6 +98,8 @@ var (
 	DescribeUnavailable          = declare("DESCRIBE_UNAVAILABLE", GroupWarning, "Check the source's connection. The catalog is checked again when the entity starts.")
 	TargetKeepsRemovedDocuments  = declare("TARGET_KEEPS_REMOVED_DOCUMENTS", GroupWarning, "Give the ids a prefix, or set ownsCollection, so that the sweep after a snapshot removes them.")
 	RootKeyNullable              = declare("ROOT_KEY_NULLABLE", GroupWarning, "Make the column NOT NULL. A root whose key holds NULL gets no document.")
+	RootKeySpelling              = declare("ROOT_KEY_SPELLING", GroupWarning, "Take the root key from a table in which it is unique, or keep to one spelling.")
+	OrderNotTotal                = declare("ORDER_NOT_TOTAL", GroupWarning, "End the ORDER BY with a key of the rows, unless the data never ties.")
 	PartitionSwitchNotCaptured   = declare("PARTITION_SWITCH_NOT_CAPTURED", GroupWarning, "Run `rootstream reconcile` after each partition switch.")
 	RowLevelSecurity             = declare("ROW_LEVEL_SECURITY", GroupWarning, "Exempt the login from the policy. A row that it cannot see counts as deleted.")
 	MaskedColumn                 = declare("MASKED_COLUMN", GroupWarning, "Grant the login UNMASK, or the documents hold the masked values.")

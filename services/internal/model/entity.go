@@ -170,3 +170,9 @@ const (
 	RenderGS1          ValueRendering = "GS1"
 	RenderGS1DropNulls ValueRendering = "GS1_DROP_NULLS"
 )
+
+// RefillsTable reports whether each snapshot begins by emptying the target: a
+// Query entity owns its SQL Server table, which is refilled rather than swept.
+func (e *Entity) RefillsTable(target TargetType) bool {
+	return target == TargetSQLServer && e.Table == nil
+}

@@ -17,13 +17,15 @@ const (
 
 // An Issue tells a user what is wrong, where, and what to do about it.
 type Issue struct {
-	Code     Code      `json:"code"`
-	Severity Severity  `json:"severity"`
-	Entity   string    `json:"entity,omitempty"`
-	Level    string    `json:"level,omitempty"`
-	Location *Location `json:"location,omitempty"`
-	Message  string    `json:"message"`
-	Hint     string    `json:"hint"`
+	Code     Code     `json:"code"`
+	Severity Severity `json:"severity"`
+	Entity   string   `json:"entity,omitempty"`
+	Level    string   `json:"level,omitempty"`
+	// Connection is "source" or "target" if the issue is about one of them as a whole.
+	Connection string    `json:"connection,omitempty"`
+	Location   *Location `json:"location,omitempty"`
+	Message    string    `json:"message"`
+	Hint       string    `json:"hint"`
 	// Detail may quote a key or a row. It is shown in status, and never goes
 	// into a log, a notification or a support bundle.
 	Detail string `json:"detail,omitempty"`

@@ -13,6 +13,8 @@ type Analysis struct {
 	// Levels come in the order of a document: each level, then its children.
 	Levels []LevelReport `json:"levels"`
 	Tables []TableReport `json:"tables"`
+	// Resolved holds the names in the statements that stand for one of Tables.
+	Resolved map[Name]bool `json:"-"`
 	// Constructs are those of all levels.
 	Constructs []Construct `json:"constructs"`
 	// ReadConsistency is the isolation that reads will really have.

@@ -20,6 +20,21 @@ func Labels(d Dialect, m model.Model) []string {
 	return labelsOf(levels[0].top.outputs)
 }
 
+// Objects gives what the statements name, as far as their text tells it: the
+// tables, views and functions that they select from, and the other functions that are not built in.
+func Objects(d Dialect, m model.Model) (selected, called []Name) {
+	a := study(d, &model.Entity{Model: m}, nil)
+	selected = a.tableNames
+	for _, name := range a.functionNames {
+		if a.tableFunctions[name] {
+			selected = append(selected, name)
+		} else {
+			called = append(called, name)
+		}
+	}
+	return selected, called
+}
+
 // An Inspector answers Analyze's questions about a database. Its errors end the analysis.
 type Inspector struct {
 	Lookup func(tables, functions []Name) (Catalog, error)
@@ -50,7 +65,7 @@ func Analyze(d Dialect, entity *model.Entity, db Inspector) (*Analysis, error) {
 	for _, l := range a.levels {
 		results, err := db.ResultColumns(l.name, l.sql())
 		if err != nil {
-			return nil, err
+			return nil, a.place(l, err)
 		}
 		l.setResults(results)
 	}
@@ -62,6 +77,25 @@ func Analyze(d Dialect, entity *model.Entity, db Inspector) (*Analysis, error) {
 	a.judgeCapture()
 	a.warn()
 	return a.report(), nil
+}
+
+// A PlacedError is an Inspector's error about a statement that has a name which
+// the catalog lacks. Location is that of the first such name.
+type PlacedError struct {
+	Location *model.Location
+	Err      error
+}
+
+func (e *PlacedError) Error() string { return e.Err.Error() }
+func (e *PlacedError) Unwrap() error { return e.Err }
+
+func (a *analyzer) place(l *level, err error) error {
+	for _, issue := range a.suspected {
+		if issue.Code == model.SQLError && issue.Level == l.name {
+			return &PlacedError{issue.Location, err}
+		}
+	}
+	return err
 }
 
 // An analyzer is one pass over a model.
@@ -77,7 +111,7 @@ type analyzer struct {
 	tables []*tableUse
 	// tableNames and functionNames are what the catalog must be asked.
 	tableNames, functionNames []Name
-	asked                     map[Name]bool
+	asked, tableFunctions     map[Name]bool
 
 	// issues are the structure errors, reasons speak against CDC, and warnings refuse nothing.
 	issues, reasons, warnings []model.Issue
@@ -91,7 +125,7 @@ const maxObjects = 1024
 
 // study applies the structure rules, and notes on the way what speaks against CDC.
 func study(d Dialect, entity *model.Entity, catalog *Catalog) *analyzer {
-	a := &analyzer{dialect: d, entity: entity, catalog: catalog, asked: map[Name]bool{}}
+	a := &analyzer{dialect: d, entity: entity, catalog: catalog, asked: map[Name]bool{}, tableFunctions: map[Name]bool{}}
 	a.checkOptions()
 	if !a.addLevels() {
 		return a
@@ -102,6 +136,7 @@ func study(d Dialect, entity *model.Entity, catalog *Catalog) *analyzer {
 			l.bind()
 			l.resolveKeys()
 			l.checkRowLimits()
+			l.checkSequences()
 		}
 		if occurrences += len(l.nodes); occurrences+len(a.functionNames) > maxObjects {
 			l.flag(nowhere, model.LimitExceeded.Issue("the model has more than %d occurrences of tables and names of functions", maxObjects))

@@ -68,8 +68,9 @@ func (o *output) isPlain() bool {
 type window struct {
 	pos       int
 	partition []column
-	// uses is set on an entry of a WINDOW clause.
-	uses uses
+	// uses is set on an entry of a WINDOW clause, and clauses to it and those that it builds on.
+	uses    uses
+	clauses []*syntax.Window
 }
 
 func (l *level) bind() {

@@ -75,6 +75,9 @@ func (l *level) walkCall(call *syntax.Call, at place) {
 	if l.dialect == Postgres {
 		l.checkClockLiterals(call, call.Args)
 	}
+	if f.BuiltIn {
+		l.noteSequence(call, b)
+	}
 	switch {
 	case call.Over != nil:
 		l.walkWindow(call, at)
@@ -129,6 +132,7 @@ func (l *level) bindNamedWindows(windows []*syntax.Window, at place) {
 			w.uses.include(base.uses)
 			w.partition = base.partition
 		}
+		w.clauses = append([]*syntax.Window{entry}, named[l.dialect.fold(entry.Base)].clauses...)
 		at.uses.include(w.uses)
 		named[l.dialect.fold(entry.Name)] = w
 	}

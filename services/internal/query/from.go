@@ -126,6 +126,7 @@ func (l *level) declareFunction(f *syntax.TableFunction, b *block, outer *scope,
 		at := place{block: b, scope: &scope{outer: outer, nodes: b.nodes}, uses: arguments}
 		l.walkAll(at, f.Call.Args, f.Call.Clauses)
 		u.include(arguments)
+		l.tableFunctions[nameOf(f.Call.Name)] = true
 		if l.function(f.Call).BuiltIn {
 			l.constructs[DerivedTable] = true
 			l.flag(f.Start, model.DerivedTableSnapshotOnly.Issue("changes cannot be followed through a function that gives a table"))

@@ -32,6 +32,7 @@ type level struct {
 	memberships []membership
 	paired      map[[2]column]bool
 	limited     []*block
+	sequences   []sequence
 	stars       []star
 	constructs  map[Construct]bool
 	// untraceable is set when a construct with a reason of its own hides the lineage.

@@ -162,12 +162,14 @@ func references(columns []column) []ColumnRef {
 }
 
 func (a *analyzer) describeTables(r *Analysis) {
+	r.Resolved = map[Name]bool{}
 	for _, t := range a.tables {
 		report := TableReport{
 			Name: t.table.Name, View: t.table.View, Key: append([]string{}, t.table.PrimaryKey...),
 			Capture: a.captureState(t), Tracked: t.tracked, Table: t.table,
 		}
 		for _, n := range t.nodes {
+			r.Resolved[n.name] = true
 			report.Roles, report.Levels = appendNew(report.Roles, n.role()), appendNew(report.Levels, n.level.name)
 		}
 		if report.needsCapture() {

@@ -40,17 +40,17 @@ func (l *level) isTotallyOrdered(b *block) bool {
 	case slices.ContainsFunc(b.nodes, func(n *node) bool { return n.name.Name != "" && n.table == nil }):
 		return q.OrderBy != nil || q.Select.Where != nil
 	}
-	return b.ordersEveryNode()
+	return b.ordersEveryNode(b.orderedColumns, nil)
 }
 
 // ordersEveryNode reports whether rows that the order does not tell apart are
-// made of the same row of each table.
-func (b *block) ordersEveryNode() bool {
+// made of the same row of each table. The rows that it orders are alike in the shared columns.
+func (b *block) ordersEveryNode(ordered map[column]bool, shared []column) bool {
 	settled := map[*node]bool{}
 	known := func(c column) bool {
-		return b.orderedColumns[c] && !c.stored().Nullable || c.node.fixed[c.index] ||
+		return (ordered[c] || slices.Contains(shared, c)) && !c.stored().Nullable || c.node.fixed[c.index] ||
 			slices.ContainsFunc(c.node.pairs, func(p pair) bool {
-				return p.from == c && (p.to.node.block != b || settled[p.to.node] || b.orderedColumns[p.to])
+				return p.from == c && (p.to.node.block != b || settled[p.to.node] || ordered[p.to] || slices.Contains(shared, p.to))
 			})
 	}
 	for grew := true; grew; {

@@ -233,9 +233,9 @@ func feasibilityCases() []ruleCase {
 		nested("", linesLevel(lines+"GROUP BY l.InvoiceLineId")).in(query.Postgres),
 		nested("NO_LINEAGE_PATH", linesLevel("SELECT l.InvoiceId, l.InvoiceLineId, COUNT(*) OVER w AS n FROM InvoiceLine l WINDOW w AS (PARTITION BY l.TrackId)")),
 		nested("", linesLevel("SELECT l.InvoiceId, l.InvoiceLineId, COUNT(*) OVER w AS n FROM InvoiceLine l WINDOW w AS (PARTITION BY l.InvoiceId)")),
-		ruleCase{want: "LINEAGE_COLUMN_NOT_INDEXED NO_LINEAGE_PATH", dialect: query.TSQL, entity: byCity}.column("Customer", "City", otherCollation),
+		ruleCase{want: "LINEAGE_COLUMN_NOT_INDEXED NO_LINEAGE_PATH ROOT_KEY_SPELLING", dialect: query.TSQL, entity: byCity}.column("Customer", "City", otherCollation),
 		ruleCase{want: "LINEAGE_COLUMN_NOT_INDEXED NO_LINEAGE_PATH", dialect: query.SQLite, entity: byCity}.column("Customer", "City", otherCollation),
-		{want: "LINEAGE_COLUMN_NOT_INDEXED", dialect: query.TSQL, entity: byCity},
+		{want: "LINEAGE_COLUMN_NOT_INDEXED ROOT_KEY_SPELLING", dialect: query.TSQL, entity: byCity},
 		root("NON_EQUI_JOIN_SNAPSHOT_ONLY", joinLines+"JOIN Customer c ON c.CustomerId <= i.CustomerId"),
 		root("NON_EQUI_JOIN_SNAPSHOT_ONLY", joinLines+"JOIN Customer c ON c.City = i.BillingCity COLLATE Latin1_General_BIN"),
 		root("NON_EQUI_JOIN_SNAPSHOT_ONLY", joinLines+"JOIN Customer c ON c.CustomerId = i.CustomerId = 0").in(query.SQLite),
@@ -296,7 +296,32 @@ func warningCases() []ruleCase {
 	switches := func(t *query.Table) {
 		t.Capture.Warnings = []model.Issue{model.PartitionSwitchNotCaptured.Issue("it is partitioned")}
 	}
+	listed := func(want, call string) ruleCase {
+		return root(want, "SELECT i.InvoiceId, "+call+" AS x FROM Invoice i JOIN InvoiceLine l ON l.InvoiceId = i.InvoiceId GROUP BY i.InvoiceId")
+	}
+	numbered := func(want, call string) ruleCase {
+		return nested(want, linesLevel("SELECT l.InvoiceId, l.InvoiceLineId, "+call+" AS n FROM InvoiceLine l WINDOW w AS (PARTITION BY l.InvoiceId ORDER BY l.InvoiceLineId)"))
+	}
+	byEmail := func(want, collation string, unique bool) ruleCase {
+		return root(want, "SELECT c.Email, COUNT(*) AS n FROM Customer c GROUP BY c.Email").keyed("Email").when(func(db *database, _ *model.Entity) {
+			db.column("Customer", "Email").Type.Collation = collation
+			db.table("Customer").Indexes = []query.Index{{Columns: []string{"Email"}, Unique: unique}}
+		})
+	}
 	return []ruleCase{
+		listed("NON_DETERMINISTIC_QUERY", "STRING_AGG(l.TrackId, ',')"),
+		listed("NON_DETERMINISTIC_QUERY", "group_concat(l.TrackId) FILTER (WHERE l.TrackId > 0)").in(query.SQLite),
+		listed("ORDER_NOT_TOTAL", "STRING_AGG(l.TrackId, ',') WITHIN GROUP (ORDER BY l.Quantity)"),
+		listed("", "STRING_AGG(l.TrackId, ',') WITHIN GROUP (ORDER BY l.Quantity, l.InvoiceLineId)"),
+		listed("", "string_agg(CAST(l.TrackId AS text), ',' ORDER BY l.TrackId)").in(query.Postgres),
+		numbered("NON_DETERMINISTIC_QUERY", "ROW_NUMBER() OVER (PARTITION BY l.InvoiceId)"),
+		numbered("ORDER_NOT_TOTAL", "ROW_NUMBER() OVER (PARTITION BY l.InvoiceId ORDER BY l.Quantity)"),
+		numbered("ORDER_NOT_TOTAL", "SUM(l.TrackId) OVER (PARTITION BY l.InvoiceId ORDER BY l.Quantity ROWS UNBOUNDED PRECEDING)"),
+		numbered("", "SUM(l.TrackId) OVER (PARTITION BY l.InvoiceId ORDER BY l.Quantity)"),
+		numbered("", "LAG(l.TrackId) OVER w"),
+		byEmail("ROOT_KEY_SPELLING", "Latin1_General_CI_AS", false),
+		byEmail("", "Latin1_General_CI_AS", true),
+		byEmail("", "Latin1_General_BIN2", false),
 		root("LINEAGE_COLUMN_NOT_INDEXED", withCustomer).when(unindexed("Invoice")),
 		nested("LINEAGE_COLUMN_NOT_INDEXED", linesLevel(lines)).when(unindexed("InvoiceLine")),
 		root("UNTRACKED_TABLE_DRIFT", withCustomer).untracked("dbo.Customer").when(unindexed("Invoice")),

@@ -44,6 +44,18 @@ func (d Dialect) interchangeable(a, b model.Type) bool {
 		(d != SQLite || isNumericAffinity(a) == isNumericAffinity(b))
 }
 
+// ignoresSpelling reports whether a text type is known to equate letters that differ.
+func (d Dialect) ignoresSpelling(t model.Type) bool {
+	collation := strings.ToUpper(t.Collation)
+	switch d {
+	case TSQL:
+		return strings.Contains(collation, "_CI") || strings.Contains(collation, "_AI")
+	case SQLite:
+		return collation == "NOCASE"
+	}
+	return strings.HasSuffix(t.Name, "citext")
+}
+
 // isNumericAffinity applies SQLite's rules for the affinity of a declared type.
 func isNumericAffinity(t model.Type) bool {
 	name := strings.ToUpper(t.Name)

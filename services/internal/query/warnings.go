@@ -28,6 +28,25 @@ func (a *analyzer) warn() {
 		}
 	}
 	a.warnOfScans()
+	a.levels[0].warnOfSpellings()
+}
+
+// warnOfSpellings is for a root key of text that several rows can hold. The
+// database takes 'usa' and 'USA' for one key, and may give either for it.
+func (l *level) warnOfSpellings() {
+	inKey := func(c column) bool {
+		return slices.ContainsFunc(l.matched, func(o *output) bool { return o.column == c })
+	}
+	if l.anchor.table == nil || l.anchor.table.View || l.entity.Table != nil || l.anchor.hasUniqueKey(inKey) {
+		return
+	}
+	for _, o := range l.matched {
+		if t := o.column.stored().Type; t.Family == model.Text && l.dialect.ignoresSpelling(t) {
+			l.flag(o.item.Start, model.RootKeySpelling.Issue("%q is not unique in %s and ignores case or accents, so a root whose rows spell it in several ways can get a stale document or none",
+				o.label, l.anchor.table.Name))
+			return
+		}
+	}
 }
 
 func (a *analyzer) isolation() Isolation {

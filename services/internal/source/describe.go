@@ -30,7 +30,9 @@ type DescribeOptions struct {
 // A LevelError is the database's refusal of one level's statement.
 type LevelError struct {
 	Level string
-	Err   *SQLError
+	// Location is nil unless the catalog shows where the statement is wrong.
+	Location *model.Location
+	Err      *SQLError
 }
 
 func (e *LevelError) Error() string { return "level " + e.Level + ": " + e.Err.Error() }
@@ -39,7 +41,7 @@ func (e *LevelError) Unwrap() error { return e.Err }
 // Issue is the refusal as model.SQLError.
 func (e *LevelError) Issue() model.Issue {
 	issue := model.SQLError.Issue("%v", e.Err)
-	issue.Level = e.Level
+	issue.Level, issue.Location = e.Level, e.Location
 	return issue
 }
 
@@ -63,6 +65,11 @@ func Describe(ctx context.Context, src Source, entity *model.Entity, o DescribeO
 			return columns, atLevel(level, err)
 		},
 	})
+	if placed, ok := errors.AsType[*query.PlacedError](err); ok {
+		if refusal, ok := errors.AsType[*LevelError](err); ok {
+			refusal.Location = placed.Location
+		}
+	}
 	if err != nil || analysis.Plan == nil || !o.CheckUniqueness {
 		return analysis, err
 	}

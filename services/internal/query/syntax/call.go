@@ -1,5 +1,7 @@
 package syntax
 
+import "slices"
+
 // special parses the forms that have a grammar of their own, or gives nil.
 func (p *parser) special() Expr {
 	t := p.peek()
@@ -196,6 +198,7 @@ func (p *parser) call(start int, name []string) *Call {
 		call.Clauses = append(call.Clauses, p.orderBy()...)
 		p.close()
 	}
+	call.Order = slices.Clip(call.Clauses)
 	if p.d != TSQL && p.is("FILTER", "(") {
 		p.enterCall()
 		p.expect("WHERE")
@@ -236,6 +239,7 @@ func (p *parser) window() *Window {
 	if p.is("ORDER") {
 		window.Others = p.orderBy()
 	}
+	window.Order, window.ByRows = slices.Clip(window.Others), p.is("ROWS")
 	if p.acceptOne("ROWS", "RANGE", "GROUPS") {
 		if p.accept("BETWEEN") {
 			p.frameBound(window)

@@ -177,8 +177,8 @@ type Call struct {
 	Span
 	Name []string
 	Args []Expr
-	// Clauses are the expressions of its ORDER BY, WITHIN GROUP and FILTER.
-	Clauses []Expr
+	// Clauses are the expressions of its ORDER BY, WITHIN GROUP and FILTER, and Order those of the first two.
+	Clauses, Order []Expr
 	// Star is set for f(*).
 	Star bool
 	Over *Window
@@ -189,8 +189,10 @@ type Window struct {
 	// Name is what an entry is called, and Base the entry that this window builds on.
 	Name, Base  string
 	PartitionBy []Expr
-	// Others are the expressions of its order and frame.
-	Others []Expr
+	// Others are the expressions of its order and frame, and Order those of the first.
+	Others, Order []Expr
+	// ByRows is set if its frame counts rows, and so parts those that tie.
+	ByRows bool
 }
 
 // SubqueryKind says what a subquery is asked.
