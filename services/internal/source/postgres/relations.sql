@@ -51,7 +51,7 @@ SELECT (
         'name', json_build_object('schema', ln.nspname, 'name', l.relname),
         'attachment', tree.attachment,
         'file', l.relfilenode::text,
-        'rows', greatest(l.reltuples, 0)::int8,
+        'rows', CASE WHEN l.reltuples > 0 THEN l.reltuples::int8 ELSE pg_stat_get_live_tuples(l.oid) END,
         'logged', l.relkind = 'r' AND l.relpersistence = 'p',
         'full', l.relreplident = 'f',
         'identity', ARRAY(
