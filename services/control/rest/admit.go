@@ -2,9 +2,11 @@ package rest
 
 import (
 	"context"
+	"io"
 	"net/http"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/danielgtaylor/huma/v2"
 	"github.com/danielgtaylor/huma/v2/adapters/humago"
@@ -42,6 +44,7 @@ func (s *server) admit(call huma.Context, next func(huma.Context)) {
 		s.audit(ctx, call.Operation(), nil, err)
 		write(w, problemOf(control.RefusalOf(err)))
 	} else if r.ContentLength > MaxRequestBytes {
+		discardBody(w, r)
 		write(w, tooLarge())
 	} else if !namesWhatItMeans(r.URL) {
 		refuse(w, model.InvalidRequest.Issue("the query is not properly escaped, or has an empty entity or group").WithHint("Percent-encode each name."))
@@ -49,6 +52,16 @@ func (s *server) admit(call huma.Context, next func(huma.Context)) {
 		// A route that is admitted refuses the parameters that it does not know, so these hold no secret.
 		target := strings.TrimSuffix(r.Method+" "+r.URL.Path+"?"+r.URL.RawQuery, "?")
 		next(huma.WithContext(call, context.WithValue(ctx, targetKey{}, target)))
+	}
+}
+
+// discardBody takes a refused body off the wire, within bounds. Many clients
+// read no answer until they have sent it all, and would see only a broken pipe.
+func discardBody(w http.ResponseWriter, r *http.Request) {
+	const most, longest = 8 * MaxRequestBytes, 5 * time.Second
+	if r.ContentLength <= most && r.Header.Get("Expect") == "" &&
+		http.NewResponseController(w).SetReadDeadline(time.Now().Add(longest)) == nil {
+		_, _ = io.Copy(io.Discard, r.Body) // the answer is the same if it breaks off
 	}
 }
 

@@ -1,6 +1,7 @@
 package rest
 
 import (
+	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -12,6 +13,8 @@ const maxNesting = 160
 
 // unmarshal reads a request's body, and says where its syntax is wrong.
 func unmarshal(data []byte, into any) error {
+	// Windows tools begin a file with a byte order mark.
+	data = bytes.TrimPrefix(data, []byte("\uFEFF"))
 	if nesting(data) > maxNesting {
 		return fmt.Errorf("it is nested more than %d deep", maxNesting)
 	}
