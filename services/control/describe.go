@@ -23,7 +23,7 @@ func (s *Service) Describe(ctx context.Context, pipeline, agent string, request 
 	}
 	entity := &model.Entity{
 		Model: definition, UntrackedTables: request.UntrackedTables, PersonalData: request.PersonalData,
-		SnapshotOnly: request.SnapshotOnly == nil || *request.SnapshotOnly,
+		SnapshotOnly: request.SnapshotOnly != nil && *request.SnapshotOnly,
 	}
 	var analysis *query.Analysis
 	err = s.withSource(ctx, p, func(ctx context.Context, src source.Source) (err error) {
@@ -34,6 +34,12 @@ func (s *Service) Describe(ctx context.Context, pipeline, agent string, request 
 	if err != nil {
 		return Description{}, err
 	}
+	if request.SnapshotOnly == nil {
+		// The mode is still to be chosen, so the warnings about following changes
+		// are given, and what speaks against it refuses nothing.
+		softenReasons(analysis.Issues)
+		softenReasons(analysis.Verdict.Reasons)
+	}
 	description := Description{
 		Model: Model{Root: levelOf(definition.Root), Options: definition.Options}, Verdict: analysis.Verdict, Issues: listed(analysis.Issues),
 		Tables: analysis.Tables, Constructs: analysis.Constructs, ReadConsistency: analysis.ReadConsistency,
@@ -41,6 +47,14 @@ func (s *Service) Describe(ctx context.Context, pipeline, agent string, request 
 	}
 	description.Model.Root.fill(analysis.Levels)
 	return description, nil
+}
+
+func softenReasons(issues []model.Issue) {
+	for i, issue := range issues {
+		if issue.Code.About().Group == model.GroupFeasibility {
+			issues[i] = asWarning(issue)
+		}
+	}
 }
 
 // fill gives a level and those below it what the analysis found. The reports

@@ -219,6 +219,8 @@ func settingCases() []codeCase {
 		{model.NotCapturable, on("reader"), all()},
 		{model.MaskedColumn, all(on("reader"), copying("SELECT id, mail FROM dbo.person")), all(on("reader"), copying("SELECT id FROM dbo.person"))},
 		{model.RowLevelSecurity, copying("SELECT id FROM dbo.tenant"), copying("SELECT id FROM dbo.person")},
+		{model.RootKeySpelling, copying("SELECT DISTINCT kind AS id FROM dbo.c"), copying("SELECT id FROM dbo.blind")},
+		{model.OrderNotTotal, copying("SELECT id, ROW_NUMBER() OVER (ORDER BY total) AS n FROM dbo.o"), copying("SELECT id, ROW_NUMBER() OVER (ORDER BY total, id) AS n FROM dbo.o")},
 		{model.WritesNotDurable, on("hasty"), all()},
 		{model.TargetColumnNarrower, into("narrow"), into("wide")},
 		{model.TargetColumnNotFed, into("unfed"), into("wide")},
@@ -341,10 +343,20 @@ func TestEachCodeIsProvokedAndNearlyProvoked(t *testing.T) {
 			equal(a, column+" is valid, and becomes text", []bool{got.Valid, has(got.Issues, model.TargetColumnAsText)}, []bool{true, asText})
 		}
 	})
+	t.Run("describe warns of following changes until told that none are followed", func(t *testing.T) {
+		describe := func(request object) []model.Code {
+			request["untrackedTables"] = []string{"dbo.c"}
+			request["model"] = modelOf("SELECT p.id, c.title FROM dbo.parted p JOIN dbo.c c ON c.id = p.id", "id")
+			return codes(call[control.Description](a.in(t), "POST /pipelines/docs/agents/source/discovery/data-model", request).Issues)
+		}
+		equal(a.in(t), "with no mode", describe(object{}), []model.Code{model.PartitionSwitchNotCaptured, model.UntrackedTableDrift})
+		equal(a.in(t), "snapshot-only", len(describe(object{"snapshotOnly": true})), 0)
+	})
 	t.Run("a SQL error", func(t *testing.T) {
 		refusal := a.in(t).refused(http.StatusBadRequest, model.SQLError, "POST /pipelines/docs/agents/source/discovery/data-model",
 			object{"model": modelOf("SELECT o.id, o.absent FROM dbo.o o", "id")})
 		equal(a.in(t), "its state and number", fmt.Sprint(refusal.SQLState, " ", refusal.VendorCode), "42S22 207")
+		equal(a.in(t), "its place", refusal.Issues[0].Location, &model.Location{Line: 1, Column: 14})
 	})
 	t.Run("a save without the source", func(t *testing.T) {
 		a := a.in(t)
