@@ -9,25 +9,115 @@ import (
 	"github.com/rootstream/rootstream/integration/rig"
 )
 
+// connectAsNewLogin makes the pipeline's login one that has no permission at all.
+func connectAsNewLogin(t *testing.T, source *rig.Source) {
+	const password = "Reader-Passw0rd"
+	login := "reader_" + source.SQLServer.Name
+	source.Exec(fmt.Sprintf("CREATE LOGIN %s WITH PASSWORD = '%s'", login, password), "CREATE USER reader FOR LOGIN "+login)
+	t.Cleanup(func() { _, _ = source.DB.Exec("DROP LOGIN " + login) })
+	asReader, err := url.Parse(source.URL)
+	rig.Must(t, err)
+	asReader.User = url.UserPassword(login, password)
+	source.URL = asReader.String()
+}
+
+// runPlannedScripts does as a DBA would. The first script lets the login see the tables, and the second is whole.
+func runPlannedScripts(t *testing.T, p *rig.Pipeline) {
+	first := p.Try("plan", "-f", p.File(), "--sql")
+	if first.Status != 1 || !strings.Contains(first.Out, "plan again") {
+		t.Fatalf("a login that sees nothing got %v", first)
+	}
+	p.Source.SQLServer.Script(first.Out)
+	p.Source.SQLServer.Script(p.Run("plan", "-f", p.File(), "--sql"))
+}
+
+func TestThePlannedGrantsCoverViewsFunctionsAndTableEntities(t *testing.T) {
+	t.Parallel()
+	source := rig.SQLServer(t).LoadShop(10)
+	source.Exec(
+		"CREATE VIEW dbo.buyers WITH SCHEMABINDING AS SELECT CUSTOMER_ID, NAME FROM dbo.CUSTOMERS",
+		"CREATE FUNCTION dbo.twice (@n int) RETURNS int WITH SCHEMABINDING AS BEGIN RETURN @n * 2 END",
+		"CREATE FUNCTION dbo.above (@n int) RETURNS TABLE WITH SCHEMABINDING AS RETURN SELECT ORDER_ID, CUSTOMER_ID FROM dbo.ORDERS WHERE ORDER_ID > @n",
+	)
+	computed := &rig.Entity{Name: "computed", Prefix: "C", Settings: rig.Settings{"snapshotOnly": true}, Root: rig.Level{
+		Key:   []string{"ORDER_ID"},
+		Query: "SELECT o.ORDER_ID, dbo.twice(o.ORDER_ID) AS TWICE, b.NAME FROM dbo.above(0) o JOIN dbo.buyers b ON b.CUSTOMER_ID = o.CUSTOMER_ID",
+	}}
+	shipments := &rig.Entity{Name: "shipments", Prefix: "S", Table: "dbo.SHIPMENTS", Root: rig.Level{
+		Key: []string{"ORDER_ID"}, Query: "SELECT ORDER_ID, CARRIER, TRACKING_NO FROM SHIPMENTS",
+	}}
+	connectAsNewLogin(t, source)
+	p := rig.Deploy(t, rig.Options{}).Pipeline(source, rig.KV(t), computed, shipments)
+	runPlannedScripts(t, p)
+	p.Apply()
+	p.Converge()
+}
+
+func TestAWrongPasswordIsOneErrorAtItsConnection(t *testing.T) {
+	t.Parallel()
+	source := rig.SQLServer(t).LoadShop(0)
+	connectAsNewLogin(t, source)
+	source.URL = strings.Replace(source.URL, "Passw0rd", "Wrong", 1)
+	p := rig.Deploy(t, rig.Options{}).Pipeline(source, rig.KV(t), rig.Orders())
+	said := p.Try("apply", "-f", p.File()).Err
+	for _, want := range []string{"AUTHENTICATION_FAILED", `"source": {`, "not applied: 1 error."} {
+		if !strings.Contains(said, want) {
+			t.Errorf("%q is missing from:\n%s", want, said)
+		}
+	}
+}
+
+// A tableTarget is a SQL Server database with a table named after each entity.
+type tableTarget struct {
+	rig.Target
+	url string
+}
+
+func (t tableTarget) Settings() rig.Settings { return rig.Settings{"type": "sqlserver", "url": t.url} }
+
+func (tableTarget) Destination(e *rig.Entity) rig.Settings {
+	return rig.Settings{"table": "dbo." + e.Name}
+}
+
+func TestASnapshotAsksBeforeItEmptiesASQLServerTable(t *testing.T) {
+	t.Parallel()
+	source := rig.SQLServer(t)
+	source.Exec("CREATE TABLE items (id int PRIMARY KEY)", "INSERT items VALUES (1), (2)",
+		"CREATE TABLE copies (id int PRIMARY KEY)", "INSERT copies VALUES (7), (8), (9)")
+	copies := &rig.Entity{Name: "copies", Root: rig.Level{Key: []string{"id"}, Query: "SELECT id FROM items"}}
+	p := rig.Deploy(t, rig.Options{}).Pipeline(source, tableTarget{url: source.URL}, copies)
+	asks := func(amount string, args ...string) {
+		t.Helper()
+		if got := p.Try(args...); got.Status != 1 || !strings.Contains(got.Err, amount) || !strings.Contains(got.Err, "CONFIRMATION_NEEDED") {
+			t.Fatalf("%v does not ask about %s: %v", args, amount, got)
+		}
+	}
+	asks("3 rows", "apply", "-f", p.File(), "--start")
+	p.Run("apply", "-f", p.File())
+	asks("3 documents", "start", p.Name)
+	p.Run("start", p.Name, "--yes")
+	p.Wait()
+	if sum := source.Count("SELECT SUM(id) FROM copies"); sum != 3 {
+		t.Errorf("the ids in the table add up to %d", sum)
+	}
+
+	// What takes no snapshot asks nothing.
+	p.Apply()
+	p.Run("stop", p.Name)
+	p.Run("start", p.Name)
+	asks("2 documents", "start", p.Name, "--snapshot")
+	copies.Root.Query += " WHERE id > 1"
+	asks("2 rows", "apply", "-f", p.File(), "--resync")
+}
+
 func TestOrdersConvergeUnderOnlyThePlannedGrants(t *testing.T) {
 	for name, create := range map[string]func(testing.TB) *rig.Source{rig.TypeCDC: rig.SQLServer, rig.TypeCT: rig.ChangeTracking} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			source, orders := create(t).LoadShop(60), rig.Orders()
-			const password = "Reader-Passw0rd"
-			login := "reader_" + source.SQLServer.Name
-			source.Exec(fmt.Sprintf("CREATE LOGIN %s WITH PASSWORD = '%s'", login, password), "CREATE USER reader FOR LOGIN "+login)
-			t.Cleanup(func() { _, _ = source.DB.Exec("DROP LOGIN " + login) })
-			asReader, err := url.Parse(source.URL)
-			rig.Must(t, err)
-			asReader.User = url.UserPassword(login, password)
-			source.URL = asReader.String()
-
+			connectAsNewLogin(t, source)
 			p := rig.Deploy(t, rig.Options{}).Pipeline(source, rig.KV(t), orders)
-			source.Exec("GRANT SELECT ON SCHEMA::dbo TO reader")
-			script := p.Run("plan", "-f", p.File(), "--sql")
-			source.Exec("REVOKE SELECT ON SCHEMA::dbo FROM reader")
-			source.SQLServer.Script(script)
+			runPlannedScripts(t, p)
 			p.Apply()
 			p.Converge()
 

@@ -64,8 +64,7 @@ func (c *capture) asked() store.StartOptions {
 	if c.runRevision == 0 {
 		asked.Snapshot, asked.Rebuild = !asked.FromNow, false
 	}
-	// A Query entity owns its SQL Server table, which is refilled rather than swept.
-	if asked.Snapshot && c.job.View.Pipeline.Target.Type == model.TargetSQLServer && c.job.Definition().Table == nil {
+	if asked.Snapshot && c.job.Definition().RefillsTable(c.job.View.Pipeline.Target.Type) {
 		asked.EmptyFirst = true
 	}
 	return asked

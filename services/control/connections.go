@@ -104,6 +104,7 @@ func unreachable(err error, code model.Code, side string) model.Issue {
 	if issue.Hint == code.About().Hint {
 		issue.Hint = "Check the " + side + "'s address, and that it is running."
 	}
+	issue.Connection = side
 	return asError(issue)
 }
 

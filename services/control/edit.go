@@ -99,7 +99,7 @@ func (e *edit) update(c *candidate, connections difference) step {
 	if v.Entity.Deleting && !c.kept {
 		s.issues = append(s.issues, halfDeleted(v))
 	}
-	if model.HasErrors(c.issues) || v.Entity.Deleting {
+	if model.HasErrors(e.issues) || model.HasErrors(c.issues) || v.Entity.Deleting {
 		if !c.kept && !equal(v.Entity.Definition, c.definition) {
 			s.change.Action = ActionUpdate
 		}

@@ -20,6 +20,7 @@ func (s *Service) Plan(ctx context.Context, file *pipelinefile.File, o ApplyOpti
 	defer x.close()
 	e.settle(s.mirror.Views())
 	s.checkSizes(e)
+	x.countRefills(ctx, e)
 	script, err := x.script(ctx, e.candidates)
 	if err != nil {
 		e.issues = append(e.issues, model.DescribeUnavailable.Issue("the grants could not be worked out: %s", reason(err)))
@@ -31,7 +32,8 @@ func (s *Service) Plan(ctx context.Context, file *pipelinefile.File, o ApplyOpti
 	return plan, nil
 }
 
-// Apply makes a pipeline what its file says, all or nothing. A second run changes nothing.
+// Apply makes a pipeline what its file says, and writes nothing if it finds an
+// error. A second run changes nothing, or finishes one that NATS cut short.
 func (s *Service) Apply(ctx context.Context, file *pipelinefile.File, o ApplyOptions) (Plan, error) {
 	// A file is often applied just after a table was altered, as the entities follow that too.
 	for {
@@ -192,34 +194,6 @@ func (e *edit) plan() Plan {
 		})
 	}
 	return plan
-}
-
-// script gives the statements that capture the candidates' tables, and then
-// the grants, some of which are on what those statements create.
-func (x *examiner) script(ctx context.Context, candidates []*candidate) ([]string, error) {
-	var statements []string
-	var read, tracked []model.TableName
-	for _, c := range candidates {
-		if c.analysis == nil {
-			continue
-		}
-		follows := !c.definition.SnapshotOnly
-		if follows {
-			statements = appendNew(statements, c.analysis.EnableCapture...)
-		}
-		for _, table := range c.analysis.Tables {
-			if read = appendNew(read, table.Name); follows && table.Tracked && !table.View {
-				tracked = appendNew(tracked, table.Name)
-			}
-		}
-	}
-	if len(read) == 0 {
-		return statements, nil
-	}
-	ctx, cancel := context.WithTimeout(ctx, askTimeout)
-	defer cancel()
-	grants, err := x.source.Grants(ctx, read, tracked)
-	return append(statements, grants...), err
 }
 
 func appendNew[T comparable](list []T, items ...T) []T {

@@ -137,7 +137,7 @@ func (c *candidate) warnOfSnapshots(target model.TargetType) {
 	d, where := &c.definition, c.definition.Destination
 	kept := model.TargetKeepsRemovedDocuments.Issue("a snapshot deletes nothing, so the documents of roots that have left the result stay until a sweep")
 	switch {
-	case target == model.TargetSQLServer && d.Table == nil:
+	case d.RefillsTable(target):
 		c.add(model.TargetEmptiedOnSnapshot.Issue("every row of %s is deleted whenever a snapshot of the entity starts", where.Table))
 	case !d.SnapshotOnly || target == model.TargetFeed:
 	case d.Table != nil:

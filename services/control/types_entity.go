@@ -307,6 +307,10 @@ type Change struct {
 	// Stops is set when the save stops the entity, and Starts when it starts it.
 	Stops  bool `json:"stops"`
 	Starts bool `json:"starts"`
+	// Empties is set in a plan whose start deletes the rows of the entity's table.
+	// EmptiedRows is their number, or 0 if they could not be counted.
+	Empties     bool  `json:"empties,omitempty"`
+	EmptiedRows int64 `json:"emptiedRows,omitempty"`
 }
 
 // A Validation is all that is wrong with some entities, and what saving them would do.

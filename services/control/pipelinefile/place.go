@@ -45,6 +45,9 @@ func (p *Parsed) subject(issue model.Issue) (path, *Level) {
 	var top path
 	i := slices.IndexFunc(p.File.Entities, func(e Entity) bool { return e.Name == issue.Entity })
 	if i < 0 {
+		if issue.Connection != "" {
+			return top.field(issue.Connection), nil
+		}
 		switch issue.Code {
 		case model.SourceUnavailable, model.DescribeUnavailable:
 			return top.field("source"), nil

@@ -218,6 +218,13 @@ func (s *server) syncRoutes() {
 		func(ctx context.Context, in *Selecting) (control.Emptyings, error) {
 			return s.service.Emptyings(ctx, in.selection())
 		})
+	route(s, manager, "GET "+syncPath+"/refill", "countRefill", "Count what a start would delete from the tables that a snapshot refills",
+		func(ctx context.Context, in *struct {
+			Selecting
+			WithSnapshot bool `query:"withSnapshot"`
+		}) (control.Emptyings, error) {
+			return s.service.Refills(ctx, in.selection(), in.WithSnapshot)
+		})
 	route(s, viewer, "POST "+syncPath+"/wait", "wait", "Wait until all that is committed by now is in the target",
 		func(ctx context.Context, in *struct {
 			Selecting

@@ -50,9 +50,14 @@ type Catalog interface {
 	Version(ctx context.Context, tables []model.TableName) (string, error)
 	// Refresh makes the next Version show all that was committed before this call.
 	Refresh()
-	// Grants are the statements that give the source's login exactly what it
-	// needs to read the first tables and follow the second.
-	Grants(ctx context.Context, read, tracked []model.TableName) ([]string, error)
+	// Grants are the statements that give the source's login exactly what it needs.
+	Grants(ctx context.Context, needs Needs) ([]string, error)
+}
+
+// Needs are the objects that models use. The login may not see them yet.
+type Needs struct {
+	// Read are selected from, Tracked are followed too, and Called are scalar functions.
+	Read, Tracked, Called []model.TableName
 }
 
 // ReadOptions govern a read. The timeout is for each statement.

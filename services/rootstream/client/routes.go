@@ -59,8 +59,8 @@ func onFiles[Body any](route string, body Body) request {
 }
 
 // Plan says what applying a file would do.
-func (c *Client) Plan(ctx context.Context, f *pipelinefile.File) (control.Plan, error) {
-	return call[control.Plan](ctx, c, onFiles("plan", f))
+func (c *Client) Plan(ctx context.Context, f *pipelinefile.File, o control.ApplyOptions) (control.Plan, error) {
+	return call[control.Plan](ctx, c, onFiles("plan", f).flag("start", o.Start).flag("resync", o.Resync))
 }
 
 // Apply saves a file.
@@ -95,6 +95,11 @@ func (c *Client) Start(ctx context.Context, n Name, o control.StartOptions) (con
 // Emptyings counts what a start into an emptied target would delete.
 func (c *Client) Emptyings(ctx context.Context, n Name) (control.Emptyings, error) {
 	return call[control.Emptyings](ctx, c, n.on(http.MethodGet, "commands/sync/empty-first"))
+}
+
+// Refills counts what a start would delete from the tables that a snapshot refills.
+func (c *Client) Refills(ctx context.Context, n Name, withSnapshot bool) (control.Emptyings, error) {
+	return call[control.Emptyings](ctx, c, n.on(http.MethodGet, "commands/sync/refill").flag("withSnapshot", withSnapshot))
 }
 
 // Stop stops entities.

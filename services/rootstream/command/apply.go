@@ -21,10 +21,10 @@ type Apply struct {
 	Remote
 }
 
-// Run saves all of the file or nothing.
+// Run saves nothing of a file that has an error.
 func (c *Apply) Run(ctx context.Context, s *Session) error {
 	file := c.load(s, false)
-	plan, goOn, err := c.confirmPrune(ctx, s, file)
+	plan, goOn, err := c.confirm(ctx, s, file)
 	if goOn {
 		plan, err = c.submit(ctx, s, file, func(server *client.Client) (control.Plan, error) {
 			return server.Apply(ctx, &file.File, control.ApplyOptions{Start: c.Start, Resync: c.Resync, Prune: c.Prune})
@@ -49,28 +49,53 @@ func (c *Apply) Run(ctx context.Context, s *Session) error {
 	})
 }
 
-// confirmPrune names what --prune would delete, and asks. It gives the plan if that is not valid.
-func (c *Apply) confirmPrune(ctx context.Context, s *Session, file loaded) (_ control.Plan, goOn bool, _ error) {
-	if !c.Prune || c.Yes {
+// confirm names what --prune or a snapshot would delete, and asks. It gives the plan if that is not valid.
+func (c *Apply) confirm(ctx context.Context, s *Session, file loaded) (_ control.Plan, goOn bool, _ error) {
+	mayEmpty := (c.Start || c.Resync) && !model.HasErrors(file.Issues) && file.File.Target.Type == model.TargetSQLServer
+	if !c.Prune && !mayEmpty || c.Yes {
 		return control.Plan{}, true, nil
 	}
-	plan, err := c.submit(ctx, s, file, func(server *client.Client) (control.Plan, error) { return server.Plan(ctx, &file.File) })
+	plan, err := c.submit(ctx, s, file, func(server *client.Client) (control.Plan, error) {
+		return server.Plan(ctx, &file.File, control.ApplyOptions{Start: c.Start, Resync: c.Resync})
+	})
+	if err != nil || !plan.Valid {
+		return plan, false, err
+	}
+	deletions := announceRefills(s.Err, plan)
+	if c.Prune {
+		deletions += announcePrunedEntities(s.Err, plan) + announcePrunedSchedules(s.Err, plan.Schedules)
+	}
+	if deletions > 0 {
+		err = c.ask(ctx, s)
+	}
+	return plan, err == nil, err
+}
+
+func announceRefills(p *term.Printer, plan control.Plan) (count int) {
+	for _, entity := range plan.Entities {
+		if !entity.Empties {
+			continue
+		}
+		rows := "rows that could not be counted"
+		if count++; entity.EmptiedRows > 0 {
+			rows = term.Count(entity.EmptiedRows, "row")
+		}
+		p.Line("%s/%s: its snapshot deletes all that its table holds, whoever wrote it: %s.", plan.Pipeline.Name, entity.Name, term.Red(rows))
+	}
+	return count
+}
+
+func announcePrunedEntities(p *term.Printer, plan control.Plan) int {
 	var absent []string
 	for _, entity := range plan.Entities {
 		if entity.Action == control.ActionAbsent {
 			absent = append(absent, entity.Name)
 		}
 	}
-	if err != nil || !plan.Valid {
-		return plan, false, err
-	}
 	if len(absent) > 0 {
-		s.Err.Line("--prune deletes %s of %s: %s. %s", term.Count(len(absent), "entity"), plan.Pipeline.Name, strings.Join(absent, ", "), whatStays)
+		p.Line("--prune deletes %s of %s: %s. %s", term.Count(len(absent), "entity"), plan.Pipeline.Name, strings.Join(absent, ", "), whatStays)
 	}
-	if schedules := announcePrunedSchedules(s.Err, plan.Schedules); len(absent)+schedules > 0 {
-		err = c.ask(ctx, s)
-	}
-	return plan, err == nil, err
+	return len(absent)
 }
 
 func showNextStep(p *term.Printer, plan control.Plan) {

@@ -22,7 +22,9 @@ type Plan struct {
 // Run changes nothing.
 func (c *Plan) Run(ctx context.Context, s *Session) error {
 	file := c.load(s, false)
-	plan, err := c.submit(ctx, s, file, func(server *client.Client) (control.Plan, error) { return server.Plan(ctx, &file.File) })
+	plan, err := c.submit(ctx, s, file, func(server *client.Client) (control.Plan, error) {
+		return server.Plan(ctx, &file.File, control.ApplyOptions{})
+	})
 	if err != nil {
 		return err
 	}
@@ -74,6 +76,9 @@ func refusedPlan(issues []model.Issue) control.Plan {
 func showScript(p *term.Printer, statements []string, complete bool) {
 	if len(statements) == 0 && complete {
 		p.Line("-- The source needs no grant and no statement.")
+	}
+	if len(statements) > 0 && !complete {
+		p.Line("-- The plan has errors, so this may not be all. If they come from missing grants, run it and plan again.")
 	}
 	for _, statement := range statements {
 		if statement = strings.TrimSpace(statement); !strings.HasSuffix(statement, ";") && !strings.HasPrefix(statement, "--") {

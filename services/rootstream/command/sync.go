@@ -25,7 +25,7 @@ func (c *Start) Run(ctx context.Context, s *Session) error {
 	if err != nil {
 		return err
 	}
-	if c.EmptyFirst {
+	if c.EmptyFirst || !c.FromNow && !c.Yes {
 		if err := c.confirmEmptying(ctx, s, server); err != nil {
 			return err
 		}
@@ -39,9 +39,12 @@ func (c *Start) Run(ctx context.Context, s *Session) error {
 
 func (c *Start) confirmEmptying(ctx context.Context, s *Session, server *client.Client) error {
 	emptyings, err := during(ctx, s, saying("Counting what the target holds"), func() (control.Emptyings, error) {
-		return server.Emptyings(ctx, c.Name.Name)
+		if c.EmptyFirst {
+			return server.Emptyings(ctx, c.Name.Name)
+		}
+		return server.Refills(ctx, c.Name.Name, c.Snapshot)
 	})
-	if err != nil {
+	if err != nil || len(emptyings.Entities) == 0 {
 		return err
 	}
 	for _, e := range emptyings.Entities {

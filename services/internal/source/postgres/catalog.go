@@ -194,7 +194,9 @@ func (d *database) shapes(shapeOf func(server, *relation) string) source.ShapeRe
 	}
 }
 
-func (d *database) Grants(ctx context.Context, read, tracked []model.TableName) ([]string, error) {
+// Grants leaves out functions, which everybody may call unless that was revoked.
+func (d *database) Grants(ctx context.Context, needs source.Needs) ([]string, error) {
+	read, tracked := needs.Read, needs.Tracked
 	s, relations, err := d.inspect(ctx, slices.Concat(read, tracked))
 	if err != nil {
 		return nil, err

@@ -111,7 +111,7 @@ func TestGrantsAreEnough(t *testing.T) {
 				_, err := s.Source.Subscribe(t.Context(), subscription("e", tracked))
 				s.Fails(err, model.CaptureNotEnabled, true)
 			}
-			grants, err := s.Source.Grants(t.Context(), []model.TableName{tracked.Name}, []model.TableName{tracked.Name})
+			grants, err := s.Source.Grants(t.Context(), source.Needs{Read: []model.TableName{tracked.Name}, Tracked: []model.TableName{tracked.Name}})
 			s.Must(err)
 			admin.Exec(append(grants, s.Table("t").Capture.Enable...)...)
 
@@ -163,4 +163,11 @@ func subscription(entityID string, tables ...query.Tracked) source.Subscription 
 func afterImages(changes []sourcetest.Change) []string {
 	_, after := sourcetest.Images(changes, 0)
 	return after
+}
+
+func TestATableThatWasNeverAnalysedHasARowEstimate(t *testing.T) {
+	s := newShop(t, "CREATE TABLE fresh (id int PRIMARY KEY) WITH (autovacuum_enabled = off)", "INSERT INTO fresh SELECT generate_series(1, 40)")
+	// A session reports its statistics at the latest when it ends.
+	s.app.SetMaxIdleConns(0)
+	s.Eventually("the estimate is there", func() bool { return s.Table("fresh").Rows == 40 })
 }

@@ -94,7 +94,7 @@ func testCatalog(f *Fixture) {
 	tables, err := f.Source.Tables(ctx, schema)
 	f.Must(err)
 	f.Equal("tables", tables, []model.TableName{f.Name("customers"), f.Name("lines"), f.Name("orders")})
-	_, err = f.Source.Grants(ctx, tables, tables[1:])
+	_, err = f.Source.Grants(ctx, source.Needs{Read: tables, Tracked: tables[1:]})
 	f.Must(err)
 }
 

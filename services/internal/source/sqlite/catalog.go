@@ -262,7 +262,7 @@ func (d *database) Version(ctx context.Context, tables []model.TableName) (strin
 }
 
 // Grants gives none: access to a SQLite file is the file system's affair.
-func (d *database) Grants(context.Context, []model.TableName, []model.TableName) ([]string, error) {
+func (d *database) Grants(context.Context, source.Needs) ([]string, error) {
 	return nil, nil
 }
 

@@ -11,6 +11,7 @@ import (
 
 	"github.com/rootstream/rootstream/services/internal/model"
 	"github.com/rootstream/rootstream/services/internal/query"
+	"github.com/rootstream/rootstream/services/internal/source"
 )
 
 // Names of system objects are in lower case throughout, as a case-sensitive or
@@ -227,7 +228,7 @@ const synonymsOfSQL = `SELECT s.name, y.name FROM sys.synonyms AS y JOIN sys.sch
 WHERE OBJECT_ID(y.base_object_name) = OBJECT_ID(@p1) ORDER BY s.name, y.name`
 
 // Grants implements source.Catalog. The database's owner needs none, and can be given none.
-func (s *Source) Grants(ctx context.Context, read, tracked []model.TableName) ([]string, error) {
+func (s *Source) Grants(ctx context.Context, needs source.Needs) ([]string, error) {
 	v, err := s.server(ctx)
 	if err != nil || v.user == "dbo" {
 		return nil, err
@@ -242,7 +243,7 @@ func (s *Source) Grants(ctx context.Context, read, tracked []model.TableName) ([
 			statements = append(statements, statement)
 		}
 	}
-	for _, name := range slices.Concat(read, tracked) {
+	for _, name := range slices.Concat(needs.Read, needs.Tracked) {
 		grant(name.Database, "SELECT ON "+quoteTable(model.TableName{Schema: name.Schema, Name: name.Name}))
 		if name.Database != "" {
 			continue
@@ -255,13 +256,19 @@ func (s *Source) Grants(ctx context.Context, read, tracked []model.TableName) ([
 			grant("", "SELECT ON "+quoteTable(synonym))
 		}
 	}
+	for _, name := range needs.Called {
+		// A user's scalar function is always called with its schema. Any other name is a mistake.
+		if name.Schema != "" {
+			grant(name.Database, "EXECUTE ON "+quoteTable(model.TableName{Schema: name.Schema, Name: name.Name}))
+		}
+	}
 	// Without it views and functions count as not deterministic, and security policies go unseen.
 	grant("", "VIEW DEFINITION")
 	if v.classifications {
 		grant("", "VIEW ANY SENSITIVITY CLASSIFICATION")
 	}
-	if len(tracked) > 0 {
-		for _, permission := range s.mechanism.grants(tracked) {
+	if len(needs.Tracked) > 0 {
+		for _, permission := range s.mechanism.grants(needs.Tracked) {
 			grant("", permission)
 		}
 	}

@@ -108,7 +108,7 @@ func (f fixture) asReader() fixture {
 // grant runs the source's own grants.
 func (f fixture) grant(read, tracked []model.TableName) {
 	f.T.Helper()
-	grants, err := f.Source.Grants(f.T.Context(), read, tracked)
+	grants, err := f.Source.Grants(f.T.Context(), source.Needs{Read: read, Tracked: tracked})
 	f.Must(err)
 	f.Exec(grants...)
 }
