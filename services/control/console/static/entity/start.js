@@ -4,7 +4,7 @@ import { get, of, post } from '../lib/api.js';
 import { h } from '../lib/dom.js';
 import { count } from '../lib/format.js';
 import { resource } from '../lib/remote.js';
-import { holdsTables, keepsData, targetOf } from '../pipeline/connectors.js';
+import { holdsTables, targetOf } from '../pipeline/connectors.js';
 import { cards } from '../ui/controls.js';
 import { banner, refusal, working } from '../ui/feedback.js';
 import { done, openDialog } from '../ui/overlays.js';
@@ -14,6 +14,7 @@ const isNew = (status) => !status.snapshot && !status.position && status.queues.
 function emptyingNotice(emptyings, unit) {
   if (!emptyings.data) return refusal(emptyings.error) ?? working('Counting what would be deleted');
   const { entities } = emptyings.data;
+  if (entities.some((emptying) => emptying.feed)) return banner('error', 'This tells every consumer of the feed to drop its rows before the copy');
   const total = entities.reduce((sum, emptying) => sum + emptying.documents, 0);
   return banner('error', `This deletes ${count(total, unit)} before the copy`, entities.map(({ place, documents, whole, name }) =>
     h('div', `${count(documents, unit)} in `, h('code', place), whole ? ': all that it holds, whoever wrote it.' : `: those with the ids of ${name}.`)));
@@ -48,7 +49,7 @@ export function startSync(pipeline, statuses, started, { from } = {}) {
       { value: 'copy', label: 'Full copy', help: follows ? 'Copies everything, then follows changes.' : 'Copies everything once.' },
       { value: 'now', label: 'From now', help: 'Takes the target as it is, and copies nothing.', disabled: !follows },
     ]),
-    form.from === 'copy' && keepsData(target) && cards('Data already in the target', form.data, chooseData, [
+    form.from === 'copy' && cards('Data already in the target', form.data, chooseData, [
       { value: 'keep', label: 'Keep and merge', help: `Every ${unit} is written again by its key.` },
       { value: 'empty', label: `Empty the ${place} first`, help: `Needed after a change of key, so that no old ${unit} stays behind.` },
     ]),

@@ -4,7 +4,6 @@ import { h } from '../lib/dom.js';
 import { count, sentence } from '../lib/format.js';
 import { entityAddress, pipelineAddress } from '../lib/router.js';
 import { isManager } from '../lib/session.js';
-import { SCHEMA_CODES } from '../pages/notifications.js';
 import { button, linkButton } from '../ui/controls.js';
 import { banner, hintText, toneOf } from '../ui/feedback.js';
 import { editorOf } from './commands.js';
@@ -27,7 +26,8 @@ const CURES = [
   [['ENTITY_CONFIGURATION_CHANGED'], [start]],
   [['SWEEP_DUE', 'ORPHANS_FOUND'], [sweep]],
   [['CONNECTION_INVALID', 'AUTHENTICATION_FAILED', 'SOURCE_UNAVAILABLE', 'TARGET_UNAVAILABLE'], [connections]],
-  [SCHEMA_CODES, [edit]],
+  [['SOURCE_VALUES_REWRITTEN'], [fullCopy]],
+  [['SCHEMA_CHANGED', 'SOURCE_SHAPE_CHANGED'], [edit]],
 ];
 
 function curesOf(issue, now) {

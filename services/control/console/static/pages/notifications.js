@@ -15,8 +15,8 @@ import { attempt } from '../ui/overlays.js';
 const PAGE = 50;
 const LEVELS = [{ value: '', label: 'All' }, { value: 'ERROR', label: 'Errors' }, { value: 'WARNING', label: 'Warnings' }];
 
-/** The codes that tell of a table whose columns are no longer those of its mapping. */
-export const SCHEMA_CODES = ['SCHEMA_CHANGED', 'SOURCE_COLUMN_MISSING', 'SOURCE_SHAPE_CHANGED'];
+// These tell of a table whose columns are no longer those of its mapping.
+const SCHEMA_CODES = ['SCHEMA_CHANGED', 'SOURCE_COLUMN_MISSING', 'SOURCE_TYPE_CHANGED', 'SOURCE_KEY_CHANGED', 'SOURCE_SHAPE_CHANGED'];
 
 let unread;
 

@@ -30,7 +30,7 @@ export const isConnected = (pipeline) => Boolean(sourceOf(pipeline) && targetOf(
 export const holdsDocuments = ({ type }) => type === 'couchbase' || type === 'nats-kv';
 export const holdsTables = ({ type }) => type === 'sqlserver' || type === 'postgres';
 
-/** A feed keeps nothing that could be read, compared or emptied. */
+/** A feed keeps nothing that could be read or compared. */
 export const keepsData = ({ type }) => type !== 'feed';
 
 export function logo({ type }) {
