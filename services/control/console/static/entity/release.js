@@ -1,14 +1,13 @@
 // The dialog that lets a held mass delete through, by raising the entity's limit.
 
-import { of, put } from '../lib/api.js';
+import { get, of, post, put } from '../lib/api.js';
 import { h } from '../lib/dom.js';
 import { count, number } from '../lib/format.js';
 import { clone } from '../lib/json.js';
-import { resource } from '../lib/remote.js';
+import { resource, until } from '../lib/remote.js';
 import { field, input } from '../ui/controls.js';
-import { banner, refusal, working } from '../ui/feedback.js';
+import { banner, issueList, refusal, working } from '../ui/feedback.js';
 import { done, openDialog } from '../ui/overlays.js';
-import { dryRun } from './sweep.js';
 
 const USUAL_LIMIT = 10_000;
 
@@ -19,15 +18,22 @@ function optionsOf({ agentEntities: [source] }) {
   return holder.options;
 }
 
-function orphansNotice(sweep) {
-  if (sweep.data?.state === 'COMPLETED') {
-    const { orphans, listed, examples } = sweep.data;
-    return banner('error', `This deletes up to ${count(orphans, 'document')} of ${number(listed)}`,
-      ['That many have no root in the source now. ', examples?.length > 0 && ['Among them: ', h('code', examples.slice(0, 5).join(', '))]]);
+// A verification counts them, since a sweep's dry run would wait behind the held window.
+async function countOrphans(status, signal) {
+  const route = `${of(status)}/commands/sync/verify`;
+  const query = { entity: status.entityId };
+  await post(route, undefined, query);
+  return until(async () => (await get(route, query)).entities[0], (verification) => verification.state !== 'RUNNING', signal);
+}
+
+function orphansNotice({ data, loading, error }) {
+  if (data?.state === 'COMPLETED') {
+    const ids = (data.examples ?? []).filter(({ kind }) => kind === 'orphaned').slice(0, 5).map(({ id }) => id);
+    return banner('error', `This deletes up to ${count(data.orphaned, 'document')} of ${number(data.checked - data.missing + data.orphaned)}`,
+      ['That many have no root in the source now. ', ids.length > 0 && ['Among them: ', h('code', ids.join(', '))]]);
   }
-  if (sweep.loading) return working('Counting the documents that have no root in the source');
-  return [banner('warning', 'The documents could not be counted', 'No window will delete more than the new limit.'),
-    refusal(sweep.error ?? (sweep.data.error && { issues: [sweep.data.error] }))];
+  if (loading) return working('Counting the documents that have no root in the source');
+  return [banner('warning', 'The documents could not be counted', 'No window will delete more than the new limit.'), refusal(error) ?? (data.error && issueList([data.error]))];
 }
 
 export function releaseDeletes({ status, entity, reload }) {
@@ -43,9 +49,9 @@ export function releaseDeletes({ status, entity, reload }) {
   }
 
   openDialog(({ signal }) => {
-    const sweep = resource(async () => {
-      const counted = await dryRun(status, 'TARGET_IDS', signal);
-      if (form.limit === '' && counted.orphans > limit) form.limit = counted.orphans;
+    const orphans = resource(async () => {
+      const counted = await countOrphans(status, signal);
+      if (form.limit === '' && counted.orphaned > limit) form.limit = counted.orphaned;
       return counted;
     });
     return () => ({
@@ -53,7 +59,7 @@ export function releaseDeletes({ status, entity, reload }) {
       body: [
         h('p', `One window of changes would delete more than ${count(limit, 'document')} of `, h('strong', status.name),
           '. If the rows are being reloaded, wait: the hold ends by itself when they are back.'),
-        orphansNotice(sweep),
+        orphansNotice(orphans),
         field('New limit', input(form, 'limit', { type: 'number', min: 0, required: true }), 'The most documents that one window may delete from now on. 0 turns the guard off.'),
       ],
     });

@@ -12,8 +12,7 @@ export const SWEEP_MODES = [['FULL', 'Write every root, and delete orphans'], ['
 
 export const sweepRoute = (entity) => `${of(entity)}/commands/sync/reconcile`;
 
-/** Runs a dry run to its end. */
-export async function dryRun({ pipelineId, entityId }, mode, signal) {
+async function dryRun({ pipelineId, entityId }, mode, signal) {
   const route = sweepRoute({ pipelineId });
   await post(route, undefined, { entityId, mode, dryRun: true });
   return until(() => get(route, { entityId, byHand: true }), (sweep) => sweep.state !== 'RUNNING', signal);

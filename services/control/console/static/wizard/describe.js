@@ -7,6 +7,8 @@ import { carryOver, mappable } from '../mapping/rows.js';
 import { isError } from '../ui/feedback.js';
 import { levelsOf, modelOf } from './draft.js';
 
+const KEY_CODES = ['KEY_NOT_PROJECTED', 'KEY_NOT_PLAIN_COLUMN', 'PARENT_LINK_MISSING'];
+
 const folded = (name) => name.toLowerCase().replaceAll('_', '');
 
 // Finds the label that links to a column of the parent: order_id for orders.id, or else its own name, unless that is only "id".
@@ -19,6 +21,7 @@ function linkFor(parentColumn, labels) {
 
 export function describer(pipeline, draft) {
   const request = () => ({ model: modelOf(draft), untrackedTables: draft.untracked, personalData: draft.personalData });
+  const ask = (body) => post(`${of(pipeline)}/agents/source/discovery/data-model`, body).catch((refusal) => refusal);
   // A level keeps its last description while its statement is being edited.
   const reports = new WeakMap();
   let latest = 0;
@@ -52,15 +55,24 @@ export function describer(pipeline, draft) {
     return proposed;
   }
 
+  // A wrong key or link keeps a statement from the source, and its columns are what is needed to mend it.
+  async function fillColumns({ model, issues }) {
+    for (const { level } of levelsOf(model.root)) {
+      if (level.columns.length > 0 || !issues.some((issue) => issue.level === level.name && KEY_CODES.includes(issue.code))) continue;
+      const alone = await ask({ model: { root: { source: level.source } } });
+      if (alone instanceof Refusal) issues.push(...alone.issues.map((issue) => ({ ...issue, level: level.name })));
+      else level.columns = alone.model.root.columns.map((column) => ({ ...column, isPK: false }));
+    }
+  }
+
   function take(levels, description) {
     const described = levelsOf(description.model.root);
-    const assessed = description.verdict.mode !== 'NOT_ASSESSED';
     levels.forEach(({ level }, i) => {
-      // An answer that never reached the catalog has labels alone, and must not replace a full one of the same statement.
-      const was = reports.get(level);
-      if (assessed || was?.source.query !== level.query) reports.set(level, described[i].level);
+      // An error in one level leaves the others without columns, and they keep those that they had.
+      const report = described[i].level;
+      if (report.columns.length > 0 || reports.get(level)?.source.query !== report.source.query) reports.set(level, report);
     });
-    if (!assessed) return;
+    if (description.verdict.mode === 'NOT_ASSESSED') return;
     draft.mapping.rows = carryOver(draft.mapping.rows, mappable(description.model.root), true);
     draft.mapping.key = description.model.root.key;
   }
@@ -71,9 +83,10 @@ export function describer(pipeline, draft) {
     const text = stringify(asked);
     state.busy = true;
     redraw();
-    const answer = await post(`${of(pipeline)}/agents/source/discovery/data-model`, { ...asked, checkKeyUniqueness }).catch((refusal) => refusal);
-    if (turn !== latest) return;
+    const answer = await ask({ ...asked, checkKeyUniqueness });
     const data = answer instanceof Refusal ? null : answer;
+    if (data) await fillColumns(data);
+    if (turn !== latest) return;
     if (data) take(levels, data);
     if (data && proposeLinks()) {
       await run({ checkKeyUniqueness });

@@ -63,7 +63,7 @@ function wizard(pipeline, saved) {
 
   function stepper() {
     return h('ol.steps', { 'aria-label': 'Steps' }, STEPS.map(([title], i) => h('li', { class: i < at && 'passed' },
-      h('button', { type: 'button', 'aria-current': i === at && 'step', disabled: i > at && Boolean(steps[at].blocker?.()), onclick: () => (i > at ? advance.run(i) : open(i)) },
+      h('button', { type: 'button', 'aria-label': title, 'aria-current': i === at && 'step', disabled: i > at && Boolean(steps[at].blocker?.()), onclick: () => (i > at ? advance.run(i) : open(i)) },
         h('span.step-mark', { 'aria-hidden': 'true' }, i < at ? icon('check') : i + 1), title))));
   }
 
