@@ -11,6 +11,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/rootstream/rootstream/services/internal/model"
@@ -110,6 +111,10 @@ func (m *Mirror) Run(ctx context.Context) error {
 func (m *Mirror) follow(ctx context.Context) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
+	// The watch may not have outlived the old connection, and would say so only much later.
+	conn := m.store.bus.Conn()
+	reconnected := conn.StatusChanged(nats.CONNECTED)
+	defer conn.RemoveStatusListener(reconnected)
 	starting := time.AfterFunc(5*time.Second, cancel)
 	watcher, err := m.store.config.WatchAll(ctx)
 	if !starting.Stop() || err != nil {
@@ -121,6 +126,8 @@ func (m *Mirror) follow(ctx context.Context) error {
 	for live := false; ; {
 		select {
 		case <-ctx.Done():
+			return nil
+		case <-reconnected:
 			return nil
 		case <-m.restart:
 			if len(watcher.Updates()) == 0 {
