@@ -29,7 +29,7 @@ const slowRate = 40
 
 func (r *run) copyAll() {
 	r.apply()
-	r.converge()
+	r.converge(r.orders)
 }
 
 func copying(s status) bool { return s.State == "SNAPSHOT" }
@@ -104,7 +104,8 @@ func guard(r *run) {
 			r.orders.Options["maxDeletesPerWindow"] = 10 * bulkOrders
 			r.apply()
 		}
-		r.await("the hold is over", func(s status) bool { return s.State != "HELD" })
+		// A sweep that stands in for rechecks may have been held too, and is tried again a little later.
+		r.await("no hold is left", func(s status) bool { return s.State != "HELD" && r.wait(r.orders) == "" })
 	}
 }
 
@@ -119,7 +120,7 @@ func sweep(r *run) {
 	r.Source.Exec(insertBulk(bulkOrders, bulkOrders+30)...)
 	if r.coin() {
 		r.command("start?fromNow=true")
-		r.command("wait")
+		r.wait(r.orders)
 		r.command("reconcile?entityId=" + r.entityID)
 	} else {
 		rig.Must(r.t, js.DeleteStream(r.t.Context(), r.streamName([]string{"WINDOWS", "ROOTS", "DOCS"}[r.random.IntN(3)])))

@@ -32,7 +32,7 @@ func TestACaptureThatGoesOnEmptyingAfterItWasReplacedHasTheTargetRepaired(t *tes
 	zombie.Freeze()
 	server.StandIn.Heal()
 	r.Add("capture")
-	r.converge()
+	r.converge(r.orders)
 
 	// It learns late that its lease is gone.
 	deletes := server.StandIn.Counts().Deletes
@@ -42,8 +42,34 @@ func TestACaptureThatGoesOnEmptyingAfterItWasReplacedHasTheTargetRepaired(t *tes
 	toNATS.Heal()
 	rig.Until(t, "the capture knows that it was replaced", logged(zombie, "lost the lease"))
 	t.Logf("it deleted %d documents out of turn", server.StandIn.Counts().Deletes-deletes)
-	r.converge()
+	r.converge(r.orders)
 	if !logged(zombie, "SWEEP_DUE")() {
 		t.Error("it asked for no sweep")
 	}
+}
+
+func TestAWriterThatFreezesBeforeItsCommitLosesItsLocks(t *testing.T) {
+	t.Parallel()
+	target := rig.JSONB(t).(*rig.JSONBTarget)
+	options := rig.Options{AckWait: ackWait}
+	apart("writer")(nil, &options)
+	r := &run{t: t, orders: rig.Orders()}
+	r.Pipeline = rig.Deploy(t, options).Pipeline(rig.SQLite(t).LoadShop(1), target, r.orders)
+	r.copyAll()
+
+	// The writer waits for the test's lock on the row, and is frozen when it gets it.
+	lock, err := target.DB.BeginTx(t.Context(), nil)
+	rig.Must(t, err)
+	_, err = lock.Exec("SELECT FROM orders FOR UPDATE")
+	rig.Must(t, err)
+	r.Source.Exec("UPDATE ORDERS SET ORDER_NO = 'changed'")
+	rig.Until(t, "the writer waits", func() (waits bool) {
+		rig.Must(t, target.DB.QueryRow("SELECT count(*) > 0 FROM pg_stat_activity WHERE datname = current_database() AND wait_event_type = 'Lock'").Scan(&waits))
+		return waits
+	})
+	r.Processes[0].Freeze()
+	rig.Must(t, lock.Rollback())
+
+	r.Add("writer")
+	r.converge(r.orders)
 }

@@ -15,6 +15,7 @@ import (
 // The two entities share all that they can: a process, the source with a single
 // connection, and the target's server, which takes no write of the first.
 func TestAStuckEntityHoldsUpNoOther(t *testing.T) {
+	t.Parallel()
 	t.Run("couchbase", func(t *testing.T) {
 		t.Parallel()
 		server := couchbasetest.NewStandIn(t, couchbase.Config{VBuckets: 4})
@@ -50,12 +51,7 @@ func oneStuck(t *testing.T, source *rig.Source, target rig.Target, block func() 
 	heal := block()
 	for round, fullRounds := 0, 0; fullRounds < 3; round++ {
 		source.Exec(fmt.Sprintf("UPDATE CUSTOMERS SET NAME = 'round %d'", round))
-		if reply := r.command(fmt.Sprintf("wait?entity=%s&timeoutSeconds=%.0f", other.Name, rig.Patience.Seconds())); !rig.Decode[struct{ Done bool }](t, reply).Done {
-			t.Fatalf("the other entity is held up: %s", reply)
-		}
-		if difference := r.Difference(other); difference != "" {
-			t.Fatal(difference)
-		}
+		r.converge(other)
 		s := r.status()
 		if s.queued("ROOTS") > lanes*laneMessages || s.queued("DOCS") > lanes*laneMessages {
 			t.Fatalf("the queues are past their bounds: %+v", s.Queues)
@@ -69,6 +65,6 @@ func oneStuck(t *testing.T, source *rig.Source, target rig.Target, block func() 
 	r.await("status shows the lag", func(s status) bool { return s.LagSeconds > 0 })
 
 	heal()
-	r.converge()
+	r.converge(r.orders)
 	r.awaitState("RUNNING")
 }

@@ -38,7 +38,13 @@ func loseNode(r *run) strike {
 // the rechecks, for which a sweep then has to stand in.
 func fillStreams(r *run) strike {
 	js, process := r.jetStream(), r.Processes[0]
-	r.stream(js, "RECHECKS") // the last to be created
+	// A capture that is still setting the entity up publishes too little to fill anything.
+	captured := func() float64 { return process.Metric("rootstream_datamodel_window_changes_total") }
+	for range 2 {
+		before := captured()
+		rig.Until(r.t, "the log is being read", func() bool { return captured() > before })
+	}
+	r.aim()
 	const unlimited = 1 << 40
 	leaveRoom := func(stage string, messages int64) (limit int64) {
 		info := r.stream(js, stage).CachedInfo()

@@ -55,7 +55,7 @@ func frozen(service string) fault {
 		s.aftermath = func() {
 			if late {
 				r.Source.Exec("UPDATE ORDERS SET ORDER_NO = 'after the freeze'")
-				r.converge()
+				r.converge(r.orders)
 				victim.Thaw()
 				time.Sleep(ackWait / 2)
 			}

@@ -145,15 +145,24 @@ func (r *run) limitRate(rowsPerSecond int) {
 }
 
 // converge waits as a user would, and then the target must equal the oracle at once.
-func (r *run) converge() {
+func (r *run) converge(e *rig.Entity) {
 	r.t.Helper()
-	reply := r.command(fmt.Sprintf("wait?timeoutSeconds=%.0f", rig.Patience.Seconds()))
-	if !rig.Decode[struct{ Done bool }](r.t, reply).Done {
-		r.t.Fatalf("wait: %s", reply)
+	if why := r.wait(e); why != "" {
+		r.t.Fatalf("%s has not caught up: %s", e.Name, why)
 	}
-	if difference := r.Difference(r.orders); difference != "" {
+	if difference := r.Difference(e); difference != "" {
 		r.t.Fatal(difference)
 	}
+}
+
+// wait says why an entity has not caught up, or nothing.
+func (r *run) wait(e *rig.Entity) string {
+	r.t.Helper()
+	reply := r.command(fmt.Sprintf("wait?entity=%s&timeoutSeconds=%.0f", e.Name, rig.Patience.Seconds()))
+	if rig.Decode[struct{ Done bool }](r.t, reply).Done {
+		return ""
+	}
+	return string(reply)
 }
 
 type status struct {
@@ -175,15 +184,10 @@ func (s status) queued(stages ...string) (messages int) {
 	return messages
 }
 
-// statuses is in order of name.
-func (r *run) statuses() []status {
-	r.t.Helper()
-	return rig.Decode[struct{ Entities []status }](r.t, r.call(http.MethodGet, "/pipelines/"+r.Name+"/entities-status", "")).Entities
-}
-
 func (r *run) status() status {
 	r.t.Helper()
-	return r.statuses()[0]
+	reply := r.call(http.MethodGet, "/pipelines/"+r.Name+"/entities-status?entity="+r.orders.Name, "")
+	return rig.Decode[struct{ Entities []status }](r.t, reply).Entities[0]
 }
 
 func (r *run) await(what string, holds func(status) bool) {
@@ -240,7 +244,7 @@ func (r *run) awaitRechecks() {
 				return errors.Is(err, jetstream.ErrMsgNotFound)
 			})
 		}
-		r.command("wait")
+		r.wait(r.orders)
 		if r.stream(js, "RECHECKS").CachedInfo().State.LastSeq == rechecks.CachedInfo().State.LastSeq {
 			return
 		}

@@ -29,7 +29,7 @@ func TestACaptureThatStandsByKeepsNoOldTrouble(t *testing.T) {
 		rig.Until(t, "the capture has asked for the lease in vain", logged(p, `"worker":"capture",`))
 	}
 	r.NATS.Start()
-	r.converge()
+	r.converge(r.orders)
 	for _, p := range r.Processes {
 		rig.Until(t, "its trouble is over", logged(p, `"worker":"capture","time"`))
 	}

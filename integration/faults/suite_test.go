@@ -101,11 +101,11 @@ func (s scenario) play(t *testing.T) (struck bool) {
 	if r.after != nil {
 		r.after()
 	}
-	r.converge()
+	r.converge(r.orders)
 	recovery := time.Since(healed)
 	if strike.aftermath != nil {
 		strike.aftermath()
-		r.converge()
+		r.converge(r.orders)
 	}
 	r.awaitState("RUNNING")
 	documents := len(r.Read(r.orders))
