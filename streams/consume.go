@@ -115,7 +115,7 @@ func (l *loop[M]) next(ctx context.Context, consumer jetstream.Consumer) (*Turn,
 	ackWait := min(bus.ackWait, consumer.CachedInfo().Config.AckWait)
 	// The message may have been sent at any time since it was asked for, so a
 	// pull is short next to the ack wait.
-	asked := time.Now()
+	asked, reconnects := time.Now(), bus.conn.Stats().Reconnects
 	msg, err := bus.pull(ctx, consumer.CachedInfo(), ackWait/3)
 	if errors.Is(err, errNoMessage) {
 		return nil, nil
@@ -126,7 +126,7 @@ func (l *loop[M]) next(ctx context.Context, consumer jetstream.Consumer) (*Turn,
 	if err != nil {
 		return nil, err
 	}
-	return &Turn{conn: bus.conn, js: bus.js, msg: msg, meta: meta, ackWait: ackWait, sureAt: asked}, nil
+	return &Turn{conn: bus.conn, js: bus.js, msg: msg, meta: meta, ackWait: ackWait, sureAt: asked, reconnects: reconnects}, nil
 }
 
 // work sees one message through. Its error is fatal.

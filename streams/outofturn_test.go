@@ -10,6 +10,7 @@ import (
 
 	"github.com/rootstream/rootstream/messages"
 	"github.com/rootstream/rootstream/streams"
+	"github.com/rootstream/rootstream/streams/streamstest"
 )
 
 // A world is one document, with a source and a target that are a string each,
@@ -290,5 +291,25 @@ func TestAnAssemblerThatHasLostPublishesNothing(t *testing.T) {
 	eventually(t, "the writer is idle", func() bool { return w.depth(streams.Docs) == 0 })
 	if got := w.target.Load(); got != "v2" {
 		t.Errorf("the target holds %s", got)
+	}
+}
+
+func TestAWorkerThatReconnectedHasItsRootsReadAgain(t *testing.T) {
+	w := &world{fixture: newFixture(t, time.Minute)}
+	conn, err := streams.Connect(t.Context(), streams.ConnectOptions{URL: w.server.URL(), Token: streamstest.Token})
+	must(t, err)
+	t.Cleanup(conn.Close)
+	bus, err := streams.New(t.Context(), conn, streams.Options{AckWait: time.Minute})
+	must(t, err)
+	hold, held, release := w.pause(nil)
+	w.writer(bus.Entity("e1"), nil, hold, nil)
+	w.change("v1")
+	held()
+	must(t, conn.ForceReconnect())
+	eventually(t, "it has reconnected", func() bool { return conn.IsConnected() && conn.Stats().Reconnects > 0 })
+	release()
+	eventually(t, "the batch is acknowledged", func() bool { return w.depth(streams.Docs) == 0 })
+	if n := w.witness.now.Load(); n != 1 {
+		t.Errorf("%d immediate rechecks", n)
 	}
 }

@@ -23,6 +23,7 @@ var ErrLost = errors.New("the message has gone to another worker")
 // its own account. It surely holds the message until the ack wait has passed
 // since a moment when it surely did, and a heartbeat that is answered in that
 // time moves the moment on. Past it, the worker is in doubt and has to ask.
+// So it is after a reconnect, since a server that died may have forgotten the delivery.
 type Turn struct {
 	conn    *nats.Conn
 	js      jetstream.JetStream
@@ -30,15 +31,17 @@ type Turn struct {
 	meta    *nats.MsgMetadata
 	ackWait time.Duration
 
-	mu        sync.Mutex
-	sureAt    time.Time
-	doubted   bool // it may have been lost at some time
-	lost      bool
-	acted     bool
-	ambiguous bool
-	again     []messages.Root
-	spent     bool
-	report    *messages.Report
+	mu     sync.Mutex
+	sureAt time.Time
+	// reconnects is the connection's count of them at that moment.
+	reconnects uint64
+	doubted    bool // it may have been lost at some time
+	lost       bool
+	acted      bool
+	ambiguous  bool
+	again      []messages.Root
+	spent      bool
+	report     *messages.Report
 }
 
 // Act is called just before each effect. It gives ErrLost if the message is
@@ -106,7 +109,7 @@ func (t *Turn) sure() bool {
 	// The monotonic clock stands still while a machine is suspended, and the
 	// wall clock can be set back, so both have to agree.
 	elapsed := max(time.Since(t.sureAt), time.Now().Round(0).Sub(t.sureAt.Round(0)))
-	sure := !t.lost && elapsed < t.ackWait*9/10
+	sure := !t.lost && elapsed < t.ackWait*9/10 && t.conn.IsConnected() && t.conn.Stats().Reconnects == t.reconnects
 	t.doubted = t.doubted || !sure
 	return sure
 }
@@ -132,7 +135,7 @@ func (t *Turn) beat(ctx context.Context) error {
 // confirm settles a doubt by asking whether anything was delivered after our
 // message. The heartbeat goes first, so that a no holds for a whole ack wait.
 func (t *Turn) confirm(ctx context.Context) error {
-	sent := time.Now()
+	sent, reconnects := time.Now(), t.conn.Stats().Reconnects
 	if err := t.inProgress(ctx); err != nil {
 		return err
 	}
@@ -145,7 +148,7 @@ func (t *Turn) confirm(ctx context.Context) error {
 	if t.lost = t.lost || info.Delivered.Consumer != t.meta.Sequence.Consumer || info.NumAckPending == 0; t.lost {
 		return ErrLost
 	}
-	t.sureAt = sent
+	t.sureAt, t.reconnects = sent, reconnects
 	return nil
 }
 

@@ -98,6 +98,7 @@ func TestTheGuardCountsRootsThatLeaveThroughAJoin(t *testing.T) {
 	s.up()
 	s.Await(s.entity, "HELD", massDeleteHeld)
 	equal(t, "documents", s.documents(), 30)
+	s.sweep("&dryRun=true", "COMPLETED: 0 roots, 30 orphans, 0 deleted")
 
 	s.entity.Options["maxDeletesPerWindow"] = 0
 	s.Apply()

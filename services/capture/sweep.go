@@ -39,7 +39,7 @@ func (c *capture) sweep(ctx context.Context, state store.Sweep) error {
 	if err == nil && state.Mode != store.SweepSourceMembers {
 		err = s.targetIDs(ctx)
 	}
-	if err == nil {
+	if err == nil && !state.DryRun { // a dry run has published nothing, and must end while a window is held
 		err = s.finish(ctx)
 	}
 	if endsTask(err) {
