@@ -148,7 +148,7 @@ func TestAnAgentGoesFromDescribeToConvergedDocuments(t *testing.T) {
 
 			p.Run("token", "revoke", token.TokenID)
 			result, err := a.client.CallTool(t.Context(), mcp.CallToolRequest{Params: mcp.CallToolParams{Name: "list_pipelines"}})
-			if err == nil && !(result.IsError && strings.Contains(a.text(result), "UNAUTHENTICATED")) {
+			if err == nil && (!result.IsError || !strings.Contains(a.text(result), "UNAUTHENTICATED")) {
 				t.Errorf("a revoked token gets %s", a.text(result))
 			}
 		})

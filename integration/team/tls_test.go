@@ -87,7 +87,7 @@ func TestUsersWorkOverTLSWhoseCertificateIsRenewed(t *testing.T) {
 	expect(t, 1, "FORBIDDEN", ada, "", "user", "list")
 	expect(t, 0, "rst_", ada, "", "token", "create", "nightly")
 	expect(t, 0, "nightly", admin, "", "token", "list")
-	rig.Must(t, newAgent(t, transport.NewStdio(rig.Binary(t), ada, "mcp")).client.Ping(t.Context()))
+	newAgent(t, transport.NewStdio(rig.Binary(t), ada, "mcp")).call("list_notifications", object{})
 	expect(t, 0, "ada is a Viewer", admin, "", "user", "role", "ada", "viewer")
 	expect(t, 0, "new password", admin, "a longer password", "user", "password", "ada")
 	expect(t, 1, "UNAUTHENTICATED", ada, "", "mcp")

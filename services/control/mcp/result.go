@@ -32,7 +32,8 @@ func resultOf(answer any, failure error) (*sdk.CallToolResult, error) {
 // quoteWideNumbers turns into strings the numbers of valid JSON that a client would change by reading them as doubles.
 func quoteWideNumbers(data []byte) []byte {
 	quoted := make([]byte, 0, len(data)+len(data)/16)
-	for start, end := 0, 0; start < len(data); start = end {
+	var end int
+	for start := 0; start < len(data); start = end {
 		switch end = start + 1; {
 		case data[start] == '"':
 			for ; data[end] != '"'; end++ {
