@@ -14,6 +14,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"github.com/rootstream/rootstream/integration/postgrestest"
 	"github.com/rootstream/rootstream/integration/rig"
 )
 
@@ -26,11 +27,18 @@ type route struct {
 }
 
 var (
-	postgres       = route{"PostgreSQL", rig.Postgres, rig.Postgres}
+	postgres       = route{"PostgreSQL", unprepared, unprepared}
 	cdc            = route{"SQL Server CDC", rig.SQLServer, rig.SQLServer}
 	changeTracking = route{"SQL Server CT", rig.ChangeTracking, rig.SQLServer}
-	sqlite         = route{"SQLite", rig.SQLite, rig.Postgres}
+	sqlite         = route{"SQLite", rig.SQLite, unprepared}
 )
+
+// unprepared is PostgreSQL with no cache of the test's statements, which fail once a column has another type.
+func unprepared(t testing.TB) *rig.Source {
+	db := rig.Postgres(t)
+	db.DB = postgrestest.Open(t, db.URL+"&default_query_exec_mode=describe_exec")
+	return db
+}
 
 // A scenario is given a pipeline that is described, and not yet saved.
 type scenario struct {
