@@ -221,6 +221,9 @@ func repairing(t *testing.T, b *tab, d *rig.Deployment) {
 
 	b.open("/pipelines/repairs/entities/orders")
 	b.see("Full copy", "About", "left", "of about 600 roots")
+	for _, queue := range []string{"4", "6", "8"} {
+		b.seeIn(".flowing:nth-child("+queue+")", "queued")
+	}
 	b.look("entity-copying")
 	p.Limits = rig.Settings{}
 	p.Apply()

@@ -141,7 +141,7 @@ func nestedEntity(t *testing.T, b *tab, d *rig.Deployment) {
 
 	p.Source.Exec("UPDATE CUSTOMERS SET NAME = 'Anna Rossi' WHERE CUSTOMER_ID = 1", "DELETE FROM ORDER_LINES WHERE ORDER_ID = 2")
 	p.Converge()
-	b.see("Written 34")
+	b.see("Written 41")
 	b.look("entity-overview")
 
 	// Opening the wizard on what it saved, and changing nothing, is no change.
@@ -199,7 +199,8 @@ func queryToTable(t *testing.T, b *tab, d *rig.Deployment) {
 	p := pipeline(t, d, "warehouse", 5)
 	defer retire(p)
 	warehouse := rig.SQLServer(t)
-	warehouse.Exec("CREATE TABLE dbo.Sales (OrderId BIGINT NOT NULL PRIMARY KEY, OrderNo NVARCHAR(MAX), Buyer NVARCHAR(MAX), Origin NVARCHAR(MAX))")
+	warehouse.Exec("CREATE TABLE dbo.Sales (OrderId BIGINT NOT NULL PRIMARY KEY, OrderNo NVARCHAR(MAX), Buyer NVARCHAR(MAX), Origin NVARCHAR(MAX))",
+		"INSERT INTO dbo.Sales (OrderId) VALUES (98), (99)")
 	connect(t, d, p.Name, sqliteSource(p.Source), fmt.Sprintf(`{"type": "sqlserver", "url": %q}`, warehouse.URL))
 
 	b.open("/pipelines/warehouse")
@@ -217,7 +218,9 @@ func queryToTable(t *testing.T, b *tab, d *rig.Deployment) {
 	b.fill("Static value", "shop")
 	b.fill("Name of the static field", "Origin")
 	b.look("wizard-4-table")
-	b.click("Review & save", "Save entity", "Start sync", "Start entity")
+	b.click("Review & save", "Save entity", "Start sync")
+	b.see("This deletes 2 rows")
+	b.click("Delete and start entity")
 	b.awaitState("Running")
 	p.Wait()
 	if n := warehouse.Count("SELECT COUNT(*) FROM dbo.Sales WHERE OrderNo = CONCAT('SO-', OrderId) AND Buyer = 'Customer 1' AND Origin = 'shop'"); n != 5 {

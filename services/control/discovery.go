@@ -90,12 +90,12 @@ func tableOf(name model.TableName) Table {
 
 // Columns describes one table of a source or of a SQL target.
 func (s *Service) Columns(ctx context.Context, pipeline, agent string, name model.TableName) (TableDetail, error) {
-	p, err := s.sourceAgent(ctx, pipeline, agent)
+	p, err := s.pipeline(ctx, pipeline)
 	if err != nil {
 		return TableDetail{}, err
 	}
 	var table *query.Table
-	err = s.withSource(ctx, p, func(ctx context.Context, src source.Source) (err error) {
+	err = s.discover(ctx, pipeline, agent, func(ctx context.Context, src source.Source) (err error) {
 		table, err = lookUp(ctx, src, name)
 		return err
 	})

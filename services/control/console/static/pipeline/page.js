@@ -40,8 +40,11 @@ function options(pipeline, statuses, reload) {
 }
 
 export function pipelinePage(params, signal) {
+  // The address may give a name, which can change.
+  let known = params;
   const live = resource(async () => {
-    const [pipeline, { entities }] = await Promise.all([get(of(params)), get(`${of(params)}/entities-status`)]);
+    const [pipeline, { entities }] = await Promise.all([get(of(known)), get(`${of(known)}/entities-status`)]);
+    known = pipeline;
     entities.forEach(record);
     return { pipeline, statuses: entities };
   }, { every: 2000, signal });

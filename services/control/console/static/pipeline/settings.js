@@ -16,8 +16,10 @@ export function editPipeline(pipeline, saved) {
     confirm: pipeline ? 'Save' : 'Create pipeline',
     body: [field('Name', input(form, 'name', { required: true })), field('Description', input(form, 'description'), 'Optional.')],
     async run() {
-      if (pipeline) await put(of(pipeline), form).then(saved);
-      else go(pipelineAddress(await post('/pipelines', form), '/connections'));
+      if (!pipeline) return go(pipelineAddress(await post('/pipelines', form), '/connections'));
+      await put(of(pipeline), form).then(saved);
+      // The address may hold the old name.
+      return go(pipelineAddress(pipeline));
     },
   }));
 }

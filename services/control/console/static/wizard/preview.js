@@ -66,7 +66,8 @@ export function previewer(wizard) {
       field('Root keys', input(form, 'keys', { tag: 'textarea', class: 'mono', rows: 2, placeholder: key.length > 1 ? `[${key.join(', ')}]` : key[0] }), 'One a line. Leave it empty to see the first rows.'),
       refusal(preview.error),
       result && notes(result)),
-    result?.documents.length > 0 && (form.shape === 'table' ? asTable(result.documents) : asJSON(result.documents, form)));
+    result?.documents.length > 0 && h('div', { key: result, mounted: (element) => element.scrollIntoView({ block: 'nearest' }) },
+      form.shape === 'table' ? asTable(result.documents) : asJSON(result.documents, form)));
   }
 
   return { view, exampleId: () => isCurrent() && preview.result.documents[0]?.documentId };

@@ -86,8 +86,8 @@ export function sqlStep(wizard) {
       h('.stack', editorPanel(level, parent), findings(wizard, shown, reveal)),
       h('.stack',
         h('.panel', padded(field('Entity name', input(draft, 'name', { placeholder: 'orders' })))),
-        parent && levelSettings(description, level, parent, { describe, addChild: () => addChild(level), remove: () => removeLevel(level, parent) }),
-        verdictCard(description)));
+        verdictCard(description),
+        parent && levelSettings(description, level, parent, { describe, addChild: () => addChild(level), remove: () => removeLevel(level, parent) })));
   }
 
   function blocker() {
