@@ -104,10 +104,11 @@ export function repairTab(params, signal) {
     checks ??= resource(load, { every: 1500, signal });
     const may = isManager() && !pipeline.maintenance;
     return loaded(checks, ({ verification, sweep, skipped }) => [
+      skipped?.length > 0 && skippedPanel(status, skipped),
       keepsData(targetOf(pipeline))
         ? [verifyPanel(verification, may), sweepPanel(sweep, status, may)]
         : banner('info', 'A feed keeps no documents', 'There is nothing to verify or sweep. A full copy publishes every row again.'),
-      skipped && skippedPanel(status, skipped),
+      skipped?.length === 0 && skippedPanel(status, skipped),
     ]);
   };
 }

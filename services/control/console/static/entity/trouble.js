@@ -38,7 +38,7 @@ function curesOf(issue, now) {
 
 export function troubles(now) {
   const { status } = now;
-  const issues = [status.error, ...status.warnings].filter(Boolean);
+  const issues = [status.error, ...status.warnings.filter(({ code }) => code !== 'DATA_MODEL_ROOTS_SKIPPED')].filter(Boolean);
   if (status.resyncDue && !issues.some(({ code }) => code.includes('RESYNC') || code === 'ENTITY_CONFIGURATION_CHANGED')) {
     issues.push({ code: 'RESYNC_DUE', message: 'A resync is due', hint: 'The entity has changed since its documents were written. A full copy writes them again.' });
   }

@@ -2,7 +2,7 @@
 
 import { get, of, post, put } from '../lib/api.js';
 import { h } from '../lib/dom.js';
-import { count, number, tableName } from '../lib/format.js';
+import { count, tableName } from '../lib/format.js';
 import { action, resource } from '../lib/remote.js';
 import { go, pipelineAddress } from '../lib/router.js';
 import { destinationFields, newDestination } from '../mapping/destination.js';
@@ -30,7 +30,7 @@ function pickPanel(pipeline, pick, issues, drop) {
   const { data } = pick.detail;
   return panel({
     title: tableName(pick.table),
-    about: data && [count(data.columns.length, 'column'), data.rows > 0 && `, about ${number(data.rows)} rows`],
+    about: data && [count(data.columns.length, 'column'), data.rows > 0 && `, about ${count(data.rows, 'row')}`],
     actions: [data?.capture === 'NOT_CAPTURABLE' && badge('Snapshot only', 'warning'), button('Remove', drop, { kind: 'quiet' })],
   }, loaded(pick.detail, ({ columns }) => padded(
     destinationFields(target, pick.destination, {
