@@ -80,13 +80,14 @@ func (r *run) freezeAtWork(victim *rig.Process) (takenOver func(successor *rig.P
 	var held *jetstream.ConsumerInfo
 	for {
 		victim.Freeze()
-		r.inFlight = r.underWay(r.status()) // meanwhile an acknowledgement that it has sent arrives
+		time.Sleep(10 * time.Millisecond) // for an acknowledgement that it has sent to arrive
 		for consumer := range input.ListConsumers(r.t.Context()).Info() {
 			if consumer.NumAckPending > 0 {
 				held = consumer
 			}
 		}
 		if held != nil {
+			r.aim()
 			break
 		}
 		victim.Thaw()
