@@ -128,7 +128,7 @@ func TestEveryStatementThatIsRuledCDCConverges(t *testing.T) {
 	if len(entities) < 19 {
 		t.Fatalf("only %d statements", len(entities))
 	}
-	source := rig.SQLServer(t).LoadChinook()
+	source := rig.SQLServerAsReader(t).LoadChinook()
 	p := rig.Deploy(t, rig.Options{AckWait: rig.Calm}).Pipeline(source, rig.Couchbase(t), entities...)
 	p.Apply()
 	p.Converge()

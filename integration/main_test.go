@@ -17,7 +17,7 @@ type route struct {
 }
 
 var (
-	sqlServerToCouchbase = route{"SQL Server to Couchbase", rig.SQLServer, rig.Couchbase}
+	sqlServerToCouchbase = route{"SQL Server to Couchbase", rig.SQLServerAsReader, rig.Couchbase}
 	sqliteToKV           = route{"SQLite to NATS KV", rig.SQLite, rig.KV}
 	postgresToCouchbase  = route{"PostgreSQL to Couchbase", rig.Postgres, rig.Couchbase}
 	postgresToJSONB      = route{"PostgreSQL to jsonb", rig.Postgres, rig.JSONB}

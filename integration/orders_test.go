@@ -10,7 +10,7 @@ import (
 
 func TestOrder5001(t *testing.T) {
 	t.Parallel()
-	source, orders := rig.SQLServer(t).LoadShop(0), rig.Orders()
+	source, orders := rig.SQLServerAsReader(t).LoadShop(0), rig.Orders()
 	source.Exec(
 		"INSERT INTO CUSTOMERS VALUES (1, N'Anna Rossi', NULL)",
 		"INSERT INTO ORDERS VALUES (5001, 'SO-5001', 1)",
@@ -53,7 +53,7 @@ func TestOrder5001(t *testing.T) {
 func TestAReplayRewritesNoDocumentThatIsRight(t *testing.T) {
 	t.Parallel()
 	server := couchbasetest.NewStandIn(t, couchbase.Config{})
-	source, invoices := rig.SQLServer(t).LoadChinook(), rig.Invoices()
+	source, invoices := rig.SQLServerAsReader(t).LoadChinook(), rig.Invoices()
 	p := rig.Deploy(t, rig.Options{}).Pipeline(source, rig.CouchbaseOn(t, server), invoices)
 	p.Apply()
 	p.Converge()

@@ -120,6 +120,9 @@ func (p *Pipeline) File() string {
 // Apply saves the pipeline and starts its new entities.
 func (p *Pipeline) Apply(flags ...string) string {
 	p.t.Helper()
+	if p.Source.ungranted {
+		p.grant()
+	}
 	return p.Run(append([]string{"apply", "-f", p.File(), "--start"}, flags...)...)
 }
 

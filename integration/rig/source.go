@@ -29,7 +29,8 @@ type Source struct {
 	// SQLServer is set for both types of SQL Server source.
 	SQLServer *sqlservertest.Database
 
-	t testing.TB
+	t         testing.TB
+	ungranted bool
 }
 
 // SQLite gives an empty file.
