@@ -12,7 +12,7 @@ const COLUMNS = [
   { title: 'When', class: 'tight', cell: (entry) => when(entry.time) },
   { title: 'Who', cell: (entry) => [entry.username || 'Unknown', h('.help', [entry.tokenName, entry.address].filter(Boolean).join(' · '))] },
   { title: 'Action', cell: (entry) => h('code', entry.action) },
-  { title: 'On', class: 'prose', cell: (entry) => [entry.target, entry.changes?.map((change) => h('.help', change))] },
+  { title: 'On', class: 'prose', cell: (entry) => [entry.changes?.map((change) => h('div', change)), h('.help', entry.target)] },
   { title: 'Outcome', class: 'tight', cell: (entry) => badge(entry.outcome, entry.outcome === 'OK' ? 'ok' : 'error') },
 ];
 

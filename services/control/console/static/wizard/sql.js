@@ -75,6 +75,16 @@ export function sqlStep(wizard) {
       suggestion(level));
   }
 
+  // An untracked table that the statement no longer reads is an error, and the next step lists only those that it does.
+  function untrackedNotice() {
+    const trackAll = () => {
+      draft.untracked = [];
+      return describe();
+    };
+    return draft.untracked.length > 0 && blocking().some((issue) => issue.code === 'INVALID_DEFINITION')
+      && h('.panel', padded(h('p', `Untracked: ${draft.untracked.join(', ')}`), button('Track every table', trackAll)));
+  }
+
   function view() {
     const { level, parent } = levels().find((found) => found.level === shown.level);
     const onkeydown = (event) => {
@@ -87,6 +97,7 @@ export function sqlStep(wizard) {
       h('.stack',
         h('.panel', padded(field('Entity name', input(draft, 'name', { placeholder: 'orders' })))),
         verdictCard(description),
+        untrackedNotice(),
         parent && levelSettings(description, level, parent, { describe, addChild: () => addChild(level), remove: () => removeLevel(level, parent) })));
   }
 
