@@ -38,7 +38,7 @@ var stated = map[control.Role][]string{
 		"POST P/config/entities/validate", "POST P/config/entities/file", "PUT P/config/entities", "DELETE P/config/entities",
 		"POST P/entities/{entityId}/preview", "POST P/entities/{entityId}/documents", "GET P/entities/{entityId}/skipped-roots",
 		"POST P/commands/sync/start", "POST P/commands/sync/stop", "POST P/commands/sync/start-group", "POST P/commands/sync/stop-group",
-		"POST P/commands/sync/redo", "POST P/commands/sync/one-time-snapshot", "GET P/commands/sync/empty-first",
+		"POST P/commands/sync/redo", "POST P/commands/sync/one-time-snapshot", "GET P/commands/sync/empty-first", "GET P/commands/sync/refill",
 		"POST P/commands/sync/reconcile", "POST P/commands/sync/verify",
 		"POST P/commands/maintenance/enter", "POST P/commands/maintenance/exit", "POST /notifications/read",
 		"POST /jobs", "PUT /jobs/{jobId}", "DELETE /jobs/{jobId}",

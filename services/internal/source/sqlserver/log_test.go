@@ -166,6 +166,10 @@ func TestCleanup(t *testing.T) {
 				f.Exec("EXEC sys.sp_cdc_start_job 'cleanup'")
 			}
 		}
+		// Change Tracking is cleaned up in the background. The first insert is its version 1.
+		for valid := 0; kind != byCDC && valid < 1; time.Sleep(5 * time.Millisecond) {
+			f.Must(f.db.DB.QueryRow("SELECT CHANGE_TRACKING_MIN_VALID_VERSION(OBJECT_ID('t'))").Scan(&valid))
+		}
 		stopped.Gap(model.RetentionExceededResyncRequired)
 		f.Exec(insert("t", 2, 2))
 		f.Equal("after five quiet days", after(running.Drain()), []string{"2"})
