@@ -78,7 +78,9 @@ func (s *Stream) info(ctx context.Context) (*jetstream.StreamInfo, error) {
 	if err != nil {
 		return nil, err
 	}
-	stream, err := session.js.Stream(ctx, s.Config.Name)
+	bounded, cancel := session.exchange(ctx)
+	defer cancel()
+	stream, err := session.js.Stream(bounded, s.Config.Name)
 	if err != nil {
 		return nil, s.explain(ctx, session, err)
 	}
