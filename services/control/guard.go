@@ -230,8 +230,8 @@ func (e exposure) judge(analysis *query.Analysis, level *query.Level, author aut
 		return Refuse(issue)
 	}
 	report := analysis.Level(level.Name)
-	if report.Opaque && len(e) > 0 {
-		return refuse(denied("a function in FROM hides whether the statement reads a masked column"))
+	if report.Opaque && (len(e) > 0 || author == byCaller) {
+		return refuse(denied("a function in FROM hides whether the statement reads what a data access policy guards"))
 	}
 	labels := slices.Concat(level.Key, each(level.OrderBy, func(o model.Order) string { return o.Column }),
 		each(level.Match, func(m query.Match) string { return m.Column.Name }))

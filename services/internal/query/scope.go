@@ -145,6 +145,7 @@ func (l *level) resolve(ref *syntax.Column, from *scope, u uses) {
 			if c.node != nil {
 				l.resolved[ref] = c
 				u.read(c)
+				l.checkFieldCall(ref, c.node)
 			}
 			return
 		}
@@ -237,4 +238,21 @@ func (l *level) plain(e syntax.Expr) (column, bool) {
 	ref, _ := e.(*syntax.Column)
 	c, ok := l.resolved[ref]
 	return c, ok
+}
+
+// checkFieldCall refuses f.name where PostgreSQL may read it as the call name(f).
+func (l *level) checkFieldCall(ref *syntax.Column, n *node) {
+	if l.dialect != Postgres || !n.open || n.name.Name != "" || len(ref.Qualifier) == 0 {
+		return
+	}
+	name := Name{Name: ref.Name}
+	if l.catalog == nil {
+		if !l.asked[name] {
+			l.asked[name] = true
+			l.functionNames = append(l.functionNames, name)
+		}
+	} else if f, exists := l.catalog.Functions[name]; exists && !f.Deterministic {
+		l.flag(ref.Start, model.NonDeterministicQuery.Issue("%q can be read as a call of a function that is not deterministic", syntax.Excerpt(ref.Name)).
+			WithHint("If it is a column, write it without its alias."))
+	}
 }
