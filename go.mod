@@ -2,6 +2,9 @@ module github.com/rootstream/rootstream
 
 go 1.26.8
 
+// SQL Server's self-signed certificates often have a negative serial number.
+godebug x509negativeserial=1
+
 require (
 	github.com/alecthomas/kong v1.17.0
 	github.com/chromedp/cdproto v0.160.1
