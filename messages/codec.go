@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"sync"
 
 	"github.com/klauspost/compress/s2"
 	"github.com/vmihailenco/msgpack/v5"
@@ -50,21 +51,26 @@ var (
 	ErrUnreadable = errors.New("not a Rootstream message")
 )
 
+// buffers saves growing one to a batch's size for every message.
+var buffers = sync.Pool{New: func() any { return new(bytes.Buffer) }}
+
 // Encode gives the bytes of a message.
 func Encode(m Message) ([]byte, error) {
-	var buffer bytes.Buffer
+	buffer := buffers.Get().(*bytes.Buffer)
+	defer buffers.Put(buffer)
+	buffer.Reset()
 	buffer.WriteString(magic)
 	buffer.Write([]byte{Version, byte(m.kind()), plain})
 	encoder := msgpack.GetEncoder()
 	defer msgpack.PutEncoder(encoder)
-	encoder.Reset(&buffer)
+	encoder.Reset(buffer)
 	encoder.UseCompactInts(true)
 	if err := encoder.Encode(m); err != nil {
 		return nil, fmt.Errorf("encode %T: %w", m, err)
 	}
 	data := buffer.Bytes()
 	if len(data) < compressFrom {
-		return data, nil
+		return bytes.Clone(data), nil
 	}
 	packed := make([]byte, prefixSize+s2.MaxEncodedLen(len(data)))
 	copy(packed, data[:prefixSize])

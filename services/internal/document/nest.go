@@ -84,6 +84,9 @@ func (r *Rows) Add(index int, values [][]byte) {
 	if g.problem != "" {
 		return
 	}
+	if cap(r.text)-len(r.text) < 1<<10 {
+		r.text = slices.Grow(r.text, len(r.text)+4<<10) // doubling, which append stops doing early
+	}
 	it := item{start: len(r.text), next: -1}
 	single := r.spellings != nil || r.Shape.Level.Cardinality == model.One
 	if !single {
