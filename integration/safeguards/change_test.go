@@ -124,3 +124,23 @@ func TestManyEntitiesKeepToTheSourcesLimits(t *testing.T) {
 		}
 	}
 }
+
+// SQL Server orders these two by their last group, so the one that reads as greater is copied first.
+func TestAGUIDThatTheSnapshotHasPassedIsDeleted(t *testing.T) {
+	t.Parallel()
+	s := codes(t, rig.SQLServer(t), "UNIQUEIDENTIFIER")
+	const first = "FFFFFFFF-0000-0000-0000-000000000001"
+	s.Source.Exec("INSERT INTO code VALUES ('" + first + "', '')")
+	s.Source.Exec(rig.Inserts("code", 300, func(n int) string { return fmt.Sprintf("'00000000-0000-0000-0000-%012d', ''", n+1) })...)
+	s.Limits["snapshotRowsPerSecond"] = 4
+	s.Apply()
+	stored := func() bool { _, ok := s.Read(s.entity)["C::"+first]; return ok }
+	rig.Until(t, "the snapshot has passed it", stored)
+	s.Source.Exec("DELETE FROM code WHERE k = '" + first + "'")
+	rig.Until(t, "its document is gone", func() bool { return !stored() })
+	equal(t, "the state", s.Status(s.entity).State, "SNAPSHOT")
+	s.Limits["snapshotRowsPerSecond"] = 0
+	s.Apply()
+	s.Wait()
+	equal(t, "documents", s.documents(), 300)
+}

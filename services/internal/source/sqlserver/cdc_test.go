@@ -174,6 +174,26 @@ func TestALoginThatCannotSeeTheJobs(t *testing.T) {
 	f.Eventually("the silent log shows", func() bool { return f.health(r).Stalled != nil })
 }
 
+// A capture instance that the login cannot see must never pass for one that has all its history.
+func TestHistoryThatWasCleanedUpAndIsHidden(t *testing.T) {
+	owner := onStandIn(t, byCDC, createT, createU)
+	tracked := owner.Track("t", "id")
+	owner.Track("u")
+	owner.captureAll()
+	f := owner.asReader()
+	f.Exec("GRANT SELECT ON t TO reader", "GRANT SELECT ON SCHEMA::cdc TO reader")
+	r := f.Subscribe("e", tracked)
+	f.Exec(insert("t", 1, 1))
+	owner.captureAll()
+	f.db.Server.AdvanceClock(96 * time.Hour)
+	f.Exec(insert("u", 1, 1))
+	owner.captureAll()
+	f.Exec("EXEC sys.sp_cdc_start_job 'cleanup'", "REVOKE SELECT ON SCHEMA::cdc FROM reader")
+	f.Fails(r.Open(), model.AuthenticationFailed, false)
+	f.Exec("GRANT SELECT ON SCHEMA::cdc TO reader")
+	f.Fails(r.Open(), model.RetentionExceededResyncRequired, true)
+}
+
 // A commit that is captured and not yet visible still holds its locks. No test can
 // stop a server there, so an open transaction holds the lock in its place.
 func TestAWindowWaitsForTheLocksOfItsRows(t *testing.T) {
