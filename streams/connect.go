@@ -12,6 +12,9 @@ import (
 	"github.com/rs/zerolog"
 )
 
+// shortInboxes keeps each pull from allocating the library's usual half a megabyte for its one message.
+var shortInboxes = nats.SyncQueueLen(256)
+
 // ConnectOptions name an external NATS server or cluster.
 type ConnectOptions struct {
 	// URL may list several servers, with commas between them.
@@ -30,6 +33,7 @@ func Connect(ctx context.Context, o ConnectOptions) (*nats.Conn, error) {
 	options := []nats.Option{
 		nats.Name("rootstream"),
 		nats.MaxReconnects(-1),
+		shortInboxes,
 		nats.ReconnectWait(250 * time.Millisecond),
 		nats.IgnoreAuthErrorAbort(),
 		nats.Timeout(5 * time.Second),

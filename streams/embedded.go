@@ -107,7 +107,7 @@ func (e *Embedded) URL() string { return e.server.ClientURL() }
 // Connect gives a connection that needs no socket.
 func (e *Embedded) Connect() (*nats.Conn, error) {
 	return nats.Connect("", nats.InProcessServer(e.server), nats.Token(e.token), nats.Name("rootstream"),
-		nats.MaxReconnects(-1), nats.Timeout(30*time.Second))
+		nats.MaxReconnects(-1), shortInboxes, nats.Timeout(30*time.Second))
 }
 
 // Close stops the server and frees its store. Close its connections first.

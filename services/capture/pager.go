@@ -11,7 +11,7 @@ import (
 )
 
 // pagesInFlight keeps every stage busy, and is all that a live change can queue behind.
-const pagesInFlight = 3
+const pagesInFlight = 2
 
 // errStuck ends a task whose pages are not getting through.
 var errStuck = errors.New("the lanes are not moving")
