@@ -95,6 +95,8 @@ func TestASnapshotGoesOnAfterACrash(t *testing.T) {
 func TestManyEntitiesKeepToTheSourcesLimits(t *testing.T) {
 	t.Parallel()
 	source := onStandIn(t, 40)
+	// Turning capture on has the others set up again, and a snapshot that waits to resume would count as running.
+	source.Exec("EXEC sys.sp_cdc_enable_db", "EXEC sys.sp_cdc_enable_table @source_schema = 'dbo', @source_name = 'ORDERS', @role_name = NULL")
 	var entities []*rig.Entity
 	for n := range *entityCount {
 		e := flat("")
