@@ -93,7 +93,7 @@ func TestWhatIsNotImplementedIsAnError(t *testing.T) {
 		SELECT 1 AS a FOR JSON PATH => error 60000
 		SELECT TOP 5 PERCENT 1 => error 60000
 		SET ANSI_NULLS OFF => error 60000
-		CREATE TABLE t (a geography) => error 60000
+		SELECT geography::Parse('FULLGLOBE').STArea() => error 60000
 		CREATE TABLE t (a int PRIMARY KEY WITH (IGNORE_DUP_KEY = ON)) => error 60000
 		WITH r AS (SELECT 1 AS n UNION ALL SELECT n FROM r) SELECT n FROM r => error 60000`)
 }

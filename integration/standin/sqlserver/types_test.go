@@ -2,6 +2,7 @@ package sqlserver_test
 
 import (
 	"database/sql"
+	"strings"
 	"testing"
 	"time"
 
@@ -79,5 +80,82 @@ func TestParametersKeepTheirValues(t *testing.T) {
 	var doubled int64
 	if _, err := c.conn.ExecContext(t.Context(), "SET @out = @p1 * 2", 21, sql.Named("out", sql.Out{Dest: &doubled})); err != nil || doubled != 42 {
 		t.Errorf("output parameter: %d, %v", doubled, err)
+	}
+}
+
+func TestVariants(t *testing.T) {
+	_, c := newClient(t)
+	c.script(`
+		CREATE TABLE t (id int PRIMARY KEY, v sql_variant)
+		INSERT t VALUES (1, CAST(46279.1 AS decimal(8,2))); INSERT t VALUES (2, N'abc'); INSERT t VALUES (3, 1e0); INSERT t VALUES (4, 0x01)
+		INSERT t VALUES (5, CAST('2024-02-29' AS date)); INSERT t VALUES (6, 7); INSERT t VALUES (7, NULL)
+		SELECT SQL_VARIANT_PROPERTY(v, 'BaseType'), SQL_VARIANT_PROPERTY(v, 'Precision'), SQL_VARIANT_PROPERTY(v, 'Scale'), SQL_VARIANT_PROPERTY(v, 'Collation') FROM t WHERE id IN (1, 7) ORDER BY id => decimal|8|2|NULL; NULL|NULL|NULL|NULL
+		SELECT SQL_VARIANT_PROPERTY(CAST(N'a' COLLATE Latin1_General_BIN2 AS nvarchar(50)), 'MaxLength'), SQL_VARIANT_PROPERTY(N'a' COLLATE Latin1_General_BIN2, 'Collation') => 100|Latin1_General_BIN2
+		SELECT v, DATALENGTH(v) FROM t WHERE id IN (2, 5, 6) ORDER BY id => abc|6; 2024-02-29T00:00:00Z|3; 7|4
+		SELECT id FROM t ORDER BY v => 7; 4; 2; 6; 1; 3; 5
+		SELECT id FROM t WHERE v IN (7.0, 'ABC', 1) ORDER BY id => 2; 6
+		SELECT COUNT(DISTINCT v) FROM (VALUES (CAST(7 AS sql_variant)), (7.00), ('7'), (7e0)) q(v) => 3
+		SELECT CAST(v AS int) + 1 FROM t WHERE id = 6 => 8
+		SELECT CAST(v AS int) FROM t WHERE id = 5 => error 529
+		SELECT v + 1 FROM t => error 8117
+		DECLARE @n int = (SELECT v FROM t WHERE id = 6) => error 257
+		INSERT t VALUES (8, CAST('a' AS varchar(max))) => error 206
+		SELECT CAST(CAST('<a/>' AS xml) AS sql_variant) => error 529
+		SELECT v FROM OPENJSON('[]') WITH (v sql_variant) => error 13614`)
+}
+
+func TestHierarchies(t *testing.T) {
+	_, c := newClient(t)
+	c.script(`
+		SELECT hierarchyid::GetRoot(), hierarchyid::Parse('/1/'), CAST('/1/-2.18/' AS hierarchyid), CAST(0x5AC0 AS hierarchyid).ToString() => 0x|0x58|0x59FB0540|/1/1/
+		CREATE TABLE t (node hierarchyid PRIMARY KEY)
+		INSERT t VALUES ('/2/'), ('/1.1/'), ('/1/10/'), ('/1/9/'), ('/1/'), ('/'), ('/-281479271682120/'), ('/281479271683151/'), ('/0.3.-7/')
+		SELECT CAST(node AS nvarchar(4000)) FROM t ORDER BY node => /; /-281479271682120/; /0.3.-7/; /1/; /1/9/; /1/10/; /1.1/; /2/; /281479271683151/
+		SELECT t.node.ToString(), node.GetLevel() FROM t WHERE node > '/1/9/' AND node < '/2/' ORDER BY node => /1/10/|2; /1.1/|1
+		SELECT CAST('/1/1.01/' AS hierarchyid) => error 6522
+		SELECT CAST('/1' AS hierarchyid) => error 6522
+		SELECT CAST('/281479271683152/' AS hierarchyid) => error 6522
+		SELECT DATALENGTH(CAST('/' + REPLICATE('1/', 1427) AS hierarchyid)) => 892
+		SELECT CAST('/' + REPLICATE('1/', 1428) AS hierarchyid) => error 6522
+		DECLARE @s nvarchar(9) = hierarchyid::GetRoot() => error 257
+		SELECT system_type_id, TYPE_NAME(user_type_id), max_length FROM sys.columns WHERE object_id = OBJECT_ID('t') => 240|hierarchyid|892
+		SELECT v FROM OPENJSON('[]') WITH (v hierarchyid) => error 13616`)
+}
+
+func TestSpatialTypes(t *testing.T) {
+	_, c := newClient(t)
+	c.script(`
+		CREATE TABLE t (g geography)
+		INSERT t VALUES (geography::STGeomFromText('point(-122.34900 47.65100 10.3 12)', 4269))
+		SELECT g.STAsText(), t.g.AsTextZM(), g.STSrid, CAST(g AS nvarchar(max)) FROM t => POINT (-122.349 47.651)|POINT (-122.349 47.651 10.3 12)|4269|POINT (-122.349 47.651 10.3 12)
+		SELECT geography::Point(47.651, -122.349, 4326).ToString(), CAST('POINT(1 2)' AS geography).STSrid, geometry::Parse('POINT(1 2)').STSrid => POINT (-122.349 47.651)|4326|0
+		SELECT geometry::Parse('MULTIPOINT(1 2 NULL 4, (0.00001 0.30000000000000004))').ToString() => MULTIPOINT ((1 2 NULL 4), (1E-05 0.30000000000000004))
+		SELECT geography::Parse('FULLGLOBE').ToString(), geometry::Parse(NULL).ToString() => FULLGLOBE|NULL
+		SELECT geometry::Parse('FULLGLOBE') => error 6522
+		SELECT geometry::Parse('SRID=1;POINT(1 2)') => error 6522
+		SELECT geometry::Parse('POLYGON((0 0, 1 0, 1 1, 0 1))') => error 6522
+		SELECT geography::Parse('POINT(0 91)') => error 6522
+		SELECT geography::Point(0, 0, 0) => error 6522
+		SELECT geometry::STGeomFromText(NULL, NULL) => error 6569
+		SELECT 1 FROM t WHERE g = g => error 403
+		SELECT g FROM t ORDER BY g => error 249
+		SELECT CAST(g AS geometry) FROM t => error 529
+		CREATE INDEX i ON t (g) => error 1919`)
+
+	// The examples of MS-SSCLRT 3.1, but for the last.
+	const zero, one, two, three, four, five = "0000000000000000", "000000000000F03F", "0000000000000040", "0000000000000840", "0000000000001040", "0000000000001440"
+	for instance, stored := range map[string]string{
+		"geometry::Parse('POINT EMPTY')":                 "00000000 0104 00000000 00000000 01000000 FFFFFFFF FFFFFFFF 01",
+		"geometry::STGeomFromText('POINT (5 10)', 4326)": "E6100000 010C" + five + "0000000000002440",
+		"geometry::STGeomFromText('LINESTRING (0 1 1, 3 2 2, 4 5 NULL)', 4326)": "E6100000 0105 03000000" + zero + one + three + two + four + five +
+			one + two + "000000000000F8FF 01000000 01 00000000 01000000 FFFFFFFF 00000000 02",
+		"geography::Parse('GEOMETRYCOLLECTION (POINT (4 0), LINESTRING (4 2, 5 3), POLYGON ((0 0, 3 0, 3 3, 0 3, 0 0), (1 1, 1 2, 2 2, 2 1, 1 1)))')": "E6100000 0104 0D000000" +
+			zero + four + two + four + three + five + zero + zero + zero + three + three + three + three + zero + zero + zero +
+			one + one + two + one + two + two + one + two + one + one + "04000000 01 00000000 01 01000000 02 03000000 00 08000000" +
+			"04000000 FFFFFFFF 00000000 07 00000000 00000000 01 00000000 01000000 02 00000000 02000000 03",
+		"geometry::Parse('COMPOUNDCURVE ((0 0, 1 1), CIRCULARSTRING (1 1, 2 2, 3 1), (3 1, 4 0))')": "00000000 0204 05000000" +
+			zero + zero + one + one + two + two + three + one + four + zero + "01000000 03 00000000 01000000 FFFFFFFF 00000000 09 03000000 020302",
+	} {
+		c.want("SELECT "+instance, "0x"+strings.ReplaceAll(stored, " ", ""))
 	}
 }

@@ -134,7 +134,7 @@ func (sc *scope) aggregate(name string, e *tsql.Expr) aggregate {
 		arg = sc.compile(e.Args[0])
 	}
 	kind := arg.typ.Kind
-	if kind == value.Untyped || kind.IsLegacyLOB() || !counts && (kind == value.Bit || kind == value.XML) || (name == "SUM" || name == "AVG") && !kind.IsNumber() {
+	if kind == value.Untyped || kind.IsLegacyLOB() || !counts && (kind == value.Bit || kind == value.XML || kind.IsSpatial()) || (name == "SUM" || name == "AVG") && !kind.IsNumber() {
 		panic(fail(8117, "Operand data type %s is invalid for %s operator.", kind, strings.ToLower(name)))
 	}
 	t, step, finish := folding(name, arg.typ)

@@ -199,7 +199,7 @@ func columnsWhere(columns string, more func(s *Session, o *object, c *column) ro
 			if extra == nil {
 				return nil
 			}
-			return append(record(o.id, c.name, slot+1, t.Kind.ID(), t.Kind.ID(), t.MaxBytes(), t.Precision, t.Scale, orNull(collationName(t)), c.nullable,
+			return append(record(o.id, c.name, slot+1, t.Kind.SystemID(), t.Kind.ID(), t.MaxBytes(), t.Precision, t.Scale, orNull(collationName(t)), c.nullable,
 				false, c.identity, c.computed != nil, false, cmp.Or(o.defaultOf(slot), &constraint{}).id, false, false, 0, nil, false, c.mask != ""), extra...)
 		})
 }
@@ -245,9 +245,9 @@ func columnViews() map[string]view {
 		"sys.types": {columns: `name sysname, system_type_id tinyint, user_type_id int, schema_id int, max_length smallint, precision tinyint, scale tinyint,
 			collation_name sysname, is_nullable bit, is_user_defined bit, is_assembly_type bit, is_table_type bit`, rows: func(_ *Session, db *database) (rows []row) {
 			add := func(name string, id int, t value.Type) {
-				rows = append(rows, record(name, t.Kind.ID(), id, 4, t.MaxBytes(), t.Precision, t.Scale, orNull(collationName(db.collated(t))), true, false, false, false))
+				rows = append(rows, record(name, t.Kind.SystemID(), id, 4, t.MaxBytes(), t.Precision, t.Scale, orNull(collationName(db.collated(t))), true, false, t.Kind.IsCLR(), false))
 			}
-			for k := value.Binary; k <= value.XML; k++ {
+			for k := value.Binary; k <= value.LastKind; k++ {
 				add(k.String(), k.ID(), choose(k.HasLength(), value.Sized(k, value.Of(k).LengthLimit()), value.Of(k)))
 			}
 			add("sysname", sysnameID, nameType)

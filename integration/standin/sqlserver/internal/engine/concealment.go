@@ -31,6 +31,8 @@ func masked(f *field, v value.Value) value.Value {
 		return value.Coerce(textType, f.typ)(value.FromString("1900-01-01"))
 	case k == value.XML:
 		return value.FromString("<masked />")
+	case k > value.XML:
+		panic(unsupported("masking a %s", k))
 	case !k.IsString():
 		return value.Cast(bytesType, f.typ, value.NoStyle)(value.FromString(choose(k == value.GUID, "", "0")))
 	}

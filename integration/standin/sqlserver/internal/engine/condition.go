@@ -74,6 +74,9 @@ var comparisons = map[string]struct {
 }
 
 func comparisonType(a, b value.Type, operation string) value.Type {
+	if spatial := max(a.Kind, b.Kind); spatial.IsSpatial() {
+		panic(fail(403, "Invalid operator for data type. Operator equals %s, type equals %s.", operation, spatial))
+	}
 	if !a.Kind.Comparable() || !b.Kind.Comparable() {
 		panic(fail(402, "The data types %s and %s are incompatible in the %s operator.", a.Kind, b.Kind, operation))
 	}

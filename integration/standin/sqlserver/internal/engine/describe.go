@@ -80,9 +80,13 @@ func (s *Session) describe(sql, parameters string, mode int64) (rows []row) {
 			}
 		}
 		computed := f.table == nil || c.computed != nil
+		systemName, userType := value.FromString(t.String()), make(row, 4)
+		if t.Kind.IsCLR() {
+			systemName, userType = value.Null, record(t.Kind.ID(), s.db.name, "sys", t.String())
+		}
 		rows = append(rows, slices.Concat(
-			record(f.hidden, i+1, orNull(f.name), f.nullable, t.Kind.ID(), t.String(), t.MaxBytes(), t.Precision, t.Scale, orNull(collationName(t)),
-				nil, nil, nil, nil, t.Kind.IsString() && (t.Collation.CaseSensitive || t.Collation.Binary), nil),
+			record(f.hidden, i+1, orNull(f.name), f.nullable, t.Kind.SystemID(), systemName, t.MaxBytes(), t.Precision, t.Scale, orNull(collationName(t))),
+			userType, record(t.Kind.IsString() && (t.Collation.CaseSensitive || t.Collation.Binary), nil),
 			source, record(c.identity, inKey, !computed && !c.identity && t.Kind != value.RowVersion, computed)))
 	}
 	return rows

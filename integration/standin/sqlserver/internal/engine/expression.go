@@ -63,6 +63,10 @@ func (sc *scope) compileNode(e *tsql.Expr) expr {
 		return sc.arithmetic(e)
 	case tsql.Call:
 		return sc.call(e)
+	case tsql.Member:
+		return sc.member(e)
+	case tsql.Static:
+		return sc.staticMethod(e)
 	case tsql.Cast:
 		return sc.cast(e)
 	case tsql.Collate:

@@ -27,8 +27,8 @@ func ofObject(result value.Type, f func(s *Session, o *object, args row) value.V
 	}, append([]value.Type{intType}, more...)...)
 }
 
-// property declares a function whose last argument names a property. Where SQL Server gives a
-// sql_variant, the stand-in gives the base type, so the name must be a constant.
+// property declares a function whose last argument names a property. The property
+// decides the result's type, so the name must be a constant.
 func property[T any](subject []value.Type, find func(*Session, row) (T, bool), properties func(T) map[string]any, sample T) builtin {
 	return builtin{len(subject) + 1, len(subject) + 1, func(sc *scope, args []expr) expr {
 		last := args[len(subject)]
@@ -48,6 +48,11 @@ func property[T any](subject []value.Type, find func(*Session, row) (T, bool), p
 			return value.Null
 		}, subject...).compile(sc, args[:len(subject)])
 	}}
+}
+
+// varied makes a function give its result as a sql_variant.
+func varied(f builtin) builtin {
+	return builtin{f.least, f.most, func(sc *scope, args []expr) expr { return f.compile(sc, args).as(variantType) }}
 }
 
 func objectProperties(o *object) map[string]any {
@@ -170,25 +175,26 @@ func metadataFunctions() map[string]builtin {
 		"PARSENAME": fixed(nameType, 0, func(_ *Session, v row) value.Value {
 			return orNull(choose(v[1].N >= 1, tsql.ParseName(v[0].S), nil).Part(max(0, int(v[1].N)-1)))
 		}, textType, intType),
-		"OBJECTPROPERTY": objectProperty, "OBJECTPROPERTYEX": objectProperty,
+		"OBJECTPROPERTY": objectProperty, "OBJECTPROPERTYEX": varied(objectProperty),
 		"COLUMNPROPERTY": property([]value.Type{intType, nameType}, func(s *Session, v row) (columnOf, bool) {
 			if o := s.visibleObject(v[0]); o != nil && o.slot(v[1].S) >= 0 {
 				return columnOf{o.slot(v[1].S), o.columns[o.slot(v[1].S)]}, true
 			}
 			return columnOf{}, false
 		}, columnProperties, columnOf{}),
-		"DATABASEPROPERTYEX": property([]value.Type{nameType}, func(s *Session, v row) (*database, bool) {
+		"DATABASEPROPERTYEX": varied(property([]value.Type{nameType}, func(s *Session, v row) (*database, bool) {
 			db := s.server.database(v[0].S)
 			return db, db != nil
-		}, databaseProperties, &database{collation: value.DefaultCollation}),
-		"COLLATIONPROPERTY": property([]value.Type{nameType}, func(_ *Session, v row) (c *value.Collation, known bool) {
+		}, databaseProperties, &database{collation: value.DefaultCollation})),
+		"COLLATIONPROPERTY": varied(property([]value.Type{nameType}, func(_ *Session, v row) (c *value.Collation, known bool) {
 			known = value.Try(func() { c = value.CollationNamed(v[0].S) }) == nil
 			return c, known
-		}, func(*value.Collation) map[string]any { return map[string]any{"CODEPAGE": 1252, "LCID": 1033} }, nil),
-		"SERVERPROPERTY": property(nil, func(*Session, row) (map[string]any, bool) { return serverProperties, true },
-			func(all map[string]any) map[string]any { return all }, serverProperties),
-		"SCOPE_IDENTITY": fixed(value.DecimalOf(38, 0), 0, func(s *Session, _ row) value.Value { return s.frame.identity }),
-		"ROWCOUNT_BIG":   fixed(bigintType, 0, func(s *Session, _ row) value.Value { return value.FromInt(s.rowCount) }),
+		}, func(*value.Collation) map[string]any { return map[string]any{"CODEPAGE": 1252, "LCID": 1033} }, nil)),
+		"SERVERPROPERTY": varied(property(nil, func(*Session, row) (map[string]any, bool) { return serverProperties, true },
+			func(all map[string]any) map[string]any { return all }, serverProperties)),
+		"SQL_VARIANT_PROPERTY": fixed(variantType, 0, variantProperty, variantType, nameType),
+		"SCOPE_IDENTITY":       fixed(value.DecimalOf(38, 0), 0, func(s *Session, _ row) value.Value { return s.frame.identity }),
+		"ROWCOUNT_BIG":         fixed(bigintType, 0, func(s *Session, _ row) value.Value { return value.FromInt(s.rowCount) }),
 		"XACT_STATE": fixed(value.Of(value.SmallInt), 0, func(s *Session, _ row) value.Value {
 			return value.FromInt(choose(s.tx.doomed, -1, min(s.depth, 1)))
 		}),
@@ -203,7 +209,7 @@ func metadataFunctions() map[string]builtin {
 		return mapped(s.server.databases, func(db *database) schema { return schema{db.id, db.name} })
 	}, func(s *Session) string { return s.db.name })
 	types := []schema{{sysnameID, "sysname"}}
-	for k := value.Binary; k <= value.XML; k++ {
+	for k := value.Binary; k <= value.LastKind; k++ {
 		types = append(types, schema{k.ID(), k.String()})
 	}
 	functions["TYPE_ID"], functions["TYPE_NAME"] = lookupIn(func(*Session) []schema { return types }, func(*Session) string { return "" })

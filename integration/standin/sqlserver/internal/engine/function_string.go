@@ -193,6 +193,10 @@ func substring(_ *scope, args []expr) expr {
 // byteLength is what a value takes in storage.
 func byteLength(t value.Type, v value.Value) int {
 	switch {
+	case t.Kind == value.Variant:
+		return byteLength(v.Base())
+	case t.Kind.IsCLR():
+		return len(value.StoredBytes(t.Kind, v))
 	case t.Kind.IsBinary():
 		return len(v.S)
 	case t.Kind.IsUnicode():

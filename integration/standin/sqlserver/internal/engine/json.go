@@ -191,7 +191,10 @@ func jsonReader(c tsql.JSONColumn) func(string, []jsonMember) value.Value {
 	if c.Path != "" {
 		path = parseJSONPath(c.Path)
 	}
-	if c.Type.Kind.IsLegacyLOB() {
+	if c.Type.Kind.IsCLR() {
+		panic(fail(13616, "CLR types cannot be used as column types in OPENJSON function with explicit schema. CLR types are not supported in WITH clause."))
+	}
+	if c.Type.Kind.IsLegacyLOB() || c.Type.Kind == value.Variant {
 		panic(fail(13614, "TEXT, NTEXT, SQL_VARIANT and IMAGE types cannot be used as column types in OPENJSON function with explicit schema. These types are not supported in WITH clause."))
 	}
 	if c.AsJSON && c.Type != textType {

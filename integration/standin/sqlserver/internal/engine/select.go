@@ -48,6 +48,9 @@ func orderingOf(at int, t value.Type, desc bool) ordering {
 }
 
 func incomparable(t value.Type) *value.Error {
+	if t.Kind.IsSpatial() {
+		return fail(249, "The type %q is not comparable. It cannot be used in the ORDER BY or GROUP BY clause.", t.Kind)
+	}
 	if t.Kind == value.XML {
 		return fail(305, "The XML data type cannot be compared or sorted, except when using the IS NULL operator.")
 	}

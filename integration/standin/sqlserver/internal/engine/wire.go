@@ -16,7 +16,8 @@ var wireKinds = [...]tds.Kind{
 	value.SmallInt: tds.SmallInt, value.Int: tds.Int, value.BigInt: tds.BigInt, value.SmallMoney: tds.SmallMoney, value.Money: tds.Money,
 	value.Numeric: tds.Numeric, value.Decimal: tds.Decimal, value.Real: tds.Real, value.Float: tds.Float, value.Time: tds.Time,
 	value.Date: tds.Date, value.SmallDateTime: tds.SmallDateTime, value.DateTime: tds.DateTime, value.DateTime2: tds.DateTime2,
-	value.DateTimeOffset: tds.DateTimeOffset, value.XML: tds.XML,
+	value.DateTimeOffset: tds.DateTimeOffset, value.XML: tds.XML, value.Variant: tds.Variant,
+	value.HierarchyID: tds.HierarchyID, value.Geometry: tds.Geometry, value.Geography: tds.Geography,
 }
 
 func wireError(err *value.Error) *tds.Error {
@@ -61,6 +62,11 @@ func toWire(t value.Type, v value.Value) any {
 		return []byte(v.S)
 	case k == value.GUID:
 		return value.FormatGUID(v)
+	case k == value.Variant:
+		base, inner := v.Base()
+		return tds.Typed{Type: wireColumn(field{typ: base}).Type, Value: toWire(base, inner)}
+	case k.IsCLR():
+		return []byte(value.StoredBytes(k, v))
 	}
 	return v.S
 }

@@ -31,6 +31,8 @@ const (
 	Default              // the keyword DEFAULT
 	Arithmetic           // Text, one or two Args
 	Call                 // Name, Args, Distinct, Over, Order (WITHIN GROUP)
+	Member               // Text (a method's ends in "()"), Args: the value, then the arguments
+	Static               // Type, Text, Args
 	Cast                 // Type, Args (value and style), Text ("TRY" or empty)
 	Collate              // Text, Args
 	Case                 // Args: condition, result, ..., else

@@ -122,6 +122,9 @@ func (p *parser) unary() *Expr {
 		return node(Arithmetic, op, p.wantScalar(p.unary()))
 	}
 	e := p.primary()
+	for !p.at(".", "*") && p.accept(".") {
+		e = p.member(p.wantScalar(e), p.identifier())
+	}
 	if p.accept("COLLATE") {
 		e = node(Collate, p.take(tokenWord), p.wantScalar(e))
 	}
@@ -174,11 +177,38 @@ func (p *parser) primary() *Expr {
 	case "LEFT", "RIGHT", "COALESCE", "NULLIF":
 		return p.call(Name{p.next().key})
 	}
+	if p.ahead(1).key == "::" {
+		e := &Expr{Op: Static, Type: p.dataType(0)}
+		p.expect("::")
+		e.Text = p.identifier()
+		e.Args = p.arguments()
+		return e
+	}
 	name := p.name()
+	if last := len(name) - 1; last > 0 && members[name[last]] {
+		return p.member(&Expr{Op: Column, Name: name[:last]}, name[last])
+	}
 	if p.at("(") && p.ahead(1).key != "SELECT" || p.at("(") && len(name) == 1 {
 		return p.call(name)
 	}
 	return &Expr{Op: Column, Name: name}
+}
+
+// members are the names that, at the end of a dotted name, belong to a column's CLR type.
+var members = wordSet("ToString GetLevel AsTextZM STAsText STSrid")
+
+func (p *parser) member(of *Expr, name string) *Expr {
+	if !p.at("(") {
+		return node(Member, name, of)
+	}
+	return node(Member, name+"()", append([]*Expr{of}, p.arguments()...)...)
+}
+
+func (p *parser) arguments() []*Expr {
+	if p.accept("(", ")") {
+		return nil
+	}
+	return enclosedList(p, p.scalar)
 }
 
 func literal(t token) *Expr {

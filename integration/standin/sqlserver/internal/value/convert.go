@@ -26,7 +26,7 @@ func Coerce(from, to Type) Converter {
 	if conversion(from, to, NoStyle) == nil || f.IsTemporal() && t.IsNumber() && !f.isOldDateTime() {
 		panic(Errorf(206, "Operand type clash: %s is incompatible with %s", f, t))
 	}
-	if f.IsString() && t.IsBinary() && t != Image || f.IsTemporal() && t.IsNumber() || f == XML && t != XML {
+	if f.IsString() && t.IsBinary() && t != Image || f.IsTemporal() && t.IsNumber() || f >= XML && t != f {
 		panic(Errorf(257, "Implicit conversion from data type %s to %s is not allowed. Use the CONVERT function to run this query.", f, t))
 	}
 	return Cast(from, to, NoStyle)
@@ -52,8 +52,16 @@ func Cast(from, to Type, style int) Converter {
 func conversion(from, to Type, style int) Converter {
 	f, t := from.Kind, to.Kind
 	switch {
-	case f == Untyped || f == t && (f == GUID || f == XML):
+	case f == Untyped || f == t && (f == GUID || f >= XML):
 		return Same
+	case t == Variant:
+		return toVariant(from)
+	case f == Variant:
+		return fromVariant(to, style)
+	case t.IsCLR():
+		return toCLR(f, t)
+	case f.IsCLR():
+		return fromCLR(f, to)
 	case f.IsLegacyLOB() && (f == Image && !t.IsBinary() || f != Image && !t.IsString() && t != XML):
 		return nil
 	case t.IsLegacyLOB() && !f.IsString() && (t != Image || !f.IsBinary()):

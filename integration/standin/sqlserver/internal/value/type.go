@@ -42,6 +42,12 @@ const (
 	DateTime2
 	DateTimeOffset
 	XML
+	Variant
+	HierarchyID
+	Geometry
+	Geography
+	// LastKind has the highest precedence.
+	LastKind = Geography
 )
 
 var kinds = [...]struct {
@@ -61,13 +67,28 @@ var kinds = [...]struct {
 	Time: {"time", 41, 5, 16, 7}, Date: {"date", 40, 3, 10, 0},
 	SmallDateTime: {"smalldatetime", 58, 4, 16, 0}, DateTime: {"datetime", 61, 8, 23, 3},
 	DateTime2: {"datetime2", 42, 8, 27, 7}, DateTimeOffset: {"datetimeoffset", 43, 10, 34, 7},
-	XML: {"xml", 241, -1, 0, 0},
+	XML: {"xml", 241, -1, 0, 0}, Variant: {"sql_variant", 98, 8016, 0, 0},
+	HierarchyID: {"hierarchyid", 128, maxHierarchyBytes, 0, 0}, Geometry: {"geometry", 129, -1, 0, 0}, Geography: {"geography", 130, -1, 0, 0},
 }
 
 func (k Kind) String() string { return kinds[k].name }
 
-// ID is the kind's system_type_id.
+// ID is the kind's user_type_id.
 func (k Kind) ID() int { return kinds[k].id }
+
+// SystemID is the kind's system_type_id, which all CLR types share.
+func (k Kind) SystemID() int {
+	if k.IsCLR() {
+		return 240
+	}
+	return k.ID()
+}
+
+// IsCLR reports whether the kind is a class of the server's .NET assembly.
+func (k Kind) IsCLR() bool { return k >= HierarchyID }
+
+// IsSpatial reports whether the kind is geometry or geography.
+func (k Kind) IsSpatial() bool { return k == Geometry || k == Geography }
 
 // IsString reports whether the kind holds collated characters.
 func (k Kind) IsString() bool { return k >= Char && k <= NVarChar || k == Text || k == NText }
@@ -103,7 +124,7 @@ func (k Kind) IsTemporal() bool { return k >= Time && k <= DateTimeOffset }
 func (k Kind) IsLegacyLOB() bool { return k == Text || k == NText || k == Image }
 
 // Comparable reports whether values of the kind can be compared and sorted.
-func (k Kind) Comparable() bool { return !k.IsLegacyLOB() && k != XML }
+func (k Kind) Comparable() bool { return !k.IsLegacyLOB() && k != XML && !k.IsSpatial() }
 
 // HasLength reports whether the kind is declared with a length.
 func (k Kind) HasLength() bool { return k >= Binary && k <= NVarChar }
@@ -142,7 +163,7 @@ func Of(k Kind) Type {
 	if k.IsString() {
 		t.Collation = DefaultCollation
 	}
-	if k.IsLegacyLOB() || k == XML {
+	if k.IsLegacyLOB() || k == XML || k.IsSpatial() {
 		t.Length = Max
 	}
 	return t
@@ -230,7 +251,7 @@ func Named(name string, args []int, defaultLength int) Type {
 }
 
 func kindNamed(name string) Kind {
-	for k := Binary; k <= XML; k++ {
+	for k := Binary; k <= LastKind; k++ {
 		if kinds[k].name == name {
 			return k
 		}
@@ -242,7 +263,7 @@ func kindNamed(name string) Kind {
 		return Decimal
 	case "rowversion":
 		return RowVersion
-	case "sql_variant", "hierarchyid", "geography", "geometry", "json", "vector":
+	case "json", "vector":
 		panic(Unsupported("the data type %s", name))
 	}
 	panic(Errorf(2715, "Cannot find data type %s.", name))

@@ -14,7 +14,8 @@ import (
 // N holds an integer, the unscaled digits of money or a decimal, the bits of a
 // float, or 100 ns ticks since 0001-01-01 (UTC for datetimeoffset). S holds
 // text as UTF-8, bytes, a GUID in storage order, or the unscaled digits of a
-// decimal that does not fit N.
+// decimal that does not fit N. The files of sql_variant and the CLR types say how
+// those use the two.
 type Value struct {
 	S      string
 	N      int64
@@ -81,6 +82,10 @@ func Comparer(t Type) func(a, b Value) int {
 			}
 			return strings.Compare(strings.TrimRight(a.S, "\x00"), strings.TrimRight(b.S, "\x00"))
 		}
+	case k == Variant:
+		order = compareVariants
+	case k == HierarchyID:
+		order = func(a, b Value) int { return strings.Compare(a.S, b.S) }
 	case k == GUID:
 		order = func(a, b Value) int {
 			for _, i := range guidOrder {
@@ -113,6 +118,8 @@ func AppendKey(key []byte, t Type, v Value) []byte {
 	switch {
 	case !v.Valid:
 		return append(key, 0)
+	case t.Kind == Variant:
+		return appendVariantKey(key, v)
 	case t.Kind.IsString():
 		v.S = t.Collation.key(v.S, t.Kind.IsUnicode())
 	case t.Kind.IsBinary():
