@@ -1,14 +1,10 @@
 package control
 
 import (
-	"cmp"
 	"context"
-	"slices"
 	"strings"
-	"time"
 
 	"github.com/rootstream/rootstream/services/internal/model"
-	"github.com/rootstream/rootstream/services/internal/store"
 )
 
 var (
@@ -174,85 +170,4 @@ func (s *Service) saveAgent(ctx context.Context, saved *model.Pipeline, side Sid
 		return SavedAgent{}, err
 	}
 	return SavedAgent{Agent: agent, Issues: edit.validation().Issues}, nil
-}
-
-func sideOf(c Connection) (Side, error) {
-	if issues := canonical("agentType", &c.AgentType, SideSource, SideTarget); issues != nil {
-		return "", Refuse(issues...)
-	}
-	kind := strings.ToLower(c.Type)
-	isSource, isTarget := slices.Contains(sourceTypes, model.SourceType(kind)), slices.Contains(targetTypes, model.TargetType(kind))
-	switch {
-	case c.AgentType != "":
-		return c.AgentType, nil
-	case isSource && !isTarget:
-		return SideSource, nil
-	case isTarget && !isSource:
-		return SideTarget, nil
-	}
-	return "", Refuse(invalid("the type %.80q does not say whether the agent is the source or the target", c.Type).
-		WithHint("Set agentType to SOURCE or TARGET."))
-}
-
-// connected is a copy of the pipeline with one side's connection replaced.
-func connected(saved *model.Pipeline, side Side, c Connection) (*model.Pipeline, error) {
-	p := *saved
-	var issues []model.Issue
-	if side == SideSource {
-		p.Source, issues = sourceOf(c, cmp.Or(saved.Source, &model.Source{AgentID: store.NewID()}))
-	} else {
-		p.Target, issues = targetOf(c, cmp.Or(saved.Target, &model.Target{AgentID: store.NewID()}))
-	}
-	if len(issues) > 0 {
-		return nil, Refuse(issues...)
-	}
-	return &p, nil
-}
-
-func sourceOf(c Connection, was *model.Source) (*model.Source, []model.Issue) {
-	src := &model.Source{
-		AgentID: was.AgentID, Type: cmp.Or(model.SourceType(c.Type), was.Type, "none"), URL: *cmp.Or(c.URL, &was.URL), EnableCapture: c.EnableCapture,
-		Limits: model.Limits{
-			MaxConnections: c.MaxConnections, MaxConcurrentSnapshots: c.MaxConcurrentSnapshots,
-			SnapshotRowsPerSecond: c.SnapshotRowsPerSecond, FetchSize: c.FetchSize, MaxBatchSize: c.MaxBatchSize,
-		},
-	}
-	issues := canonical("a source's type", &src.Type, sourceTypes...)
-	if c.PollInterval != "" {
-		var err error
-		if src.PollInterval, err = time.ParseDuration(c.PollInterval); err != nil || src.PollInterval < time.Millisecond {
-			issues = append(issues, invalid("pollInterval cannot be %.40q", c.PollInterval).WithHint("Write a time of at least 1ms with its unit, such as 500ms."))
-		}
-	}
-	if c.Username != "" || c.Password != nil || c.Bucket != "" || c.Durability != "" || c.CAFile != "" {
-		issues = append(issues, invalid("a source has no username, password, bucket, durability or caFile").WithHint("Put its credentials in the url."))
-	}
-	for _, limit := range []struct {
-		name        string
-		value, most int
-	}{
-		{"maxConnections", c.MaxConnections, 1000}, {"maxConcurrentSnapshots", c.MaxConcurrentSnapshots, 1000},
-		{"snapshotRowsPerSecond", c.SnapshotRowsPerSecond, 1_000_000_000}, {"fetchSize", c.FetchSize, 1_000_000}, {"maxBatchSize", c.MaxBatchSize, 100_000},
-	} {
-		if limit.value < 0 || limit.value > limit.most {
-			issues = append(issues, model.LimitExceeded.Issue("%s is %d, and must be from 0 to %d", limit.name, limit.value, limit.most))
-		}
-	}
-	return src, issues
-}
-
-func targetOf(c Connection, was *model.Target) (*model.Target, []model.Issue) {
-	t := &model.Target{
-		AgentID: was.AgentID, Type: cmp.Or(model.TargetType(c.Type), was.Type, "none"),
-		URL: *cmp.Or(c.URL, &was.URL), Password: *cmp.Or(c.Password, &was.Password),
-		Username: c.Username, Bucket: c.Bucket, Durability: c.Durability, CAFile: c.CAFile,
-	}
-	issues := slices.Concat(
-		canonical("a target's type", &t.Type, targetTypes...),
-		canonical("durability", &t.Durability, model.DurabilityNone, model.DurabilityMajority, model.DurabilityMajorityAndPersistActive, model.DurabilityPersistToMajority),
-	)
-	if c.ConnectionSettings != (ConnectionSettings{Type: c.Type, Username: c.Username, Bucket: c.Bucket, Durability: c.Durability, CAFile: c.CAFile}) {
-		issues = append(issues, invalid("a target has no enableCapture and no limits").WithHint("Set them on the source."))
-	}
-	return t, issues
 }

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/rootstream/rootstream/services/internal/model"
+	"github.com/rootstream/rootstream/services/internal/store"
 )
 
 // A Refusal is the error of an operation that did nothing, and says why.
@@ -46,4 +47,20 @@ func isError(issue model.Issue) bool { return issue.Severity == model.SeverityEr
 
 func invalid(format string, args ...any) model.Issue {
 	return model.InvalidDefinition.Issue(format, args...)
+}
+
+// about names the entity in an issue.
+func about(v store.View, issue model.Issue) model.Issue {
+	issue.Entity = v.Entity.Definition.Name
+	return issue
+}
+
+func asWarning(issue model.Issue) model.Issue {
+	issue.Severity = model.SeverityWarning
+	return issue
+}
+
+func asError(issue model.Issue) model.Issue {
+	issue.Severity = model.SeverityError
+	return issue
 }

@@ -195,24 +195,3 @@ func (e *edit) plan() Plan {
 	}
 	return plan
 }
-
-func appendNew[T comparable](list []T, items ...T) []T {
-	for _, item := range items {
-		if !slices.Contains(list, item) {
-			list = append(list, item)
-		}
-	}
-	return list
-}
-
-// Export gives the file that would save the selected entities, with variables for its secrets.
-func (s *Service) Export(ctx context.Context, selection Selection) (*pipelinefile.File, error) {
-	p, err := s.pipeline(ctx, selection.Pipeline)
-	if err != nil {
-		return nil, err
-	}
-	views, err := s.selected(ctx, selection)
-	file := pipelinefile.Export(*p, each(views, func(v store.View) model.Entity { return v.Entity.Definition }))
-	file.Schedules = exportSchedules(views)
-	return file, err
-}

@@ -123,19 +123,3 @@ func noEntity(p *model.Pipeline, ref string) model.Issue {
 func refOf(v store.View) EntityRef {
 	return EntityRef{Name: v.Entity.Definition.Name, EntityID: v.ID(), Pipeline: v.Pipeline.Name, PipelineID: v.Pipeline.ID}
 }
-
-// about names the entity in an issue.
-func about(v store.View, issue model.Issue) model.Issue {
-	issue.Entity = v.Entity.Definition.Name
-	return issue
-}
-
-func asWarning(issue model.Issue) model.Issue {
-	issue.Severity = model.SeverityWarning
-	return issue
-}
-
-func asError(issue model.Issue) model.Issue {
-	issue.Severity = model.SeverityError
-	return issue
-}

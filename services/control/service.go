@@ -68,20 +68,3 @@ func (s *Service) exclusively(ctx context.Context, write func(context.Context) e
 		return s.mirror.Sync(ctx)
 	})
 }
-
-// listed gives an empty list for nil, so that JSON has [] and not null.
-func listed[T any](items []T) []T {
-	if items == nil {
-		return []T{}
-	}
-	return items
-}
-
-// each maps a list. An empty one gives nil.
-func each[From, To any](items []From, f func(From) To) []To {
-	var mapped []To
-	for _, item := range items {
-		mapped = append(mapped, f(item))
-	}
-	return mapped
-}

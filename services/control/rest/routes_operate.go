@@ -2,11 +2,11 @@ package rest
 
 import (
 	"context"
-	"net/http"
-
-	"github.com/danielgtaylor/huma/v2"
+	"time"
 
 	"github.com/rootstream/rootstream/services/control"
+	"github.com/rootstream/rootstream/services/internal/model"
+	"github.com/rootstream/rootstream/services/internal/store"
 )
 
 // InJob names a job.
@@ -39,35 +39,107 @@ func (s *server) jobRoutes() {
 		func(ctx context.Context, in *InJob) (control.Job, error) { return s.service.DeleteJob(ctx, in.Job) })
 }
 
-// archive is an answer that is no JSON.
-type archive struct {
-	ContentType string `header:"Content-Type"`
-	Disposition string `header:"Content-Disposition"`
-	Body        []byte
+func (s *server) syncRoutes() {
+	start := func(ctx context.Context, in *starting) (control.Outcome, error) {
+		return s.service.Start(ctx, in.selection(), control.StartOptions{Snapshot: in.WithSnapshot, EmptyFirst: in.EmptyFirst, FromNow: in.FromNow})
+	}
+	stop := func(ctx context.Context, in *Selecting) (control.Outcome, error) {
+		return s.service.Stop(ctx, in.selection())
+	}
+	route(s, manager, "POST "+syncPath+"/start", "start", "Start entities", start)
+	route(s, manager, "POST "+syncPath+"/stop", "stop", "Stop entities", stop)
+	route(s, manager, "POST "+syncPath+"/start-group", "startGroup", "Start the entities of groups", ofGroups(start))
+	route(s, manager, "POST "+syncPath+"/stop-group", "stopGroup", "Stop the entities of groups", ofGroups(stop))
+	route(s, manager, "POST "+syncPath+"/redo", "redo", "Start entities again with a snapshot",
+		func(ctx context.Context, in *struct {
+			Selecting
+			WithSnapshot bool `query:"withSnapshot" default:"true"`
+			EmptyFirst   bool `query:"emptyFirst"`
+		}) (control.Outcome, error) {
+			return s.service.Start(ctx, in.selection(), control.StartOptions{Snapshot: in.WithSnapshot, EmptyFirst: in.EmptyFirst})
+		})
+	route(s, manager, "POST "+syncPath+"/one-time-snapshot", "oneTimeSnapshot", "Copy every root once more",
+		func(ctx context.Context, in *struct {
+			Selecting
+			EmptyFirst bool `query:"emptyFirst"`
+		}) (control.Outcome, error) {
+			return s.service.OneTimeSnapshot(ctx, in.selection(), in.EmptyFirst)
+		})
+	route(s, manager, "GET "+syncPath+"/empty-first", "countEmptying", "Count what a start with emptyFirst would delete",
+		func(ctx context.Context, in *Selecting) (control.Emptyings, error) {
+			return s.service.Emptyings(ctx, in.selection())
+		})
+	route(s, manager, "GET "+syncPath+"/refill", "countRefill", "Count what a start would delete from the tables that a snapshot refills",
+		func(ctx context.Context, in *struct {
+			Selecting
+			WithSnapshot bool `query:"withSnapshot"`
+		}) (control.Emptyings, error) {
+			return s.service.Refills(ctx, in.selection(), in.WithSnapshot)
+		})
+	route(s, viewer, "POST "+syncPath+"/wait", "wait", "Wait until all that is committed by now is in the target",
+		func(ctx context.Context, in *struct {
+			Selecting
+			TimeoutSeconds float64 `query:"timeoutSeconds" minimum:"0" maximum:"1000000000" doc:"0 waits for as long as the request lasts."`
+		}) (control.Waited, error) {
+			return s.service.Wait(ctx, in.selection(), time.Duration(in.TimeoutSeconds*float64(time.Second)))
+		})
 }
 
-func (s *server) upkeepRoutes() {
-	route(s, admin, "GET /backup", "backup", "Back up the configuration, with its credentials encrypted",
+func (s *server) repairRoutes() {
+	route(s, manager, "POST "+syncPath+"/reconcile", "reconcile", "Start a sweep",
 		func(ctx context.Context, in *struct {
-			Pipeline string `query:"pipelineId" doc:"Its id or name. By default, all."`
-		}) (control.Backup, error) {
-			return s.service.Backup(ctx, in.Pipeline, s.options.Access)
+			InPipeline
+			Entity string `query:"entityId" required:"true"`
+			Mode   string `query:"mode" doc:"TARGET_IDS, SOURCE_MEMBERS or FULL, which is the default."`
+			DryRun bool   `query:"dryRun"`
+		}) (control.Sweep, error) {
+			return s.service.Reconcile(ctx, in.Pipeline, in.Entity, store.SweepMode(in.Mode), in.DryRun)
 		})
-	route(s, admin, "POST /restore", "restore", "Add what a backup has and the deployment lacks",
-		func(ctx context.Context, in *struct{ Body control.Backup }) (control.Restored, error) {
-			return s.service.Restore(ctx, in.Body, s.options.Access)
+	route(s, viewer, "GET "+syncPath+"/reconcile", "getSweep", "Say where the latest sweep stands",
+		func(ctx context.Context, in *struct {
+			InPipeline
+			Entity string `query:"entityId" required:"true"`
+			ByHand bool   `query:"byHand" doc:"Leave automatic sweeps aside."`
+		}) (control.Sweep, error) {
+			return s.service.Sweep(ctx, in.Pipeline, in.Entity, in.ByHand)
 		})
-	const zip = "application/zip"
-	huma.Register(s.api, huma.Operation{
-		OperationID: "supportBundle", Method: http.MethodGet, Path: "/support-bundle",
-		Summary:    "Download what is needed to diagnose a fault, without keys, values or credentials",
-		Extensions: map[string]any{roleExtension: admin},
-		Responses:  map[string]*huma.Response{"200": {Description: "A zip archive.", Content: map[string]*huma.MediaType{zip: {}}}},
-	}, func(ctx context.Context, _ *struct{}) (*archive, error) {
-		data, err := s.service.SupportBundle(ctx, s.options.Version)
-		if err != nil {
-			return nil, problemOf(control.RefusalOf(err))
-		}
-		return &archive{zip, `attachment; filename="rootstream-support.zip"`, data}, nil
-	})
+	route(s, manager, "POST "+syncPath+"/verify", "verify", "Start comparing every document with the source",
+		func(ctx context.Context, in *struct {
+			Selecting
+			Repair bool `query:"repair" doc:"Queue what differs."`
+		}) (control.Verifications, error) {
+			return s.service.Verify(ctx, in.selection(), in.Repair)
+		})
+	route(s, viewer, "GET "+syncPath+"/verify", "getVerifications", "Say where the latest verifications stand",
+		func(ctx context.Context, in *Selecting) (control.Verifications, error) {
+			return s.service.Verifications(ctx, in.selection())
+		})
+}
+
+func (s *server) monitoringRoutes() {
+	route(s, viewer, "GET /entities-status", "listAllStatuses", "Say how every entity is doing",
+		func(ctx context.Context, _ *struct{}) (control.Statuses, error) {
+			return s.service.Statuses(ctx, control.Selection{})
+		})
+	route(s, viewer, "GET "+pipelinePath+"/entities-status", "listStatuses", "Say how a pipeline's entities are doing",
+		func(ctx context.Context, in *Selecting) (control.Statuses, error) {
+			return s.service.Statuses(ctx, in.selection())
+		})
+	route(s, manager, "GET "+entityPath+"/skipped-roots", "listSkippedRoots", "List the roots that have a data error",
+		func(ctx context.Context, in *struct {
+			InEntity
+			Limit int `query:"limit" doc:"The default is 100, and the most is 1000."`
+		}) (control.SkippedRoots, error) {
+			return s.service.SkippedRoots(ctx, in.Pipeline, in.Entity, in.Limit)
+		})
+	route(s, viewer, "GET /notifications", "listNotifications", "List notifications, newest first",
+		func(ctx context.Context, in *notificationQuery) (control.Notifications, error) {
+			return s.service.Notifications(ctx, control.NotificationFilter{
+				Pipeline: in.Pipeline, Entity: in.Entity, Level: model.Severity(in.Level), Unread: in.Unread, Limit: in.Limit, Offset: in.Offset,
+			})
+		})
+	route(s, manager, "POST /notifications/read", "readNotifications", "Mark notifications as read",
+		func(ctx context.Context, in *struct{ Body control.ReadRequest }) (struct{}, error) {
+			return struct{}{}, s.service.MarkRead(ctx, in.Body)
+		})
 }

@@ -2,27 +2,11 @@ package client
 
 import (
 	"context"
-	"crypto/tls"
-	"crypto/x509"
 	"net/http"
-	"os"
 
-	"github.com/rootstream/rootstream/services/control"
 	"github.com/rootstream/rootstream/services/control/access"
 	"github.com/rootstream/rootstream/services/control/mcp"
-	"github.com/rootstream/rootstream/services/internal/model"
 )
-
-// Trust makes the client accept only certificates that those in a PEM file have signed.
-func (c *Client) Trust(caFile string) error {
-	roots := x509.NewCertPool()
-	if pem, err := os.ReadFile(caFile); err != nil || !roots.AppendCertsFromPEM(pem) {
-		return control.Refuse(model.InvalidDefinition.Issue("no certificate could be read from %q", caFile).
-			WithHint("Give --ca-file or ROOTSTREAM_CA_FILE a file in PEM."))
-	}
-	c.http.Transport = &http.Transport{Proxy: http.ProxyFromEnvironment, ForceAttemptHTTP2: true, TLSClientConfig: &tls.Config{RootCAs: roots, MinVersion: tls.VersionTLS12}}
-	return nil
-}
 
 // MCP is the server, for a relay.
 func (c *Client) MCP() mcp.Remote {

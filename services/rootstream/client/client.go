@@ -6,12 +6,14 @@ import (
 	"cmp"
 	"context"
 	"crypto/tls"
+	"crypto/x509"
 	"encoding/json"
 	"errors"
 	"io"
 	"net"
 	"net/http"
 	"net/url"
+	"os"
 	"strings"
 
 	"github.com/rootstream/rootstream/services/control"
@@ -126,4 +128,27 @@ func (c *Client) unreachable(ctx context.Context, err error) error {
 	}
 	return control.Refuse(model.ControlUnavailable.Issue("no answer from %s: %v", c.base.Redacted(), err).
 		WithHint("Start a server with `rootstream serve`, or set ROOTSTREAM_URL to one that runs."))
+}
+
+// An archive is the answer that is no JSON.
+type archive []byte
+
+// decode reads a successful answer.
+func decode(response *http.Response, body []byte, answer any) bool {
+	if zip, ok := answer.(*archive); ok {
+		*zip = body
+		return response.Header.Get("Content-Type") == "application/zip"
+	}
+	return json.Unmarshal(body, answer) == nil
+}
+
+// Trust makes the client accept only certificates that those in a PEM file have signed.
+func (c *Client) Trust(caFile string) error {
+	roots := x509.NewCertPool()
+	if pem, err := os.ReadFile(caFile); err != nil || !roots.AppendCertsFromPEM(pem) {
+		return control.Refuse(model.InvalidDefinition.Issue("no certificate could be read from %q", caFile).
+			WithHint("Give --ca-file or ROOTSTREAM_CA_FILE a file in PEM."))
+	}
+	c.http.Transport = &http.Transport{Proxy: http.ProxyFromEnvironment, ForceAttemptHTTP2: true, TLSClientConfig: &tls.Config{RootCAs: roots, MinVersion: tls.VersionTLS12}}
+	return nil
 }

@@ -117,3 +117,14 @@ func showNextStep(p *term.Printer, plan control.Plan) {
 		}
 	}
 }
+
+// announcePrunedSchedules names the schedules that --prune would delete, and counts them.
+func announcePrunedSchedules(p *term.Printer, changes []control.ScheduleChange) (count int) {
+	for _, change := range changes {
+		if change.Action == control.ActionAbsent {
+			p.Line("--prune deletes the schedule %s of %s at %s.", string(change.Task), change.Entity, change.Cron)
+			count++
+		}
+	}
+	return count
+}

@@ -2,15 +2,10 @@ package command
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"io/fs"
-	"os"
 
-	"github.com/rootstream/rootstream/services/control"
 	"github.com/rootstream/rootstream/services/control/pipelinefile"
-	"github.com/rootstream/rootstream/services/internal/model"
-	"github.com/rootstream/rootstream/services/rootstream/term"
+	"github.com/rootstream/rootstream/services/rootstream/client"
 )
 
 // Export prints the file that apply would take.
@@ -21,86 +16,6 @@ type Export struct {
 
 // Run gives variables in place of secrets.
 func (c *Export) Run(ctx context.Context, s *Session) error {
-	server, err := c.connect(s)
-	if err != nil {
-		return err
-	}
-	file, err := server.Export(ctx, c.Name.Name)
-	if err != nil {
-		return err
-	}
-	return answer(s, file, true, func() { fmt.Fprintf(s.Out, "%s", file.YAML()) })
-}
-
-// Init drafts a pipeline file from a source's catalog.
-type Init struct {
-	Pipeline      string           `arg:"" optional:"" default:"main" help:"The name of the pipeline."`
-	SourceType    model.SourceType `required:"" enum:"sqlserver-cdc,sqlserver-ct,postgres,sqlite" placeholder:"TYPE" help:"One of ${enum}."`
-	SourceURL     string           `required:"" env:"ROOTSTREAM_SOURCE_URL" placeholder:"URL" help:"The driver's connection string, or for sqlite a path. It is not saved."`
-	EnableCapture bool             `help:"Set enableCapture in the draft, so that Rootstream turns capture on by itself."`
-	Schema        string           `help:"Look at this schema only. Without --root, each of its tables becomes a table entity."`
-	Root          string           `placeholder:"TABLE" help:"Draft one Query entity from this table and its foreign keys."`
-	TargetType    model.TargetType `default:"nats-kv" enum:"couchbase,sqlserver,postgres,nats-kv,feed" help:"One of ${enum}."`
-	Output        string           `short:"o" placeholder:"FILE" help:"Write a new file in place of standard output."`
-	Remote
-}
-
-// Run saves nothing on the server.
-func (c *Init) Run(ctx context.Context, s *Session) error {
-	server, err := c.connect(s)
-	if err != nil {
-		return err
-	}
-	request := control.FileDraftRequest{
-		Pipeline: c.Pipeline, Schema: c.Schema, RootTable: c.Root,
-		Source: pipelinefile.Source{Type: c.SourceType, URL: c.SourceURL, EnableCapture: c.EnableCapture},
-		Target: c.target(),
-	}
-	if c.SourceType == model.SourceSQLite {
-		request.Source.URL = absolute(c.SourceURL, ".")
-	}
-	draft, err := during(ctx, s, saying("Reading the catalog"), func() (control.FileDraft, error) { return server.Draft(ctx, request) })
-	if err != nil {
-		return err
-	}
-	if c.SourceType == model.SourceSQLite {
-		draft.File.Source.URL = request.Source.URL // a path is no secret
-	}
-	if c.Output != "" {
-		if err := writeNew(c.Output, draft.File.YAML()); err != nil {
-			return err
-		}
-	}
-	return answer(s, draft, true, func() {
-		s.issues(draft.Issues)
-		if c.Output == "" {
-			fmt.Fprintf(s.Out, "%s", draft.File.YAML())
-			return
-		}
-		s.Out.Line("Wrote %s with %s. Edit it, set any ${VARIABLE} that it names, then: %s", c.Output,
-			term.Count(len(draft.File.Entities), "entity"), term.Cyan("rootstream plan -f "+term.ShellWord(c.Output)))
-	})
-}
-
-// target has the fields that its type needs. The draft turns the secrets into variables.
-func (c *Init) target() *pipelinefile.Target {
-	const secret = "secret"
-	switch c.TargetType {
-	case model.TargetCouchbase:
-		return &pipelinefile.Target{Type: c.TargetType, URL: secret, Username: "rootstream", Password: secret, Bucket: c.Pipeline}
-	case model.TargetSQLServer, model.TargetPostgres:
-		return &pipelinefile.Target{Type: c.TargetType, URL: secret}
-	}
-	return &pipelinefile.Target{Type: c.TargetType}
-}
-
-func writeNew(path string, data []byte) error {
-	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o644)
-	if errors.Is(err, fs.ErrExist) {
-		return fmt.Errorf("%s exists and was left as it is; remove it, or name another file", path)
-	} else if err != nil {
-		return err
-	}
-	_, err = file.Write(data)
-	return errors.Join(err, file.Close())
+	return callOnce(s, c.Remote, func(server *client.Client) (pipelinefile.File, error) { return server.Export(ctx, c.Name.Name) },
+		func(file pipelinefile.File) { fmt.Fprintf(s.Out, "%s", file.YAML()) })
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/rootstream/rootstream/services/control"
+	"github.com/rootstream/rootstream/services/rootstream/client"
 	"github.com/rootstream/rootstream/services/rootstream/term"
 )
 
@@ -15,15 +16,7 @@ type Jobs struct {
 
 // Run shows times in the caller's zone.
 func (c *Jobs) Run(ctx context.Context, s *Session) error {
-	server, err := c.connect(s)
-	if err != nil {
-		return err
-	}
-	list, err := server.Jobs(ctx, c.Name.Name)
-	if err != nil {
-		return err
-	}
-	return answer(s, list, true, func() {
+	return callOnce(s, c.Remote, func(server *client.Client) (control.Jobs, error) { return server.Jobs(ctx, c.Name.Name) }, func(list control.Jobs) {
 		if len(list.Jobs) == 0 {
 			s.Out.Line("There are no jobs.")
 		}
@@ -42,29 +35,4 @@ func (c *Jobs) Run(ctx context.Context, s *Session) error {
 		}
 		s.Out.Table("", []term.Column{{Title: "ENTITY"}, {Title: "TASK"}, {Title: "CRON"}, {Title: "NEXT"}, {Title: "LAST"}, {Title: "OUTCOME"}}, rows)
 	})
-}
-
-func showScheduleChanges(p *term.Printer, changes []control.ScheduleChange, done bool) {
-	for _, change := range changes {
-		mark, verb := action(change.Action, done)
-		note := ""
-		if change.Was != "" {
-			note = ", from " + change.Was
-		}
-		if change.Paused {
-			note += ", paused"
-		}
-		p.Line("  %s schedule %s of %s at %s: %s%s", mark, string(change.Task), term.Bold(change.Entity), change.Cron, verb, note)
-	}
-}
-
-// announcePrunedSchedules names the schedules that --prune would delete, and counts them.
-func announcePrunedSchedules(p *term.Printer, changes []control.ScheduleChange) (count int) {
-	for _, change := range changes {
-		if change.Action == control.ActionAbsent {
-			p.Line("--prune deletes the schedule %s of %s at %s.", string(change.Task), change.Entity, change.Cron)
-			count++
-		}
-	}
-	return count
 }

@@ -3,16 +3,13 @@
 package command
 
 import (
-	"bufio"
 	"context"
 	"errors"
 	"fmt"
 	"io"
-	"strings"
 
 	"github.com/rootstream/rootstream/services/control"
 	"github.com/rootstream/rootstream/services/internal/model"
-	"github.com/rootstream/rootstream/services/rootstream/client"
 	"github.com/rootstream/rootstream/services/rootstream/datadir"
 	"github.com/rootstream/rootstream/services/rootstream/term"
 )
@@ -91,75 +88,4 @@ func answer[Result any](s *Session, result Result, fine bool, show func()) error
 		return ErrReported
 	}
 	return nil
-}
-
-// Consent is the flag of a command that deletes.
-type Consent struct {
-	Yes bool `short:"y" help:"Delete without asking."`
-}
-
-// ask gets leave for what has just been described.
-func (c Consent) ask(ctx context.Context, s *Session) error {
-	if c.Yes {
-		return nil
-	}
-	if !s.CanAsk {
-		return control.Refuse(model.ConfirmationNeeded.Issue("this deletes, and there is no terminal to ask on; nothing was changed"))
-	}
-	fmt.Fprint(s.Err, "Go on? [y/N] ")
-	reply := make(chan string, 1)
-	go func() {
-		line, _ := bufio.NewReader(s.In).ReadString('\n') // no answer is a no
-		reply <- strings.ToLower(strings.TrimSpace(line))
-	}()
-	select {
-	case word := <-reply:
-		if word == "y" || word == "yes" {
-			return nil
-		}
-	case <-ctx.Done():
-		s.Err.Line("")
-	}
-	return errors.New("nothing was changed")
-}
-
-// Remote is the flag of a command that calls a server.
-type Remote struct {
-	URL    string `env:"ROOTSTREAM_URL" help:"The server. By default the one that uses the data directory, or else http://127.0.0.1:1717."`
-	CAFile string `name:"ca-file" env:"ROOTSTREAM_CA_FILE" placeholder:"FILE" help:"The certificate that signed the server's, if the system does not know it."`
-}
-
-func (r Remote) connect(s *Session) (*client.Client, error) {
-	server, err := client.New(r.URL, s.Token, s.DataDir)
-	if err == nil && r.CAFile != "" {
-		err = server.Trust(r.CAFile)
-	}
-	return server, err
-}
-
-// A name is the argument NAME.
-type name struct{ client.Name }
-
-// UnmarshalText reads pipeline or pipeline/entity.
-func (n *name) UnmarshalText(text []byte) error {
-	pipeline, entity, both := strings.Cut(string(text), "/")
-	if strings.Trim(pipeline, ".") == "" || both && strings.Trim(entity, ".") == "" || strings.Contains(entity, "/") {
-		return fmt.Errorf("%q is neither pipeline nor pipeline/entity", text)
-	}
-	n.Name = client.Name{Pipeline: pipeline, Entity: entity}
-	return nil
-}
-
-func nameOf(entity control.EntityRef) client.Name {
-	return client.Name{Pipeline: entity.Pipeline, Entity: entity.Name}
-}
-
-// entities gives the entities that a name stands for.
-func (n name) entities(ctx context.Context, c *client.Client) ([]client.Name, error) {
-	statuses, err := c.Status(ctx, n.Name)
-	var names []client.Name
-	for _, status := range statuses.Entities {
-		names = append(names, nameOf(status.EntityRef))
-	}
-	return names, err
 }

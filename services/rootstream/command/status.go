@@ -29,15 +29,7 @@ var statusColumns = []term.Column{
 
 // Run succeeds whatever the states are.
 func (c *Status) Run(ctx context.Context, s *Session) error {
-	server, err := c.connect(s)
-	if err != nil {
-		return err
-	}
-	statuses, err := server.Status(ctx, c.Name.Name)
-	if err != nil {
-		return err
-	}
-	return answer(s, statuses, true, func() {
+	return callOnce(s, c.Remote, func(server *client.Client) (control.Statuses, error) { return server.Status(ctx, c.Name.Name) }, func(statuses control.Statuses) {
 		if len(statuses.Entities) == 0 {
 			s.Out.Line("There are no entities yet. %s drafts a pipeline file, and %s saves one.", term.Cyan("rootstream init"), term.Cyan("rootstream apply"))
 		}
@@ -133,59 +125,4 @@ func showTroubles(p *term.Printer, entity control.EntityRef, failure *model.Issu
 	}
 }
 
-// Wait waits until all that was committed before the call is in the target.
-type Wait struct {
-	Name name `arg:"" help:"pipeline or pipeline/entity."`
-	Patience
-	Remote
-}
-
-// Run fails at once if an entity cannot catch up by itself.
-func (c *Wait) Run(ctx context.Context, s *Session) error {
-	if c.Timeout < 0 {
-		return usage("--timeout cannot be negative")
-	}
-	server, err := c.connect(s)
-	if err != nil {
-		return err
-	}
-	began := time.Now()
-	waited, err := during(ctx, s, c.progress(server), func() (control.Waited, error) { return server.Wait(ctx, c.Name.Name, c.Timeout) })
-	if err != nil {
-		return err
-	}
-	return answer(s, waited, waited.Done, func() {
-		if waited.Done {
-			s.Out.Line("%s %s %s", term.Bold(c.Name.String()), term.Green("has caught up"), term.Dim("("+term.Duration(time.Since(began))+")"))
-		}
-		for _, entity := range waited.Entities {
-			if !entity.Done {
-				s.Err.Line("%s has not caught up after %s: it is %s.", term.Bold(nameOf(entity.EntityRef).String()), term.Duration(time.Since(began)), state(entity.State))
-			}
-		}
-		for _, entity := range waited.Entities {
-			if !entity.Done {
-				showTroubles(s.Err, entity.EntityRef, entity.Error)
-			}
-		}
-	})
-}
-
-func (c *Wait) progress(server *client.Client) func(context.Context, *term.Progress) {
-	return func(ctx context.Context, progress *term.Progress) {
-		statuses, _ := server.Status(ctx, c.Name.Name) // the wait itself reports a failure
-		what := "Waiting for " + c.Name.String()
-		var roots, estimate int64
-		for _, e := range statuses.Entities {
-			if e.Error != nil {
-				progress.Show(fmt.Sprintf("%s is %s: %s", e.Name, e.State, e.Error.Code), 0, 0)
-				return
-			}
-			if e.State == store.StateSnapshot && e.Snapshot != nil {
-				roots, estimate = roots+e.Snapshot.Roots, estimate+e.Snapshot.Estimate
-				what = "Copied " + term.Count(roots, "root")
-			}
-		}
-		progress.Show(what, roots, estimate)
-	}
-}
+func localTime(t time.Time) string { return t.Local().Format(time.DateTime) }

@@ -2,7 +2,6 @@ package command
 
 import (
 	"context"
-	"strings"
 
 	"github.com/rootstream/rootstream/services/control"
 	"github.com/rootstream/rootstream/services/rootstream/client"
@@ -77,51 +76,6 @@ func (c *Stop) Run(ctx context.Context, s *Session) error {
 		return err
 	}
 	return showOutcome(s, c.Name, outcome, "stopped", "was stopped already")
-}
-
-// Delete removes an entity, or a pipeline with its entities.
-type Delete struct {
-	Name  name `arg:"" help:"pipeline or pipeline/entity."`
-	Force bool `help:"Delete even if the source cannot be reached, and leave its slot there."`
-	Consent
-	Remote
-}
-
-const whatStays = "Positions and queued work are lost; the documents stay in the target."
-
-// Run leaves the documents.
-func (c *Delete) Run(ctx context.Context, s *Session) error {
-	server, err := c.connect(s)
-	if err != nil {
-		return err
-	}
-	entities, err := c.Name.entities(ctx, server)
-	if err != nil {
-		return err
-	}
-	var names []string
-	for _, entity := range entities {
-		names = append(names, entity.Entity)
-	}
-	switch {
-	case c.Name.Entity != "":
-		s.Err.Line("This deletes the entity %s. %s", c.Name.Name, whatStays)
-	case len(names) == 0:
-		s.Err.Line("This deletes the pipeline %s, which has no entities.", c.Name.Name)
-	default:
-		s.Err.Line("This deletes the pipeline %s and %s: %s. %s", c.Name.Name, term.Count(len(names), "entity"), strings.Join(names, ", "), whatStays)
-	}
-	if err := c.ask(ctx, s); err != nil {
-		return err
-	}
-	outcome, err := server.Delete(ctx, c.Name.Name, c.Force)
-	if err != nil {
-		return err
-	}
-	return answer(s, outcome, true, func() {
-		s.issues(outcome.Issues)
-		s.Out.Line("%s %s", term.Bold(c.Name.String()), term.Green("deleted"))
-	})
 }
 
 func showOutcome(s *Session, n name, outcome control.Outcome, changed, unchanged string) error {

@@ -1,15 +1,7 @@
 package command
 
 import (
-	"bufio"
 	"context"
-	"errors"
-	"fmt"
-	"io"
-	"os"
-	"strings"
-
-	terminal "golang.org/x/term"
 
 	"github.com/rootstream/rootstream/services/control"
 	"github.com/rootstream/rootstream/services/control/access"
@@ -24,62 +16,6 @@ type User struct {
 	Role     userRole     `cmd:"" help:"Change a user's role."`
 	Password userPassword `cmd:"" help:"Give a user a new password, and end their sessions."`
 	Delete   userDelete   `cmd:"" help:"Delete a user, with their sessions and tokens."`
-}
-
-// callOnce makes one call, and writes its answer.
-func callOnce[Result any](s *Session, remote Remote, call func(*client.Client) (Result, error), show func(Result)) error {
-	server, err := remote.connect(s)
-	if err != nil {
-		return err
-	}
-	result, err := call(server)
-	if err != nil {
-		return err
-	}
-	return answer(s, result, true, func() { show(result) })
-}
-
-// password never comes from the command line, which every user of a machine can read.
-func (s *Session) password(ctx context.Context, prompts ...string) (string, error) {
-	keyboard, isFile := s.In.(*os.File)
-	if !s.CanAsk || !isFile {
-		return interruptibly(ctx, func() (string, error) {
-			line, _ := bufio.NewReader(io.LimitReader(s.In, 4096)).ReadString('\n') // the server refuses one that is too short
-			return strings.TrimRight(line, "\r\n"), nil
-		})
-	}
-	fd := int(keyboard.Fd())
-	if echoing, err := terminal.GetState(fd); err == nil {
-		defer func() { _ = terminal.Restore(fd, echoing) }() // for a read that was interrupted
-	}
-	var password string
-	for i, prompt := range prompts {
-		fmt.Fprint(s.Err, prompt)
-		typed, err := interruptibly(ctx, func() ([]byte, error) { return terminal.ReadPassword(fd) })
-		if s.Err.Line(""); err != nil {
-			return "", err
-		} else if i > 0 && string(typed) != password {
-			return "", errors.New("the passwords differ; nothing was changed")
-		}
-		password = string(typed)
-	}
-	return password, nil
-}
-
-func interruptibly[T any](ctx context.Context, read func() (T, error)) (none T, _ error) {
-	var value T
-	done := make(chan error, 1)
-	go func() {
-		var err error
-		value, err = read()
-		done <- err
-	}()
-	select {
-	case err := <-done:
-		return value, err
-	case <-ctx.Done():
-		return none, errors.New("nothing was changed")
-	}
 }
 
 func (s *Session) showUser(user access.User) {

@@ -5,7 +5,20 @@ import (
 
 	"github.com/rootstream/rootstream/services/control/pipelinefile"
 	"github.com/rootstream/rootstream/services/internal/model"
+	"github.com/rootstream/rootstream/services/internal/store"
 )
+
+// Export gives the file that would save the selected entities, with variables for its secrets.
+func (s *Service) Export(ctx context.Context, selection Selection) (*pipelinefile.File, error) {
+	p, err := s.pipeline(ctx, selection.Pipeline)
+	if err != nil {
+		return nil, err
+	}
+	views, err := s.selected(ctx, selection)
+	file := pipelinefile.Export(*p, each(views, func(v store.View) model.Entity { return v.Entity.Definition }))
+	file.Schedules = exportSchedules(views)
+	return file, err
+}
 
 // FileText is a pipeline file in YAML, with variables for its secrets.
 type FileText struct {

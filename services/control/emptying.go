@@ -10,6 +10,58 @@ import (
 	"github.com/rootstream/rootstream/services/internal/supervise"
 )
 
+// Emptyings counts what a start into an emptied target would delete now.
+func (s *Service) Emptyings(ctx context.Context, selection Selection) (Emptyings, error) {
+	views, err := s.selected(ctx, selection)
+	if err != nil {
+		return Emptyings{}, err
+	}
+	entities, err := inParallel(ctx, views, s.emptying)
+	return Emptyings{Entities: entities}, err
+}
+
+func (s *Service) emptying(ctx context.Context, v store.View) (Emptying, error) {
+	target, definition := v.Pipeline.Target.Type, &v.Entity.Definition
+	if target == model.TargetFeed {
+		return Emptying{EntityRef: refOf(v), Place: "the feed", Whole: true, Feed: true}, nil
+	}
+	emptying := Emptying{EntityRef: refOf(v), Place: placeOf(target, definition)}
+	err := s.withDestination(ctx, v, func(d destination) error {
+		keyspaces := []document.IDs{d.layout.IDs}
+		if v.Run != nil && target.HoldsDocuments() && v.Run.Basis.Place == store.BasisOf(v.Pipeline, definition, &v.Run.Plan).Place {
+			for _, earlier := range v.Run.Keyspaces {
+				keyspaces = append(keyspaces, document.NewIDs(earlier.Key, earlier.Mapping, target))
+			}
+		}
+		owner := definition.Destination.OwnsCollection || isSQL(target)
+		for i, ids := range keyspaces {
+			emptying.Whole = emptying.Whole || owner && ids.Covers("")
+			err := d.List(ctx, ids.Prefix(), func(page []string) error {
+				for _, id := range page {
+					if slices.IndexFunc(keyspaces, func(other document.IDs) bool { return emptied(&other, id, owner) }) == i {
+						emptying.Documents++
+					}
+				}
+				return nil
+			})
+			if err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+	if model.HasCode(err, model.TargetNotFound) {
+		err = nil
+	}
+	return emptying, err
+}
+
+// emptied reports whether emptying takes an id. With no prefix, one that no key explains may be anybody's.
+func emptied(ids *document.IDs, id string, ownsPlace bool) bool {
+	_, explained := ids.KeyOfID(id)
+	return ids.Covers(id) && (explained || ownsPlace || ids.Prefix() != "")
+}
+
 // Refills counts what a start would delete although it does not ask for an
 // emptied target: the rows of the tables that a snapshot refills. Empty tables are left out.
 func (s *Service) Refills(ctx context.Context, selection Selection, withSnapshot bool) (Emptyings, error) {

@@ -2,12 +2,9 @@ package command
 
 import (
 	"context"
-	"strings"
-	"time"
 
 	"github.com/rootstream/rootstream/services/control"
 	"github.com/rootstream/rootstream/services/internal/model"
-	"github.com/rootstream/rootstream/services/rootstream/client"
 	"github.com/rootstream/rootstream/services/rootstream/term"
 )
 
@@ -64,51 +61,6 @@ func (c *Skipped) Run(ctx context.Context, s *Session) error {
 				s.Out.Line("\n%s %s", term.Cyan(string(issue.Code)+":"), issue.Hint)
 			}
 			hinted[issue.Code] = true
-		}
-	})
-}
-
-func localTime(t time.Time) string { return t.Local().Format(time.DateTime) }
-
-// Notifications lists what has happened, newest first.
-type Notifications struct {
-	Name   name   `arg:"" optional:"" help:"pipeline or pipeline/entity. By default, all."`
-	Level  string `help:"Only those of this level, such as ERROR or WARNING."`
-	Unread bool   `help:"Only those that nobody has marked as read."`
-	Limit  int    `default:"20" help:"How many to show."`
-	Offset int    `help:"How many of the newest to pass over."`
-	Remote
-}
-
-// Run marks nothing as read.
-func (c *Notifications) Run(ctx context.Context, s *Session) error {
-	if c.Limit < 1 || c.Offset < 0 {
-		return usage("--limit must be at least 1, and --offset at least 0")
-	}
-	server, err := c.connect(s)
-	if err != nil {
-		return err
-	}
-	page, err := server.Notifications(ctx, control.NotificationFilter{
-		Pipeline: c.Name.Pipeline, Entity: c.Name.Entity, Level: model.Severity(strings.ToUpper(c.Level)),
-		Unread: c.Unread, Limit: c.Limit, Offset: c.Offset,
-	})
-	if err != nil {
-		return err
-	}
-	return answer(s, page, true, func() {
-		if len(page.Notifications) == 0 {
-			s.Out.Line("There are no notifications.")
-		}
-		for i, n := range page.Notifications {
-			if i > 0 {
-				s.Out.Line("")
-			}
-			s.Out.Line("%s %s", term.Dim(localTime(n.Time)), term.Bold(client.Name{Pipeline: n.Pipeline, Entity: n.Entity}.String()))
-			s.Out.Issue(model.Issue{Code: n.Code, Severity: n.Level, Message: n.Message, Hint: n.Hint}, nil)
-		}
-		if page.More {
-			s.Out.Line("\nThere are older ones: add --offset %d.", c.Offset+len(page.Notifications))
 		}
 	})
 }

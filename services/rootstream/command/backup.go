@@ -1,15 +1,11 @@
 package command
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"io"
 	"os"
-	"path/filepath"
-	"time"
 
 	"github.com/rootstream/rootstream/services/control"
 	"github.com/rootstream/rootstream/services/internal/model"
@@ -51,27 +47,6 @@ func (c *Backup) Run(ctx context.Context, s *Session) error {
 	return answer(s, written{c.File}, true, func() {
 		s.Out.Line("Wrote %s. A restore needs the server's secret key too, so keep that apart.", c.File)
 	})
-}
-
-type written struct {
-	File string `json:"file"`
-}
-
-// replaceFile leaves either the old file or the whole new one, whatever fails.
-func replaceFile(path string, data []byte) error {
-	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
-		return fmt.Errorf("%s is not a regular file; write - for standard output", path)
-	}
-	file, err := os.CreateTemp(filepath.Dir(path), "."+filepath.Base(path)+".*")
-	if err != nil {
-		return err
-	}
-	defer os.Remove(file.Name())
-	_, err = file.Write(data)
-	if err := errors.Join(err, file.Sync(), file.Close()); err != nil {
-		return err
-	}
-	return os.Rename(file.Name(), path)
 }
 
 func parseBackup(data []byte) (backup control.Backup, err error) {
@@ -124,34 +99,5 @@ func (c *Restore) Run(ctx context.Context, s *Session) error {
 		if len(r.Entities) > 0 {
 			s.Out.Line("The entities are stopped. Each is copied in full when you start it: %s", term.Cyan("rootstream start "+term.ShellWord(r.Entities[0].Pipeline)))
 		}
-	})
-}
-
-// SupportBundle saves what is needed to diagnose a fault.
-type SupportBundle struct {
-	File string `arg:"" optional:"" help:"The new zip file, or - for standard output. By default it is named after the time."`
-	Remote
-}
-
-// Run overwrites nothing.
-func (c *SupportBundle) Run(ctx context.Context, s *Session) error {
-	server, err := c.connect(s)
-	if err != nil {
-		return err
-	}
-	data, err := during(ctx, s, saying("Collecting"), func() ([]byte, error) { return server.SupportBundle(ctx) })
-	if err != nil {
-		return err
-	}
-	if c.File == "-" {
-		_, err := s.Out.Write(data)
-		return err
-	}
-	path := cmp.Or(c.File, time.Now().UTC().Format("rootstream-support-20060102-150405.zip"))
-	if err := writeNew(path, data); err != nil {
-		return err
-	}
-	return answer(s, written{path}, true, func() {
-		s.Out.Line("Wrote %s. It names tables, columns and hosts, and holds no key, value or credential.", path)
 	})
 }

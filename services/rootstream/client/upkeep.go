@@ -3,7 +3,6 @@ package client
 import (
 	"bytes"
 	"context"
-	"encoding/json"
 	"io"
 	"net/http"
 
@@ -29,18 +28,6 @@ func (c *Client) Restore(ctx context.Context, backup control.Backup) (control.Re
 // SupportBundle gives a zip archive.
 func (c *Client) SupportBundle(ctx context.Context) ([]byte, error) {
 	return call[archive](ctx, c, request{method: http.MethodGet, path: []string{"support-bundle"}})
-}
-
-// An archive is the answer that is no JSON.
-type archive []byte
-
-// decode reads a successful answer.
-func decode(response *http.Response, body []byte, answer any) bool {
-	if zip, ok := answer.(*archive); ok {
-		*zip = body
-		return response.Header.Get("Content-Type") == "application/zip"
-	}
-	return json.Unmarshal(body, answer) == nil
 }
 
 // Ready asks any process of the deployment whether it is working.

@@ -1,0 +1,163 @@
+package rest
+
+import (
+	"context"
+
+	"github.com/rootstream/rootstream/services/control"
+	"github.com/rootstream/rootstream/services/control/pipelinefile"
+	"github.com/rootstream/rootstream/services/internal/model"
+)
+
+func (s *server) pipelineRoutes() {
+	route(s, viewer, "GET /pipelines", "listPipelines", "List the pipelines",
+		func(ctx context.Context, _ *struct{}) ([]control.Pipeline, error) { return s.service.Pipelines(ctx) })
+	route(s, admin, "POST /pipelines", "createPipeline", "Create a pipeline",
+		func(ctx context.Context, in *struct{ Body control.PipelineSettings }) (control.Pipeline, error) {
+			return s.service.CreatePipeline(ctx, in.Body)
+		})
+	route(s, viewer, "GET "+pipelinePath, "getPipeline", "Get a pipeline",
+		func(ctx context.Context, in *InPipeline) (control.Pipeline, error) {
+			return s.service.Pipeline(ctx, in.Pipeline)
+		})
+	route(s, admin, "PUT "+pipelinePath, "updatePipeline", "Change a pipeline's name and description",
+		func(ctx context.Context, in *pipelineBody[control.PipelineSettings]) (control.Pipeline, error) {
+			return s.service.UpdatePipeline(ctx, in.Pipeline, in.Body)
+		})
+	route(s, admin, "DELETE "+pipelinePath, "deletePipeline", "Delete a pipeline with its stopped entities",
+		func(ctx context.Context, in *struct {
+			InPipeline
+			Forced
+		}) (control.Outcome, error) {
+			return s.service.DeletePipeline(ctx, in.Pipeline, in.Force)
+		})
+	route(s, manager, "POST "+pipelinePath+"/commands/maintenance/enter", "enterMaintenance", "Pause a pipeline and make it read-only",
+		func(ctx context.Context, in *InPipeline) (control.Pipeline, error) {
+			return s.service.SetMaintenance(ctx, in.Pipeline, true)
+		})
+	route(s, manager, "POST "+pipelinePath+"/commands/maintenance/exit", "exitMaintenance", "End a pipeline's maintenance",
+		func(ctx context.Context, in *InPipeline) (control.Pipeline, error) {
+			return s.service.SetMaintenance(ctx, in.Pipeline, false)
+		})
+}
+
+func (s *server) agentRoutes() {
+	route(s, viewer, "GET "+pipelinePath+"/agents", "listAgents", "List a pipeline's source and target, without their secrets",
+		func(ctx context.Context, in *InPipeline) ([]control.Agent, error) {
+			return s.service.Agents(ctx, in.Pipeline)
+		})
+	route(s, admin, "POST "+pipelinePath+"/agents", "addAgent", "Add a pipeline's source or target",
+		func(ctx context.Context, in *pipelineBody[control.Connection]) (control.SavedAgent, error) {
+			return s.service.AddAgent(ctx, in.Pipeline, in.Body)
+		})
+	route(s, admin, "PUT "+agentPath+"/config/credentials", "setCredentials", "Replace an agent's connection",
+		func(ctx context.Context, in *agentBody[control.Connection]) (control.SavedAgent, error) {
+			return s.service.SetCredentials(ctx, in.Pipeline, in.Agent, in.Body)
+		})
+	route(s, admin, "POST "+agentPath+"/test", "testAgent", "Test an agent's connection, as stored or as given",
+		func(ctx context.Context, in *agentBody[*control.Connection]) (control.ConnectionTest, error) {
+			return s.service.TestAgent(ctx, in.Pipeline, in.Agent, in.Body)
+		})
+	route(s, admin, "POST /connections/test", "testConnection", "Test a connection that is not saved",
+		func(ctx context.Context, in *struct{ Body control.Connection }) (control.ConnectionTest, error) {
+			return s.service.TestConnection(ctx, in.Body)
+		})
+}
+
+func (s *server) discoveryRoutes() {
+	route(s, viewer, "GET "+agentPath+"/discovery/schemas", "listSchemas", "List the schemas of a source or a SQL target",
+		func(ctx context.Context, in *InAgent) ([]string, error) {
+			return s.service.Schemas(ctx, in.Pipeline, in.Agent)
+		})
+	route(s, viewer, "GET "+agentPath+"/discovery/tables", "listTables", "List the tables of a schema, or of all",
+		func(ctx context.Context, in *struct {
+			InAgent
+			Schema string `query:"schema"`
+		}) ([]control.Table, error) {
+			return s.service.Tables(ctx, in.Pipeline, in.Agent, in.Schema)
+		})
+	route(s, viewer, "GET "+agentPath+"/discovery/columns", "listColumns", "Describe a table",
+		func(ctx context.Context, in *struct {
+			InAgent
+			Schema string `query:"tableschema"`
+			Name   string `query:"tablename" required:"true"`
+		}) (control.TableDetail, error) {
+			return s.service.Columns(ctx, in.Pipeline, in.Agent, model.TableName{Schema: in.Schema, Name: in.Name})
+		})
+	route(s, manager, "POST "+agentPath+"/discovery/data-model", "describeModel", "Describe a model",
+		func(ctx context.Context, in *agentBody[control.DescribeRequest]) (control.Description, error) {
+			return s.service.Describe(ctx, in.Pipeline, in.Agent, in.Body)
+		})
+	route(s, manager, "POST "+agentPath+"/discovery/data-model/draft", "draftEntity", "Build an entity's payload from a model or a table",
+		func(ctx context.Context, in *agentBody[control.DraftRequest]) (control.Draft, error) {
+			return s.service.Draft(ctx, in.Pipeline, in.Agent, in.Body)
+		})
+	route(s, manager, "POST "+agentPath+"/discovery/data-model/preview", "previewModel", "Preview the documents of an entity that need not be saved",
+		func(ctx context.Context, in *agentBody[control.PreviewRequest]) (control.Preview, error) {
+			return s.service.Preview(ctx, in.Pipeline, in.Agent, in.Body)
+		})
+}
+
+func (s *server) entityRoutes() {
+	route(s, viewer, "GET "+pipelinePath+"/entities", "listEntities", "List entities, as a save takes them",
+		func(ctx context.Context, in *Selecting) (control.Entities, error) {
+			return s.service.Entities(ctx, in.selection())
+		})
+	route(s, manager, "POST "+pipelinePath+"/config/entities/validate", "validateEntities", "Give every issue of some entities",
+		func(ctx context.Context, in *pipelineBody[control.Entities]) (control.Validation, error) {
+			return s.service.Validate(ctx, in.Pipeline, in.Body)
+		})
+	route(s, manager, "PUT "+pipelinePath+"/config/entities", "saveEntities", "Save entities, all or none",
+		func(ctx context.Context, in *struct {
+			InPipeline
+			Resync bool `query:"resync" doc:"Copy again the entities that the change outdates."`
+			Body   control.Entities
+		}) (control.Saved, error) {
+			return s.service.Save(ctx, in.Pipeline, in.Body, in.Resync)
+		})
+	route(s, manager, "DELETE "+pipelinePath+"/config/entities", "deleteEntities", "Delete stopped entities, and leave their documents",
+		func(ctx context.Context, in *struct {
+			Selecting
+			Forced
+		}) (control.Outcome, error) {
+			return s.service.DeleteEntities(ctx, in.selection(), in.Force)
+		})
+	route(s, viewer, "GET "+pipelinePath+"/config/groups", "listGroups", "List the groups of entities",
+		func(ctx context.Context, in *InPipeline) ([]control.Group, error) {
+			return s.service.Groups(ctx, in.Pipeline)
+		})
+	route(s, manager, "POST "+entityPath+"/preview", "previewEntity", "Preview the documents of a saved entity",
+		func(ctx context.Context, in *entityBody[control.PreviewRequest]) (control.Preview, error) {
+			return s.service.PreviewSaved(ctx, in.Pipeline, in.Entity, in.Body)
+		})
+	route(s, manager, "POST "+entityPath+"/documents", "getDocuments", "Get documents as the target holds them",
+		func(ctx context.Context, in *entityBody[control.GetRequest]) (control.Documents, error) {
+			return s.service.Documents(ctx, in.Pipeline, in.Entity, in.Body)
+		})
+}
+
+func (s *server) fileRoutes() {
+	route(s, admin, "POST /pipeline-files/plan", "planFile", "Say what applying a pipeline file would do",
+		func(ctx context.Context, in *applying) (control.Plan, error) {
+			return s.service.Plan(ctx, &in.Body, in.options())
+		})
+	route(s, admin, "POST /pipeline-files/apply", "applyFile", "Apply a pipeline file",
+		func(ctx context.Context, in *applying) (control.Plan, error) {
+			return s.service.Apply(ctx, &in.Body, in.options())
+		})
+	route(s, admin, "POST /pipeline-files/draft", "draftFile", "Draft a pipeline file from a source",
+		func(ctx context.Context, in *struct{ Body control.FileDraftRequest }) (control.FileDraft, error) {
+			return s.service.DraftFile(ctx, in.Body)
+		})
+	route(s, viewer, "GET "+pipelinePath+"/file", "exportFile", "Export a pipeline file, with variables for its secrets",
+		func(ctx context.Context, in *Selecting) (*pipelinefile.File, error) {
+			return s.service.Export(ctx, in.selection())
+		})
+	route(s, viewer, "GET "+pipelinePath+"/file/text", "exportFileText", "Export a pipeline file as YAML",
+		func(ctx context.Context, in *Selecting) (control.FileText, error) {
+			return s.service.ExportText(ctx, in.selection())
+		})
+	route(s, manager, "POST "+pipelinePath+"/config/entities/file", "entitiesAsFile", "Write entities that need not be saved as a pipeline file in YAML",
+		func(ctx context.Context, in *pipelineBody[control.Entities]) (control.FileText, error) {
+			return s.service.EntitiesAsFile(ctx, in.Pipeline, in.Body)
+		})
+}

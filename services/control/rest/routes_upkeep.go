@@ -1,0 +1,43 @@
+package rest
+
+import (
+	"context"
+	"net/http"
+
+	"github.com/danielgtaylor/huma/v2"
+
+	"github.com/rootstream/rootstream/services/control"
+)
+
+// archive is an answer that is no JSON.
+type archive struct {
+	ContentType string `header:"Content-Type"`
+	Disposition string `header:"Content-Disposition"`
+	Body        []byte
+}
+
+func (s *server) upkeepRoutes() {
+	route(s, admin, "GET /backup", "backup", "Back up the configuration, with its credentials encrypted",
+		func(ctx context.Context, in *struct {
+			Pipeline string `query:"pipelineId" doc:"Its id or name. By default, all."`
+		}) (control.Backup, error) {
+			return s.service.Backup(ctx, in.Pipeline, s.options.Access)
+		})
+	route(s, admin, "POST /restore", "restore", "Add what a backup has and the deployment lacks",
+		func(ctx context.Context, in *struct{ Body control.Backup }) (control.Restored, error) {
+			return s.service.Restore(ctx, in.Body, s.options.Access)
+		})
+	const zip = "application/zip"
+	huma.Register(s.api, huma.Operation{
+		OperationID: "supportBundle", Method: http.MethodGet, Path: "/support-bundle",
+		Summary:    "Download what is needed to diagnose a fault, without keys, values or credentials",
+		Extensions: map[string]any{roleExtension: admin},
+		Responses:  map[string]*huma.Response{"200": {Description: "A zip archive.", Content: map[string]*huma.MediaType{zip: {}}}},
+	}, func(ctx context.Context, _ *struct{}) (*archive, error) {
+		data, err := s.service.SupportBundle(ctx, s.options.Version)
+		if err != nil {
+			return nil, problemOf(control.RefusalOf(err))
+		}
+		return &archive{zip, `attachment; filename="rootstream-support.zip"`, data}, nil
+	})
+}

@@ -1,0 +1,93 @@
+package control
+
+import (
+	"github.com/rootstream/rootstream/services/internal/drift"
+	"github.com/rootstream/rootstream/services/internal/model"
+)
+
+// An Action is what a save does to a pipeline or an entity.
+type Action string
+
+// The actions. Absent marks an entity that a file leaves out, and that stays.
+const (
+	ActionCreate    Action = "CREATE"
+	ActionUpdate    Action = "UPDATE"
+	ActionUnchanged Action = "UNCHANGED"
+	ActionDelete    Action = "DELETE"
+	ActionAbsent    Action = "ABSENT"
+)
+
+// Resync says whether a change outdates the documents that are already written.
+type Resync string
+
+const (
+	// ResyncNone means that they are still right.
+	ResyncNone Resync = "NONE"
+	// ResyncDue means that the entity can go on, and that a snapshot would bring them up to date.
+	ResyncDue Resync = "DUE"
+	// ResyncRequired means that the entity cannot go on where it stopped.
+	ResyncRequired Resync = "REQUIRED"
+)
+
+// A Change is what a save does, or would do, to one entity.
+type Change struct {
+	Name     string        `json:"name"`
+	EntityID string        `json:"entityId,omitempty"`
+	Verdict  model.Verdict `json:"verdict"`
+	Action   Action        `json:"action"`
+	// Changes say in words what differs from the saved entity.
+	Changes []string `json:"changes"`
+	Resync  Resync   `json:"resync"`
+	// Drift is how the source's tables have changed since the entity was saved or last planned.
+	Drift drift.Changes `json:"drift,omitempty"`
+	// Stops is set when the save stops the entity, and Starts when it starts it.
+	Stops  bool `json:"stops"`
+	Starts bool `json:"starts"`
+	// Empties is set in a plan whose start deletes the rows of the entity's table.
+	// EmptiedRows is their number, or 0 if they could not be counted.
+	Empties     bool  `json:"empties,omitempty"`
+	EmptiedRows int64 `json:"emptiedRows,omitempty"`
+}
+
+// A Validation is all that is wrong with some entities, and what saving them would do.
+type Validation struct {
+	Valid    bool          `json:"valid"`
+	Issues   []model.Issue `json:"issues"`
+	Entities []Change      `json:"entities"`
+}
+
+// Saved is the answer to a save.
+type Saved struct {
+	Entities []Entity      `json:"entities"`
+	Issues   []model.Issue `json:"issues"`
+	Changes  []Change      `json:"changes"`
+	// ResyncDue is set when one of the entities needs a snapshot to have the change.
+	ResyncDue bool `json:"resyncDue"`
+}
+
+// A Plan is what applying a pipeline file does, or would do.
+type Plan struct {
+	Validation
+	Pipeline  PipelineChange   `json:"pipeline"`
+	Schedules []ScheduleChange `json:"schedules"`
+	// SQL is the DBA's script: the statements that enable capture, then the grants that the source's login needs.
+	SQL []string `json:"sql"`
+}
+
+// A PipelineChange is what applying a file does to the pipeline itself.
+type PipelineChange struct {
+	Name       string   `json:"name"`
+	PipelineID string   `json:"pipelineId,omitempty"`
+	Action     Action   `json:"action"`
+	Changes    []string `json:"changes"`
+}
+
+// ApplyOptions say what an apply does besides saving.
+type ApplyOptions struct {
+	// Start starts the entities that have never been started.
+	Start bool
+	// Resync copies again those that the change outdates.
+	Resync bool
+	// Prune stops and deletes the entities that the file leaves out.
+	Prune bool
+}

@@ -1,0 +1,99 @@
+package control
+
+import (
+	"encoding/json"
+
+	"github.com/rootstream/rootstream/services/internal/model"
+	"github.com/rootstream/rootstream/services/internal/query"
+)
+
+// A DescribeRequest asks what a model's statements give, and how it can run.
+type DescribeRequest struct {
+	Model              Model    `json:"model" required:"true"`
+	CheckKeyUniqueness bool     `json:"checkKeyUniqueness,omitempty"`
+	UntrackedTables    []string `json:"untrackedTables,omitempty"`
+	// SnapshotOnly makes the reasons of a SNAPSHOT_ONLY verdict warnings. So does leaving it out.
+	SnapshotOnly *bool           `json:"snapshotOnly,omitempty"`
+	PersonalData map[string]bool `json:"personalData,omitempty"`
+}
+
+// A Description is a model with its columns filled in, and all that is known of it.
+type Description struct {
+	Model           Model               `json:"model"`
+	Verdict         model.Verdict       `json:"verdict"`
+	Issues          []model.Issue       `json:"issues"`
+	Tables          []query.TableReport `json:"tables"`
+	Constructs      []query.Construct   `json:"constructs"`
+	ReadConsistency query.Isolation     `json:"readConsistency,omitempty"`
+	EnableCapture   []string            `json:"enableCapture" doc:"The statements that capture the tracked tables."`
+	Lineage         []query.Occurrence  `json:"lineage"`
+}
+
+// A DraftRequest asks for the whole payload of an entity. It has a Model or a Table.
+type DraftRequest struct {
+	EntityName      string           `json:"entityName" required:"true"`
+	Model           *Model           `json:"model,omitempty"`
+	Table           *model.TableName `json:"table,omitempty"`
+	UntrackedTables []string         `json:"untrackedTables,omitempty"`
+	SnapshotOnly    *bool            `json:"snapshotOnly,omitempty" doc:"The default is true for a model, and false for a table."`
+
+	TargetSchema     string `json:"targetSchema,omitempty"`
+	TargetTable      string `json:"targetTable,omitempty"`
+	TargetScope      string `json:"targetScope,omitempty"`
+	TargetCollection string `json:"targetCollection,omitempty" doc:"The collection, or the NATS KV bucket."`
+	DocumentIDPrefix string `json:"documentIdPrefix,omitempty"`
+}
+
+// A Draft is an entity that has not been saved.
+type Draft struct {
+	Entity  Entity        `json:"entity"`
+	Verdict model.Verdict `json:"verdict"`
+	Issues  []model.Issue `json:"issues"`
+}
+
+// A RootKey is the values of a root key. A number may come as a string.
+type RootKey []json.RawMessage
+
+// A PreviewRequest asks for the documents that an entity would write.
+type PreviewRequest struct {
+	// Entity is left out where the route names a saved one.
+	Entity   *Entity   `json:"entity,omitempty"`
+	RootKeys []RootKey `json:"rootKeys,omitempty"`
+	Limit    int       `json:"limit,omitempty" doc:"The default is 10, and the most is 50."`
+}
+
+// A Preview is documents as they would be written, with personal data masked.
+type Preview struct {
+	Documents       []Document    `json:"documents"`
+	MissingRootKeys []RootKey     `json:"missingRootKeys"`
+	Failures        []Failure     `json:"failures"`
+	Issues          []model.Issue `json:"issues"`
+}
+
+// A Document is one root's document.
+type Document struct {
+	RootKey     RootKey         `json:"rootKey"`
+	DocumentID  string          `json:"documentId"`
+	Body        json.RawMessage `json:"body"`
+	SizeBytes   int             `json:"sizeBytes"`
+	MaskedPaths []string        `json:"maskedPaths"`
+}
+
+// A Failure is a root that would be skipped, or would stop the entity.
+type Failure struct {
+	RootKey    RootKey `json:"rootKey"`
+	DocumentID string  `json:"documentId"`
+	model.Issue
+	StopsEntity bool `json:"stopsEntity"`
+}
+
+// A GetRequest asks for documents as the target holds them.
+type GetRequest struct {
+	RootKeys []RootKey `json:"rootKeys" required:"true"`
+}
+
+// Documents are what the target holds.
+type Documents struct {
+	Documents       []Document `json:"documents"`
+	MissingRootKeys []RootKey  `json:"missingRootKeys"`
+}

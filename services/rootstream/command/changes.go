@@ -1,0 +1,102 @@
+package command
+
+import (
+	"github.com/rootstream/rootstream/services/control"
+	"github.com/rootstream/rootstream/services/internal/model"
+	"github.com/rootstream/rootstream/services/rootstream/term"
+)
+
+// showChanges lists the pipeline and its entities, with what is to be done to each, or was.
+func showChanges(p *term.Printer, plan control.Plan, done bool) {
+	if plan.Pipeline.Name == "" {
+		return
+	}
+	mark, verb := action(plan.Pipeline.Action, done)
+	p.Line("%s pipeline %s: %s", mark, term.Bold(plan.Pipeline.Name), verb)
+	for _, change := range plan.Pipeline.Changes {
+		p.Line("    %s", change)
+	}
+	var rows [][]term.Span
+	for _, entity := range plan.Entities {
+		mark, verb := action(entity.Action, done)
+		notes := consequences(entity, done)
+		for _, change := range entity.Changes {
+			notes = append(notes, term.Plain(change))
+		}
+		if len(notes) == 0 {
+			notes = []term.Span{{}}
+		}
+		rows = append(rows, []term.Span{mark, term.Bold(entity.Name), verb, verdict(entity), notes[0]})
+		for _, note := range notes[1:] {
+			rows = append(rows, []term.Span{4: note})
+		}
+	}
+	p.Table("  ", make([]term.Column, 5), rows)
+	showScheduleChanges(p, plan.Schedules, done)
+	p.Line("")
+}
+
+func action(a control.Action, done bool) (mark, verb term.Span) {
+	switch a {
+	case control.ActionCreate:
+		return term.Green("+"), term.Green(tense(done, "create", "created"))
+	case control.ActionUpdate:
+		return term.Yellow("~"), term.Yellow(tense(done, "update", "updated"))
+	case control.ActionDelete:
+		return term.Red("-"), term.Red(tense(done, "delete", "deleted"))
+	case control.ActionAbsent:
+		return term.Yellow("?"), term.Yellow("not in the file")
+	}
+	return term.Dim("="), term.Dim("unchanged")
+}
+
+func tense(done bool, future, past string) string {
+	if done {
+		return past
+	}
+	return future
+}
+
+func verdict(e control.Change) term.Span {
+	switch {
+	case e.Action == control.ActionAbsent || e.Action == control.ActionDelete:
+		return term.Span{}
+	case e.Verdict.Mode == model.ModeCDC:
+		return term.Plain(string(e.Verdict.Mode))
+	}
+	return term.Yellow(string(e.Verdict.Mode))
+}
+
+func consequences(e control.Change, done bool) (notes []term.Span) {
+	switch {
+	case e.Action == control.ActionAbsent:
+		return []term.Span{term.Plain("kept; apply --prune removes it")}
+	case e.Starts && outdated(e):
+		return []term.Span{term.Green(tense(done, "is copied again", "copying again"))}
+	case e.Starts:
+		return []term.Span{term.Green(tense(done, "starts", "started"))}
+	case e.Stops:
+		notes = append(notes, term.Yellow(tense(done, "stops", "stopped")))
+	}
+	switch e.Resync {
+	case control.ResyncDue:
+		notes = append(notes, term.Yellow("a resync is due: its documents lack the change"))
+	case control.ResyncRequired:
+		notes = append(notes, term.Red("a resync is required: it cannot go on where it is"))
+	}
+	return notes
+}
+
+func showScheduleChanges(p *term.Printer, changes []control.ScheduleChange, done bool) {
+	for _, change := range changes {
+		mark, verb := action(change.Action, done)
+		note := ""
+		if change.Was != "" {
+			note = ", from " + change.Was
+		}
+		if change.Paused {
+			note += ", paused"
+		}
+		p.Line("  %s schedule %s of %s at %s: %s%s", mark, string(change.Task), term.Bold(change.Entity), change.Cron, verb, note)
+	}
+}

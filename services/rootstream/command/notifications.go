@@ -1,0 +1,47 @@
+package command
+
+import (
+	"context"
+	"strings"
+
+	"github.com/rootstream/rootstream/services/control"
+	"github.com/rootstream/rootstream/services/internal/model"
+	"github.com/rootstream/rootstream/services/rootstream/client"
+	"github.com/rootstream/rootstream/services/rootstream/term"
+)
+
+// Notifications lists what has happened, newest first.
+type Notifications struct {
+	Name   name   `arg:"" optional:"" help:"pipeline or pipeline/entity. By default, all."`
+	Level  string `help:"Only those of this level, such as ERROR or WARNING."`
+	Unread bool   `help:"Only those that nobody has marked as read."`
+	Limit  int    `default:"20" help:"How many to show."`
+	Offset int    `help:"How many of the newest to pass over."`
+	Remote
+}
+
+// Run marks nothing as read.
+func (c *Notifications) Run(ctx context.Context, s *Session) error {
+	if c.Limit < 1 || c.Offset < 0 {
+		return usage("--limit must be at least 1, and --offset at least 0")
+	}
+	filter := control.NotificationFilter{
+		Pipeline: c.Name.Pipeline, Entity: c.Name.Entity, Level: model.Severity(strings.ToUpper(c.Level)),
+		Unread: c.Unread, Limit: c.Limit, Offset: c.Offset,
+	}
+	return callOnce(s, c.Remote, func(server *client.Client) (control.Notifications, error) { return server.Notifications(ctx, filter) }, func(page control.Notifications) {
+		if len(page.Notifications) == 0 {
+			s.Out.Line("There are no notifications.")
+		}
+		for i, n := range page.Notifications {
+			if i > 0 {
+				s.Out.Line("")
+			}
+			s.Out.Line("%s %s", term.Dim(localTime(n.Time)), term.Bold(client.Name{Pipeline: n.Pipeline, Entity: n.Entity}.String()))
+			s.Out.Issue(model.Issue{Code: n.Code, Severity: n.Level, Message: n.Message, Hint: n.Hint}, nil)
+		}
+		if page.More {
+			s.Out.Line("\nThere are older ones: add --offset %d.", c.Offset+len(page.Notifications))
+		}
+	})
+}

@@ -1,0 +1,103 @@
+package command
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	"github.com/rootstream/rootstream/services/control"
+	"github.com/rootstream/rootstream/services/internal/store"
+	"github.com/rootstream/rootstream/services/rootstream/term"
+)
+
+// Verify compares every document with the source.
+type Verify struct {
+	Name   name `arg:"" help:"pipeline or pipeline/entity."`
+	Repair bool `help:"Queue what differs, to be written again or deleted."`
+	Patience
+	Remote
+}
+
+// Run fails if anything differs, also when it is being repaired.
+func (c *Verify) Run(ctx context.Context, s *Session) error {
+	ctx, cancel := c.bound(ctx)
+	defer cancel()
+	server, err := c.connect(s)
+	if err != nil {
+		return err
+	}
+	result, err := server.Verify(ctx, c.Name.Name, c.Repair)
+	if err != nil {
+		return err
+	}
+	err = follow(ctx, s, server, c.Name.Name, func(progress *term.Progress) (done bool, err error) {
+		var checked int64
+		for _, v := range result.Entities {
+			checked += v.Checked
+		}
+		progress.Show("Compared "+term.Count(checked, "document"), 0, 0)
+		result, err = server.Verifications(ctx, c.Name.Name)
+		return !slices.ContainsFunc(result.Entities, func(v control.Verification) bool { return v.State == store.SweepRunning }), err
+	})
+	if err != nil {
+		return err
+	}
+	fine := !slices.ContainsFunc(result.Entities, func(v control.Verification) bool {
+		return v.State != store.SweepCompleted || differences(v)+v.Unbuildable > 0
+	})
+	return answer(s, result, fine, func() { c.show(s.Out, result.Entities) })
+}
+
+func differences(v control.Verification) int64 { return v.Missing + v.Stale + v.Orphaned }
+
+var verifyColumns = []term.Column{
+	{Title: "ENTITY"}, {Title: "RESULT"}, {Title: "CHECKED", Right: true}, {Title: "MISSING", Right: true}, {Title: "STALE", Right: true},
+	{Title: "ORPHANED", Right: true}, {Title: "CANNOT BE BUILT", Right: true}, {Title: "STILL CHANGING", Right: true},
+}
+
+func (c *Verify) show(p *term.Printer, verifications []control.Verification) {
+	var rows [][]term.Span
+	var total int64
+	for _, v := range verifications {
+		row := []term.Span{
+			term.Bold(nameOf(v.EntityRef).String()), term.Green("equal"),
+			number(v.Checked), difference(v.Missing), difference(v.Stale), difference(v.Orphaned), {}, {},
+		}
+		if v.State != store.SweepCompleted {
+			row[1] = sweepState(v.State)
+		} else if differences(v)+v.Unbuildable > 0 {
+			row[1] = term.Red("different")
+		}
+		if v.Unbuildable > 0 {
+			row[6] = difference(v.Unbuildable)
+		}
+		if v.Unsettled > 0 {
+			row[7] = number(v.Unsettled)
+		}
+		rows, total = append(rows, row), total+differences(v)
+	}
+	p.Table("", verifyColumns, rows)
+	for _, v := range verifications {
+		showExamples(p, v)
+		showTroubles(p, v.EntityRef, v.Error)
+	}
+	if total > 0 && c.Repair {
+		p.Line("\nQueued %s for repair. To wait for it: %s", term.Count(total, "document"), term.Cyan("rootstream wait "+term.ShellWord(c.Name.String())))
+	} else if total > 0 {
+		p.Line("\nTo mend %s: %s", term.Count(total, "document"), term.Cyan("rootstream verify --repair "+term.ShellWord(c.Name.String())))
+	}
+}
+
+func showExamples(p *term.Printer, v control.Verification) {
+	if len(v.Examples) == 0 {
+		return
+	}
+	p.Line("\nExamples in %s:", nameOf(v.EntityRef))
+	var rows [][]term.Span
+	for _, example := range v.Examples {
+		rows = append(rows, []term.Span{
+			term.Yellow(string(example.Kind)), term.Plain(example.ID), term.Dim(strings.Join(example.Fields, ", ")),
+		})
+	}
+	p.Table("  ", make([]term.Column, 3), rows)
+}
