@@ -69,8 +69,8 @@ func backlog(b *bench) []figure {
 	s.Source.Exec("CHECKPOINT")
 	s.onTarget("VACUUM ANALYZE", "CHECKPOINT")
 
-	nested := timed(func() { s.command("start?entity=orders"); s.await("entity=orders") })
-	flat := timed(func() { s.command("start-group?groupId=flat"); s.await("groupId=flat") })
+	nested := s.costOf(func() { s.command("start?entity=orders"); s.await("entity=orders") })
+	flat := s.costOf(func() { s.command("start-group?groupId=flat"); s.await("groupId=flat") })
 	// PostgreSQL does not restart a subscription's worker at once, so its time begins when the worker has connected.
 	replica.onTarget("ALTER SUBSCRIPTION plain ENABLE")
 	poll := func(query string) {
@@ -92,8 +92,8 @@ func backlog(b *bench) []figure {
 	s.command("stop-group?groupId=flat")
 	s.Apply("--prune", "--yes")
 	return []figure{
-		ratio("Catching up on small transactions", rate(s.orders, nested), s.plainLoop(), 10, "transactions", "a plain loop"),
-		ratio("The same into four table entities", rate(s.orders, flat), rate(s.orders, native), 0.5, "transactions", "logical replication"),
+		ratio("Catching up on small transactions", rate(s.orders, nested.took), s.plainLoop(), 10, "transactions", "a plain loop").costing(nested, s.orders),
+		ratio("The same into four table entities", rate(s.orders, flat.took), rate(s.orders, native), 0.5, "transactions", "logical replication").costing(flat, s.orders),
 	}
 }
 

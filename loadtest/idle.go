@@ -3,7 +3,6 @@ package main
 import (
 	"fmt"
 	"strconv"
-	"strings"
 	"time"
 
 	"github.com/rootstream/rootstream/integration/rig"
@@ -11,7 +10,7 @@ import (
 
 const idleEntities = 100
 
-// idle counts the processor time of Rootstream, with its NATS, and of the source's processes that serve it.
+// idle counts the processor time of Rootstream, with its NATS, and of the whole source cluster.
 func idle(b *bench) (figures []figure) {
 	b.clusters()
 	b.apart(func(t *session) {
@@ -29,22 +28,11 @@ func idle(b *bench) (figures []figure) {
 		}
 		time.Sleep(b.watch / 2) // for the start to die down
 
-		var list string
-		rig.Must(t, s.Source.DB.QueryRow("SELECT string_agg(pid::text, ' ') FROM pg_stat_activity WHERE datname = current_database() AND application_name ILIKE 'rootstream%'").Scan(&list))
-		var backends []int
-		for text := range strings.FieldsSeq(list) {
-			pid, err := strconv.Atoi(text)
-			rig.Must(t, err)
-			backends = append(backends, pid)
-		}
-		own := s.Processes[0].PID()
-		ours, theirs := processorTime(t, own), processorTime(t, backends...)
-		time.Sleep(b.watch)
-		percent := func(used time.Duration) float64 { return 100 * float64(used) / float64(b.watch) }
-		ours, theirs = processorTime(t, own)-ours, processorTime(t, backends...)-theirs
+		c := s.costOf(func() { time.Sleep(b.watch) })
+		percent := func(used time.Duration) float64 { return 100 * float64(used) / float64(c.took) }
 		figures = []figure{{
-			Scenario: "100 idle table entities", Value: percent(ours + theirs), Unit: "% of a core", AtMost: 5,
-			Detail: fmt.Sprintf("Rootstream %.1f%%, PostgreSQL %.1f%%; %.0f MiB", percent(ours), percent(theirs), peakMiB(t, own)),
+			Scenario: "100 idle table entities", Value: percent(c.own + c.source), Unit: "% of a core", AtMost: 5,
+			Detail: fmt.Sprintf("Rootstream %.1f%%, source %.1f%%; %.0f MiB", percent(c.own), percent(c.source), peakMiB(t, s.Processes[0].PID())),
 		}}
 		s.command("stop")
 	})

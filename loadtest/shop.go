@@ -2,6 +2,7 @@ package main
 
 import (
 	"database/sql"
+	"errors"
 	"fmt"
 	"net/http"
 	"time"
@@ -41,9 +42,11 @@ type shop struct {
 	orders int
 	entity *rig.Entity
 	target *sql.DB
-	// took is how long its first snapshot took, and peak the process's memory by then.
-	took time.Duration
-	peak float64
+	// sourcePID and targetPID are those of the clusters.
+	sourcePID, targetPID int
+	// first is what its first snapshot cost, and peak the process's memory by the end of the sweep after it.
+	first cost
+	peak  float64
 }
 
 var shopTables = []string{
@@ -66,6 +69,10 @@ func (b *bench) newShop(t *session, orders int) *shop {
 	)
 	target := &rig.JSONBTarget{URL: url, DB: postgrestest.Open(t, url)}
 	s := &shop{t: t, orders: orders, entity: rig.Orders(), target: target.DB}
+	var fromErr, toErr error
+	s.sourcePID, fromErr = from.PID()
+	s.targetPID, toErr = to.PID()
+	rig.Must(t, errors.Join(fromErr, toErr))
 	s.Pipeline = deploy(t).Pipeline(source, target, s.entity)
 	s.Limits["pollInterval"] = "500ms" // the default, which the rig shortens
 	return s
@@ -102,10 +109,19 @@ func (s *shop) await(query string) {
 func (s *shop) copy() *shop {
 	s.Run("apply", "-f", s.File())
 	s.rest()
-	started := time.Now()
-	s.command("start?entity=orders")
+	var started, finished time.Time
+	s.first = s.costOf(func() {
+		started = time.Now()
+		s.command("start?entity=orders")
+		for ; finished.IsZero(); time.Sleep(200 * time.Millisecond) {
+			status := s.Status(s.entity)
+			if finished = status.Snapshot.Finished; status.State == "FAILED" {
+				s.t.Fatalf("the snapshot failed: %+v", status)
+			}
+		}
+	})
 	s.await("entity=orders")
-	s.took, s.peak = s.Status(s.entity).Snapshot.Finished.Sub(started), peakMiB(s.t, s.Processes[0].PID())
+	s.first.took, s.peak = finished.Sub(started), peakMiB(s.t, s.Processes[0].PID())
 	s.check()
 	return s
 }

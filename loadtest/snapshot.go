@@ -11,13 +11,19 @@ func ratio(scenario string, ours, theirs, goal float64, unit, baseline string) f
 	return figure{Scenario: scenario, Value: ours / theirs, Unit: "x", AtLeast: goal, Detail: fmt.Sprintf("%.0f %s/s; %s %.0f", ours, unit, baseline, theirs)}
 }
 
+// costing adds where the processor time went.
+func (f figure) costing(c cost, count int) figure {
+	f.Detail += "; " + c.each(count)
+	return f
+}
+
 func snapshot(b *bench) []figure {
 	s := b.base()
 	s.Source.Exec("CREATE TABLE baseline (order_id int PRIMARY KEY, doc jsonb NOT NULL)")
 	s.rest()
 	inside := timed(func() { s.Source.Exec("INSERT INTO baseline " + documents) })
 	s.Source.Exec("DROP TABLE baseline")
-	return []figure{ratio("Snapshot into a jsonb table", rate(s.orders, s.took), rate(s.orders, inside), 1, "documents", "INSERT ... SELECT")}
+	return []figure{ratio("Snapshot into a jsonb table", rate(s.orders, s.first.took), rate(s.orders, inside), 1, "documents", "INSERT ... SELECT").costing(s.first, s.orders)}
 }
 
 func fanOut(b *bench) []figure {
@@ -25,9 +31,9 @@ func fanOut(b *bench) []figure {
 	s.rest()
 	s.await("entity=orders")
 	s.Source.Exec("UPDATE customers SET name = name || '.'")
-	took := timed(func() { s.await("entity=orders") })
+	c := s.costOf(func() { s.await("entity=orders") })
 	s.check()
-	return []figure{ratio("One statement that touches every document", rate(s.orders, took), rate(s.orders, s.took), 0.8, "documents", "the snapshot")}
+	return []figure{ratio("One statement that touches every document", rate(s.orders, c.took), rate(s.orders, s.first.took), 0.8, "documents", "the snapshot").costing(c, s.orders)}
 }
 
 func tenfold(b *bench) (figures []figure) {
@@ -36,8 +42,8 @@ func tenfold(b *bench) (figures []figure) {
 		s := b.newShop(t, 10*b.orders).copy()
 		memory := fmt.Sprintf("%.0f MiB; at the base size %.0f", s.peak, base.peak)
 		figures = []figure{
-			{Scenario: "Ten times the rows: time", Value: float64(s.took) / float64(base.took), Unit: "x", AtMost: 12,
-				Detail: fmt.Sprintf("%v; at the base size %v", s.took.Round(100*time.Millisecond), base.took.Round(100*time.Millisecond))},
+			{Scenario: "Ten times the rows: time", Value: float64(s.first.took) / float64(base.first.took), Unit: "x", AtMost: 12,
+				Detail: fmt.Sprintf("%v; at the base size %v", s.first.took.Round(100*time.Millisecond), base.first.took.Round(100*time.Millisecond))},
 			{Scenario: "Ten times the rows: peak memory", Value: s.peak / base.peak, Unit: "x", AtMost: 1.3, Detail: memory},
 			{Scenario: "Ten times the rows: peak memory", Value: s.peak, Unit: " MiB", AtMost: 500, Detail: "all services and NATS in one process"},
 		}

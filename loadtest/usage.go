@@ -1,8 +1,10 @@
 package main
 
 import (
+	"bytes"
 	"fmt"
 	"os"
+	"path/filepath"
 	"strconv"
 	"strings"
 	"time"
@@ -26,16 +28,48 @@ func peakMiB(t *session, pid int) float64 {
 	return kib / 1024
 }
 
-// processorTime is what some processes have used, in user and kernel mode.
-func processorTime(t *session, pids ...int) (total time.Duration) {
+// processorTime is what a process and all its children, living or ended, have used.
+func processorTime(t *session, pid int) (total time.Duration) {
 	const tick = 10 * time.Millisecond
-	for _, pid := range pids {
-		stat := proc(t, pid, "stat")
-		for _, field := range strings.Fields(stat[strings.LastIndexByte(stat, ')')+1:])[11:13] {
+	files, err := filepath.Glob("/proc/[0-9]*/stat")
+	rig.Must(t, err)
+	for _, file := range files {
+		stat, err := os.ReadFile(file)
+		if err != nil {
+			continue // it has ended
+		}
+		own, _, _ := strings.Cut(string(stat), " ")
+		fields := strings.Fields(string(stat[bytes.LastIndexByte(stat, ')')+1:]))
+		if parent := fields[1]; own != strconv.Itoa(pid) && parent != strconv.Itoa(pid) {
+			continue
+		}
+		for _, field := range fields[11:15] {
 			ticks, err := strconv.Atoi(field)
 			rig.Must(t, err)
 			total += time.Duration(ticks) * tick
 		}
 	}
 	return total
+}
+
+// A cost is the time that some work took, and the processor time of each party to it.
+type cost struct {
+	took, own, source, target time.Duration
+}
+
+// costOf measures work on the shop's first process and its two clusters.
+func (s *shop) costOf(work func()) cost {
+	used := func() cost {
+		return cost{own: processorTime(s.t, s.Processes[0].PID()), source: processorTime(s.t, s.sourcePID), target: processorTime(s.t, s.targetPID)}
+	}
+	before := used()
+	took := timed(work)
+	after := used()
+	return cost{took, after.own - before.own, after.source - before.source, after.target - before.target}
+}
+
+// each gives the processor time for each of that many documents or transactions.
+func (c cost) each(count int) string {
+	micros := func(d time.Duration) float64 { return float64(d.Microseconds()) / float64(count) }
+	return fmt.Sprintf("µs each: Rootstream %.0f, source %.0f, target %.0f", micros(c.own), micros(c.source), micros(c.target))
 }

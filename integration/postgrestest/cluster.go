@@ -146,6 +146,16 @@ func (c *Cluster) URL(database string) string {
 	return "postgres://postgres@" + c.Addr() + "/" + database + "?sslmode=disable"
 }
 
+// PID is the id of the process whose children serve the connections.
+func (c *Cluster) PID() (int, error) {
+	text, err := os.ReadFile(filepath.Join(c.dir, "data", "postmaster.pid"))
+	if err != nil {
+		return 0, err
+	}
+	first, _, _ := strings.Cut(string(text), "\n")
+	return strconv.Atoi(first)
+}
+
 // Log returns what the server has logged so far.
 func (c *Cluster) Log() string {
 	text, err := os.ReadFile(filepath.Join(c.dir, "log"))
