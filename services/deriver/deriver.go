@@ -84,26 +84,21 @@ func (d *deriver) derive(ctx context.Context, turn *streams.Turn, w *messages.Wi
 		return 0, err
 	}
 	out := newLanes(d.job, &d.reader.Layout.IDs, w.Header)
-	add := func(leave func(id string) bool) func([]model.Key) error {
-		return func(keys []model.Key) error {
-			for _, key := range keys {
-				id := d.reader.Layout.ID(key)
-				if err := out.add(ctx, messages.Root{Key: string(key), ID: id, Leave: leave(id)}); err != nil {
-					return err
-				}
-			}
-			return nil
-		}
-	}
+	linked := gathering{next: func(key model.Key, leave bool) error {
+		return out.add(ctx, messages.Root{Key: string(key), ID: d.reader.Layout.ID(key), Leave: leave})
+	}}
 	if leave.all != nil {
-		err = add(func(string) bool { return true })(leave.all)
+		err = linked.adder(func(model.Key) bool { return true })(leave.all)
 	} else {
-		err = d.removing(ctx, w, add(leave.has))
+		err = d.removing(ctx, w, linked.adder(func(key model.Key) bool { return leave.has(d.reader.Layout.ID(key)) }))
 	}
 	for _, links := range w.Links {
 		if err == nil {
-			err = d.follow(ctx, links.Route, links.Keeping, add(func(string) bool { return false }))
+			err = d.follow(ctx, links.Route, links.Keeping, linked.adder(func(model.Key) bool { return false }))
 		}
+	}
+	if err == nil {
+		err = linked.flush()
 	}
 	for _, root := range w.Roots {
 		if err == nil {

@@ -1,0 +1,69 @@
+package deriver
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/rootstream/rootstream/services/internal/model"
+)
+
+// gatherBytes bounds the keys that are gathered at once. It is enough for a full window of short ones.
+const gatherBytes = 8 << 20
+
+// A gathering collects the roots that a window's links lead to, so that each is read
+// once however many routes reach it, and near its neighbours in the source and the target.
+type gathering struct {
+	next  func(key model.Key, leave bool) error
+	roots []gathered
+	bytes int
+}
+
+type gathered struct {
+	key   model.Key
+	leave bool
+}
+
+// adder gives the function that takes a page of keys.
+func (g *gathering) adder(leave func(model.Key) bool) func([]model.Key) error {
+	return func(keys []model.Key) error {
+		for _, key := range keys {
+			g.roots = append(g.roots, gathered{key, leave(key)})
+			if g.bytes += len(key) + 32; g.bytes >= gatherBytes {
+				if err := g.flush(); err != nil {
+					return err
+				}
+			}
+		}
+		return nil
+	}
+}
+
+// flush passes the roots on, those with leave first: a table's unique indexes need the deletes ahead of the inserts.
+func (g *gathering) flush() error {
+	// This is not the database's order, only a guess at it that is right for whole numbers.
+	slices.SortFunc(g.roots, func(a, b gathered) int {
+		if len(a.key) != len(b.key) {
+			return len(a.key) - len(b.key)
+		}
+		return cmp.Compare(a.key, b.key)
+	})
+	distinct := g.roots[:0]
+	for _, root := range g.roots {
+		if last := len(distinct) - 1; last >= 0 && distinct[last].key == root.key {
+			distinct[last].leave = distinct[last].leave || root.leave
+		} else {
+			distinct = append(distinct, root)
+		}
+	}
+	g.roots, g.bytes = g.roots[:0], 0
+	for _, leave := range []bool{true, false} {
+		for _, root := range distinct {
+			if root.leave == leave {
+				if err := g.next(root.key, leave); err != nil {
+					return err
+				}
+			}
+		}
+	}
+	return nil
+}
