@@ -23,6 +23,13 @@ func Sleep(ctx context.Context, d time.Duration) error {
 	}
 }
 
+// UntilTick is the time to the clock's next multiple of a period. What every
+// entity does regularly waits for that, so that an idle process wakes once for all of them.
+func UntilTick(period time.Duration) time.Duration {
+	now := time.Now()
+	return now.Truncate(period).Add(period).Sub(now)
+}
+
 // A Backoff makes each wait about twice as long as the last, from First up to Longest.
 type Backoff struct {
 	First, Longest time.Duration

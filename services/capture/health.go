@@ -36,7 +36,7 @@ func (c *capture) watchHealth(ctx context.Context) error {
 				return err
 			}
 		}
-		if err := streams.Sleep(ctx, c.job.Env.Bus.AckWait()/3); err != nil {
+		if err := streams.Sleep(ctx, streams.UntilTick(c.job.Env.Bus.AckWait()/3)); err != nil {
 			return err
 		}
 	}

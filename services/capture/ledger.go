@@ -91,7 +91,7 @@ func (l *ledger) save(ctx context.Context) error {
 
 func (l *ledger) keepSaved(ctx context.Context) error {
 	for {
-		if err := streams.Sleep(ctx, time.Second); err != nil {
+		if err := streams.Sleep(ctx, streams.UntilTick(time.Second)); err != nil {
 			return err
 		}
 		if err := l.save(ctx); err != nil {

@@ -158,7 +158,7 @@ func (o *outbox) settle(ctx context.Context) error {
 // keepBarriersComing sends a barrier after one that is overdue, but none into a queue that is not moving.
 func (o *outbox) keepBarriersComing(ctx context.Context) error {
 	for {
-		if err := streams.Sleep(ctx, time.Second); err != nil {
+		if err := streams.Sleep(ctx, streams.UntilTick(time.Second)); err != nil {
 			return err
 		}
 		issued, passed := o.barriers.Progress()

@@ -15,7 +15,7 @@ const catalogEvery = 2 * time.Second
 // Until then an assembler that meets a changed column refuses to read it.
 func (c *capture) watchCatalog(ctx context.Context) error {
 	for {
-		if err := streams.Sleep(ctx, catalogEvery); err != nil {
+		if err := streams.Sleep(ctx, streams.UntilTick(catalogEvery)); err != nil {
 			return err
 		}
 		version, err := c.source.Version(ctx, c.run.Plan.Reads)

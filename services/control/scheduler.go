@@ -26,7 +26,7 @@ func (s *Service) RunSchedules(ctx context.Context) {
 			stored, err := s.store.Firings.List(ctx)
 			for clock := (scheduler{s, stored}); err == nil; {
 				if err = clock.tick(ctx); err == nil {
-					err = streams.Sleep(ctx, time.Until(time.Now().Truncate(time.Second).Add(time.Second)))
+					err = streams.Sleep(ctx, streams.UntilTick(time.Second))
 				}
 			}
 			return err

@@ -83,7 +83,7 @@ type Reader interface {
 	// Duplicate looks, among at most sample rows of a level, for a key that
 	// different rows share. It gives the empty key if there is none.
 	Duplicate(ctx context.Context, o ReadOptions, level *query.Level, sample int) (model.Key, error)
-	// Read runs fn in one read-only transaction.
+	// Read runs fn in one read-only transaction. What fn saw holds only if there is no error.
 	Read(ctx context.Context, o ReadOptions, fn func(Tx) error) error
 }
 

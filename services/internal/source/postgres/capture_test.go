@@ -30,7 +30,7 @@ func TestBeforeImagesFollowEachLeafsIdentity(t *testing.T) {
 	r := s.Subscribe("e", s.Track("t", "link"))
 	s.Exec("UPDATE t SET link = 2 WHERE id = 101", "UPDATE t SET id = 102, link = 3 WHERE id = 1")
 	s.Equal("a moved child, and a move between partitions", r.Drain(), []sourcetest.Change{
-		{Op: source.Update, Before: "1", After: "2"}, {Op: source.Delete, Before: "1"}, {Op: source.Insert, After: "3"},
+		{Op: source.Update, Before: "1", After: "2", Changed: []string{"link"}}, {Op: source.Delete, Before: "1"}, {Op: source.Insert, After: "3"},
 	})
 
 	s.Exec("CREATE TABLE later PARTITION OF t DEFAULT", "INSERT INTO t VALUES (201, 4)", "UPDATE t SET link = 5 WHERE id = 201")
@@ -154,7 +154,7 @@ func TestTablesWithoutALog(t *testing.T) {
 
 func TestUnchangedLargeValuesAreNotNull(t *testing.T) {
 	large := strings.Repeat("x", 2500)
-	for identity, changed := range map[string][]string{"DEFAULT": nil, "FULL": {"n", "twice"}} {
+	for identity, changed := range map[string][]string{"DEFAULT": {"body", "n", "twice"}, "FULL": {"n", "twice"}} {
 		s := newShop(t, "CREATE TABLE t (id text PRIMARY KEY, body text, n int, twice int GENERATED ALWAYS AS (2 * n) STORED)",
 			"ALTER TABLE t ALTER id SET STORAGE EXTERNAL, ALTER body SET STORAGE EXTERNAL, REPLICA IDENTITY "+identity,
 			fmt.Sprintf("INSERT INTO t VALUES ('%s', repeat('y', 9000), 1)", large))
@@ -162,6 +162,16 @@ func TestUnchangedLargeValuesAreNotNull(t *testing.T) {
 		s.Exec("UPDATE t SET n = 2")
 		s.Equal(identity, r.Drain(), []sourcetest.Change{{Op: source.Update, Before: `"` + large + `"`, After: `"` + large + `"`, Changed: changed}})
 	}
+}
+
+func TestAnUpdateSaysWhetherItChangedTheIdentity(t *testing.T) {
+	s := newShop(t, "CREATE TABLE t (id numeric PRIMARY KEY, n int)", "INSERT INTO t VALUES (1.0, 1)")
+	r := s.Subscribe("shop", s.Track("t", "id"))
+	s.Exec("UPDATE t SET n = 2, id = id", "UPDATE t SET id = 1.00")
+	s.Equal("changes", r.Drain(), []sourcetest.Change{
+		{Op: source.Update, After: "1.0", Changed: []string{"n"}},
+		{Op: source.Update, Before: "1.0", After: "1.00", Changed: []string{"id", "n"}},
+	})
 }
 
 func TestTransactionPastTheLimit(t *testing.T) {

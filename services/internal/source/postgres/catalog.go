@@ -183,7 +183,7 @@ func (d *database) Refresh() { d.versions.Refresh() }
 
 func (d *database) shapes(shapeOf func(server, *relation) string) source.ShapeReader {
 	return func(ctx context.Context, names []model.TableName) (map[model.TableName]string, error) {
-		s, relations, err := d.inspect(ctx, names)
+		s, relations, err := d.glance(ctx, names)
 		shapes := map[model.TableName]string{}
 		for i, r := range relations {
 			if r != nil {

@@ -154,7 +154,6 @@ type view struct {
 	tracked       *query.Tracked
 	leaf          model.TableName
 	columns       []*pglogrepl.RelationMessageColumn
-	full          bool
 	carry, watch  []int
 	types         []*dataType
 	before, after [][]byte
@@ -165,8 +164,8 @@ func newView(index int, tracked *query.Tracked, m *pglogrepl.RelationMessage) *v
 	carried := len(tracked.Carry)
 	v := &view{
 		index: index, tracked: tracked, leaf: model.TableName{Schema: m.Namespace, Name: m.RelationName},
-		columns: m.Columns, full: m.ReplicaIdentity == 'f',
-		types: make([]*dataType, carried), before: make([][]byte, carried), after: make([][]byte, carried),
+		columns: m.Columns,
+		types:   make([]*dataType, carried), before: make([][]byte, carried), after: make([][]byte, carried),
 		changed: make([]bool, len(tracked.Watch)),
 	}
 	find := func(name string) int {
@@ -217,9 +216,10 @@ func (v *view) decode(change *source.Change, r *row) error {
 	if hasNew {
 		change.After = v.after
 	}
-	if hasOld && hasNew && v.full {
+	if r.op == source.Update {
+		// An update comes without the old row only if it left the identity's columns alone.
 		for i, at := range v.watch {
-			v.changed[i] = at < 0 || r.old[at].differs(r.new[at])
+			v.changed[i] = at < 0 || v.columns[at].Flags&inIdentity == 0 || hasOld && r.old[at].differs(r.new[at])
 		}
 		change.Changed = v.changed
 	}

@@ -109,8 +109,9 @@ func (a *keyArray) literal() []byte {
 }
 
 // vet has the server try the array if there is any doubt, and halves one that
-// it refuses until the values at fault are found. The transaction survives.
-func (a *keyArray) vet(ctx context.Context, conn *pgconn.PgConn) error {
+// it refuses until the values at fault are found. The transaction, which
+// opening begins if it has not begun, survives.
+func (a *keyArray) vet(ctx context.Context, conn *pgconn.PgConn, opening string) error {
 	// A database in another encoding may lack a character.
 	narrow, doubt := conn.ParameterStatus("server_encoding") != "UTF8", false
 	for i, v := range a.verdicts {
@@ -119,7 +120,7 @@ func (a *keyArray) vet(ctx context.Context, conn *pgconn.PgConn) error {
 	if !doubt {
 		return nil
 	}
-	if err := conn.Exec(ctx, "SAVEPOINT vet").Close(); err != nil {
+	if err := conn.Exec(ctx, opening+"; SAVEPOINT vet").Close(); err != nil {
 		return err
 	}
 	_, refusal := conn.ExecParams(ctx, "SELECT $1::"+a.typeName+"[] IS NULL", [][]byte{a.literal()}, nil, nil, nil).Close()
@@ -135,8 +136,8 @@ func (a *keyArray) vet(ctx context.Context, conn *pgconn.PgConn) error {
 		a.verdicts[0] = unfit
 		return nil
 	}
-	if err := (&keyArray{a.typeName, a.texts[:half], a.verdicts[:half]}).vet(ctx, conn); err != nil {
+	if err := (&keyArray{a.typeName, a.texts[:half], a.verdicts[:half]}).vet(ctx, conn, ""); err != nil {
 		return err
 	}
-	return (&keyArray{a.typeName, a.texts[half:], a.verdicts[half:]}).vet(ctx, conn)
+	return (&keyArray{a.typeName, a.texts[half:], a.verdicts[half:]}).vet(ctx, conn, "")
 }

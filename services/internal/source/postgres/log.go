@@ -13,6 +13,7 @@ import (
 
 	"github.com/rootstream/rootstream/services/internal/model"
 	"github.com/rootstream/rootstream/services/internal/source"
+	"github.com/rootstream/rootstream/streams"
 )
 
 // invisiblePatience is how long a commit may stay invisible before that shows in status.
@@ -108,7 +109,7 @@ func (l *log) Next(ctx context.Context, emit func(*source.Change)) (source.Windo
 	if len(commits) == 0 && failure == nil {
 		select {
 		case <-queue.filled:
-		case <-time.After(interval):
+		case <-time.After(streams.UntilTick(interval)):
 		case <-ctx.Done():
 			return source.Window{}, ctx.Err()
 		}

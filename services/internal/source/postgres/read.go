@@ -1,6 +1,7 @@
 package postgres
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"errors"
@@ -13,6 +14,8 @@ import (
 	"github.com/rootstream/rootstream/services/internal/source/sqlread"
 )
 
+// A transaction spends no round trip on its beginning or its end: the one goes
+// with its first statement, and the other with its check.
 type transaction struct {
 	conn       *sql.Conn
 	types      *typeCache
@@ -25,28 +28,53 @@ func (d *database) Begin(ctx context.Context, consistency model.ReadConsistency)
 	if err != nil {
 		return nil, classify(err)
 	}
-	t := &transaction{conn: conn, types: &d.types, repeatable: consistency != model.ReadCommitted}
-	begin := "BEGIN READ ONLY, ISOLATION LEVEL READ COMMITTED"
-	if t.repeatable {
-		begin = "BEGIN READ ONLY, ISOLATION LEVEL REPEATABLE READ"
-	}
-	if err := t.exec(ctx, begin); err != nil {
-		t.End()
-		return nil, classify(err)
-	}
-	return t, nil
+	return &transaction{conn: conn, types: &d.types, repeatable: consistency != model.ReadCommitted}, nil
 }
 
-func (t *transaction) exec(ctx context.Context, statement string) error {
-	ctx, cancel := context.WithTimeout(ctx, 30*time.Second)
-	defer cancel()
-	return raw(t.conn, func(conn *pgx.Conn) error { return conn.PgConn().Exec(ctx, statement).Close() })
+// opening gives the statement that begins the transaction, or nothing if it has begun.
+func (t *transaction) opening(conn *pgconn.PgConn) string {
+	switch {
+	case inTransaction(conn):
+		return ""
+	case t.repeatable:
+		return "BEGIN READ ONLY, ISOLATION LEVEL REPEATABLE READ"
+	}
+	return "BEGIN READ ONLY, ISOLATION LEVEL READ COMMITTED"
 }
+
+func inTransaction(conn *pgconn.PgConn) bool { return conn.TxStatus() != 'I' }
+
+// closingTimeout bounds the statements that end a transaction.
+const closingTimeout = 30 * time.Second
 
 // End implements sqlread.Tx. The pool discards a connection that could not roll back.
 func (t *transaction) End() {
-	_ = t.exec(context.Background(), "ROLLBACK")
+	_ = raw(t.conn, func(conn *pgx.Conn) error {
+		if !inTransaction(conn.PgConn()) {
+			return nil
+		}
+		ctx, cancel := context.WithTimeout(context.Background(), closingTimeout)
+		defer cancel()
+		return conn.PgConn().Exec(ctx, "ROLLBACK").Close()
+	})
 	_ = t.conn.Close()
+}
+
+// Check implements sqlread.Checker.
+func (t *transaction) Check(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, closingTimeout)
+	defer cancel()
+	return classifyRead(raw(t.conn, func(conn *pgx.Conn) error {
+		if !inTransaction(conn.PgConn()) {
+			return nil
+		}
+		var batch pgx.Batch
+		if t.repeatable {
+			batch.Queue(rewrittenSQL).QueryRow(refuseRewritten)
+		}
+		batch.Queue("ROLLBACK")
+		return conn.SendBatch(ctx, &batch).Close()
+	}))
 }
 
 // Query implements sqlread.Tx.
@@ -58,26 +86,22 @@ func (t *transaction) Query(ctx context.Context, s *sqlread.Statement, row func(
 		}
 	}
 	return classifyRead(raw(t.conn, func(conn *pgx.Conn) error {
-		parameters, err := bind(ctx, conn.PgConn(), s.Args)
+		parameters, err := t.bind(ctx, conn.PgConn(), s.Args)
 		if err != nil {
 			return err
 		}
-		err = t.types.fetch(ctx, conn, s, parameters, row)
-		if err != nil || !t.repeatable {
-			return err
-		}
-		return checkNotRewritten(ctx, conn)
+		return t.types.fetch(ctx, conn, t.opening(conn.PgConn()), s, parameters, row)
 	}))
 }
 
-func bind(ctx context.Context, conn *pgconn.PgConn, args sqlread.Args) ([][]byte, error) {
+func (t *transaction) bind(ctx context.Context, conn *pgconn.PgConn, args sqlread.Args) ([][]byte, error) {
 	parameters := make([][]byte, len(args))
 	for i, arg := range args {
 		switch arg := arg.(type) {
 		case string:
 			parameters[i] = []byte(arg)
 		case *keyArray:
-			if err := arg.vet(ctx, conn); err != nil {
+			if err := arg.vet(ctx, conn, t.opening(conn)); err != nil {
 				return nil, err
 			}
 			parameters[i] = arg.literal()
@@ -86,17 +110,31 @@ func bind(ctx context.Context, conn *pgconn.PgConn, args sqlread.Args) ([][]byte
 	return parameters, nil
 }
 
-// fetch runs a statement, unprepared so that it is planned for these very keys,
-// and turns the server's text into JSON without a copy in between.
-func (c *typeCache) fetch(ctx context.Context, conn *pgx.Conn, s *sqlread.Statement, parameters [][]byte, row func([][]byte) error) error {
-	for fresh := false; ; fresh = true {
-		result := conn.PgConn().ExecParams(ctx, s.SQL, parameters, nil, nil, nil)
+// fetch runs a statement, after the opening one if there is any. It is unprepared,
+// so that it is planned for these very keys.
+func (c *typeCache) fetch(ctx context.Context, conn *pgx.Conn, opening string, s *sqlread.Statement, parameters [][]byte, row func([][]byte) error) error {
+	for fresh := false; ; fresh, opening = true, "" {
+		var batch pgconn.Batch
+		if opening != "" {
+			batch.ExecParams(opening, nil, nil, nil, nil)
+		}
+		batch.ExecParams(s.SQL, parameters, nil, nil, nil)
+		results := conn.PgConn().ExecBatch(ctx, &batch)
+		if opening != "" && results.NextResult() {
+			_, _ = results.ResultReader().Close() // its error is that of all the results
+		}
+		if !results.NextResult() {
+			return cmp.Or(results.Close(), errors.New("a statement gave no result"))
+		}
+		result := results.ResultReader()
 		ids := typeIDs(result.FieldDescriptions())
 		types, mismatch := c.expect(ids, s)
+		var err error
 		if mismatch == nil {
-			return deliver(result, types, row)
+			err = deliver(result, types, row)
 		}
-		if _, err := result.Close(); err != nil {
+		_, unread := result.Close()
+		if err = cmp.Or(err, unread, results.Close()); err != nil || mismatch == nil {
 			return err
 		}
 		if fresh {
@@ -138,6 +176,7 @@ func (c *typeCache) expect(ids []typeID, s *sqlread.Statement) ([]*dataType, err
 	return types, nil
 }
 
+// deliver turns the server's text into JSON without a copy in between.
 func deliver(result *pgconn.ResultReader, types []*dataType, row func([][]byte) error) (err error) {
 	values := make([][]byte, len(types))
 	for err == nil && result.NextRow() {
@@ -146,24 +185,22 @@ func deliver(result *pgconn.ResultReader, types []*dataType, row func([][]byte) 
 		}
 		err = row(values)
 	}
-	if _, closed := result.Close(); err == nil {
-		return closed
-	}
 	return err
 }
 
-// checkNotRewritten guards against the one way in which a snapshot lies. A table
-// that ALTER TABLE or TRUNCATE has rewritten since it was taken reads as empty,
-// which would delete documents. The catalog as the snapshot sees it then names
-// another file than the current one.
-func checkNotRewritten(ctx context.Context, conn *pgx.Conn) error {
+// rewrittenSQL looks for the one way in which a snapshot lies. A table that
+// ALTER TABLE or TRUNCATE has rewritten since it was taken reads as empty, which
+// would delete documents. The catalog as the snapshot sees it then names another
+// file than the current one.
+const rewrittenSQL = `SELECT EXISTS (SELECT FROM pg_class WHERE CASE
+	WHEN xmax = '0' OR relkind NOT IN ('r', 'm') OR relfilenode IN (0, pg_relation_filenode(oid)) THEN false
+	ELSE oid IN (SELECT relation FROM pg_locks WHERE pid = pg_backend_pid()) END)`
+
+func refuseRewritten(row pgx.Row) error {
 	var rewritten bool
-	err := conn.QueryRow(ctx, `SELECT EXISTS (SELECT FROM pg_class WHERE CASE
-		WHEN xmax = '0' OR relkind NOT IN ('r', 'm') OR relfilenode IN (0, pg_relation_filenode(oid)) THEN false
-		ELSE oid IN (SELECT relation FROM pg_locks WHERE pid = pg_backend_pid()) END)`).Scan(&rewritten)
-	if rewritten {
-		return model.SourceShapeChanged.Issue("a table was rewritten while it was being read").
-			WithHint("Nothing needs doing: it is read again.").Transient()
+	if err := row.Scan(&rewritten); err != nil || !rewritten {
+		return err
 	}
-	return err
+	return model.SourceShapeChanged.Issue("a table was rewritten while it was being read").
+		WithHint("Nothing needs doing: it is read again.").Transient()
 }

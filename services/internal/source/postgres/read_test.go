@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -106,7 +107,7 @@ func TestEveryTypeAtItsExtremes(t *testing.T) {
 func (s *shop) explain(statement *sqlread.Statement) (plan string) {
 	s.T.Helper()
 	s.Must(s.Source.(*database).with(s.T.Context(), func(ctx context.Context, conn *pgx.Conn) error {
-		parameters, err := bind(ctx, conn.PgConn(), statement.Args)
+		parameters, err := new(transaction).bind(ctx, conn.PgConn(), statement.Args)
 		if err != nil {
 			return err
 		}
@@ -159,6 +160,17 @@ func TestKeyedReadsSeek(t *testing.T) {
 	}
 	hop := query.Hop{Table: s.Name("orders"), In: s.Columns("orders", "customer"), Out: s.Columns("orders", "id")}
 	seeks(sqlread.FollowStatement(d, &query.Route{Link: hop.In, Hops: []query.Hop{hop}}, []model.Key{`["7"]`}, "", 10000))
+}
+
+func TestAFullBatchSeeksToo(t *testing.T) {
+	s := newShop(t, "CREATE TABLE orders (id int PRIMARY KEY, note text)", "INSERT INTO orders SELECT i, i FROM generate_series(1, 60000) i", "ANALYZE")
+	keys := make([]model.Key, 2000)
+	for i := range keys {
+		keys[i] = model.Key("[" + strconv.Itoa(7*i) + "]")
+	}
+	if plan := s.explain(sqlread.RowsStatement(dialect{query.Postgres}, s.Level("SELECT id, note FROM orders", "id"), keys)); strings.Contains(plan, "Seq Scan") {
+		t.Errorf("the table is scanned:%s", plan)
+	}
 }
 
 func TestTableRewrittenUnderASnapshotIsNotTakenForEmpty(t *testing.T) {

@@ -11,6 +11,7 @@ import (
 
 	"github.com/rootstream/rootstream/services/internal/model"
 	"github.com/rootstream/rootstream/services/internal/source"
+	"github.com/rootstream/rootstream/streams"
 )
 
 // A slot is the server's record of what it keeps for an entity.
@@ -95,7 +96,7 @@ func (d *database) freeSlot(ctx context.Context, entityID string, check func(slo
 		case time.Now().After(deadline), s.holderName != applicationName && s.holderName != "":
 			return s, s.busy()
 		}
-		if err := errors.Join(d.evict(ctx, s), pause(ctx, 10*time.Millisecond)); err != nil {
+		if err := errors.Join(d.evict(ctx, s), streams.Sleep(ctx, 10*time.Millisecond)); err != nil {
 			return s, err
 		}
 	}
@@ -222,7 +223,7 @@ func (d *database) Health(ctx context.Context, subscription source.Subscription,
 		return source.Health{}, err
 	}
 	health := s.health()
-	server, relations, err := d.inspect(ctx, tableNames(subscription))
+	server, relations, err := d.glance(ctx, tableNames(subscription))
 	for _, r := range relations {
 		if r != nil && r.blocksWrites(server) != "" && (r.isPublished() || r.Publications[s.name] != "") {
 			health.Warnings = append(health.Warnings,

@@ -3,6 +3,7 @@
 package postgres
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"maps"
@@ -37,6 +38,15 @@ var sessionSettings = map[string]string{
 	"jit":                         "off",
 }
 
+// plannerSettings describe data that is in memory, as rows are that have just
+// changed. Under the server's defaults a batch of 2,000 keys scans and hashes any
+// table of up to some 300,000 rows, at ten times the cost of seeking. The url may set its own.
+var plannerSettings = map[string]string{
+	"seq_page_cost":    "0.1",
+	"random_page_cost": "0.1",
+	"cpu_tuple_cost":   "0.03",
+}
+
 // ownStatementTimeout bounds our own statements, with their wait for a connection.
 const ownStatementTimeout = 2 * time.Minute
 
@@ -52,6 +62,7 @@ type database struct {
 	types typeCache
 	// versions serves the entities' watch on their tables, and captures the logs' watch on what is published.
 	versions, captures source.Versions
+	seen               sightings
 }
 
 // Open is the source.Opener of PostgreSQL.
@@ -66,6 +77,9 @@ func Open(settings model.Source) (source.Source, error) {
 		return sessionSettings[strings.ToLower(name)] != "" || name == "replication"
 	})
 	maps.Copy(config.RuntimeParams, sessionSettings)
+	for name, value := range plannerSettings {
+		config.RuntimeParams[name] = cmp.Or(config.RuntimeParams[name], value)
+	}
 	if config.ConnectTimeout == 0 {
 		config.ConnectTimeout = 15 * time.Second
 	}
@@ -129,22 +143,15 @@ type server struct {
 	synchronousStandbys string
 	// senderTimeout is how long the server waits for a word from a stream's reader, or 0.
 	senderTimeout time.Duration
+	// moment changes whenever a transaction that wrote has ended.
+	moment string
 }
 
 func readServer(ctx context.Context, conn *pgx.Conn) (s server, err error) {
 	err = conn.QueryRow(ctx, `SELECT current_setting('server_version_num')::int, current_database(), current_user,
 		current_setting('wal_level'), pg_is_in_recovery(), current_setting('synchronous_standby_names'),
-		(extract(epoch FROM current_setting('wal_sender_timeout')::interval) * 1e9)::int8`).
-		Scan(&s.version, &s.database, &s.login, &s.walLevel, &s.replica, &s.synchronousStandbys, (*int64)(&s.senderTimeout))
+		(extract(epoch FROM current_setting('wal_sender_timeout')::interval) * 1e9)::int8,
+		concat_ws(' ', pg_current_snapshot(), pg_last_wal_replay_lsn(), pg_postmaster_start_time())`).
+		Scan(&s.version, &s.database, &s.login, &s.walLevel, &s.replica, &s.synchronousStandbys, (*int64)(&s.senderTimeout), &s.moment)
 	return s, err
-}
-
-// pause waits, or gives the context's error.
-func pause(ctx context.Context, d time.Duration) error {
-	select {
-	case <-time.After(d):
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
-	}
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/jackc/pgx/v5/pgproto3"
 
 	"github.com/rootstream/rootstream/services/internal/model"
+	"github.com/rootstream/rootstream/streams"
 )
 
 // A stream is a replication connection with two goroutines. One reads it into
@@ -126,7 +127,7 @@ func (s *stream) handle(ctx context.Context, data []byte) error {
 }
 
 func (s *stream) keepReporting(ctx context.Context) (err error) {
-	tick := time.NewTicker(s.reportEvery)
+	tick := time.NewTimer(streams.UntilTick(s.reportEvery))
 	defer tick.Stop()
 	for err == nil {
 		select {
@@ -139,6 +140,7 @@ func (s *stream) keepReporting(ctx context.Context) (err error) {
 			// confirmed, unless the answer confirms nothing at all.
 			err = s.send(0, false, s.silence)
 		case <-tick.C:
+			tick.Reset(streams.UntilTick(s.reportEvery))
 			if err = s.send(pglogrepl.LSN(s.confirmed.Load()), true, s.silence); err == nil && s.queue.full() {
 				err = s.yieldToShutdown(ctx)
 			}

@@ -6,6 +6,8 @@ import (
 	"time"
 
 	"github.com/jackc/pgx/v5"
+
+	"github.com/rootstream/rootstream/streams"
 )
 
 // A commit is in the stream before readers can see it: for a moment always, and
@@ -42,7 +44,7 @@ func (d *database) await(ctx context.Context, holds func(snapshot) bool) error {
 		if err != nil || holds(s) {
 			return err
 		}
-		if err := pause(ctx, delay); err != nil {
+		if err := streams.Sleep(ctx, delay); err != nil {
 			return err
 		}
 	}

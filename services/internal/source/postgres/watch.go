@@ -140,7 +140,7 @@ func (d *database) readLeaf(ctx context.Context, table *query.Tracked, oid uint3
 		}
 		statement := &sqlread.Statement{Columns: table.Carry, SQL: fmt.Sprintf("SELECT %s FROM %s WHERE tableoid = %d AND %s LIMIT %d",
 			strings.Join(columns, ", "), query.Postgres.QuoteTable(table.Name), oid, bounds, source.TransactionChanges+1)}
-		return classifyRead(d.types.fetch(ctx, conn, statement, nil, func(values [][]byte) error {
+		return classifyRead(d.types.fetch(ctx, conn, "", statement, nil, func(values [][]byte) error {
 			if count++; count > source.TransactionChanges {
 				return model.RebuildRequired.Issue("%s has a new partition of more than %d rows", table.Name, source.TransactionChanges).Fatal()
 			}

@@ -81,6 +81,12 @@ type Tx interface {
 	End()
 }
 
+// A Checker is a Tx that can tell only afterwards whether what it gave was true.
+type Checker interface {
+	// Check is called once, after the last Query and before its rows are acted on.
+	Check(ctx context.Context) error
+}
+
 // A Statement is one SELECT with what is expected of its result.
 type Statement struct {
 	SQL  string

@@ -50,7 +50,14 @@ func (r *Reader) page(ctx context.Context, o source.ReadOptions, s *Statement) (
 		return nil, err
 	}
 	defer t.End()
-	return t.keys(ctx, s)
+	keys, err := t.keys(ctx, s)
+	if err == nil {
+		err = t.check(ctx)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return keys, nil
 }
 
 // Duplicate implements source.Reader. The database finds the keys that repeat,
@@ -84,7 +91,7 @@ func (r *Reader) Duplicate(ctx context.Context, o source.ReadOptions, level *que
 			return key, err
 		}
 	}
-	return "", nil
+	return "", t.check(ctx)
 }
 
 // Read implements source.Reader.
@@ -94,7 +101,10 @@ func (r *Reader) Read(ctx context.Context, o source.ReadOptions, fn func(source.
 		return err
 	}
 	defer t.End()
-	return fn(t)
+	if err := fn(t); err != nil {
+		return err
+	}
+	return t.check(ctx)
 }
 
 func (r *Reader) begin(ctx context.Context, o source.ReadOptions) (*transaction, error) {
@@ -109,6 +119,13 @@ type transaction struct {
 	Tx
 	dialect Dialect
 	timeout time.Duration
+}
+
+func (t *transaction) check(ctx context.Context) error {
+	if checker, ok := t.Tx.(Checker); ok {
+		return checker.Check(ctx)
+	}
+	return nil
 }
 
 func (t *transaction) Rows(ctx context.Context, level *query.Level, keys []model.Key, row func(int, [][]byte) error) error {
