@@ -7,11 +7,6 @@ import (
 	"github.com/rootstream/rootstream/services/internal/model"
 )
 
-var (
-	sourceTypes = []model.SourceType{model.SourceSQLServerCDC, model.SourceSQLServerCT, model.SourcePostgres, model.SourceSQLite}
-	targetTypes = []model.TargetType{model.TargetCouchbase, model.TargetSQLServer, model.TargetPostgres, model.TargetNATSKV, model.TargetFeed}
-)
-
 // Agents lists a pipeline's source and target.
 func (s *Service) Agents(ctx context.Context, pipeline string) ([]Agent, error) {
 	p, err := s.pipeline(ctx, pipeline)

@@ -36,12 +36,10 @@ type FileDraft struct {
 // a schema, or a Query entity from a root table and its foreign keys. It saves nothing.
 func (s *Service) DraftFile(ctx context.Context, request FileDraftRequest) (FileDraft, error) {
 	t := cmp.Or(request.Target, &pipelinefile.Target{Type: model.TargetNATSKV})
-	p := &model.Pipeline{Name: request.Pipeline, Source: request.Source.Model(), Target: &model.Target{
-		Type: t.Type, URL: t.URL, Username: t.Username, Password: t.Password, Bucket: t.Bucket, Durability: t.Durability, CAFile: t.CAFile,
-	}}
+	p := &model.Pipeline{Name: request.Pipeline, Source: request.Source.Model(), Target: t.Model()}
 	p.Source.Type, p.Target.Type = cmp.Or(p.Source.Type, "none"), cmp.Or(p.Target.Type, model.TargetNATSKV)
 	if issues := slices.Concat(
-		checkName("pipeline", p.Name), canonical("a source's type", &p.Source.Type, sourceTypes...), canonical("a target's type", &p.Target.Type, targetTypes...),
+		checkName("pipeline", p.Name), canonical("a source's type", &p.Source.Type, model.SourceTypes...), canonical("a target's type", &p.Target.Type, model.TargetTypes...),
 	); len(issues) > 0 {
 		return FileDraft{}, Refuse(issues...)
 	}

@@ -229,7 +229,7 @@ func (e *edit) checkNeighbours(stored []store.View) {
 }
 
 func sharedKeyspace(target model.TargetType, d *model.Entity, other string) model.Issue {
-	if isSQL(target) {
+	if target.HoldsRows() {
 		return model.DocumentKeyspaceShared.Issue("%s writes the table %s too", other, placeOf(target, d)).WithHint("Give each entity a table of its own.")
 	}
 	return model.DocumentKeyspaceShared.Issue("%s writes %s too, and their ids cannot be told apart", other, placeOf(target, d))

@@ -33,7 +33,7 @@ func (s *Service) emptying(ctx context.Context, v store.View) (Emptying, error) 
 				keyspaces = append(keyspaces, document.NewIDs(earlier.Key, earlier.Mapping, target))
 			}
 		}
-		owner := definition.Destination.OwnsCollection || isSQL(target)
+		owner := definition.Destination.OwnsCollection || target.HoldsRows()
 		for i, ids := range keyspaces {
 			emptying.Whole = emptying.Whole || owner && ids.Covers("")
 			err := d.List(ctx, ids.Prefix(), func(page []string) error {

@@ -30,7 +30,7 @@ func (x *examiner) checkCopy(ctx context.Context, c *candidate) {
 		c.add(denied("a data access policy masks columns of %s, so the entity cannot take new ones by itself", d.Table.Name).WithHint("Set schemaChanges to stop."))
 	}
 	// An entity can read its destination, and empty it.
-	if table := d.Destination.Table; isSQL(x.targetType()) && addressOf(p.Source.URL) == addressOf(p.Target.URL) && (x.guard.hides(table) || x.guard.mayMask(table)) {
+	if table := d.Destination.Table; x.targetType().HoldsRows() && addressOf(p.Source.URL) == addressOf(p.Target.URL) && (x.guard.hides(table) || x.guard.mayMask(table)) {
 		c.add(denied("the target is the source's own database, where a data access policy guards %s", table).WithHint("Write another table."))
 	}
 	if c.saved != nil {

@@ -20,6 +20,13 @@ func (c *candidate) normalise(target model.TargetType) {
 		c.add(checkName("group", d.Group)...)
 	}
 	d.Model = normalised(d.Model)
+	if o := d.Model.Options; !c.stored {
+		// The structure rules judge the other options, and those that are negative.
+		c.add(checkRanges(map[string]int{
+			"queryTimeoutSeconds": max(o.QueryTimeoutSeconds, 0), "maxDeletesPerWindow": max(o.DeleteLimit(), 0), "maxItemsPerLevel": max(o.MaxItemsPerLevel, 0),
+			"maxDocumentBytes": max(o.MaxDocumentBytes, 0), "reconcileEveryMinutes": max(o.ReconcileEveryMinutes, 0),
+		})...)
+	}
 	c.add(canonical("the write strategy", &d.WriteStrategy, model.WriteFail, model.WriteSkip, model.WriteUpsert)...)
 	d.WriteStrategy = cmp.Or(d.WriteStrategy, model.WriteUpsert)
 	if d.Table != nil {

@@ -17,14 +17,10 @@ func sourceTypeOf(definition *model.Entity) AgentEntityType {
 }
 
 func targetTypeOf(target model.TargetType) AgentEntityType {
-	if isSQL(target) {
+	if target.HoldsRows() {
 		return TypeSingleTable
 	}
 	return TypeNoSQL
-}
-
-func isSQL(target model.TargetType) bool {
-	return target == model.TargetSQLServer || target == model.TargetPostgres
 }
 
 // agentEntityID is the id of one side of an entity.

@@ -53,7 +53,7 @@ func targetSideOf(target *model.Target, d *model.Entity, columns []model.Column)
 		},
 	}
 	mapping := Mapping{SourceTableObjectID: sourceObjectID(d), TargetTableObjectID: IDOf(placeOf(target.Type, d))}
-	if isSQL(target.Type) {
+	if target.Type.HoldsRows() {
 		side.Table = new(tableOf(where.Table))
 	} else {
 		side.EntityObject = &EntityObject{ID: mapping.TargetTableObjectID, Scope: where.Scope, Collection: cmp.Or(where.Collection, where.Bucket)}

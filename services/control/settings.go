@@ -2,6 +2,7 @@ package control
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -15,7 +16,7 @@ func sideOf(c Connection) (Side, error) {
 		return "", Refuse(issues...)
 	}
 	kind := strings.ToLower(c.Type)
-	isSource, isTarget := slices.Contains(sourceTypes, model.SourceType(kind)), slices.Contains(targetTypes, model.TargetType(kind))
+	isSource, isTarget := slices.Contains(model.SourceTypes, model.SourceType(kind)), slices.Contains(model.TargetTypes, model.TargetType(kind))
 	switch {
 	case c.AgentType != "":
 		return c.AgentType, nil
@@ -51,28 +52,30 @@ func sourceOf(c Connection, was *model.Source) (*model.Source, []model.Issue) {
 			SnapshotRowsPerSecond: c.SnapshotRowsPerSecond, FetchSize: c.FetchSize, MaxBatchSize: c.MaxBatchSize,
 		},
 	}
-	issues := canonical("a source's type", &src.Type, sourceTypes...)
+	issues := canonical("a source's type", &src.Type, model.SourceTypes...)
 	if c.PollInterval != "" {
 		var err error
-		if src.PollInterval, err = time.ParseDuration(c.PollInterval); err != nil || src.PollInterval < time.Millisecond {
-			issues = append(issues, invalid("pollInterval cannot be %.40q", c.PollInterval).WithHint("Write a time of at least 1ms with its unit, such as 500ms."))
+		if src.PollInterval, err = time.ParseDuration(c.PollInterval); err != nil || src.PollInterval < model.MinPollInterval || src.PollInterval > model.MaxPollInterval {
+			issues = append(issues, invalid("pollInterval cannot be %.40q", c.PollInterval).WithHint("Write a time from 1ms to 1h with its unit, such as 500ms."))
 		}
 	}
 	if c.Username != "" || c.Password != nil || c.Bucket != "" || c.Durability != "" || c.CAFile != "" {
 		issues = append(issues, invalid("a source has no username, password, bucket, durability or caFile").WithHint("Put its credentials in the url."))
 	}
-	for _, limit := range []struct {
-		name        string
-		value, most int
-	}{
-		{"maxConnections", c.MaxConnections, 1000}, {"maxConcurrentSnapshots", c.MaxConcurrentSnapshots, 1000},
-		{"snapshotRowsPerSecond", c.SnapshotRowsPerSecond, 1_000_000_000}, {"fetchSize", c.FetchSize, 1_000_000}, {"maxBatchSize", c.MaxBatchSize, 100_000},
-	} {
-		if limit.value < 0 || limit.value > limit.most {
-			issues = append(issues, model.LimitExceeded.Issue("%s is %d, and must be from 0 to %d", limit.name, limit.value, limit.most))
+	return src, append(issues, checkRanges(map[string]int{
+		"maxConnections": c.MaxConnections, "maxConcurrentSnapshots": c.MaxConcurrentSnapshots,
+		"snapshotRowsPerSecond": c.SnapshotRowsPerSecond, "fetchSize": c.FetchSize, "maxBatchSize": c.MaxBatchSize,
+	})...)
+}
+
+// checkRanges judges numbers by their names. In a request 0 stands for the default.
+func checkRanges(settings map[string]int) (issues []model.Issue) {
+	for _, name := range slices.Sorted(maps.Keys(settings)) {
+		if value, most := settings[name], model.Ranges[name].Most; value < 0 || value > most {
+			issues = append(issues, model.LimitExceeded.Issue("%s is %d, and must be from 0 to %d", name, value, most))
 		}
 	}
-	return src, issues
+	return issues
 }
 
 func targetOf(c Connection, was *model.Target) (*model.Target, []model.Issue) {
@@ -82,8 +85,8 @@ func targetOf(c Connection, was *model.Target) (*model.Target, []model.Issue) {
 		Username: c.Username, Bucket: c.Bucket, Durability: c.Durability, CAFile: c.CAFile,
 	}
 	issues := slices.Concat(
-		canonical("a target's type", &t.Type, targetTypes...),
-		canonical("durability", &t.Durability, model.DurabilityNone, model.DurabilityMajority, model.DurabilityMajorityAndPersistActive, model.DurabilityPersistToMajority),
+		canonical("a target's type", &t.Type, model.TargetTypes...),
+		canonical("durability", &t.Durability, model.Durabilities...),
 	)
 	if c.ConnectionSettings != (ConnectionSettings{Type: c.Type, Username: c.Username, Bucket: c.Bucket, Durability: c.Durability, CAFile: c.CAFile}) {
 		issues = append(issues, invalid("a target has no enableCapture and no limits").WithHint("Set them on the source."))

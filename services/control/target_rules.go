@@ -48,7 +48,7 @@ func (c *candidate) checkCapabilities(target model.TargetType) {
 	if target == model.TargetFeed && d.Model.Options.ReconcileEveryMinutes > 0 {
 		c.add(feedKeepsNothing("swept").WithHint("Leave reconcileEveryMinutes out."))
 	}
-	if isSQL(target) && where.Table.Name == "" {
+	if target.HoldsRows() && where.Table.Name == "" {
 		c.add(invalid("the entity names no table in the target").WithHint("Set table in the entity's target."))
 	}
 	if where.DocumentColumn != "" && target != model.TargetPostgres {
@@ -57,7 +57,7 @@ func (c *candidate) checkCapabilities(target model.TargetType) {
 	if isGS1(where.KeyMapping.ValueRendering) && target != model.TargetCouchbase {
 		c.add(model.UnsupportedByConnector.Issue("only a Couchbase target renders ids as %s", where.KeyMapping.ValueRendering).WithHint("Use the TRIMMED rendering."))
 	}
-	if isSQL(target) && where.DocumentColumn == "" {
+	if target.HoldsRows() && where.DocumentColumn == "" {
 		for _, child := range d.Model.Root.Children {
 			if !d.Fields[child.Path].Drop {
 				issue := model.TargetCannotHoldNested.Issue("a row of a %s table cannot hold the child level %s", target, child.Name)

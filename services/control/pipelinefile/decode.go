@@ -190,7 +190,7 @@ func (d *decoder) scalar(n *node, p path, into reflect.Value) {
 			refuse(oneOf(values), "Write one of these, in any letter case.")
 		}
 	case into.Type() == reflect.TypeFor[Duration]():
-		if length, err := time.ParseDuration(strings.ToLower(strings.ReplaceAll(word, " ", ""))); err != nil || length < time.Millisecond || length > time.Hour {
+		if length, err := time.ParseDuration(strings.ToLower(strings.ReplaceAll(word, " ", ""))); err != nil || length < model.MinPollInterval || length > model.MaxPollInterval {
 			refuse("a duration from 1ms to 1h", "Write a number and its unit, such as 500ms or 2s.")
 		} else {
 			into.SetString(length.String())
@@ -205,12 +205,12 @@ func (d *decoder) scalar(n *node, p path, into reflect.Value) {
 			refuse("true or false", "Write true or false.")
 		}
 	case into.Kind() == reflect.Int:
-		limits := ranges[p[len(p)-1].field]
-		if number, err := strconv.ParseInt(strings.TrimSuffix(strings.ReplaceAll(word, "_", ""), ".0"), 10, 64); err != nil || number < limits[0] || number > limits[1] {
-			refuse("a whole number from "+strconv.FormatInt(limits[0], 10)+" to "+strconv.FormatInt(limits[1], 10),
+		limits := model.Ranges[p[len(p)-1].field]
+		if number, err := strconv.Atoi(strings.TrimSuffix(strings.ReplaceAll(word, "_", ""), ".0")); err != nil || number < limits.Least || number > limits.Most {
+			refuse("a whole number from "+strconv.Itoa(limits.Least)+" to "+strconv.Itoa(limits.Most),
 				"Write digits alone, or leave the field out for its default.")
 		} else {
-			into.SetInt(number)
+			into.SetInt(int64(number))
 		}
 	default:
 		into.SetString(text)

@@ -23,20 +23,12 @@ func (f *File) Definitions() (model.Pipeline, []model.Entity, []model.Issue) {
 	for i := range f.Entities {
 		entities[i] = f.entity(&f.Entities[i])
 	}
-	return model.Pipeline{
-		Name:        f.Pipeline,
-		Description: f.Description,
-		Source:      f.Source.Model(),
-		Target: &model.Target{
-			Type:       f.Target.Type,
-			URL:        f.Target.URL,
-			Username:   f.Target.Username,
-			Password:   f.Target.Password,
-			Bucket:     f.Target.Bucket,
-			Durability: f.Target.Durability,
-			CAFile:     f.Target.CAFile,
-		},
-	}, entities, nil
+	return model.Pipeline{Name: f.Pipeline, Description: f.Description, Source: f.Source.Model(), Target: f.Target.Model()}, entities, nil
+}
+
+// Model converts a target.
+func (t Target) Model() *model.Target {
+	return &model.Target{Type: t.Type, URL: t.URL, Username: t.Username, Password: t.Password, Bucket: t.Bucket, Durability: t.Durability, CAFile: t.CAFile}
 }
 
 // Model converts a valid source.

@@ -105,7 +105,7 @@ func TestEveryNumberHasARange(t *testing.T) {
 	for _, fields := range []reflect.Type{reflect.TypeFor[Source](), reflect.TypeFor[model.Options]()} {
 		for i, name := range fieldNames(fields) {
 			field := fields.Field(i).Type
-			if _, ok := ranges[name]; !ok && (field.Kind() == reflect.Int || field == reflect.TypeFor[*int]()) {
+			if _, ok := model.Ranges[name]; !ok && (field.Kind() == reflect.Int || field == reflect.TypeFor[*int]()) {
 				t.Errorf("%s has no range", name)
 			}
 		}

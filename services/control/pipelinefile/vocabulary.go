@@ -12,9 +12,9 @@ import (
 var enumerations = map[reflect.Type][]string{}
 
 func init() {
-	enumerate(model.SourceSQLServerCDC, model.SourceSQLServerCT, model.SourcePostgres, model.SourceSQLite)
-	enumerate(model.TargetCouchbase, model.TargetSQLServer, model.TargetPostgres, model.TargetNATSKV, model.TargetFeed)
-	enumerate(model.DurabilityNone, model.DurabilityMajority, model.DurabilityMajorityAndPersistActive, model.DurabilityPersistToMajority)
+	enumerate(model.SourceTypes...)
+	enumerate(model.TargetTypes...)
+	enumerate(model.Durabilities...)
 	enumerate(model.Many, model.One)
 	enumerate(model.EmptyKeep, model.EmptyOmit)
 	enumerate(model.SnapshotIfAvailable, model.RequireSnapshot, model.ReadCommitted)
@@ -28,22 +28,6 @@ func init() {
 
 func enumerate[T ~string](values ...T) {
 	enumerations[reflect.TypeFor[T]()] = convert(values, func(v T) string { return string(v) })
-}
-
-// ranges gives the least and the greatest value of every number, by its field's name.
-var ranges = map[string][2]int64{
-	"maxConnections":         {1, 1_000},
-	"maxConcurrentSnapshots": {1, 1_000},
-	"snapshotRowsPerSecond":  {0, 1_000_000_000},
-	"fetchSize":              {1, 1_000_000},
-	"maxBatchSize":           {1, 100_000},
-	"queryTimeoutSeconds":    {1, 86_400},
-	"maxDeletesPerWindow":    {0, 1<<31 - 1},
-	"maxItemsPerLevel":       {1, 1<<31 - 1},
-	"maxDocumentBytes":       {0, 1<<31 - 1},
-	"reconcileEveryMinutes":  {0, 366 * 24 * 60},
-	"maxDepth":               {1, model.MaxDepth},
-	"lanes":                  {1, model.MaxLanes},
 }
 
 // synonyms are the words that REST and other tools have for a field.

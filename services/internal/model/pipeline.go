@@ -31,6 +31,9 @@ const (
 	SourceSQLite       SourceType = "sqlite"
 )
 
+// SourceTypes lists every source connector.
+var SourceTypes = []SourceType{SourceSQLServerCDC, SourceSQLServerCT, SourcePostgres, SourceSQLite}
+
 // A Source is the connection to the database that a pipeline reads.
 type Source struct {
 	AgentID string     `json:"agentId"`
@@ -79,6 +82,12 @@ const (
 	TargetFeed      TargetType = "feed"
 )
 
+// TargetTypes lists every target connector.
+var TargetTypes = []TargetType{TargetCouchbase, TargetSQLServer, TargetPostgres, TargetNATSKV, TargetFeed}
+
+// HoldsRows reports whether the target is a SQL database.
+func (t TargetType) HoldsRows() bool { return t == TargetSQLServer || t == TargetPostgres }
+
 // HoldsDocuments reports whether the target stores bodies under ids that a key
 // mapping renders. The others address a row or a record by its root key.
 func (t TargetType) HoldsDocuments() bool { return t == TargetCouchbase || t == TargetNATSKV }
@@ -108,3 +117,6 @@ const (
 	DurabilityMajorityAndPersistActive Durability = "majorityAndPersistActive"
 	DurabilityPersistToMajority        Durability = "persistToMajority"
 )
+
+// Durabilities lists every level.
+var Durabilities = []Durability{DurabilityNone, DurabilityMajority, DurabilityMajorityAndPersistActive, DurabilityPersistToMajority}
