@@ -3,8 +3,6 @@ package control
 import (
 	"cmp"
 	"context"
-	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -139,7 +137,7 @@ func (d *drafter) add(entity model.Entity, table model.TableName) {
 	case model.TargetCouchbase:
 		where.KeyMapping = model.KeyMapping{Prefix: strings.ToUpper(entity.Name), Separator: model.DefaultSeparator}
 	case model.TargetNATSKV:
-		where.Bucket, where.OwnsCollection = plainName(d.pipeline.Name)+"_"+entity.Name, true
+		where.Bucket, where.OwnsCollection = bucketName(plainName(d.pipeline.Name)+"_"+entity.Name), true
 		where.KeyMapping.Separator = model.DefaultSeparator
 	case model.TargetSQLServer, model.TargetPostgres:
 		where.Table, where.CreateTable = model.TableName{Name: entity.Name}, true
@@ -191,7 +189,7 @@ func (d *drafter) level(table *query.Table, parentLink *query.ForeignKey) (model
 	spell := d.dialect.Spell
 	var aliases, labels, columns []string
 	from := func(t *query.Table) (alias, clause string) {
-		alias = fresh(&aliases, cmp.Or(strings.TrimLeft(plainName(t.Name.Name), "0123456789_"), "t")[:1])
+		alias = fresh(&aliases, cmp.Or(initial.FindString(strings.ToLower(t.Name.Name)), "t"))
 		return alias, strings.TrimPrefix(unless(spell(t.Name.Schema), spell(""))+"."+spell(t.Name.Name), ".") + " " + alias
 	}
 	own, clause := from(table)
@@ -217,23 +215,4 @@ func (d *drafter) level(table *query.Table, parentLink *query.ForeignKey) (model
 		}
 	}
 	return model.Level{Query: "SELECT " + strings.Join(columns, ",\n       ") + "\n" + strings.Join(clauses, "\n") + "\n"}, labels
-}
-
-var notPlain = regexp.MustCompile(`[^a-z0-9]+`)
-
-// plainName is a name that is safe for an entity, a level, a bucket and a subject alike.
-func plainName(name string) string {
-	return cmp.Or(strings.Trim(notPlain.ReplaceAllString(strings.ToLower(name), "_"), "_"), "table")
-}
-
-// fresh takes a name, numbered if it is taken in any case.
-func fresh(taken *[]string, name string) string {
-	numbered := name
-	for n := 2; ; n++ {
-		if _, used := spelled(*taken, numbered); !used {
-			*taken = append(*taken, numbered)
-			return numbered
-		}
-		numbered = fmt.Sprint(name, n)
-	}
 }

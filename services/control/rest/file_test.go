@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"net/http"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -159,4 +160,42 @@ func TestDraftedFilesApply(t *testing.T) {
 	preview := call[control.Preview](a, "POST /pipelines/nested/entities/orders/preview", object{"rootKeys": [][]int{{2}}})
 	equal(a, "the document", string(preview.Documents[0].Body),
 		`{"id":2,"customer":2,"code":"B","customers_name":"Bo","customers_email":"****","customers_points":null,"lines":[{"order_id":2,"n":1,"sku":"pad"}],"odd_name":[]}`)
+}
+
+func TestDraftsKeepNamesOfAnyScript(t *testing.T) {
+	t.Parallel()
+	s := newShop(newAPI(t).working())
+	a := s.api
+	s.exec(`
+		CREATE TABLE "Заказы" (id INTEGER PRIMARY KEY);
+		CREATE TABLE "注文" (id INTEGER PRIMARY KEY, parent INTEGER REFERENCES "Заказы" (id));
+		CREATE TABLE "किताबें" (id INTEGER PRIMARY KEY, parent INTEGER REFERENCES "Заказы" (id));
+		CREATE TABLE "Größen" (id INTEGER PRIMARY KEY);
+		INSERT INTO "Заказы" VALUES (1); INSERT INTO "注文" VALUES (2, 1)`)
+	apply := func(query string, request object) (names []string) {
+		request["source"] = object{"type": "sqlite", "url": s.path, "enableCapture": true}
+		file := call[control.FileDraft](a, "POST /pipeline-files/draft", request).File
+		file.Source.URL = s.path
+		for _, entity := range call[control.Plan](a, "POST /pipeline-files/apply?"+query, file).Entities {
+			names = append(names, entity.Name)
+		}
+		return slices.Sorted(slices.Values(names))
+	}
+	equal(a, "the entities", apply("", object{"pipeline": "магазин"}), []string{"customers", "größen", "lines", "orders", "заказы", "किताबें", "注文"})
+	equal(a, "the Query entity", apply("start=true", object{"pipeline": "shop", "rootTable": "Заказы"}), []string{"заказы"})
+	a.wait(shopPath)
+	equal(a, "its document", a.document(shopPath, "заказы", 1), `{"id":1,"किताबें":[],"注文":[{"id":2,"parent":1}]}`)
+}
+
+func TestWhatAFileWouldRefuseIsNotSavedThroughREST(t *testing.T) {
+	t.Parallel()
+	s := newShop(newAPI(t))
+	a := s.api
+	a.apply("", s.yaml(ordersEntity))
+	a.refused(http.StatusBadRequest, model.InvalidDefinition, "PUT "+shopPath+"/agents/source/config/credentials", object{"pollInterval": "2h"})
+	for _, options := range []model.Options{{QueryTimeoutSeconds: 86_401}, {ReconcileEveryMinutes: 200_000_000}} {
+		saved := call[control.Entities](a, "GET "+shopPath+"/entities", nil)
+		saved.Entities[0].AgentEntities[0].Model.Options = options
+		a.refused(http.StatusBadRequest, model.LimitExceeded, "PUT "+shopPath+"/config/entities", saved)
+	}
 }

@@ -143,7 +143,7 @@ func (a *analyzer) addLevel(definition *model.Level, parent *level) bool {
 }
 
 func (l *level) checkSettings() {
-	if l.name == "" || strings.ContainsFunc(l.name, func(r rune) bool { return r != '_' && !unicode.IsLetter(r) && !unicode.IsDigit(r) }) {
+	if l.name == "" || strings.ContainsFunc(l.name, func(r rune) bool { return r != '_' && !unicode.In(r, unicode.L, unicode.M, unicode.Nd) }) {
 		l.flag(nowhere, model.InvalidDefinition.Issue("a level needs a name of letters, digits and _, and %q is none", syntax.Excerpt(l.name)).
 			WithHint("Rename the level. Its path, the name of its field, may be any text."))
 	}
