@@ -10,6 +10,7 @@ import (
 )
 
 // commit stores an edit, unless it has an error once it is settled under the lock.
+// It writes a record at a time, in an order that lets the same edit finish one that was cut short.
 func (s *Service) commit(ctx context.Context, e *edit) error {
 	return s.exclusively(ctx, func(ctx context.Context) error {
 		if err := s.checkUnchanged(e); err != nil {
@@ -24,7 +25,7 @@ func (s *Service) commit(ctx context.Context, e *edit) error {
 		// and what it starts is started after.
 		for _, stopping := range []bool{true, false} {
 			if !stopping && !equal(e.saved, e.pipeline) {
-				if err := s.store.Pipelines.Put(ctx, e.pipeline.ID, e.pipeline); err != nil {
+				if err := s.writePipeline(ctx, e); err != nil {
 					return err
 				}
 			}
@@ -70,21 +71,41 @@ func (s *Service) checkSizes(e *edit) {
 	}
 }
 
+// writePipeline first marks the entities that it outdates. Once it is written,
+// nothing else would tell a second attempt that they need a resync.
+func (s *Service) writePipeline(ctx context.Context, e *edit) error {
+	for i, c := range e.candidates {
+		if step := &e.steps[i]; step.moved && !step.change.Stops && !c.saved.Entity.ResyncDue {
+			marked := *c.saved.Entity
+			marked.ResyncDue = true
+			if err := s.replace(ctx, c, marked); err != nil {
+				return err
+			}
+			c.saved.Entity = &marked
+		}
+	}
+	return s.store.Pipelines.Put(ctx, e.pipeline.ID, e.pipeline)
+}
+
+// replace writes a candidate's record. The lock is a lease, which a frozen holder can outlive, so the write is conditional too.
+func (s *Service) replace(ctx context.Context, c *candidate, record store.Entity) error {
+	was := cmp.Or(c.saved, &store.View{Entity: &store.Entity{}}).Entity
+	_, err := s.store.Entities.Upsert(ctx, c.definition.ID, func(stored *store.Entity) error {
+		if !equal(stored, was) {
+			return Refuse(editConflict(c.definition.Name))
+		}
+		*stored = record
+		return nil
+	})
+	return err
+}
+
 func (s *Service) write(ctx context.Context, c *candidate, step *step) error {
 	id := c.definition.ID
 	if c.saved != nil && equal(*c.saved.Entity, step.record) {
 		return nil
 	}
-	// The lock is a lease, which a frozen holder can outlive, so the write is conditional too.
-	was := cmp.Or(c.saved, &store.View{Entity: &store.Entity{}}).Entity
-	_, err := s.store.Entities.Upsert(ctx, id, func(stored *store.Entity) error {
-		if !equal(stored, was) {
-			return Refuse(editConflict(c.definition.Name))
-		}
-		*stored = step.record
-		return nil
-	})
-	if err != nil {
+	if err := s.replace(ctx, c, step.record); err != nil {
 		return err
 	}
 	step.change.EntityID = id

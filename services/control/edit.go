@@ -36,6 +36,8 @@ type step struct {
 	issues []model.Issue
 	// record is the entity as it will be stored.
 	record store.Entity
+	// moved is set when the entity has run, and the edit points its source or target elsewhere.
+	moved bool
 }
 
 // keepOthers adds the saved entities that no candidate replaces. A changed connection concerns them too.
@@ -125,7 +127,8 @@ func (e *edit) update(c *candidate, connections difference) step {
 	}
 	started := v.Run != nil || v.Entity.Running
 	touched := len(d.words)+len(connections.words) > 0
-	s.record.ResyncDue = s.record.ResyncDue || started && (d.outdates || connections.outdates) || touched && obstacle != nil
+	s.moved = started && connections.outdates
+	s.record.ResyncDue = s.record.ResyncDue || s.moved || started && d.outdates || touched && obstacle != nil
 	if obstacle != nil || c.needsCopy() {
 		s.change.Resync = ResyncRequired
 	} else if s.record.ResyncDue {

@@ -1,0 +1,78 @@
+package rest_test
+
+import (
+	"fmt"
+	"maps"
+	"path/filepath"
+	"testing"
+
+	"github.com/nats-io/nats.go/jetstream"
+)
+
+// The records of an apply are written one by one. This puts the store back as it
+// was after each of them, as a crash would leave it, and applies the file again.
+func TestApplyingAgainFinishesAnApplyThatWasCutShort(t *testing.T) {
+	t.Parallel()
+	for _, query := range []string{"start=true", "start=true&resync=true"} {
+		t.Run(query, func(t *testing.T) {
+			t.Parallel()
+			s := newShop(newAPI(t))
+			a, elsewhere := s.api, filepath.Join(t.TempDir(), "copy.db")
+			s.exec("VACUUM INTO '" + elsewhere + "'")
+			a.apply("start=true", s.yaml(ordersEntity, customersEntity))
+			changed := with(s.yaml(ordersEntity, customersEntity+"    fields: {name: who}\n", "  - {name: lines, table: lines, target: {bucket: lines}}\n"), s.path, elsewhere)
+
+			bucket, err := a.env.Bus.JetStream().KeyValue(a.ctx, "rootstream_config")
+			a.must(err)
+			watcher, err := bucket.WatchAll(a.ctx)
+			a.must(err)
+			records := map[string][]byte{}
+			for entry := <-watcher.Updates(); entry != nil; entry = <-watcher.Updates() {
+				records[entry.Key()] = entry.Value()
+			}
+			before := a.writes()
+			a.apply(query, changed)
+			var moments []map[string][]byte
+			for range a.writes() - before {
+				entry := <-watcher.Updates()
+				records[entry.Key()] = entry.Value()
+				moments = append(moments, maps.Clone(records))
+			}
+			a.must(watcher.Stop())
+			if len(moments) < 4 {
+				t.Fatalf("the pipeline and three entities took %d writes", len(moments))
+			}
+
+			want := a.wanted()
+			for i, moment := range moments {
+				a.putBack(bucket, moment)
+				a.apply(query, changed)
+				equal(a, fmt.Sprint("cut after write ", i+1), a.wanted(), want)
+			}
+		})
+	}
+}
+
+// wanted says of each entity what it is, whether it runs, and whether it has a copy coming or due.
+func (a *api) wanted() (lines []string) {
+	a.must(a.env.Mirror.Sync(a.ctx))
+	for _, v := range a.env.Mirror.Views() {
+		e := v.Entity
+		lines = append(lines, fmt.Sprintln(v.Name(), v.Pipeline.Source.URL, e.Definition.Fields, "running", e.Running, "snapshot at start", e.Starts.Snapshot, "due", e.ResyncDue))
+	}
+	return lines
+}
+
+func (a *api) putBack(bucket jetstream.KeyValue, records map[string][]byte) {
+	keys, err := bucket.Keys(a.ctx)
+	a.must(err)
+	for _, key := range keys {
+		if records[key] == nil {
+			a.must(bucket.Delete(a.ctx, key))
+		}
+	}
+	for key, value := range records {
+		_, err := bucket.Put(a.ctx, key, value)
+		a.must(err)
+	}
+}
