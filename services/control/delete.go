@@ -53,7 +53,7 @@ func (s *Service) deleteIdle(ctx context.Context, views []store.View, force bool
 			return Outcome{}, err
 		}
 		if v.Active() && status.State != store.StateCompleted {
-			running = append(running, about(v, model.EntityRunning.Issue("%s is running, so it cannot be deleted", v.Name())))
+			running = append(running, stillRunning(refOf(v)))
 		}
 	}
 	if len(running) > 0 {
@@ -93,6 +93,30 @@ func (s *Service) deleteIdle(ctx context.Context, views []store.View, force bool
 		return Outcome{}, Refuse(running...)
 	}
 	return outcome, nil
+}
+
+func stillRunning(entity EntityRef) model.Issue {
+	issue := model.EntityRunning.Issue("%s/%s is running, so it cannot be deleted", entity.Pipeline, entity.Name)
+	issue.Entity = entity.Name
+	return issue
+}
+
+// CheckDeletable gives the refusal that a delete of these entities would meet as
+// they are now, so that nobody is asked to confirm one that cannot happen.
+func (s Statuses) CheckDeletable() error {
+	var running []model.Issue
+	for _, e := range s.Entities {
+		if e.Maintenance {
+			return Refuse(inMaintenance(&model.Pipeline{Name: e.Pipeline}))
+		}
+		if !slices.Contains([]store.State{store.StateStopped, store.StateFailed, store.StateCompleted}, e.State) {
+			running = append(running, stillRunning(e.EntityRef))
+		}
+	}
+	if len(running) > 0 {
+		return Refuse(running...)
+	}
+	return nil
 }
 
 // checkReleasable refuses a delete, before it begins, if the source keeps something and is away.

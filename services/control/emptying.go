@@ -12,7 +12,7 @@ import (
 
 // Emptyings counts what a start into an emptied target would delete now.
 func (s *Service) Emptyings(ctx context.Context, selection Selection) (Emptyings, error) {
-	views, err := s.selected(ctx, selection)
+	views, err := s.commanded(ctx, selection)
 	if err != nil {
 		return Emptyings{}, err
 	}
@@ -65,7 +65,7 @@ func emptied(ids *document.IDs, id string, ownsPlace bool) bool {
 // Refills counts what a start would delete although it does not ask for an
 // emptied target: the rows of the tables that a snapshot refills. Empty tables are left out.
 func (s *Service) Refills(ctx context.Context, selection Selection, withSnapshot bool) (Emptyings, error) {
-	views, err := s.selected(ctx, selection)
+	views, err := s.commanded(ctx, selection)
 	if err != nil {
 		return Emptyings{}, err
 	}

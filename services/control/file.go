@@ -21,6 +21,9 @@ func (s *Service) Plan(ctx context.Context, file *pipelinefile.File, o ApplyOpti
 	e.settle(s.mirror.Views())
 	s.checkSizes(e)
 	x.countRefills(ctx, e)
+	if e.saved != nil && e.saved.Maintenance {
+		e.issues = append(e.issues, asWarning(inMaintenance(e.saved)))
+	}
 	script, err := x.script(ctx, e.candidates)
 	if err != nil {
 		e.issues = append(e.issues, model.DescribeUnavailable.Issue("the grants could not be worked out: %s", reason(err)))

@@ -41,7 +41,7 @@ func TestScripts(t *testing.T) {
 		},
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
 			"exits": exits, "launch": launch, "signal": sendSignal, "await": await, "setfrom": setFrom,
-			"mode": mode, "fetch": fetch, "sql": runSQL, "kv": tamper, "message": writeMessage,
+			"mode": mode, "fetch": fetch, "post": post, "sql": runSQL, "kv": tamper, "message": writeMessage,
 		},
 	})
 }
@@ -145,6 +145,24 @@ func fetch(ts *testscript.TestScript, _ bool, args []string) {
 	ts.Check(err)
 }
 
+// entry reads a file of the data directory.
+func entry(ts *testscript.TestScript, name string) string {
+	return strings.TrimSpace(ts.ReadFile(filepath.Join(ts.Getenv("DATA"), name)))
+}
+
+// post PATH calls a route that no command does.
+func post(ts *testscript.TestScript, _ bool, args []string) {
+	request, err := http.NewRequest(http.MethodPost, entry(ts, "url")+args[0], nil)
+	ts.Check(err)
+	request.Header.Set("Authorization", "Bearer "+entry(ts, "token"))
+	response, err := http.DefaultClient.Do(request)
+	ts.Check(err)
+	defer response.Body.Close()
+	if response.StatusCode != http.StatusOK {
+		ts.Fatalf("the answer is %s", response.Status)
+	}
+}
+
 // sql TEXT runs statements, or a .sql file, on shop.db.
 func runSQL(ts *testscript.TestScript, _ bool, args []string) {
 	text := args[0]
@@ -160,10 +178,7 @@ func runSQL(ts *testscript.TestScript, _ bool, args []string) {
 
 // kv BUCKET KEY [VALUE] writes or deletes a document behind the product's back.
 func tamper(ts *testscript.TestScript, _ bool, args []string) {
-	entry := func(name string) string {
-		return strings.TrimSpace(ts.ReadFile(filepath.Join(ts.Getenv("DATA"), name)))
-	}
-	conn, err := nats.Connect(entry("nats-url"), nats.Token(entry("nats-token")), nats.Timeout(patience))
+	conn, err := nats.Connect(entry(ts, "nats-url"), nats.Token(entry(ts, "nats-token")), nats.Timeout(patience))
 	ts.Check(err)
 	defer conn.Close()
 	js, err := conn.JetStream(nats.MaxWait(patience))

@@ -47,6 +47,11 @@ func (c *Client) Users(ctx context.Context) ([]access.User, error) {
 	return call[[]access.User](ctx, c, request{method: http.MethodGet, path: []string{"users"}})
 }
 
+// User gives one user.
+func (c *Client) User(ctx context.Context, user string) (access.User, error) {
+	return call[access.User](ctx, c, request{method: http.MethodGet, path: []string{"users", user}})
+}
+
 // CreateUser adds a user.
 func (c *Client) CreateUser(ctx context.Context, user access.NewUser) (access.User, error) {
 	return call[access.User](ctx, c, request{method: http.MethodPost, path: []string{"users"}, body: user})

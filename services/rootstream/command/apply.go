@@ -61,6 +61,10 @@ func (c *Apply) confirm(ctx context.Context, s *Session, file loaded) (_ control
 	if err != nil || !plan.Valid {
 		return plan, false, err
 	}
+	if i := slices.IndexFunc(plan.Issues, func(i model.Issue) bool { return i.Code == model.InMaintenance }); i >= 0 {
+		plan.Issues[i].Severity = model.SeverityError
+		return refusedPlan(plan.Issues[i : i+1]), false, nil
+	}
 	deletions := announceRefills(s.Err, plan)
 	if c.Prune {
 		deletions += announcePrunedEntities(s.Err, plan) + announcePrunedSchedules(s.Err, plan.Schedules)

@@ -1,6 +1,7 @@
 package command
 
 import (
+	"cmp"
 	"context"
 	"strings"
 
@@ -23,13 +24,13 @@ func (c *Delete) Run(ctx context.Context, s *Session) error {
 	if err != nil {
 		return err
 	}
-	entities, err := c.Name.entities(ctx, server)
-	if err != nil {
+	statuses, err := server.Status(ctx, c.Name.Name)
+	if err = cmp.Or(err, statuses.CheckDeletable()); err != nil {
 		return err
 	}
 	var names []string
-	for _, entity := range entities {
-		names = append(names, entity.Entity)
+	for _, entity := range statuses.Entities {
+		names = append(names, entity.Name)
 	}
 	switch {
 	case c.Name.Entity != "":

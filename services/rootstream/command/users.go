@@ -107,10 +107,20 @@ type userDelete struct {
 }
 
 func (c *userDelete) Run(ctx context.Context, s *Session) error {
-	s.Err.Line("This deletes the user %s, and ends their sessions and API tokens.", term.Bold(c.Username))
+	server, err := c.connect(s)
+	if err != nil {
+		return err
+	}
+	user, err := server.User(ctx, c.Username)
+	if err != nil {
+		return err
+	}
+	s.Err.Line("This deletes the user %s, and ends their sessions and API tokens.", term.Bold(user.Username))
 	if err := c.ask(ctx, s); err != nil {
 		return err
 	}
-	return callOnce(s, c.Remote, func(server *client.Client) (access.User, error) { return server.DeleteUser(ctx, c.Username) },
-		func(user access.User) { s.Out.Line("%s is deleted.", term.Bold(user.Username)) })
+	if user, err = server.DeleteUser(ctx, c.Username); err != nil {
+		return err
+	}
+	return answer(s, user, true, func() { s.Out.Line("%s is deleted.", term.Bold(user.Username)) })
 }
