@@ -52,6 +52,7 @@ type shapedColumn struct {
 	name    []byte // ,"name":
 	decimal bool
 	quoted  bool
+	untyped bool // its value is taken out of an AppendTyped pair
 }
 
 // NewLayout works out the layout of an entity's documents on a target of this type.
@@ -70,6 +71,7 @@ func NewLayout(entity *model.Entity, plan *query.Plan, target model.TargetType) 
 		field.Name = cmp.Or(mapping.Name, column.Name)
 		shaped.name = fieldName(field.Name)
 		shaped.quoted = target.HoldsDocuments() && strings.EqualFold(mapping.Type, "string")
+		shaped.untyped = shaped.untyped && target != model.TargetSQLServer
 		l.Fields, l.Root.columns = append(l.Fields, field), append(l.Root.columns, shaped)
 	}
 	for _, column := range l.key {
@@ -124,7 +126,8 @@ func fieldName(name string) []byte { return append(AppendString([]byte{','}, nam
 func newShape(level, parent *query.Level) *Shape {
 	s := &Shape{Level: level, name: fieldName(level.Path)}
 	for i, column := range level.Columns {
-		s.columns = append(s.columns, shapedColumn{index: i, name: fieldName(column.Name), decimal: column.Type.Family == model.Decimal})
+		family := column.Type.Family
+		s.columns = append(s.columns, shapedColumn{index: i, name: fieldName(column.Name), decimal: family == model.Decimal, untyped: family == model.Dynamic})
 	}
 	for _, match := range level.Match {
 		s.match = append(s.match, findColumn(level.Columns, match.Column.Name))
@@ -149,6 +152,8 @@ func (s *Shape) appendFields(dst []byte, values [][]byte) []byte {
 		value := values[column.index]
 		if column.decimal {
 			value = TrimDecimal(value)
+		} else if column.untyped {
+			_, value = SplitTyped(value)
 		}
 		dst = append(dst, column.name...)
 		if column.quoted && value[0] != '"' && string(value) != Null {

@@ -97,6 +97,25 @@ func TrimDecimal(number []byte) []byte {
 	return bytes.TrimSuffix(bytes.TrimRight(number, "0"), []byte("."))
 }
 
+// AppendTyped appends a Dynamic value together with the declaration of its own
+// type. A body keeps the pair only for a target that can store both.
+func AppendTyped(dst []byte, declaration string, value []byte) []byte {
+	dst = AppendString(append(dst, typedStart...), declaration)
+	return append(append(append(dst, typedMiddle...), value...), '}')
+}
+
+// SplitTyped undoes AppendTyped. Any other Dynamic value is given as it is, with no declaration.
+func SplitTyped(typed []byte) (declaration, value []byte) {
+	if rest, ok := bytes.CutPrefix(typed, []byte(typedStart+`"`)); ok {
+		if declaration, value, ok = bytes.Cut(rest, []byte(`"`+typedMiddle)); ok {
+			return declaration, bytes.TrimSuffix(value, []byte("}"))
+		}
+	}
+	return nil, typed
+}
+
+const typedStart, typedMiddle = `{"type":`, `,"value":`
+
 // TimeLayout is the ISO 8601 layout of a date or time family. A fraction of a
 // second has as many digits as it needs, and an offset of zero is Z.
 func TimeLayout(family model.Family) string {

@@ -44,6 +44,10 @@ func (l *level) resolveKeys() {
 		}
 	}
 	for _, o := range l.matched {
+		if c := o.column; c.node != nil && c.node.table != nil && !l.dialect.findsRowsBy(c.stored().Type) {
+			l.flag(o.item.Start, model.KeyNotPlainColumn.Issue("%q is part of the %s, and rows cannot be found by a value of type %s", o.label, l.matchedAs(), c.stored().Type.Name).
+				WithHint("Choose columns of other types."))
+		}
 		switch n := o.column.node; {
 		case n == nil:
 		case l.anchor == nil:

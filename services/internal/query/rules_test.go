@@ -149,6 +149,9 @@ func structureCases() []ruleCase {
 		root("", invoices+"WHERE EXISTS (SELECT TOP 1 1 FROM InvoiceLine l WHERE l.InvoiceId = i.InvoiceId)"),
 
 		root("KEY_NOT_PLAIN_COLUMN", "SELECT CAST(i.InvoiceId AS int) AS InvoiceId FROM Invoice i"),
+		root("KEY_NOT_PLAIN_COLUMN", invoices).when(func(db *database, _ *model.Entity) {
+			db.column("Invoice", "InvoiceId").Type = model.Type{Name: "sql_variant", Family: model.Dynamic}
+		}),
 		root("KEY_NOT_PLAIN_COLUMN", withCustomer).keyed("InvoiceId,Email"),
 		nested("KEY_NOT_PLAIN_COLUMN", linesLevel("SELECT l.InvoiceId, -l.InvoiceLineId AS InvoiceLineId FROM InvoiceLine l")),
 		nested("KEY_NOT_PLAIN_COLUMN", child("lines", "InvoiceLineId", "InvoiceId=More", lines)).options(model.Options{LookupLinks: true}),

@@ -1,6 +1,7 @@
 package query
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/rootstream/rootstream/services/internal/model"
@@ -24,6 +25,12 @@ func (d Dialect) canFollow(a, b model.Type) bool {
 
 func isScalar(t model.Type) bool {
 	return t.Family != model.Array && t.Family != model.Object && t.Family != model.JSON && t.Family != model.Dynamic
+}
+
+// findsRowsBy reports whether a key of the type leads back to its row. SQL Server
+// has no equality for most of these, and a sql_variant's needs the base type.
+func (d Dialect) findsRowsBy(t model.Type) bool {
+	return d != TSQL || !slices.Contains([]string{"text", "ntext", "image", "xml", "geography", "geometry", "sql_variant"}, t.Name)
 }
 
 // groupsWithin reports whether values of one type that are merged into one

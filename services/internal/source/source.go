@@ -95,6 +95,7 @@ type Tx interface {
 	//
 	// The values are the JSON of level.Columns, which may be only some of the
 	// statement's, written as in a model.Key. They are valid until row returns.
+	// A Dynamic one may be in a document.AppendTyped pair.
 	// If the result's types are no longer the level's, the error is a transient
 	// model.SourceShapeChanged and no row is given.
 	Rows(ctx context.Context, level *query.Level, keys []model.Key, row func(index int, values [][]byte) error) error

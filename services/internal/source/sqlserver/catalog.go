@@ -12,6 +12,7 @@ import (
 	"github.com/rootstream/rootstream/services/internal/model"
 	"github.com/rootstream/rootstream/services/internal/query"
 	"github.com/rootstream/rootstream/services/internal/source"
+	"github.com/rootstream/rootstream/services/internal/tsql"
 )
 
 // Names of system objects are in lower case throughout, as a case-sensitive or
@@ -190,7 +191,7 @@ func (s *Source) object(ctx context.Context, name model.TableName) (*object, err
 	o := object{name: model.TableName{Database: name.Database}}
 	found, err := s.db.one(ctx, fmt.Sprintf(objectSQL, systemSchema(name)), []any{quoteTable(name)},
 		&o.id, &o.name.Schema, &o.name.Name, &o.kind, &o.deterministic)
-	if refusedWith(err, forbidden) {
+	if refusedWith(err, tsql.Forbidden) {
 		return nil, nil
 	}
 	if !found || err != nil {

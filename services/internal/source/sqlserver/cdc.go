@@ -10,6 +10,7 @@ import (
 
 	"github.com/rootstream/rootstream/services/internal/model"
 	"github.com/rootstream/rootstream/services/internal/source/sqlread"
+	"github.com/rootstream/rootstream/streams"
 )
 
 // cdc is the mechanism of Change Data Capture. It reads the change tables
@@ -200,7 +201,7 @@ func (c *cdc) awaitVisible(ctx context.Context, v *survey, s span, changes int) 
 		return nil // Every read takes locks.
 	}
 	if s.key == nil {
-		return sleep(ctx, visibilityWait-time.Since(v.taken))
+		return streams.Sleep(ctx, visibilityWait-time.Since(v.taken))
 	}
 	var key, equal []string
 	for _, column := range s.key {
@@ -213,7 +214,7 @@ func (c *cdc) awaitVisible(ctx context.Context, v *survey, s span, changes int) 
 		quoteTable(s.table), strings.Join(equal, " AND "))
 	_, err := c.db.one(ctx, statement, args, new(int64))
 	if statementRefused(err) { // The login may not read the key, or the table has changed.
-		return sleep(ctx, visibilityWait-time.Since(v.taken))
+		return streams.Sleep(ctx, visibilityWait-time.Since(v.taken))
 	}
 	if refusedWith(err, lockTimeout) {
 		return nil

@@ -7,6 +7,8 @@ import (
 	"time"
 
 	"github.com/rootstream/rootstream/services/internal/model"
+	"github.com/rootstream/rootstream/services/internal/tsql"
+	"github.com/rootstream/rootstream/streams"
 )
 
 // The capture job counts as stalled after so long without a sign of it.
@@ -70,11 +72,11 @@ func (c *cdc) awaitCapture(ctx context.Context) error {
 	start, err := c.scans.fresh(ctx)
 	for s := start; err == nil && !s.cover(start); {
 		interval := c.limits.Load().PollInterval
-		if err = sleep(ctx, interval-time.Since(s.taken)); err == nil {
+		if err = streams.Sleep(ctx, interval-time.Since(s.taken)); err == nil {
 			s, err = c.scans.within(ctx, interval)
 		}
 	}
-	if refusedWith(err, forbidden) {
+	if refusedWith(err, tsql.Forbidden) {
 		return model.ScanNotVisible.Issue("the login may not see the capture job's scans, so it cannot tell when all commits are captured").Fatal()
 	}
 	return err

@@ -10,6 +10,7 @@ import (
 
 	"github.com/rootstream/rootstream/services/internal/model"
 	"github.com/rootstream/rootstream/services/internal/query"
+	"github.com/rootstream/rootstream/services/internal/tsql"
 )
 
 // An instance is a capture instance, as far as describing its table goes.
@@ -48,7 +49,7 @@ func (c *cdc) describe(ctx context.Context, v *server, t *table) error {
 	var instances []instance
 	if t.trackedCDC {
 		var err error
-		if instances, err = c.instances(ctx, t); refusedWith(err, forbidden) {
+		if instances, err = c.instances(ctx, t); refusedWith(err, tsql.Forbidden) {
 			t.Capture.Obstacle = "the login may not read the schema cdc; GRANT SELECT ON SCHEMA::cdc TO " + quote(v.user)
 		} else if err != nil {
 			return err

@@ -11,16 +11,14 @@ import (
 
 	"github.com/rootstream/rootstream/services/internal/model"
 	"github.com/rootstream/rootstream/services/internal/source"
+	"github.com/rootstream/rootstream/services/internal/tsql"
 )
 
 // The server's error numbers, by what they mean here.
 var (
-	loginRefused = []int32{18452, 18456, 18470, 18486, 18487, 18488}
-	noDatabase   = []int32{4060, 4063}
-	forbidden    = []int32{229, 230, 262, 297, 300, 916}
-	noSuchName   = []int32{207, 208, 4121, 4413, 5313}
-	lockTimeout  = []int32{1222}
-	noSnapshot   = []int32{3952}
+	noSuchName  = []int32{207, 208, 4121, 4413, 5313}
+	lockTimeout = []int32{1222}
+	noSnapshot  = []int32{3952}
 	// passing errors are about the server's state, never about a statement.
 	passing = []int32{
 		596, 615, 701, 921, 922, 926, 927, 942, 976, 978, 983, 1205, 1222, 3960, 3961, 4221, 6005, 8645,
@@ -30,7 +28,7 @@ var (
 
 // find gives the first of the server's messages that has one of the numbers.
 func find(e mssql.Error, numbers []int32) (mssql.Error, bool) {
-	for _, message := range append(slices.Clip(e.All), e) {
+	for _, message := range tsql.Messages(e) {
 		if slices.Contains(numbers, message.Number) {
 			return message, true
 		}
@@ -51,7 +49,7 @@ func refusedWith(err error, numbers []int32) bool {
 func statementRefused(err error) bool {
 	const seversConnection = 20
 	e, ok := errors.AsType[mssql.Error](err)
-	return ok && e.Class < seversConnection && !refusedWith(err, slices.Concat(passing, loginRefused, noDatabase))
+	return ok && e.Class < seversConnection && !refusedWith(err, slices.Concat(passing, tsql.LoginRefused, tsql.NoDatabase))
 }
 
 // classify turns a driver's error into an issue. The server's messages can quote
@@ -72,14 +70,14 @@ func classify(ctx context.Context, err error) error {
 }
 
 func issueOf(e mssql.Error) model.Issue {
-	if m, ok := find(e, noDatabase); ok {
+	if m, ok := find(e, tsql.NoDatabase); ok {
 		return model.AuthenticationFailed.Issue("SQL Server cannot open the database for this login (error %d)", m.Number).
 			WithHint("Correct the database's name in the url, bring it online, or create a user for the login in it.")
 	}
-	if m, ok := find(e, loginRefused); ok {
+	if m, ok := find(e, tsql.LoginRefused); ok {
 		return model.AuthenticationFailed.Issue("SQL Server refused the login (error %d)", m.Number)
 	}
-	if m, ok := find(e, forbidden); ok {
+	if m, ok := find(e, tsql.Forbidden); ok {
 		return model.AuthenticationFailed.Issue("%s (error %d)", m.Message, m.Number).
 			WithHint("Have the grants of `rootstream plan --sql` run.")
 	}
@@ -89,17 +87,9 @@ func issueOf(e mssql.Error) model.Issue {
 	if m, ok := find(e, slices.Concat(passing, noSnapshot)); ok {
 		return model.SourceUnavailable.Issue("%s (error %d)", m.Message, m.Number)
 	}
-	m := cause(e)
+	m := tsql.Messages(e)[0]
 	return model.SourceUnavailable.Issue("SQL Server failed a statement with error %d (SQLState %s)", m.Number, sqlState(m.Number)).
 		WithHint("Its text can quote a row, so it is left out. Read it with SELECT text FROM sys.messages WHERE message_id = %d.", m.Number)
-}
-
-// cause is the first of the server's messages. Those that follow only say what it led to.
-func cause(e mssql.Error) mssql.Error {
-	if len(e.All) > 0 {
-		return e.All[0]
-	}
-	return e
 }
 
 // sqlError gives the server's own words for the refusal of a statement that read no row.
@@ -108,7 +98,7 @@ func sqlError(err error) error {
 	if !ok || !statementRefused(err) {
 		return err
 	}
-	m := cause(e)
+	m := tsql.Messages(e)[0]
 	return &source.SQLError{Message: m.Message, VendorCode: int(m.Number), SQLState: sqlState(m.Number)}
 }
 

@@ -14,6 +14,7 @@ import (
 
 	"github.com/rootstream/rootstream/services/internal/document"
 	"github.com/rootstream/rootstream/services/internal/model"
+	"github.com/rootstream/rootstream/services/internal/tsql"
 )
 
 // A key's value travels as text, which the server casts to the column's own
@@ -23,7 +24,6 @@ import (
 var (
 	guidPattern   = regexp.MustCompile(`^[0-9a-fA-F]{8}(-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}$`)
 	numberPattern = regexp.MustCompile(`^-?[0-9]{1,400}(\.[0-9]{1,400})?([eE][-+]?[0-9]{1,3})?$`)
-	pathPattern   = regexp.MustCompile(`^/(-?[0-9]{1,14}(\.-?[0-9]{1,14})*/)*$`)
 	wordPattern   = regexp.MustCompile(`^\w+$`)
 )
 
@@ -55,7 +55,7 @@ func spell(t model.Type, value model.Value) (string, bool) {
 	case model.UUID:
 		return text, guidPattern.MatchString(text)
 	}
-	return text, t.Name == "hierarchyid" && pathPattern.MatchString(text)
+	return text, t.Name == "hierarchyid" && tsql.IsHierarchy(text)
 }
 
 func spellExact(t model.Type, text string) (string, bool) {

@@ -2,6 +2,7 @@ package sqlserver
 
 import (
 	"database/sql"
+	"strings"
 	"testing"
 
 	"github.com/rootstream/rootstream/services/internal/model"
@@ -32,7 +33,8 @@ func TestSpellRefusesWhatACastWouldChange(t *testing.T) {
 		{plain("smalldatetime"), map[model.Value]string{`"2079-06-06T23:59:00"`: "2079-06-06T23:59:00", `"2079-06-07T00:00:00"`: refused, `"2000-01-01T00:00:01"`: refused}},
 		{of("datetimeoffset", 0, 0, 7), map[model.Value]string{`"2024-01-01T00:00:00Z"`: "2024-01-01T00:00:00+00:00", `"2024-01-01T00:00:00+15:00"`: refused, `"0001-01-01T00:00:00+01:00"`: refused}},
 		{plain("uniqueidentifier"), map[model.Value]string{`"ffffffff-0000-0000-0000-000000000001"`: "ffffffff-0000-0000-0000-000000000001", `"ffffffff-0000-0000-0000-0000000000011"`: refused}},
-		{plain("hierarchyid"), map[model.Value]string{`"/1/2.5/"`: "/1/2.5/", `"1"`: refused}},
+		{plain("hierarchyid"), map[model.Value]string{`"/1/2.5/"`: "/1/2.5/", `"/"`: "/", `"1"`: refused, `"/1"`: refused, `"//"`: refused, `"/1./"`: refused,
+			`"/01/"`: refused, `"/281479271683152/"`: refused, `"/281479271683151.0/"`: refused, model.Value(`"/` + strings.Repeat("1/", 1428) + `"`): refused}},
 	} {
 		for value, want := range c.cases {
 			got, ok := spell(c.t, value)

@@ -8,6 +8,7 @@ import (
 	"github.com/rootstream/rootstream/services/internal/model"
 	"github.com/rootstream/rootstream/services/internal/query"
 	"github.com/rootstream/rootstream/services/internal/source"
+	"github.com/rootstream/rootstream/streams"
 )
 
 // A log is a source.Log. It holds no connection between statements.
@@ -85,7 +86,7 @@ func (l *log) awaitCaptures(ctx context.Context) (*survey, error) {
 		if time.Now().After(deadline) {
 			return nil, model.CaptureStalled.Issue("the capture job has not yet taken up %s", pending.Name).Transient()
 		}
-		if err := sleep(ctx, l.source.limits.Load().PollInterval); err != nil {
+		if err := streams.Sleep(ctx, l.source.limits.Load().PollInterval); err != nil {
 			return nil, err
 		}
 	}
@@ -221,7 +222,7 @@ func (l *log) poll(ctx context.Context) (*survey, error) {
 	if err != nil || v.head != l.at.Commit {
 		return v, err
 	}
-	if err := sleep(ctx, interval-time.Since(v.taken)); err != nil {
+	if err := streams.Sleep(ctx, interval-time.Since(v.taken)); err != nil {
 		return nil, err
 	}
 	return l.source.surveys.within(ctx, interval)

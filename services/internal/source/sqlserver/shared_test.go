@@ -3,6 +3,7 @@ package sqlserver
 import (
 	"context"
 	"errors"
+	"github.com/rootstream/rootstream/streams"
 	"sync"
 	"testing"
 	"testing/synctest"
@@ -12,7 +13,7 @@ import (
 func TestSharedValue(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		s := shared[int]{fetch: func(ctx context.Context, before int) (int, error) {
-			return before + 1, sleep(ctx, time.Second)
+			return before + 1, streams.Sleep(ctx, time.Second)
 		}}
 		impatient, cancel := context.WithTimeout(t.Context(), 500*time.Millisecond)
 		defer cancel()

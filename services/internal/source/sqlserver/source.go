@@ -10,12 +10,12 @@ import (
 	"time"
 
 	mssql "github.com/microsoft/go-mssqldb"
-	"github.com/microsoft/go-mssqldb/msdsn"
 
 	"github.com/rootstream/rootstream/services/internal/model"
 	"github.com/rootstream/rootstream/services/internal/query"
 	"github.com/rootstream/rootstream/services/internal/source"
 	"github.com/rootstream/rootstream/services/internal/source/sqlread"
+	"github.com/rootstream/rootstream/services/internal/tsql"
 )
 
 // sessionSettings run whenever a connection leaves the pool. They make
@@ -107,21 +107,11 @@ func Open(settings model.Source) (source.Source, error) {
 }
 
 func newConnector(url string) (*mssql.Connector, error) {
-	config, err := msdsn.Parse(url)
-	// The driver takes any other text for a list of settings, none of which it
-	// knows, and would connect to the local machine.
-	if err != nil || config.Parameters[msdsn.Server] == "" {
-		// The driver's message can quote the password.
+	config, ok := tsql.Config(url, "Rootstream")
+	if !ok {
 		return nil, model.ConnectionInvalid.Issue("the source's url is not a SQL Server connection string, or one of its settings is wrong").
 			WithHint("Write sqlserver://user:password@host:1433?database=name, with special characters of the password percent-encoded.").Fatal()
 	}
-	if config.Parameters[msdsn.AppName] == "" {
-		config.AppName = "Rootstream"
-	}
-	// Documents must not depend on these.
-	config.Encoding = msdsn.EncodeParameters{Timezone: time.UTC}
-	// The driver's log would hold statements and values.
-	config.LogFlags = 0
 	connector := mssql.NewConnectorConfig(config)
 	connector.SessionInitSQL = sessionSettings
 	return connector, nil

@@ -8,6 +8,7 @@ import (
 
 	"github.com/rootstream/rootstream/services/internal/model"
 	"github.com/rootstream/rootstream/services/internal/query"
+	"github.com/rootstream/rootstream/services/internal/tsql"
 )
 
 // A table is a query.Table with what else decides how it can be captured.
@@ -151,7 +152,7 @@ func (s *Source) readClassifications(ctx context.Context, v *server, t *table) e
 		}
 		return err
 	})
-	if refusedWith(err, forbidden) {
+	if refusedWith(err, tsql.Forbidden) {
 		return nil
 	}
 	return err

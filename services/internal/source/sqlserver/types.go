@@ -13,6 +13,7 @@ import (
 
 	"github.com/rootstream/rootstream/services/internal/document"
 	"github.com/rootstream/rootstream/services/internal/model"
+	"github.com/rootstream/rootstream/services/internal/tsql"
 )
 
 // A declaration is a type as the catalog gives it.
@@ -89,7 +90,7 @@ func familyOf(base string) model.Family {
 		return model.DateTimeOffset
 	case "uniqueidentifier":
 		return model.UUID
-	case "sql_variant":
+	case tsql.VariantType:
 		return model.Dynamic
 	}
 	return model.Other
@@ -110,16 +111,13 @@ func isLarge(t model.Type) bool {
 // inCodePage reports whether a type holds text in its collation's code page.
 func inCodePage(t model.Type) bool { return t.Family == model.Text && t.Name[0] != 'n' }
 
+// isPrinted reports whether a type is read as its tsql.Printed text.
+func isPrinted(t model.Type) bool { return t.Family == model.Other || t.Family == model.Dynamic }
+
 // fetched is the expression by which a column is read.
 func fetched(column string, t model.Type) string {
-	switch t.Family {
-	case model.Other:
-		return "CAST(" + column + " AS nvarchar(max))"
-	case model.Dynamic:
-		// The driver gives these without their type, as bytes or as a time.
-		return fmt.Sprintf("CASE WHEN CAST(SQL_VARIANT_PROPERTY(%[1]s, 'BaseType') AS nvarchar(128)) IN "+
-			"('decimal', 'numeric', 'money', 'smallmoney', 'uniqueidentifier', 'date', 'time', 'smalldatetime', 'datetime', 'datetime2', 'datetimeoffset') "+
-			"THEN CAST(CONVERT(nvarchar(64), %[1]s, 126) AS sql_variant) ELSE %[1]s END", column)
+	if isPrinted(t) {
+		return tsql.Printed(column, t.Name)
 	}
 	return column
 }
@@ -146,7 +144,7 @@ func typeSent(column *sql.ColumnType) model.Type {
 // sentAs reports whether a column of the planned type arrives in the type that was sent.
 func sentAs(planned, sent model.Type) bool {
 	switch {
-	case planned.Family == model.Other:
+	case isPrinted(planned):
 		return sent.Family == model.Text
 	case inCodePage(planned) && strings.HasSuffix(strings.ToUpper(planned.Collation), "_UTF8"):
 		// The server recodes UTF-8 for a client that has not asked for it.
@@ -169,7 +167,12 @@ func render(dst []byte, value driver.Value, column *model.Column) ([]byte, error
 		}
 		return document.AppendFloat(dst, v, 64), nil
 	case string:
-		return document.AppendString(dst, v), nil
+		if column.Type.Family != model.Dynamic {
+			return document.AppendString(dst, v), nil
+		}
+		if typed, ok := tsql.AppendVariant(dst, v); ok {
+			return typed, nil
+		}
 	case time.Time:
 		return document.AppendTime(dst, v, column.Type.Family), nil
 	case []byte:

@@ -13,6 +13,9 @@ import (
 // A sample is a literal, and the JSON that it must give.
 type sample struct{ sql, json string }
 
+// deepest takes all 892 bytes of a hierarchyid.
+var deepest = "/" + strings.Repeat("1/", 1427)
+
 // keyTypes lists values in the server's order.
 var keyTypes = []struct {
 	declared string
@@ -38,6 +41,8 @@ var keyTypes = []struct {
 	{"binary(3)", []sample{{"0x00", `"AAAA"`}, {"0x7F", `"fwAA"`}, {"0xFFFFFF", `"////"`}}},
 	{"varbinary(3)", []sample{{"0x", `""`}, {"0x0001", `"AAE="`}, {"0x80", `"gA=="`}}},
 	{"uniqueidentifier", []sample{{"'ffffffff-0000-0000-0000-000000000001'", `"FFFFFFFF-0000-0000-0000-000000000001"`}, {"'00112233-4455-6677-8899-000000000002'", `"00112233-4455-6677-8899-000000000002"`}}},
+	{"hierarchyid", []sample{{"'/'", `"/"`}, {"'/-281479271682120/'", `"/-281479271682120/"`}, {"'" + deepest + "'", `"` + deepest + `"`},
+		{"'/1/9/'", `"/1/9/"`}, {"'/1/10/'", `"/1/10/"`}, {"'/1.0/'", `"/1.0/"`}, {"'/281479271683151/'", `"/281479271683151/"`}}},
 	{"date", []sample{{"'0001-01-01'", `"0001-01-01"`}, {"'9999-12-31'", `"9999-12-31"`}}},
 	{"time(7)", []sample{{"'00:00'", `"00:00:00"`}, {"'23:59:59.9999998'", `"23:59:59.9999998"`}, {"'23:59:59.9999999'", `"23:59:59.9999999"`}}},
 	{"smalldatetime", []sample{{"'19000101'", `"1900-01-01T00:00:00"`}, {"'2079-06-06T23:59:00'", `"2079-06-06T23:59:00"`}}},

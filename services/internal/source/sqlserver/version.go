@@ -10,6 +10,7 @@ import (
 	mssql "github.com/microsoft/go-mssqldb"
 
 	"github.com/rootstream/rootstream/services/internal/model"
+	"github.com/rootstream/rootstream/services/internal/tsql"
 )
 
 // Every ALTER of a table or view moves its modify_date, and so does a change of its indexes.
@@ -48,7 +49,7 @@ func (s *Source) readVersions(ctx context.Context, tables []model.TableName) (ma
 	}
 	// A login that only takes snapshots has no right to see captures, nor need to.
 	state, err := s.surveys.fresh(ctx)
-	if refusedWith(err, forbidden) {
+	if refusedWith(err, tsql.Forbidden) {
 		return versions, nil
 	} else if err != nil {
 		return nil, err

@@ -66,6 +66,13 @@ func (b *binding) encodeKey(part model.Value) (sql.NullString, error) {
 }
 
 func (b *binding) encodeValue(value model.Value) (string, error) {
+	if b.to.isVariant() {
+		return encodeVariant(value)
+	}
+	if b.from.isVariant() {
+		_, bare := document.SplitTyped([]byte(value))
+		value = model.Value(bare)
+	}
 	switch to := &b.to.columnType; to.Family {
 	case model.JSON:
 		return string(value), nil

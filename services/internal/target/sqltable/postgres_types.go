@@ -40,11 +40,13 @@ var postgresTypes = map[string]model.Type{
 	"jsonb":            {Family: model.JSON},
 }
 
-// postgresOpaque are the other types that every PostgreSQL server has.
+// postgresOpaque are the other built-in types whose text means the same on every server.
 var postgresOpaque = []string{
 	"money", "interval", "timetz", "bit", "varbit", "xml", "inet", "cidr", "macaddr", "macaddr8", "tsvector", "tsquery",
 	"point", "line", "lseg", "box", "path", "polygon", "circle", "pg_lsn", "oid", "jsonpath",
 	"int4range", "int8range", "numrange", "daterange", "tsrange", "tstzrange",
+	"int4multirange", "int8multirange", "nummultirange", "datemultirange", "tsmultirange", "tstzmultirange",
+	"xid", "xid8", "cid", "tid", "pg_snapshot", "txid_snapshot", "refcursor",
 }
 
 // splitDeclaration parts "timestamp(3) with time zone" into its words and its sizes.

@@ -57,7 +57,7 @@ func (b *binding) renderText(dst []byte, text string) []byte {
 		}
 	}
 	switch {
-	case b.from.isJSON():
+	case b.from.isJSON(), b.to.isVariant():
 		return appendJSON(dst, text)
 	case b.from.Family == model.Boolean && (text == "true" || text == "false"):
 		return append(dst, text...)

@@ -121,8 +121,7 @@ func takes(to, from columnType) bool {
 // takesOwnText reports whether a column whose values are opaque here is sure to keep them.
 func takesOwnText(to, from columnType) bool {
 	if to.engine == query.TSQL {
-		// The text of a spatial value lacks its SRID, and that of a sql_variant its type.
-		return from.engine == query.TSQL && from.base == to.base && (to.base == "xml" || to.base == "hierarchyid")
+		return from.engine == query.TSQL && from.base == to.base && slices.Contains(sqlServerOpaque, to.base)
 	}
 	sameEngine := from.engine == query.Postgres || from.base == "xml"
 	return sameEngine && from.base == to.base && (!strings.Contains(to.Name, "(") || postgresType(from.Name).Name == to.Name)

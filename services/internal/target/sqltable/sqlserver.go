@@ -5,31 +5,26 @@ import (
 	"context"
 	"database/sql"
 	"encoding/hex"
+	"errors"
 	"strconv"
 	"time"
 
 	mssql "github.com/microsoft/go-mssqldb"
-	"github.com/microsoft/go-mssqldb/msdsn"
 
 	"github.com/rootstream/rootstream/services/internal/document"
 	"github.com/rootstream/rootstream/services/internal/model"
+	"github.com/rootstream/rootstream/services/internal/tsql"
 )
 
 type sqlServer struct{ pool *sql.DB }
 
 func openSQLServer(settings model.Target) (database, error) {
-	config, err := msdsn.Parse(settings.URL)
-	// The driver takes any text for a list of settings, and then connects to this host.
-	if err != nil || config.Parameters[msdsn.Server] == "" {
+	config, ok := tsql.Config(settings.URL, "rootstream")
+	if !ok {
 		return nil, model.ConnectionInvalid.Issue("the target's url is not a SQL Server connection string").
 			WithHint("Write sqlserver://user:password@host:1433?database=name.").Fatal()
 	}
 	config.User, config.Password = cmp.Or(settings.Username, config.User), cmp.Or(settings.Password, config.Password)
-	if config.Parameters[msdsn.AppName] == "" {
-		config.AppName = "rootstream"
-	}
-	// These two would change how values are read.
-	config.Encoding = msdsn.EncodeParameters{Timezone: time.UTC}
 	pool := sql.OpenDB(mssql.NewConnectorConfig(config))
 	pool.SetMaxOpenConns(maxConnections)
 	pool.SetMaxIdleConns(maxConnections)
@@ -108,10 +103,11 @@ func (s *sqlServer) execute(ctx context.Context, statements []string) error {
 func (s *sqlServer) apply(ctx context.Context, l *layout, deletes, writes []row, trial bool) ([]int, error) {
 	statement, args := "SET NOCOUNT ON; SET XACT_ABORT ON;\n", []any{tableParameter(l.table.name)}
 	if len(deletes) > 0 {
-		statement, args = statement+sqlServerSQL{l}.delete(), append(args, jsonParameter("gone", deletes))
+		statement, args = statement+sqlServerSQL{layout: l}.delete(), append(args, jsonParameter("gone", deletes))
 	}
 	if len(writes) > 0 {
-		statement, args = statement+sqlServerSQL{l}.write(), append(args, jsonParameter("rows", writes))
+		spelled, baseTypes := spellVariants(l, writes)
+		statement, args = statement+sqlServerSQL{l, baseTypes}.write(), append(args, jsonParameter("rows", spelled))
 	}
 	// By then the transaction's locks keep a table that it changed as it is.
 	statement += sqlServerColumns
@@ -163,7 +159,7 @@ func jsonParameter(name string, rows []row) sql.NamedArg {
 }
 
 func (s *sqlServer) fetch(ctx context.Context, l *layout, keys []row) ([]row, error) {
-	return s.rows(ctx, l.bindings, sqlServerSQL{l}.fetch(), []any{jsonParameter("rows", keys)})
+	return s.rows(ctx, l.bindings, sqlServerSQL{layout: l}.fetch(), []any{jsonParameter("rows", keys)})
 }
 
 func (s *sqlServer) page(ctx context.Context, l *layout, from cursor) ([]row, error) {
@@ -171,7 +167,7 @@ func (s *sqlServer) page(ctx context.Context, l *layout, from cursor) ([]row, er
 	for _, value := range from.key {
 		args = append(args, mssql.NVarCharMax(value.String))
 	}
-	return s.rows(ctx, l.key(), sqlServerSQL{l}.page(from), args)
+	return s.rows(ctx, l.key(), sqlServerSQL{layout: l}.page(from), args)
 }
 
 // rows runs a statement that gives an index and then the columns of these bindings.
@@ -181,7 +177,7 @@ func (s *sqlServer) rows(ctx context.Context, bindings []binding, statement stri
 		r := row{values: make([]sql.NullString, len(bindings))}
 		into := []any{&r.index}
 		for i := range bindings {
-			into = append(into, sqlServerCell{bindings[i].to.Family, &r.values[i]})
+			into = append(into, sqlServerCell{&bindings[i].to.columnType, &r.values[i]})
 		}
 		err := rows.Scan(into...)
 		found = append(found, r)
@@ -192,16 +188,24 @@ func (s *sqlServer) rows(ctx context.Context, bindings []binding, statement stri
 
 // A sqlServerCell turns a driver's value into the text that encode would give.
 type sqlServerCell struct {
-	family model.Family
-	text   *sql.NullString
+	of   *columnType
+	text *sql.NullString
 }
 
 func (c sqlServerCell) Scan(value any) error {
 	switch v := value.(type) {
+	case string:
+		if c.of.isVariant() {
+			typed, ok := tsql.AppendVariant(nil, v)
+			if !ok {
+				return errors.New("a sql_variant has a base type that is not known")
+			}
+			value = typed
+		}
 	case time.Time:
-		value = v.Format(document.TimeLayout(c.family))
+		value = v.Format(document.TimeLayout(c.of.Family))
 	case []byte:
-		switch c.family {
+		switch c.of.Family {
 		case model.Binary:
 			value = hex.EncodeToString(v)
 		case model.UUID:

@@ -10,11 +10,13 @@ import (
 	mssql "github.com/microsoft/go-mssqldb"
 
 	"github.com/rootstream/rootstream/services/internal/model"
+	"github.com/rootstream/rootstream/services/internal/tsql"
 )
 
 // The server's error numbers, by what they mean here.
 var (
-	sqlServerDenied = []int32{229, 230, 262, 297, 300, 916, 1088, 2760, 4060, 4063, 15247, 18452, 18456, 18470, 18486, 18487, 18488}
+	// The last are how CREATE and ALTER are refused.
+	sqlServerDenied = slices.Concat(tsql.LoginRefused, tsql.NoDatabase, tsql.Forbidden, []int32{1088, 2760, 15247})
 	// These are about NULL, constraints, sizes, conversions, XML, CLR types and a trigger's rollback.
 	sqlServerBadRow = []int32{
 		220, 232, 235, 237, 241, 242, 244, 245, 248, 293, 295, 296, 511, 513, 515, 517, 547, 1946, 2601, 2627, 2628, 3609,
@@ -47,8 +49,7 @@ func classifySQLServer(ctx context.Context, err error) error {
 	if !ok {
 		return model.TargetUnavailable.Issue("SQL Server does not answer: %v", err).Transient()
 	}
-	// The first message that is known gives the cause. The rest say what it led to.
-	for _, m := range append(slices.Clip(e.All), e) {
+	for _, m := range tsql.Messages(e) {
 		words := fmt.Sprintf("%s (error %d)", strings.TrimSpace(m.Message), m.Number)
 		switch n := m.Number; {
 		case n == deadlockVictim:
@@ -63,7 +64,7 @@ func classifySQLServer(ctx context.Context, err error) error {
 			return &refusal{model.TargetRejectedRow.Issue("SQL Server refused a row with error %d", n).Transient(), faultRow, words}
 		}
 	}
-	number := append(slices.Clip(e.All), e)[0].Number
+	number := tsql.Messages(e)[0].Number
 	return model.TargetUnavailable.Issue("SQL Server failed a statement with error %d", number).
 		WithHint("Its text can quote a row, so it is left out. Read it with SELECT text FROM sys.messages WHERE message_id = %d.", number).Transient()
 }

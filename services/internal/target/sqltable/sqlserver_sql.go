@@ -8,11 +8,16 @@ import (
 
 	"github.com/rootstream/rootstream/services/internal/model"
 	"github.com/rootstream/rootstream/services/internal/query"
+	"github.com/rootstream/rootstream/services/internal/tsql"
 )
 
 // sqlServerSQL spells the statements of a layout. In them t is the table and j a
 // table variable, which has a row's index as n and its values as c0, c1 and so on.
-type sqlServerSQL struct{ *layout }
+type sqlServerSQL struct {
+	*layout
+	// baseTypes are those of the values that each sql_variant binding is sent.
+	baseTypes map[int][]string
+}
 
 func (s sqlServerSQL) name() string { return query.TSQL.QuoteTable(s.table.name) }
 
@@ -26,7 +31,7 @@ func (s sqlServerSQL) staged(i int) string {
 		return "varchar(max)"
 	case to.base == "image":
 		return "varbinary(max)"
-	case to.base == "ntext" || to.Family == model.Other:
+	case to.base == "ntext" || to.base == "xml":
 		return "nvarchar(max)"
 	}
 	return to.Name
@@ -51,8 +56,13 @@ func (s sqlServerSQL) sent(i int) string {
 // typed converts text to the column's own type, so that comparing it can seek.
 func (s sqlServerSQL) typed(i int, text string) string {
 	to := s.bindings[i].to
-	if to.Family == model.Binary {
+	switch {
+	case to.Family == model.Binary:
 		return fmt.Sprintf("CONVERT(%s, %s, 2)", s.staged(i), text)
+	case to.isVariant():
+		return tsql.ParsedVariant(text, s.baseTypes[i])
+	case to.Family == model.Other:
+		return tsql.Parsed(text, s.staged(i))
 	}
 	return fmt.Sprintf("CAST(%s%s AS %s)", text, to.collate(), s.staged(i))
 }
@@ -92,8 +102,11 @@ func (s sqlServerSQL) load(variable, parameter string, n int) string {
 // Plain equality ignores trailing spaces and zeros, offsets, and what the collation does.
 func (s sqlServerSQL) same(i int) string {
 	stored, sent := "t."+s.column(i), fmt.Sprint("j.c", i)
-	switch s.bindings[i].to.Family {
-	case model.Text, model.Other, model.DateTimeOffset:
+	switch to := s.bindings[i].to; to.Family {
+	case model.Other:
+		// The full stop makes trailing zeros count, and spares printing both again for their lengths.
+		return bytesOf(tsql.Printed(stored, to.base)+" + N'.'") + " = " + bytesOf(tsql.Printed(sent, to.base)+" + N'.'")
+	case model.Text, model.DateTimeOffset:
 		stored, sent = bytesOf(stored), bytesOf(sent)
 	case model.Binary:
 		stored = "CAST(" + stored + " AS varbinary(max))"
@@ -185,7 +198,7 @@ func (s sqlServerSQL) write() string {
 func (s sqlServerSQL) printed(i int) string {
 	// As nvarchar, text does not depend on the driver's knowledge of code pages.
 	if to := s.bindings[i].to; to.Family == model.Other || to.inCodePage() {
-		return "CAST(t." + s.column(i) + " AS nvarchar(max))"
+		return tsql.Printed("t."+s.column(i), to.base)
 	}
 	return "t." + s.column(i)
 }

@@ -4,10 +4,12 @@ import (
 	"cmp"
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/rootstream/rootstream/services/internal/model"
 	"github.com/rootstream/rootstream/services/internal/query"
+	"github.com/rootstream/rootstream/services/internal/tsql"
 )
 
 // sqlServerTypes has the sizes that a declaration without any gives.
@@ -41,6 +43,9 @@ var sqlServerTypes = map[string]model.Type{
 	"datetimeoffset":   {Family: model.DateTimeOffset, Scale: 7},
 	"uniqueidentifier": {Family: model.UUID},
 }
+
+// sqlServerOpaque are the other types that can be written, each from a column of the same type.
+var sqlServerOpaque = []string{"xml", "hierarchyid", "geography", "geometry", tsql.VariantType}
 
 const (
 	// binaryCollation tells all characters apart, as PostgreSQL and SQLite do.
@@ -78,7 +83,7 @@ func (*sqlServer) typeNamed(declaration string) columnType { return sqlServerTyp
 
 func (*sqlServer) typeFor(from columnType, key bool) columnType {
 	_, usual := sqlServerTypes[from.base]
-	own := from.engine == query.TSQL && (usual || from.base == "xml" || from.base == "hierarchyid") && declaration.MatchString(from.Name)
+	own := from.engine == query.TSQL && (usual || slices.Contains(sqlServerOpaque, from.base)) && declaration.MatchString(from.Name)
 	t := sqlServerType(sqlServerNameFor(from, key))
 	if own {
 		t = sqlServerType(from.Name)

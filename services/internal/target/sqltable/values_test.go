@@ -55,8 +55,9 @@ var extremes = []struct {
 	{source: fromSQLServer, declared: "datetimeoffset(7)", both: values{`"0001-01-01T00:00:00-14:00"`, `"9999-12-31T23:59:59.9999999+14:00"`, `"2024-02-29T12:00:00Z"`, `"2024-02-29T13:00:00+01:00"`}},
 	{source: fromSQLServer, declared: "uniqueidentifier", both: values{`"00112233-4455-6677-8899-AABBCCDDEEFF"`}},
 	{source: fromSQLServer, declared: "xml", both: values{`"<a b=\"1\">é</a>"`, `"text<b/>"`}},
-	{source: fromSQLServer, declared: "geography", both: values{`"POINT (1 2)"`}},
-	{source: fromSQLServer, declared: "sql_variant", both: values{`"a"`, `"7"`}},
+	{source: fromSQLServer, declared: "geography", both: values{`"POINT (1 2)"`, `"SRID=4269;POINT (1 2)"`, `"POINT (1 2 3)"`, `"POINT (1 2 NULL 3)"`}},
+	{source: fromSQLServer, declared: "geometry", both: values{`"POINT EMPTY"`, `"SRID=4326;POINT EMPTY"`}},
+	{source: fromSQLServer, declared: "hierarchyid", both: values{`"/"`, `"/1/-2.18/"`}},
 
 	{source: fromPostgres, declared: "boolean", both: values{"true", "false"}},
 	{source: fromPostgres, declared: "smallint", both: values{"-32768", "32767"}},

@@ -193,6 +193,8 @@ func substring(_ *scope, args []expr) expr {
 // byteLength is what a value takes in storage.
 func byteLength(t value.Type, v value.Value) int {
 	switch {
+	case !v.Valid:
+		return 0
 	case t.Kind == value.Variant:
 		return byteLength(v.Base())
 	case t.Kind.IsCLR():
