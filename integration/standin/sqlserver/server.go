@@ -102,6 +102,9 @@ func (s *Server) PeakConnections(application string) int {
 	return s.engine.PeakConnections(application)
 }
 
+// RoundTrips counts an application's requests, those that begin and end transactions included.
+func (s *Server) RoundTrips(application string) int { return s.engine.RoundTrips(application) }
+
 // Requests returns at least the last 20,000 requests, oldest first, each cut at 64 KiB.
 func (s *Server) Requests() []Request { return s.engine.Requests() }
 

@@ -227,21 +227,3 @@ func TestTheDocumentedRolesSuffice(t *testing.T) {
 	f.Writes(target.Written, targettest.Item(1, "a"))
 	f.Lists("", targettest.Item(1, "a"))
 }
-
-func BenchmarkWrite(b *testing.B) {
-	const size = 2000
-	s := couchbasetest.New(b)
-	padding := strings.Repeat("x", 1000)
-	versions := [][]target.Document{targettest.Items(size, padding+"a"), targettest.Items(size, padding+"b")}
-	for step, outcome := range []target.Outcome{target.Unchanged, target.Written} {
-		b.Run([]string{"unchanged", "changed"}[step], func(b *testing.B) {
-			f := prepared(b, settingsOf(s), s.NewCollection(b))
-			f.Writes(target.Written, versions[0]...)
-			b.ReportAllocs()
-			for version := step; b.Loop(); version += step {
-				f.Writes(outcome, versions[version%2]...)
-			}
-			b.ReportMetric(float64(b.N*size)/b.Elapsed().Seconds(), "docs/s")
-		})
-	}
-}

@@ -51,6 +51,7 @@ type Server struct {
 	parsedSize int
 	requests   []Request
 	peaks      map[string]int
+	trips      map[string]int
 }
 
 // NewServer returns a server that has only its system databases and the login sa.
@@ -62,6 +63,7 @@ func NewServer(password string) *Server {
 		backups:       map[string]*database{},
 		parsed:        map[string][]tsql.Statement{},
 		peaks:         map[string]int{},
+		trips:         map[string]int{},
 		commits:       1,
 	}
 	for _, name := range []string{"master", "tempdb", "model", "msdb"} {
@@ -106,6 +108,13 @@ func (srv *Server) Requests() []Request {
 	srv.mu.Lock()
 	defer srv.mu.Unlock()
 	return slices.Clone(srv.requests)
+}
+
+// RoundTrips counts the requests of every kind that an application has made.
+func (srv *Server) RoundTrips(application string) int {
+	srv.mu.Lock()
+	defer srv.mu.Unlock()
+	return srv.trips[application]
 }
 
 // PeakConnections returns the most sessions that an application has had at once.

@@ -72,6 +72,7 @@ type endOfRequest struct{}
 func (s *Session) serve(ctx context.Context, out tds.Response, request func()) (err error) {
 	s.server.mu.Lock()
 	defer s.server.mu.Unlock()
+	s.server.trips[s.login.Application]++
 	s.ctx, s.cancel = context.WithCancel(ctx)
 	s.out, s.frame, s.tries, s.caught = out, &frame{}, 0, nil
 	defer func() {
