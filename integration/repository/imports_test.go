@@ -1,0 +1,103 @@
+// Package repository checks the repository's own rules: who imports whom, and that the manual's links lead somewhere.
+package repository
+
+import (
+	"go/parser"
+	"go/token"
+	"io/fs"
+	"os"
+	"path"
+	"regexp"
+	"strings"
+	"testing"
+)
+
+const module = "github.com/rootstream/rootstream/"
+
+var root = os.DirFS("../..")
+
+// files lists the repository's files that end in the suffix.
+func files(t *testing.T, suffix string) (names []string) {
+	t.Helper()
+	err := fs.WalkDir(root, ".", func(name string, entry fs.DirEntry, err error) error {
+		switch {
+		case err != nil:
+		case entry.IsDir() && name != "." && (strings.HasPrefix(entry.Name(), ".") || entry.Name() == "testdata"):
+			return fs.SkipDir
+		case strings.HasSuffix(name, suffix):
+			names = append(names, name)
+		}
+		return err
+	})
+	if err != nil || len(names) == 0 {
+		t.Fatalf("found %d files that end in %s: %v", len(names), suffix, err)
+	}
+	return names
+}
+
+const (
+	internal = "services/internal/"
+	pure     = internal + "(model|query|query/syntax|document|drift)"
+	// shared is all that a service may use. It has the contracts, and no connector.
+	shared = "messages|streams|" + internal + "[a-z]+"
+	// outside is what a pure package does without: files, networks, databases and the log.
+	outside = `os|os/.*|net|net/http|database/sql|github.com/(nats-io|rs)/.*`
+)
+
+// layers says which of the module's packages a package may import, outside its tests. The first row that fits counts.
+var layers = []struct{ packages, mayImport string }{
+	{"messages|" + internal + "(model|logtail)", ""},
+	{"streams(/.*)?", "messages|streams"},
+	{pure, pure},
+	{internal + "source(/.*)?", pure + "|streams|" + internal + "source(/sqlread)?"},
+	{internal + "target(/.*)?", pure + "|streams|" + internal + "target(/keyvalue|/natslink)?"},
+	{internal + "assemble", pure + "|" + internal + "source"},
+	{internal + "store", pure + "|messages|streams"},
+	{internal + "supervise|services/(capture|deriver|assembler|writer)", shared},
+	{"services/control", shared + "|services/control/pipelinefile"},
+	{"services/control/.*", pure + "|streams|" + internal + "store|services/control(/.*)?"},
+	{"services/rootstream/.*", shared + "|services/(capture|deriver|assembler|writer)|services/(control|rootstream)(/.*)?"},
+	{"services/rootstream", "streams|services/.*"},
+	{"integration/standin(/.*)?", "integration/standin/.*"},
+	{"integration(/.*)?|loadtest", "integration/.*"},
+}
+
+func matches(pattern, name string) bool {
+	return regexp.MustCompile("^(" + pattern + ")$").MatchString(name)
+}
+
+func mayImport(folder string) (pattern string, known bool) {
+	for _, layer := range layers {
+		if matches(layer.packages, folder) {
+			return layer.mayImport, true
+		}
+	}
+	return "", false
+}
+
+func TestImportsRunDownward(t *testing.T) {
+	for _, name := range files(t, ".go") {
+		if strings.HasSuffix(name, "_test.go") {
+			continue
+		}
+		allowed, known := mayImport(path.Dir(name))
+		if !known {
+			t.Errorf("%s is in no layer. Add its package here and to docs/architecture.md", name)
+			continue
+		}
+		text, err := fs.ReadFile(root, name)
+		if err != nil {
+			t.Fatal(err)
+		}
+		file, err := parser.ParseFile(token.NewFileSet(), name, text, parser.ImportsOnly)
+		if err != nil {
+			t.Fatal(err)
+		}
+		for _, spec := range file.Imports {
+			imported, ours := strings.CutPrefix(strings.Trim(spec.Path.Value, `"`), module)
+			if ours && !matches(allowed, imported) || !ours && matches(pure, path.Dir(name)) && matches(outside, imported) {
+				t.Errorf("%s may not import %s", name, imported)
+			}
+		}
+	}
+}
