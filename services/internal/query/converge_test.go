@@ -4,7 +4,6 @@ import (
 	"errors"
 	"flag"
 	"fmt"
-	"maps"
 	"math/rand/v2"
 	"slices"
 	"strings"
@@ -19,36 +18,81 @@ import (
 	"github.com/rootstream/rootstream/services/internal/source/postgres"
 )
 
-var schemaCount = flag.Uint64("schemas", 1, "how many generated schemas converge on PostgreSQL, with six models each")
+var databases = flag.Uint64("databases", 1, "how many PostgreSQL databases to generate, from -seed on, with a model for each palette of types")
 
 func TestMain(m *testing.M) { rig.Main(m) }
+
+// postgresPalettes hold the comparisons that are not one of bytes, or that convert a side first.
+func postgresPalettes() []palette {
+	var (
+		small   = typed("smallint", model.Integer, "1", "1", "2", "2", "3", "4464")
+		whole   = typed("integer", model.Integer, "1", "1", "2", "2", "3", "70000") // 4464, if it wraps
+		big     = typed("bigint", model.Integer, "1", "1", "2", "2", "70000", "4294967297")
+		cents   = typed("numeric(8,2)", model.Decimal, "1", "1", "2", "2", "1.5", "0.1")
+		unsized = typed("numeric", model.Decimal, "1", "1.0", "2", "2.000", "1.50", "1.004", "0.1")
+		double  = typed("double precision", model.Float, "1", "1", "2", "1.5", "0.1")
+		single  = typed("real", model.Float, "1", "1", "2", "1.5", "0.1")
+
+		words   = []string{"'a'", "'a'", "'A'", "'a '", "'b'", "'b'", "'B'", "'c'"}
+		text    = typed("text", model.Text, words...)
+		varying = typed("varchar(3)", model.Text, words...)
+		padded  = typed("char(3)", model.Text, words...)
+		short   = typed("char(2)", model.Text, words...)
+		citext  = typed("citext", model.Text, words...)
+		letters = [3]string{"'a'", "'b'", "'c'"}
+
+		guid  = func(last string) string { return "'00000000-0000-4000-8000-00000000000" + last + "'" }
+		uuid  = typed("uuid", model.UUID, guid("a"), guid("A"), guid("b"), guid("b"), guid("c"), guid("d"))
+		days  = [3]string{"'2024-02-28'", "'2024-02-29'", "'2024-03-01'"}
+		date  = typed("date", model.Date, days[0], days[0], days[1], days[1], days[2], "'infinity'")
+		local = typed("timestamp", model.DateTime, days[0], days[0], days[1], days[1], "'2024-02-28 00:00:00.5'", "'infinity'")
+		zoned = typed("timestamptz", model.DateTimeOffset, days[0], "'2024-02-28 02:00+02'", days[1], days[1], "'2024-02-28 00:00:00.5'")
+	)
+	return []palette{
+		{"widths", []columnType{big, whole, small}, smallNumbers, "sum"},
+		{"scales", []columnType{unsized, cents, whole}, smallNumbers, "sum"},
+		{"floats", []columnType{double, single, cents, whole}, smallNumbers, "max"},
+		{"padding", []columnType{text, varying, padded, short}, letters, "count"},
+		{"collations", []columnType{text, text.collated("nocase"), varying.collated("nocase"), padded.collated("nocase"), text.collated(`"C"`)}, letters, "count"},
+		{"citext", []columnType{citext, citext, text, varying}, letters, "count"},
+		{"uuids", []columnType{uuid}, [3]string{guid("a"), guid("b"), guid("c")}, "count"},
+		{"dates", []columnType{date, date, local, zoned}, days, "max"},
+	}
+}
 
 // TestGeneratedModelsConvergeOnPostgres runs the generator's models on the built binary.
 func TestGeneratedModelsConvergeOnPostgres(t *testing.T) {
 	first := rig.Seed(t)
-	for seed := first; seed < first+*schemaCount; seed++ {
+	for seed := first; seed < first+*databases; seed++ {
 		t.Run(fmt.Sprint("seed=", seed), func(t *testing.T) {
-			// PostgreSQL does not compare a number with a text.
-			g := &generator{Rand: rand.New(rand.NewPCG(seed, 0)), integersOnly: true}
 			db := rig.Postgres(t)
-			g.createIn(db)
+			db.Exec("CREATE EXTENSION citext", "CREATE COLLATION nocase (provider = icu, locale = 'und-u-ks-level2', deterministic = false)")
+			src, err := postgres.Open(model.Source{Type: model.SourcePostgres, URL: db.URL, EnableCapture: true})
+			rig.Must(t, err)
+			defer src.Close()
 			p := rig.Deploy(t, rig.Options{AckWait: rig.Calm}).Pipeline(db, rig.KV(t))
-			follows := g.followsOn(t, db)
-			for i := range 6 {
+			var trials []*trial
+			for i, palette := range postgresPalettes() {
+				r := &trial{generator: &generator{Rand: rand.New(rand.NewPCG(seed, uint64(i)))}, t: t, source: db}
+				r.create(palette)
+				r.root = r.entity(func(e *model.Entity) bool { return r.follows(src, e) }).Model.Root
 				p.Entities = append(p.Entities, &rig.Entity{
-					Name: fmt.Sprint("model", i), Root: rigLevel(g.entity(follows).Model.Root),
-					Options: rig.Settings{"maxDepth": 4, "lookupLinks": true, "lanes": 1},
+					Name: palette.name, Root: rigLevel(r.root), Options: rig.Settings{"maxDepth": 4, "lookupLinks": true, "lanes": 1},
 				})
+				trials = append(trials, r)
 			}
 			p.Apply()
 			compared := 0
 			for range 10 {
 				p.Wait()
-				for _, e := range p.Entities {
-					compared += compare(t, p, e)
+				for i, r := range trials {
+					compared += r.compare(p.Read(p.Entities[i]))
 				}
-				g.commitIn(t, db)
-				g.commitIn(t, db)
+				for _, r := range trials {
+					r.history = nil
+					r.commit()
+					r.commit()
+				}
 			}
 			if t.Logf("%d documents compared", compared); compared == 0 {
 				t.Error("the models prove nothing")
@@ -57,26 +101,41 @@ func TestGeneratedModelsConvergeOnPostgres(t *testing.T) {
 	}
 }
 
-func (g *generator) createIn(db *rig.Source) {
-	g.schema()
-	for _, table := range g.db.tables {
+// A trial is one model, on tables of its own.
+type trial struct {
+	*generator
+	t      *testing.T
+	source *rig.Source
+	root   model.Level
+	// tables and history are the statements that a failure is explained by.
+	tables, history []string
+}
+
+func (r *trial) create(p palette) {
+	r.schema(p)
+	for _, table := range r.db.tables {
 		var columns []string
 		full := true
 		for _, c := range table.Columns {
-			if columns = append(columns, c.Name+" int"); c.Computed {
-				columns[len(columns)-1] += " GENERATED ALWAYS AS (v % 3) STORED"
+			if columns = append(columns, declaration(c.Name, c.Type)); c.Computed {
+				columns[len(columns)-1] += " GENERATED ALWAYS AS (v) STORED"
+				if c.Type.Family == model.Date { // The date of an instant depends on the time zone.
+					columns[len(columns)-1] = fmt.Sprintf("c date GENERATED ALWAYS AS (CASE WHEN v IS NULL THEN %s::date ELSE %s::date END) STORED", r.constants[0], r.constants[1])
+				}
 			} else if !c.Nullable {
 				columns[len(columns)-1] += " NOT NULL"
 			}
 			full = full && (c.BeforeImage || c.Computed)
 		}
-		db.Exec(fmt.Sprintf("CREATE TABLE %s (%s, PRIMARY KEY (%s))", table.Name, strings.Join(columns, ", "), strings.Join(table.PrimaryKey, ", ")))
+		create := fmt.Sprintf("CREATE TABLE %s (%s, PRIMARY KEY (%s))", table.Name, strings.Join(columns, ", "), strings.Join(table.PrimaryKey, ", "))
 		if full {
-			db.Exec("ALTER TABLE " + table.Name.Name + " REPLICA IDENTITY FULL")
+			create += "; ALTER TABLE " + table.Name.Name + " REPLICA IDENTITY FULL"
 		}
+		r.tables = append(r.tables, create)
 		for range 6 {
-			db.Exec(g.insertInto(table))
+			create += "; " + r.insertInto(table)
 		}
+		r.source.Exec(create)
 	}
 }
 
@@ -84,23 +143,24 @@ func stored(table *query.Table) []query.TableColumn {
 	return slices.DeleteFunc(slices.Clone(table.Columns), func(c query.TableColumn) bool { return c.Computed })
 }
 
-func (g *generator) insertInto(table *query.Table) string {
+func (r *trial) insertInto(table *query.Table) string {
 	var values []string
 	for _, c := range stored(table) {
-		values = append(values, g.value(c.Column))
+		values = append(values, r.value(c.Column))
 	}
 	return fmt.Sprintf("INSERT INTO %s VALUES (%s) ON CONFLICT DO NOTHING", table.Name, strings.Join(values, ", "))
 }
 
-// commitIn makes one random transaction, unless that would give two rows one key.
-func (g *generator) commitIn(t *testing.T, db *rig.Source) {
+// commit makes one random transaction, unless that would give two rows one key.
+func (r *trial) commit() {
+	g := r.generator
 	var statements []string
 	for range pick(g, 1, 2, 3, 6) {
 		table := pick(g, g.db.tables...)
 		where := fmt.Sprintf(" WHERE ctid = (SELECT ctid FROM %s ORDER BY id, a OFFSET %d LIMIT 1)", table.Name, g.IntN(4))
 		switch column := pick(g, stored(table)...); {
 		case g.chance(35):
-			statements = append(statements, g.insertInto(table))
+			statements = append(statements, r.insertInto(table))
 		case g.chance(25):
 			statements = append(statements, "DELETE FROM "+table.Name.Name+where)
 		default:
@@ -108,33 +168,58 @@ func (g *generator) commitIn(t *testing.T, db *rig.Source) {
 		}
 	}
 	const uniqueViolation = "23505"
-	err := db.Commit(statements...)
+	err := r.source.Commit(statements...)
 	if refusal, ok := errors.AsType[*pgconn.PgError](err); !ok || refusal.Code != uniqueViolation {
-		rig.Must(t, err)
+		rig.Must(r.t, err)
+		r.history = append(r.history, statements...)
 	}
 }
 
-// followsOn accepts the models that PostgreSQL runs, and whose verdict there is CDC.
-func (g *generator) followsOn(t *testing.T, db *rig.Source) func(*model.Entity) bool {
-	src, err := postgres.Open(model.Source{Type: model.SourcePostgres, URL: db.URL, EnableCapture: true})
-	rig.Must(t, err)
-	t.Cleanup(func() { _ = src.Close() })
-	return func(e *model.Entity) bool {
-		if !keyed(e.Model.Root.Children) || g.db.analyze(t, e).Verdict.Mode != model.ModeCDC {
-			return false
-		}
-		analysis, err := source.Describe(t.Context(), src, e, source.DescribeOptions{EnableCapture: true})
-		if _, refused := errors.AsType[*source.LevelError](err); refused {
-			return false
-		}
-		rig.Must(t, err)
-		return !model.HasErrors(analysis.Issues)
+// follows accepts the models that PostgreSQL runs, that have one right result, and whose verdict there is CDC.
+func (r *trial) follows(src source.Source, e *model.Entity) bool {
+	if !keyed(e.Model.Root.Children) || r.db.analyze(r.t, e).Verdict.Mode != model.ModeCDC {
+		return false
 	}
+	analysis, err := source.Describe(r.t.Context(), src, e, source.DescribeOptions{EnableCapture: true})
+	if _, refused := errors.AsType[*source.LevelError](err); refused {
+		return false
+	}
+	rig.Must(r.t, err)
+	if model.HasErrors(analysis.Issues) || !spelled(&e.Model.Root, &analysis.Plan.Root) {
+		return false
+	}
+	// Two collations conflict only once a row is compared.
+	const indeterminateCollation = "42P22"
+	_, err = r.source.DB.Exec(pathsStatement(&e.Model.Root))
+	if refusal, ok := errors.AsType[*pgconn.PgError](err); ok && refusal.Code == indeterminateCollation {
+		return false
+	}
+	rig.Must(r.t, err)
+	return true
 }
 
 // keyed reports whether the plain columns of each level decide the rest, as they do unless it selects a subquery.
 func keyed(levels []model.Level) bool {
 	return !slices.ContainsFunc(levels, func(l model.Level) bool { return strings.Contains(l.Query, " AS found") || !keyed(l.Children) })
+}
+
+// merges reports whether a level gives one row for several, which may then have the spelling of any.
+func merges(l *model.Level) bool {
+	return strings.HasPrefix(l.Query, "SELECT DISTINCT") || strings.Contains(l.Query, " AS s FROM")
+}
+
+// spelled reports whether no id and no link depends on which of several spellings a level gives.
+func spelled(l *model.Level, planned *query.Level) bool {
+	loose := slices.ContainsFunc(planned.Columns, func(c model.Column) bool { return c.Type.Name == "citext" || c.Type.Collation == "nocase" })
+	if loose && merges(l) && (l.ParentLink == nil || l.Children != nil) {
+		return false
+	}
+	for i := range l.Children {
+		if !spelled(&l.Children[i], &planned.Children[i]) {
+			return false
+		}
+	}
+	return true
 }
 
 // rigLevel keys a child by all of its plain columns, since the generator makes no key unique.
@@ -150,30 +235,4 @@ func rigLevel(l model.Level) rig.Level {
 		level.Children = append(level.Children, rigLevel(child))
 	}
 	return level
-}
-
-// compare demands the right document of each root, and no other. A key that
-// different rows share is a data error, and is left out. It counts the documents.
-func compare(t *testing.T, p *rig.Pipeline, e *rig.Entity) (compared int) {
-	t.Helper()
-	key := strings.Join(e.Root.Key, ", ")
-	rows, err := p.Source.DB.Query(fmt.Sprintf("SELECT concat_ws('::', %[1]s), count(*) FROM (SELECT DISTINCT * FROM (%s) q) d WHERE (%[1]s) IS NOT NULL GROUP BY %[1]s", key, e.Root.Query))
-	rig.Must(t, err)
-	defer rows.Close()
-	documents := p.Read(e)
-	right := p.Right(e, documents)
-	for rows.Next() {
-		var id string
-		var count int
-		if rig.Must(t, rows.Scan(&id, &count)); count == 1 {
-			if compared++; !slices.Contains(right, id) {
-				t.Fatalf("the document %s of %+v is wrong\n%s", id, e.Root, p.Difference(e))
-			}
-		}
-		delete(documents, id)
-	}
-	if rig.Must(t, rows.Err()); len(documents) > 0 {
-		t.Fatalf("%+v has the orphans %q", e.Root, slices.Sorted(maps.Keys(documents)))
-	}
-	return compared
 }

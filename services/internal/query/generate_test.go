@@ -10,52 +10,71 @@ import (
 	"github.com/rootstream/rootstream/services/internal/query"
 )
 
-// A generator makes schemas and models for SQLite, many of which PostgreSQL runs too. Some of its models cannot
-// be followed, so that a verdict that is too kind shows too.
+// A generator makes schemas and models. Some of its models cannot be followed,
+// so that a verdict that is too kind shows too.
 type generator struct {
 	*rand.Rand
+	palette
 	db      *database
 	aliases int
 	levels  int
-
-	integersOnly bool
 }
+
+// A palette is column types that a database compares with each other.
+type palette struct {
+	name  string
+	types []columnType
+	// constants are what conditions compare columns with, in ascending order.
+	constants [3]string
+	// total is an aggregate function of all the types.
+	total string
+}
+
+// A columnType has so few values that rows often join, in spellings that only some comparisons equate.
+type columnType struct {
+	model.Type
+	values []string
+}
+
+func typed(name string, family model.Family, values ...string) columnType {
+	return columnType{model.Type{Name: name, Family: family}, values}
+}
+
+func (c columnType) collated(collation string) columnType {
+	c.Collation = collation
+	return c
+}
+
+var smallNumbers = [3]string{"1", "2", "3"}
 
 func pick[T any](g *generator, from ...T) T { return from[g.IntN(len(from))] }
 
 func (g *generator) chance(percent int) bool { return g.IntN(100) < percent }
 
-func (g *generator) schema() {
-	g.db = &database{dialect: query.SQLite, Database: query.Database{SnapshotIsolation: true}}
-	whole := model.Type{Name: "INT", Family: model.Integer}
-	types := []model.Type{whole}
-	if g.chance(50) && !g.integersOnly {
-		types = append(types, whole, model.Type{Name: "TEXT", Family: model.Text}, model.Type{Name: "TEXT", Family: model.Text, Collation: "NOCASE"})
-	}
+// schema makes tables whose names begin with the palette's. A computed column has the first of its types.
+func (g *generator) schema(p palette) {
+	g.palette, g.db = p, &database{dialect: query.SQLite, Database: query.Database{SnapshotIsolation: true}}
 	for i := range 2 + g.IntN(4) {
-		table := g.db.add(fmt.Sprint("t", i), pick(g, "*id a b v c", "*id a b v c", "*id *a b v c"))
+		table := g.db.add(fmt.Sprint(p.name, i), pick(g, "*id a b v c", "*id a b v c", "*id *a b v c"))
 		table.Name.Schema = ""
 		keyImagesOnly := g.chance(10)
 		for i := range table.Columns {
 			c := &table.Columns[i]
 			inKey := slices.Contains(table.PrimaryKey, c.Name)
-			c.Type, c.Nullable, c.BeforeImage = pick(g, types...), !inKey && g.chance(50), inKey || !keyImagesOnly
+			c.Type, c.Nullable, c.BeforeImage = pick(g, p.types...).Type, !inKey && g.chance(50), inKey || !keyImagesOnly
 			if c.Name == "c" && g.chance(20) {
-				c.Type, c.Nullable, c.Computed, c.Captured, c.BeforeImage = whole, true, true, false, false
+				c.Type, c.Nullable, c.Computed, c.Captured, c.BeforeImage = p.types[0].Type, true, true, false, false
 			}
 		}
 	}
 }
 
-// value is a literal from so few that rows often join, in spellings that only some comparisons equate.
+// value is a literal for a column.
 func (g *generator) value(c model.Column) string {
-	switch {
-	case c.Nullable && g.chance(15):
+	if c.Nullable && g.chance(15) {
 		return "NULL"
-	case c.Type.Family == model.Text:
-		return pick(g, "'1'", "'1'", "'2'", "'02'", "'a'", "'A'")
 	}
-	return pick(g, "1", "1", "2", "2", "3", "4")
+	return pick(g, g.types[slices.IndexFunc(g.types, func(t columnType) bool { return t.Type == c.Type })].values...)
 }
 
 type occurrence struct {
@@ -113,7 +132,7 @@ func (g *generator) from(most, depth int) (text string, tables []occurrence, whe
 func (g *generator) condition(tables []occurrence, depth int) string {
 	switch n := g.IntN(12); {
 	case n < 2:
-		return g.column(tables...) + pick(g, " IS NULL", " IS NOT NULL", " <> 1", " < 3")
+		return g.column(tables...) + pick(g, " IS NULL", " IS NOT NULL", " <> "+g.constants[0], " < "+g.constants[2])
 	case n < 4:
 		return g.column(tables...) + pick(g, " = ", " = ", " <> ") + g.column(tables...)
 	case n < 5:
@@ -121,7 +140,7 @@ func (g *generator) condition(tables []occurrence, depth int) string {
 	case n < 6:
 		return fmt.Sprintf(pick(g, "NOT (%s)", "CASE WHEN %s THEN 0 ELSE 1 END = 1", "(%s) IS NULL"), g.condition(tables, depth))
 	case depth == 0:
-		return g.column(tables...) + " <> 2"
+		return g.column(tables...) + " <> " + g.constants[1]
 	}
 	return g.subquery(tables, depth-1)
 }
@@ -180,8 +199,8 @@ func (g *generator) level(isRoot bool) model.Level {
 	distinct, rest := "", ""
 	switch g.IntN(10) {
 	case 0, 1:
-		items = append(items, "count(*) AS n", "sum("+g.column(tables...)+") AS s")
-		rest = " GROUP BY " + apart + pick(g, "", ", "+p1) + pick(g, "", " HAVING count(*) > 1", " HAVING count("+p0+") < 2")
+		items = append(items, "count(*) AS n", g.total+"("+g.column(tables...)+") AS s")
+		rest = " GROUP BY " + apart + pick(g, "", ", "+p1, ", "+p0+", "+p1) + pick(g, "", " HAVING count(*) > 1", " HAVING count("+p0+") < 2")
 	case 2:
 		items = append(items, "count(*) OVER (PARTITION BY "+apart+") AS n")
 	case 3:

@@ -73,7 +73,9 @@ func newScenario(t *testing.T, seed uint64) *scenario {
 	conn.SetMaxOpenConns(1)
 	t.Cleanup(func() { conn.Close() })
 	s := &scenario{generator: &generator{Rand: rand.New(rand.NewPCG(seed, 0))}, t: t, conn: conn}
-	s.schema()
+	whole, words := typed("INT", model.Integer, "1", "1", "2", "2", "3", "4"), typed("TEXT", model.Text, "'1'", "'1'", "'2'", "'02'", "'a'", "'A'")
+	types := pick(s.generator, []columnType{whole}, []columnType{whole, whole, words, words.collated("NOCASE")})
+	s.schema(palette{name: "t", types: types, constants: smallNumbers, total: "sum"})
 	for _, table := range s.db.tables {
 		var columns []string
 		for _, c := range table.Columns {
