@@ -61,6 +61,16 @@ func serverViews() map[string]view {
 			}
 			return rows
 		}},
+		"sys.database_role_members": {columns: "role_principal_id int, member_principal_id int", rows: func(_ *Session, db *database) (rows []row) {
+			for r, role := range db.principals {
+				for m, member := range db.principals {
+					if slices.Contains(member.roles, role.name) {
+						rows = append(rows, record(r+1, m+1))
+					}
+				}
+			}
+			return rows
+		}},
 		"sys.dm_exec_sessions": {columns: `session_id smallint, login_time datetime, host_name sysname, program_name sysname, login_name sysname,
 			status nvarchar(30), is_user_process bit, transaction_isolation_level smallint, lock_timeout int, deadlock_priority int,
 			database_id smallint, open_transaction_count int`, rows: func(s *Session, _ *database) []row {
