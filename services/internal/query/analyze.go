@@ -153,10 +153,11 @@ func (a *analyzer) refused() bool { return len(a.issues) > 0 }
 // add files an issue under its group.
 func (a *analyzer) add(issue model.Issue) {
 	issue.Entity = a.entity.Name
-	switch issue.Code.About().Group {
-	case model.GroupFeasibility:
+	// A connector may warn under a reason's code. As a reason that would leave a plan that follows nothing, and no error.
+	switch group := issue.Code.About().Group; {
+	case group == model.GroupFeasibility && issue.Severity != model.SeverityWarning:
 		a.reasons = append(a.reasons, issue)
-	case model.GroupWarning:
+	case group == model.GroupFeasibility, group == model.GroupWarning:
 		a.warnings = append(a.warnings, issue)
 	default:
 		a.issues = append(a.issues, issue)

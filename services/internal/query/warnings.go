@@ -21,7 +21,9 @@ func (a *analyzer) warn() {
 		case a.entity.SnapshotOnly:
 		case t.tracked:
 			for _, warning := range t.table.Capture.Warnings {
-				t.flag(warning)
+				if warning.Code != model.CaptureColumnsMissing || t.missingColumns() != nil {
+					t.flag(warning)
+				}
 			}
 		default:
 			t.flag(model.UntrackedTableDrift.Issue("%s is untracked: a change in it reaches a document only when something else rewrites that document", t.table.Name))
