@@ -4,6 +4,7 @@ package assembler
 
 import (
 	"context"
+	"errors"
 	"sync"
 	"time"
 
@@ -29,15 +30,31 @@ func work(ctx context.Context, job *supervise.Job) error {
 	if err != nil {
 		return err
 	}
+	src, err := job.Source()
+	if err != nil {
+		return err
+	}
+	fence := &fence{job: job, catalog: src}
 	return job.EachLane(ctx, func(ctx context.Context, lane int, w *supervise.Witness) error {
-		return job.Streams.ConsumeRoots(ctx, lane, w, (&assembler{job, reader, lane}).batch)
+		return job.Streams.ConsumeRoots(ctx, lane, w, (&assembler{job, *reader, fence, lane}).take)
 	})
 }
 
 type assembler struct {
 	job    *supervise.Job
-	reader *assemble.Assembler
+	reader assemble.Assembler
+	fence  *fence
 	lane   int
+}
+
+// take works on a batch, and again if a table was altered meanwhile.
+func (a *assembler) take(ctx context.Context, turn *streams.Turn, m *messages.Roots) error {
+	for {
+		if err := a.batch(ctx, turn, m); !errors.Is(err, errAltered) {
+			return err
+		}
+		a.fence.shut()
+	}
 }
 
 func (a *assembler) batch(ctx context.Context, turn *streams.Turn, m *messages.Roots) error {
@@ -77,6 +94,10 @@ func (a *assembler) batch(ctx context.Context, turn *streams.Turn, m *messages.R
 func (a *assembler) read(ctx context.Context, roots []messages.Root, emit func(messages.Document) error) error {
 	if len(roots) == 0 {
 		return nil
+	}
+	var err error
+	if a.reader.Confirm, err = a.fence.open(ctx); err != nil {
+		return err
 	}
 	release, err := a.job.Occupy(ctx)
 	if err != nil {

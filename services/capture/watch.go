@@ -2,9 +2,13 @@ package capture
 
 import (
 	"context"
+	"errors"
 	"time"
 
+	"github.com/rootstream/rootstream/services/internal/drift"
 	"github.com/rootstream/rootstream/services/internal/model"
+	"github.com/rootstream/rootstream/services/internal/query"
+	"github.com/rootstream/rootstream/services/internal/store"
 	"github.com/rootstream/rootstream/streams"
 )
 
@@ -12,17 +16,28 @@ import (
 const catalogEvery = 2 * time.Second
 
 // watchCatalog has the entity set up again when a table that it reads changes.
-// Until then an assembler that meets a changed column refuses to read it.
+// An assembler that meets the change first writes nothing, and asks for that.
 func (c *capture) watchCatalog(ctx context.Context) error {
-	for {
-		if err := streams.Sleep(ctx, streams.UntilTick(catalogEvery)); err != nil {
+	for answered := uint64(0); ; {
+		pause, cancel := context.WithTimeout(ctx, streams.UntilTick(catalogEvery))
+		view, err := c.job.Until(pause, func(v store.View) bool { return v.Requests.Catalog > answered })
+		cancel()
+		var changed bool
+		switch {
+		case err == nil:
+			answered = view.Requests.Catalog
+			changed, err = drift.Outdated(c.run.Tables, func(names []query.Name) (query.Catalog, error) { return c.source.Lookup(ctx, names, nil) })
+		case ctx.Err() == nil && errors.Is(err, context.DeadlineExceeded):
+			var version string
+			version, err = c.source.Version(ctx, c.run.Plan.Reads)
+			changed = version != c.catalog
+		default:
 			return err
 		}
-		version, err := c.source.Version(ctx, c.run.Plan.Reads)
 		if err != nil {
 			// If the source is away, whoever reads it says so.
 			c.job.Log.Debug().Err(err).Msg("could not ask the source about its catalog")
-		} else if version != c.catalog {
+		} else if changed {
 			return errSetUpAgain
 		}
 	}

@@ -4,6 +4,7 @@
 package assemble
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -29,6 +30,8 @@ type Assembler struct {
 	Source  source.Reader
 	Layout  *document.Layout
 	Options model.Options
+	// Confirm, if set, is asked after each transaction of Build whether its rows may be used.
+	Confirm func(context.Context) error
 }
 
 // Keys gives the root keys after one, in the database's order. The empty key is before all.
@@ -50,6 +53,9 @@ func (a *Assembler) Build(ctx context.Context, keys []model.Key, each func(int, 
 			rows = a.Layout.NewRows(batch, a.Options)
 			return fill(ctx, tx, rows, rows)
 		})
+		if a.Confirm != nil && (err == nil || model.HasCode(err, model.SourceShapeChanged)) {
+			err = cmp.Or(a.Confirm(ctx), err)
+		}
 		if errors.Is(err, errBatchTooLarge) {
 			size = (len(asked) + 1) / 2
 			continue

@@ -61,10 +61,7 @@ func sameSet(a, b []string) bool {
 
 func (c *comparison) compareKey() {
 	was, now, table := c.was.PrimaryKey, c.now.PrimaryKey, c.Definition.Table
-	blind := slices.ContainsFunc(c.was.Columns, func(column Column) bool {
-		is := columnOf(c.now, column.Name)
-		return column.Link && is != nil && is.Captured && !is.BeforeImage
-	})
+	blind := c.was.blind(c.now)
 	lost := Change{Row: LostKey, What: fmt.Sprintf("the table %s has lost its primary key (%s)", c.was.Name, strings.Join(was, ", "))}
 	other := Change{Row: OtherKey, What: fmt.Sprintf("the primary key of %s has become (%s)", c.was.Name, strings.Join(now, ", "))}
 	cure := "Give the table a primary key on the columns that the entity links by."
@@ -136,7 +133,10 @@ func (c *comparison) compareColumns() {
 			renamed, doubtful = append(renamed, name), doubtful || !was.Read && (!c.sameTable() || was.Marks.ID == 0)
 			c.missing(was, name)
 		} else if was.Read {
-			c.compareColumn(was, is)
+			before := len(c.changes)
+			if c.compareColumn(was, is); c.changes[before:].Restart() == Resume {
+				c.doubt(is)
+			}
 		}
 	}
 	for _, is := range c.now.Columns {
@@ -147,21 +147,28 @@ func (c *comparison) compareColumns() {
 		if change.Restart = Snapshot; doubtful || !c.takes(is.Name) {
 			change.Row, change.Verdict, change.Restart = UnwantedColumn, Notify, Resume
 			change.advice = "To replicate it, add it to the target and to the entity, and run `rootstream apply --resync`."
+			if c.Follows() && c.guards(is.Name) {
+				change.What += ", and is left out because a data access policy guards it"
+			}
 		}
 		c.add(change)
 	}
 }
 
 // takes reports whether the entity replicates a new column of this name by itself.
-func (e Entity) takes(name string) bool {
-	d := e.Definition
+func (c *comparison) takes(name string) bool {
+	d := c.Definition
 	for _, field := range d.Fields {
 		if strings.EqualFold(field.Name, name) {
 			return false
 		}
 	}
-	return e.Follows() && d.Table.ColumnFilter.Passes(name) &&
+	return c.Follows() && d.Table.ColumnFilter.Passes(name) && !c.guards(name) &&
 		!slices.ContainsFunc(d.StaticFields, func(static model.StaticField) bool { return strings.EqualFold(static.Name, name) })
+}
+
+func (c *comparison) guards(name string) bool {
+	return c.Guarded != nil && slices.Contains(c.Guarded(c.now), name)
 }
 
 func (c *comparison) missing(was *Column, newName string) {
@@ -230,6 +237,26 @@ func (c *comparison) compareColumn(was *Column, is *query.TableColumn) {
 		change.advice = "If the target's column is NOT NULL, the first NULL stops the entity."
 		c.add(change)
 	}
+}
+
+// doubt has the rows copied again if a column was altered and its table rewritten,
+// and the catalog cannot say whether that was one statement or two harmless ones.
+// It is no reason to stop: VACUUM FULL alone does it to a column that was added with a default.
+func (c *comparison) doubt(is *query.TableColumn) {
+	written := c.planned.column(is.Name)
+	if written == nil || !written.Read || !c.sameTable() || c.was.Marks.Storage == c.now.Marks.Storage || written.Marks.Version == is.Marks.Version {
+		return
+	}
+	explains := func(is query.TableColumn) bool {
+		was := c.planned.column(is.Name)
+		return was != nil && was.Type.Name != is.Type.Name && !convertsInPlace(was.Type, is.Type)
+	}
+	if written.Type.Name != is.Type.Name && slices.ContainsFunc(c.now.Columns, explains) {
+		return
+	}
+	change := c.about(is.Name, RewrittenValues, "was altered and the table rewritten, which may have changed its values")
+	change.Table, change.Restart = c.was.Name, Snapshot
+	c.changes = append(c.changes, change)
 }
 
 func (c *comparison) retyped(was, written *Column, is *query.TableColumn, again Restart) {

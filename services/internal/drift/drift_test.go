@@ -161,14 +161,17 @@ func TestCompare(t *testing.T) {
 		"another, under a query":           {is(asQuery, primaryKey("id", "level")), "13 NOTIFY" + resume},
 		"no table":                         {is(func(w *world) { w.now = nil }), "15 STOP" + resume + " SOURCE_TABLE_DROPPED"},
 
-		"values rewritten":      {is(touch("level"), rewrite), "16 STOP SNAPSHOT SOURCE_VALUES_REWRITTEN"},
-		"keys rewritten":        {is(evolving, touch("id"), rewrite), "16 STOP EMPTY_FIRST SOURCE_VALUES_REWRITTEN"},
-		"dropped and added":     {is(drop("level"), add("level", smallint)), "16 STOP SNAPSHOT SOURCE_VALUES_REWRITTEN"},
-		"only compacted":        {is(rewrite), ""},
-		"a default, compacted":  {is(alter("level", func(c *query.TableColumn) { c.Marks.Settings = "default" }), rewrite), ""},
-		"another table's marks": {is(touch("level"), rewrite, func(w *world) { w.now.Marks.ID++ }), ""},
-		"a query's collation":   {is(asQuery, alter("id", func(c *query.TableColumn) { c.Type.Collation = "C" })), "16 STOP SNAPSHOT SOURCE_VALUES_REWRITTEN"},
-		"NULL allowed":          {is(alter("level", func(c *query.TableColumn) { c.Nullable = true })), "17 CARRY_ON" + resume},
+		"values rewritten":                 {is(touch("level"), rewrite), "16 STOP SNAPSHOT SOURCE_VALUES_REWRITTEN"},
+		"keys rewritten":                   {is(evolving, touch("id"), rewrite), "16 STOP EMPTY_FIRST SOURCE_VALUES_REWRITTEN"},
+		"dropped and added":                {is(drop("level"), add("level", smallint)), "16 STOP SNAPSHOT SOURCE_VALUES_REWRITTEN"},
+		"only compacted":                   {is(rewrite), ""},
+		"a default, compacted":             {is(alter("level", func(c *query.TableColumn) { c.Marks.Settings = "default" }), rewrite), "16 CARRY_ON SNAPSHOT"},
+		"a default alone":                  {is(alter("level", func(c *query.TableColumn) { c.Marks.Settings = "default" })), ""},
+		"widened, with a needless rewrite": {is(retype("balance", numeric(14, 2)), rewrite), "5 CARRY_ON" + resume + ", 16 CARRY_ON SNAPSHOT"},
+		"widened, with another's rewrite":  {is(retype("balance", numeric(14, 2)), retype("secret", integer), rewrite), "5 CARRY_ON" + resume},
+		"another table's marks":            {is(touch("level"), rewrite, func(w *world) { w.now.Marks.ID++ }), ""},
+		"a query's collation":              {is(asQuery, alter("id", func(c *query.TableColumn) { c.Type.Collation = "C" })), "16 STOP SNAPSHOT SOURCE_VALUES_REWRITTEN"},
+		"NULL allowed":                     {is(alter("level", func(c *query.TableColumn) { c.Nullable = true })), "17 CARRY_ON" + resume},
 	} {
 		var got []string
 		for _, c := range newWorld(test.events...).changes() {
@@ -178,6 +181,28 @@ func TestCompare(t *testing.T) {
 		}
 		if got := strings.Join(got, ", "); got != test.want {
 			t.Errorf("%s: got %q, want %q", name, got, test.want)
+		}
+	}
+}
+
+func TestWhichChangesHoldWritesBack(t *testing.T) {
+	for want, cases := range map[bool]map[string][]event{
+		false: {"nothing": nil, "only compacted": {rewrite}, "a default": {touch("level")}},
+		true: {
+			"a new column": {add("x", text)}, "a type": {retype("level", bigint)}, "a rename": {rename("secret", "x")},
+			"dropped and added": {drop("secret"), add("secret", text)}, "values rewritten": {touch("level"), rewrite},
+			"another key": {primaryKey("id", "level")}, "no key": {primaryKey()}, "no identity": {noIdentity},
+			"another table": {func(w *world) { w.now.Marks.ID++ }}, "no table": {func(w *world) { w.now = nil }},
+		},
+	} {
+		for name, events := range cases {
+			w := newWorld(events...)
+			got, err := Outdated(w.Planned, func(names []query.Name) (query.Catalog, error) {
+				return query.Catalog{Tables: map[query.Name]*query.Table{names[0]: w.now}}, nil
+			})
+			if err != nil || got != want {
+				t.Errorf("%s: got %t, %v", name, got, err)
+			}
 		}
 	}
 }

@@ -91,19 +91,30 @@ type Entity struct {
 	Target     model.TargetType
 	// Planned is what the entity's documents were written from. It is empty if it has never run.
 	Planned []Table
+	// Guarded may be nil.
+	Guarded Guarded
 }
+
+// Guarded names the columns of a table that a data access policy keeps from somebody.
+// No mask follows a value into a target, so only a person may have one of them copied.
+type Guarded func(*query.Table) []string
 
 // Catalog gives the entity's tables from an analysis, or if that has no plan, by asking for them.
 func (e Entity) Catalog(a *query.Analysis, lookUp func([]query.Name) (query.Catalog, error)) (Catalog, error) {
-	now := Catalog{}
-	if a != nil && a.Plan != nil {
-		for _, report := range a.Tables {
-			now[report.Name] = report.Table
-		}
-		return now, nil
+	if a == nil || a.Plan == nil {
+		return catalogOf(e.known(), lookUp)
 	}
+	now := Catalog{}
+	for _, report := range a.Tables {
+		now[report.Name] = report.Table
+	}
+	return now, nil
+}
+
+func catalogOf(tables []Table, lookUp func([]query.Name) (query.Catalog, error)) (Catalog, error) {
+	now := Catalog{}
 	var names []query.Name
-	for _, table := range e.known() {
+	for _, table := range tables {
 		names = append(names, query.Name(table.Name))
 	}
 	if names == nil {

@@ -46,6 +46,22 @@ func keepsValues(from, to model.Type) bool {
 	return to.Holds(from) && from.Name != "datetime"
 }
 
+// convertsInPlace reports whether PostgreSQL changes a type without rewriting the table, unless USING makes it.
+func convertsInPlace(from, to model.Type) bool {
+	if from.Family != to.Family || !to.Holds(from) {
+		return false
+	}
+	switch from.Family {
+	case model.Text:
+		return !padded(from) && !padded(to)
+	case model.Decimal:
+		return to.Precision == 0 || to.Scale == from.Scale
+	case model.Time, model.DateTime, model.DateTimeOffset:
+		return true
+	}
+	return false
+}
+
 func padded(t model.Type) bool {
 	base, _, _ := strings.Cut(t.Name, "(")
 	return slices.Contains([]string{"char", "nchar", "character", "bpchar", "binary"}, base)

@@ -50,6 +50,11 @@ type Catalog interface {
 	Version(ctx context.Context, tables []model.TableName) (string, error)
 	// Refresh makes the next Version show all that was committed before this call.
 	Refresh()
+	// Stamp is never empty, and is one that it has never been if the columns, keys
+	// or identity of one of the tables were altered before the call, or their values
+	// rewritten. Other things may change it too, but no change to rows does. It is
+	// asked after every batch, so it is one cheap statement.
+	Stamp(ctx context.Context, tables []model.TableName) (string, error)
 	// Grants are the statements that give the source's login exactly what it needs.
 	Grants(ctx context.Context, needs Needs) ([]string, error)
 }

@@ -98,6 +98,8 @@ type Requests struct {
 	Repair uint64 `json:"repair,omitempty"`
 	// Job asks for one too, because a schedule says so.
 	Job uint64 `json:"job,omitempty"`
+	// Catalog asks for a look at the tables now, because a batch waits for a change to be judged.
+	Catalog uint64 `json:"catalog,omitempty"`
 }
 
 // A SweepRequest is a sweep started by hand.

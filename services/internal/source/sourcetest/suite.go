@@ -20,6 +20,7 @@ func Run(t *testing.T, create func(*testing.T) Database) {
 		{"Catalog", testCatalog},
 		{"ResultColumns", testResultColumns},
 		{"Version", testVersion},
+		{"Stamp", testStamp},
 		{"Keys", testKeys},
 		{"Rows", testRows},
 		{"GroupedRows", testGroupedRows},
@@ -129,6 +130,26 @@ func testResultColumns(f *Fixture) {
 		if refusal, ok := errors.AsType[*source.SQLError](err); !ok || refusal.Message == "" {
 			f.T.Errorf("%s: got %v, want the database's refusal", statement, err)
 		}
+	}
+}
+
+func testStamp(f *Fixture) {
+	tables := []model.TableName{f.Name("orders"), f.Name("lines")}
+	stamp := func() string {
+		stamp, err := f.Source.Stamp(f.T.Context(), tables)
+		f.Must(err)
+		return stamp
+	}
+	seen := []string{"", stamp()}
+	f.Exec("DELETE FROM lines WHERE id = 4")
+	f.Equal("the stamp after a change to rows", stamp(), seen[1])
+	for _, statements := range [][]string{{"ALTER TABLE lines ADD note varchar(10) NULL"}, {"ALTER TABLE lines DROP COLUMN note"}, f.Database.Widen, {"DROP TABLE lines"}} {
+		f.Exec(statements...)
+		now := stamp()
+		if slices.Contains(seen, now) {
+			f.T.Errorf("the stamp after %q is not new", statements)
+		}
+		seen = append(seen, now)
 	}
 }
 

@@ -261,6 +261,12 @@ func (d *database) Version(ctx context.Context, tables []model.TableName) (strin
 	})
 }
 
+// Stamp is the file's count of changes to its schema, whichever table they were to.
+func (d *database) Stamp(ctx context.Context, _ []model.TableName) (stamp string, err error) {
+	err = d.read(ctx, func(s *session) error { return s.QueryRowContext(ctx, "PRAGMA schema_version").Scan(&stamp) })
+	return stamp, err
+}
+
 // Grants gives none: access to a SQLite file is the file system's affair.
 func (d *database) Grants(context.Context, source.Needs) ([]string, error) {
 	return nil, nil

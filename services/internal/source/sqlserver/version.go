@@ -25,7 +25,14 @@ func (s *Source) Version(ctx context.Context, tables []model.TableName) (string,
 // Refresh implements source.Catalog.
 func (s *Source) Refresh() { s.versions.Refresh() }
 
-func (s *Source) readVersions(ctx context.Context, tables []model.TableName) (map[model.TableName]string, error) {
+// Stamp implements source.Catalog.
+func (s *Source) Stamp(ctx context.Context, tables []model.TableName) (string, error) {
+	modified, err := s.readModified(ctx, tables)
+	return fmt.Sprint(modified), err
+}
+
+// readModified leaves out the tables of other databases.
+func (s *Source) readModified(ctx context.Context, tables []model.TableName) (map[model.TableName]string, error) {
 	versions := map[model.TableName]string{}
 	var local []model.TableName
 	quoted := []string{} // OPENJSON refuses null.
@@ -44,6 +51,11 @@ func (s *Source) readVersions(ctx context.Context, tables []model.TableName) (ma
 		versions[local[i]] = fmt.Sprint(id, modified.UnixMilli())
 		return nil
 	})
+	return versions, err
+}
+
+func (s *Source) readVersions(ctx context.Context, tables []model.TableName) (map[model.TableName]string, error) {
+	versions, err := s.readModified(ctx, tables)
 	if err != nil {
 		return nil, err
 	}
@@ -54,7 +66,7 @@ func (s *Source) readVersions(ctx context.Context, tables []model.TableName) (ma
 	} else if err != nil {
 		return nil, err
 	}
-	for _, table := range local {
+	for _, table := range tables {
 		for _, c := range state.captures[table] {
 			versions[table] += fmt.Sprint(c.captureID)
 		}

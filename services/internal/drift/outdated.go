@@ -1,0 +1,33 @@
+package drift
+
+import (
+	"slices"
+
+	"github.com/rootstream/rootstream/services/internal/query"
+)
+
+// Outdated reports whether there is a change to the tables of a plan that has to
+// be judged before more is written. It never holds of tables just recorded.
+func Outdated(planned []Table, lookUp func([]query.Name) (query.Catalog, error)) (bool, error) {
+	now, err := catalogOf(planned, lookUp)
+	return err == nil && slices.ContainsFunc(planned, func(t Table) bool { return t.differs(now[t.Name]) }), err
+}
+
+func (t *Table) differs(now *query.Table) bool {
+	if now == nil {
+		return true
+	}
+	rewritten := t.Marks.Storage != now.Marks.Storage
+	return t.Marks.ID != now.Marks.ID || !slices.Equal(t.PrimaryKey, now.PrimaryKey) || t.blind(now) ||
+		!slices.EqualFunc(t.Columns, now.Columns, func(was Column, is query.TableColumn) bool {
+			return was.Column == is.Column && was.Marks.ID == is.Marks.ID && (!rewritten || was.Marks.Version == is.Marks.Version)
+		})
+}
+
+// blind reports whether the log has stopped giving an old value that the entity links by.
+func (t *Table) blind(now *query.Table) bool {
+	return slices.ContainsFunc(t.Columns, func(column Column) bool {
+		is := columnOf(now, column.Name)
+		return column.Link && is != nil && is.Captured && !is.BeforeImage
+	})
+}
