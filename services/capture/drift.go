@@ -27,6 +27,12 @@ func (c *capture) replan(ctx context.Context, checkpoint *streams.Checkpoint, as
 		return nil, refusal
 	}
 	entity := drift.Entity{Definition: c.job.Definition(), Target: c.job.View.Pipeline.Target.Type, Planned: c.run.Tables}
+	if entity.Follows() {
+		var err error
+		if entity.Guarded, err = c.job.Env.Policies.In(ctx, c.job.View.Pipeline); err != nil {
+			return nil, err
+		}
+	}
 	now, err := entity.Catalog(analysis, func(names []query.Name) (query.Catalog, error) { return c.source.Lookup(ctx, names, nil) })
 	if err != nil {
 		return nil, fromSource(err)
@@ -75,7 +81,7 @@ func (c *capture) announce(ctx context.Context, changes drift.Changes) {
 	for _, change := range changes {
 		if !sinceRun || !strings.Contains(fault.Issue.Message, change.String()) {
 			// The run is the same until the change is planned, however often it is judged.
-			c.job.Notify(ctx, change.Issue(), fmt.Sprintf("%d %q", c.runRevision, change.Table.String()+" "+change.Column))
+			c.job.Notify(ctx, change.Issue(), fmt.Sprintf("%d %q %d", c.runRevision, change.Table.String()+" "+change.Column, change.Row))
 		}
 	}
 }

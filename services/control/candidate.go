@@ -64,6 +64,8 @@ func (c *candidate) verdict() model.Verdict {
 type examiner struct {
 	pipeline *model.Pipeline
 	guard    guard
+	// guarded is by all of the pipeline's policies, and guard by those that bind the caller.
+	guarded drift.Guarded
 	// source and target are nil where sourceErr and targetErr say why.
 	source               source.Source
 	target               target.Target
@@ -77,6 +79,9 @@ func (s *Service) examine(ctx context.Context, p *model.Pipeline, withTarget boo
 	src, release, err := s.source(p)
 	if err == nil {
 		x.releases, err = append(x.releases, release), ping(ctx, src)
+	}
+	if err == nil {
+		x.guarded, err = s.config.Policies.In(ctx, p)
 	}
 	if x.sourceErr = err; err == nil {
 		x.source = x.guard.over(src)

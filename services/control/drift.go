@@ -14,12 +14,23 @@ import (
 )
 
 // expected is the saved entity that a candidate replaces, as its capture compares it with the catalog.
-func (c *candidate) expected(target model.TargetType) drift.Entity {
-	entity := drift.Entity{Definition: &c.saved.Entity.Definition, Target: target}
+func (x *examiner) expected(c *candidate) drift.Entity {
+	entity := drift.Entity{Definition: &c.saved.Entity.Definition, Target: x.targetType(), Guarded: x.guarded}
 	if c.saved.Run != nil {
 		entity.Planned = c.saved.Run.Tables
 	}
 	return entity
+}
+
+// GuardedIn gives the columns that any of the policies hides or masks in a pipeline.
+func GuardedIn(p *model.Pipeline, policies []Policy) drift.Guarded {
+	g := guard(slices.DeleteFunc(slices.Clone(policies), func(policy Policy) bool { return !policy.holdsIn(p) }))
+	return func(table *query.Table) []string {
+		if g.hides(table.Name) {
+			return each(table.Columns, func(c query.TableColumn) string { return c.Name })
+		}
+		return g.masked(table)
+	}
 }
 
 // findDrift lists how the tables of the saved entity have changed, and it has not yet gone on.
@@ -27,7 +38,7 @@ func (x *examiner) findDrift(ctx context.Context, c *candidate) {
 	if c.saved == nil || x.source == nil {
 		return
 	}
-	entity, analysis := c.expected(x.targetType()), c.analysis
+	entity, analysis := x.expected(c), c.analysis
 	if was, now := entity.Definition.Table, c.definition.Table; (was == nil) != (now == nil) || was != nil && analysis != nil && was.Name != now.Name {
 		return
 	}
@@ -53,7 +64,7 @@ func (x *examiner) findDrift(ctx context.Context, c *candidate) {
 // follow gives the saved table as it will be once its capture has taken the
 // changes that it takes unattended, so that a save neither undoes nor forestalls them.
 func (x *examiner) follow(c *candidate, found *query.Table) *model.TableSource {
-	entity := c.expected(x.targetType())
+	entity := x.expected(c)
 	was, now := entity.Definition.Table, drift.Catalog{found.Name: found}
 	if x.source == nil || !entity.Follows() || !c.follows(x.targetType()) {
 		return was

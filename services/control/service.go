@@ -25,6 +25,7 @@ type Config struct {
 	Mirror *store.Mirror
 	// Connections are shared with the other services of the process.
 	Connections *supervise.Connections
+	Policies    supervise.Policies
 	Log         zerolog.Logger
 }
 

@@ -47,12 +47,16 @@ type Directory struct {
 	hashing chan struct{}
 }
 
+func openLasting(ctx context.Context, bus *streams.Bus) (jetstream.KeyValue, error) {
+	return bus.Bucket(ctx, "rootstream_access", "Users, API tokens and policies", 0)
+}
+
 // Open creates the buckets and the audit trail if they are new.
 func Open(ctx context.Context, config Config) (*Directory, error) {
 	if config.Now == nil {
 		config.Now = time.Now
 	}
-	lasting, err := config.Bus.Bucket(ctx, "rootstream_access", "Users, API tokens and policies", 0)
+	lasting, err := openLasting(ctx, config.Bus)
 	if err != nil {
 		return nil, err
 	}
@@ -68,7 +72,7 @@ func Open(ctx context.Context, config Config) (*Directory, error) {
 		config:   config,
 		users:    store.NewTable[account](lasting, "user"),
 		tokens:   store.NewTable[grant](lasting, "token"),
-		policies: store.NewTable[[]control.Policy](lasting, "policies"),
+		policies: policiesIn(lasting),
 		sessions: store.NewTable[grant](passing, "session"),
 		attempts: store.NewTable[tally](passing, "attempts"),
 		trail:    trail,

@@ -5,9 +5,14 @@ import (
 	"context"
 	"slices"
 
+	"github.com/nats-io/nats.go/jetstream"
+
 	"github.com/rootstream/rootstream/services/control"
+	"github.com/rootstream/rootstream/services/internal/drift"
 	"github.com/rootstream/rootstream/services/internal/model"
 	"github.com/rootstream/rootstream/services/internal/store"
+	"github.com/rootstream/rootstream/services/internal/supervise"
+	"github.com/rootstream/rootstream/streams"
 )
 
 const (
@@ -20,6 +25,25 @@ const (
 type SavedPolicy struct {
 	control.Policy
 	Issues []model.Issue `json:"issues" doc:"Warnings of patterns that match nothing."`
+}
+
+func policiesIn(bucket jetstream.KeyValue) store.Table[[]control.Policy] {
+	return store.NewTable[[]control.Policy](bucket, "policies")
+}
+
+// OpenPolicies is for the work that no caller asks for, in a process that may have no Directory.
+func OpenPolicies(ctx context.Context, bus *streams.Bus) (supervise.Policies, error) {
+	bucket, err := openLasting(ctx, bus)
+	if err != nil {
+		return nil, err
+	}
+	return func(ctx context.Context, p *model.Pipeline) (drift.Guarded, error) {
+		policies, _, err := policiesIn(bucket).GetOrZero(ctx, allPolicies)
+		if err != nil {
+			return nil, err
+		}
+		return control.GuardedIn(p, *policies), nil
+	}, nil
 }
 
 // Policies lists the data access policies in order of name.

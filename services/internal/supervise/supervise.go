@@ -21,6 +21,7 @@ type Env struct {
 	// Mirror is running, and has been synced.
 	Mirror      *store.Mirror
 	Connections *Connections
+	Policies    Policies
 	Metrics     *Metrics
 	Log         zerolog.Logger
 	// Workers is the most batches that the assembler, and the writer, work on

@@ -161,7 +161,7 @@ func (p *process) start(ctx context.Context) error {
 	if p.runs(controlService) {
 		log := p.Log.With().Str("service", controlService).Logger()
 		service := control.New(control.Config{
-			Bus: env.Bus, Store: env.Store, Mirror: env.Mirror, Connections: env.Connections, Log: log,
+			Bus: env.Bus, Store: env.Store, Mirror: env.Mirror, Connections: env.Connections, Policies: env.Policies, Log: log,
 		})
 		directory, err := access.Open(ctx, access.Config{Bus: env.Bus, Service: service, ServerToken: p.Token, SecretKey: p.SecretKey, Log: log})
 		if err != nil {
@@ -225,6 +225,9 @@ func (p *process) environment(ctx context.Context, conn *nats.Conn) (env *superv
 		return env, err
 	}
 	if env.Store, err = store.Open(ctx, env.Bus, p.SecretKey); err != nil {
+		return env, err
+	}
+	if env.Policies, err = access.OpenPolicies(ctx, env.Bus); err != nil {
 		return env, err
 	}
 	env.Connections = supervise.NewConnections(p.Connectors.Source, p.Connectors.Target(conn))
