@@ -93,6 +93,9 @@ func (c *capture) describe(ctx context.Context, checkpoint *streams.Checkpoint) 
 			return nil, err
 		}
 		if mayEnable && !model.HasErrors(analysis.Issues) {
+			if err := c.makeRoom(ctx, analysis, checkpoint); err != nil {
+				return nil, err
+			}
 			if err := c.source.Enable(ctx, lacking); err != nil {
 				return nil, fromSource(err)
 			}

@@ -107,8 +107,18 @@ type Capture struct {
 	Keyless bool
 	// BeforeImageCure is the statement that gives every column a before image, if one does.
 	BeforeImageCure string
+	// Spare is set when capture lacks columns, and cannot get them until this is dropped.
+	Spare *SpareCapture
 	// Warnings concern those who track the table: partition switches, say.
 	Warnings []model.Issue
+}
+
+// A SpareCapture is one that Rootstream made beside a table's first, and that nobody else was let into.
+type SpareCapture struct {
+	// ID tells it from any other, in any database.
+	ID string
+	// Columns are those whose changes go unnoticed without it.
+	Columns []string
 }
 
 // A Function is a function that the parser does not know by itself.

@@ -7,6 +7,7 @@ import (
 	"math"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/rootstream/rootstream/services/internal/model"
 	"github.com/rootstream/rootstream/services/internal/query"
@@ -16,12 +17,14 @@ import (
 // An instance is a capture instance, as far as describing its table goes.
 type instance struct {
 	name     string
+	role     string
+	created  time.Time
 	switches bool
 	// columns are the ids of the columns that it captures and the table still has.
 	columns []int32
 }
 
-const instanceColumnsSQL = `SELECT t.capture_instance, t.partition_switch, k.column_id
+const instanceColumnsSQL = `SELECT t.capture_instance, COALESCE(t.role_name, N''), t.create_date, t.partition_switch, k.column_id
 FROM cdc.change_tables AS t JOIN cdc.captured_columns AS k ON k.object_id = t.object_id
 WHERE t.source_object_id = @p1 ORDER BY t.create_date, t.object_id`
 
@@ -30,7 +33,7 @@ func (c *cdc) instances(ctx context.Context, t *table) ([]instance, error) {
 	err := c.db.each(ctx, instanceColumnsSQL, []any{t.id}, func(rows *sql.Rows) error {
 		var next instance
 		var column int32
-		if err := rows.Scan(&next.name, &next.switches, &column); err != nil {
+		if err := rows.Scan(&next.name, &next.role, &next.created, &next.switches, &column); err != nil {
 			return err
 		}
 		if n := len(instances); n == 0 || instances[n-1].name != next.name {
@@ -97,10 +100,10 @@ func (c *cdc) describe(ctx context.Context, v *server, t *table) error {
 	case t.columnstore && !t.trackedCDC:
 		t.Capture.Obstacle = "it has a clustered columnstore index"
 	case len(instances) > 1:
-		// A third instance is not allowed, and which one to drop is for people to say.
 		t.Capture.Warnings = append(t.Capture.Warnings, asWarning(model.CaptureColumnsMissing.Issue(
 			"both capture instances of %s lack columns, and SQL Server allows no third", t.Name).
 			WithHint("Once nobody reads it, drop the older: EXEC sys.sp_cdc_disable_table %s;", instanceArguments(t, instances[0].name))))
+		return c.findSpare(ctx, t, instances[0], instances[1])
 	default:
 		return c.proposeInstance(ctx, v, t)
 	}
@@ -163,9 +166,13 @@ func (c *cdc) proposeInstance(ctx context.Context, v *server, t *table) error {
 		}
 		name = fmt.Sprintf("%s_%d", stem, n)
 	}
+	role := "NULL"
+	if t.trackedCDC {
+		role = literal(spareRole)
+	}
 	// Net changes would add an index to the change table, and are never asked for.
 	t.Capture.Enable = append(t.Capture.Enable,
-		"EXEC sys.sp_cdc_enable_table "+instanceArguments(t, name)+", @role_name = NULL, @supports_net_changes = 0;")
+		"EXEC sys.sp_cdc_enable_table "+instanceArguments(t, name)+", @role_name = "+role+", @supports_net_changes = 0;")
 	return nil
 }
 

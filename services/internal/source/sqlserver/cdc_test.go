@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -108,6 +109,18 @@ func TestASecondInstanceTakesOver(t *testing.T) {
 		f.Equal("with the old instance gone", after(r.Drain()), []string{"5"})
 		late.Gap(model.RebuildRequired)
 	}
+}
+
+func TestTheFirstInstanceStandsInForADroppedSecond(t *testing.T) {
+	f := onStandIn(t, byCDC, createT, insert("t", 1, 1))
+	narrow := f.Track("t", "id")
+	f.db.Server.AdvanceClock(time.Second)
+	f.Exec("ALTER TABLE t ADD added int")
+	wide := f.Track("t", "id")
+	content, needy := f.Subscribe("content", narrow), f.Subscribe("needy", wide)
+	f.Exec("UPDATE t SET added = 1", insert("t", 2, 2), "EXEC sys.sp_cdc_disable_table 'dbo', 't', 'dbo_t_2'")
+	f.Equal("the changes that the first has", slices.Contains(after(content.Drain()), "2"), true)
+	needy.Gap(model.RebuildRequired)
 }
 
 func TestANarrowerInstanceIsLeftAlone(t *testing.T) {

@@ -16,6 +16,16 @@ type layout struct {
 	commands bool
 }
 
+// count says how many of the columns it has.
+func (l *layout) count(names []string) (held int) {
+	for _, name := range names {
+		if _, ok := l.columns[name]; ok {
+			held++
+		}
+	}
+	return held
+}
+
 // A storedColumn is a column as its capture holds it.
 type storedColumn struct {
 	model.Column
@@ -49,13 +59,7 @@ func preferred(captures []capture, layouts map[captureID]*layout, watch []string
 		if c.pending {
 			continue
 		}
-		held := 0
-		for _, name := range watch {
-			if _, ok := layouts[c.captureID].columns[name]; ok {
-				held++
-			}
-		}
-		if held >= most {
+		if held := layouts[c.captureID].count(watch); held >= most {
 			best, most = c, held
 		}
 	}
@@ -73,8 +77,15 @@ func plan(tracked *query.Tracked, captures []capture, layouts map[captureID]*lay
 			WithHint("Enable capture again, as `rootstream plan --sql` shows, then run `rootstream start --snapshot`.").Fatal()
 	}
 	old := slices.IndexFunc(captures, pinned.holds)
-	// Another capture instance can take over. Change Tracking has no other.
-	successor := best.instance != "" && (!hasPin || best.Table == pinned.Table)
+	if old < 0 && hasPin {
+		// An older instance stands in for one that was dropped, if it has missed nothing that matters.
+		old = slices.IndexFunc(captures, func(c capture) bool {
+			return c.instance != "" && !c.pending && c.Table == pinned.Table && c.Began < pinned.Began &&
+				layouts[c.captureID].count(tracked.Watch) == len(tracked.Watch)
+		})
+	}
+	// A newer capture instance can take over. Change Tracking has no other.
+	successor := best.instance != "" && (!hasPin || best.Table == pinned.Table && best.Began >= pinned.Began)
 
 	var r reading
 	add := func(c capture, after, through commit) {

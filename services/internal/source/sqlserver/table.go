@@ -21,6 +21,8 @@ type table struct {
 	columnstore bool
 	inMemory    bool
 	trackedCDC  bool
+	// spare is the name of the capture instance that Capture.Spare describes.
+	spare string
 }
 
 type columnDetail struct {
