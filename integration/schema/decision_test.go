@@ -7,7 +7,7 @@ import (
 )
 
 // TestDecisionTable follows the procedure of each row in docs/schema-changes.md.
-// SQL Server refuses to alter the primary key of a table that it captures, and under CDC to rename a column.
+// Under CDC SQL Server refuses to rename a column, and Change Tracking has no table without a primary key.
 func TestDecisionTable(t *testing.T) {
 	play(t,
 		scenario{"1 a new column, replicated", addWantedColumns, on(postgres, cdc, changeTracking, sqlite)},
@@ -20,13 +20,16 @@ func TestDecisionTable(t *testing.T) {
 		scenario{"8 a renamed column", renameColumn, on(postgres, changeTracking, sqlite)},
 		scenario{"9 a dropped column", dropColumn, on(postgres, cdc, changeTracking)},
 		scenario{"10 the target's key", changeTargetKey, on(postgres, cdc)},
-		scenario{"11 a primary key on the entity's key", addMatchingKey, on(postgres)},
+		scenario{"11 a primary key on the entity's key", addMatchingKey, on(postgres, cdc)},
 		scenario{"12 a lost primary key", dropPrimaryKey, on(postgres)},
-		scenario{"13 another primary key", changePrimaryKey, on(postgres)},
+		scenario{"12 a lost primary key that was added after capture", dropLateKey, on(cdc)},
+		scenario{"12 a lost primary key, with capture turned off for it", dropCapturedKey, on(cdc, changeTracking)},
+		scenario{"13 another primary key", changePrimaryKey, on(postgres, cdc, changeTracking)},
 		scenario{"13 another logical key", changeLogicalKey, on(postgres, cdc)},
 		scenario{"14 a new table", addTable, on(postgres, cdc)},
 		scenario{"15 a dropped table", dropTable, on(postgres, cdc, changeTracking, sqlite)},
 		scenario{"16 values rewritten", rewriteValues, on(postgres)},
+		scenario{"16 values that may have been rewritten", rewriteDoubtfully, on(postgres)},
 		scenario{"16 a column dropped and added again", replaceColumn, on(postgres, cdc)},
 		scenario{"17 NULL allowed", allowNull, on(postgres)},
 	)
@@ -145,13 +148,62 @@ func dropPrimaryKey(l *live) {
 
 func (l *live) rekey(db *rig.Source, key string) {
 	l.t.Helper()
-	db.Exec("ALTER TABLE accounts DROP CONSTRAINT accounts_key, ADD CONSTRAINT accounts_key PRIMARY KEY (" + key + ")")
+	rig.Must(l.t, db.Commit("ALTER TABLE accounts DROP CONSTRAINT accounts_key", "ALTER TABLE accounts ADD CONSTRAINT accounts_key PRIMARY KEY ("+key+")"))
+}
+
+// captureOff has to come before SQL Server lets go of a primary key that the table was captured with.
+var captureOff = map[string]string{
+	rig.TypeCDC: "EXEC sys.sp_cdc_disable_table 'dbo', 'accounts', 'all'",
+	rig.TypeCT:  "ALTER TABLE accounts DISABLE CHANGE_TRACKING",
+}
+
+func (l *live) freeKey() {
+	l.t.Helper()
+	if off := captureOff[l.Source.Type]; off != "" {
+		if _, err := l.Source.DB.Exec("ALTER TABLE accounts DROP CONSTRAINT accounts_key"); err == nil {
+			l.t.Fatal("the key of a captured table was dropped")
+		}
+		l.Source.Exec(off)
+	}
+}
+
+// CDC ignores a primary key that came after it, so that one can go at any time.
+func dropLateKey(l *live) {
+	l.key = ""
+	l.set("key", "id")
+	l.run()
+	notCopied := l.spoil()
+	l.Source.Exec("ALTER TABLE accounts ADD CONSTRAINT accounts_key PRIMARY KEY (id)")
+	l.Wait()
+	l.Source.Exec("ALTER TABLE accounts DROP CONSTRAINT accounts_key", "DELETE FROM accounts WHERE id = -3")
+	l.stops("SOURCE_KEY_CHANGED", "(row 12: ", "No copy is needed")
+	l.Apply()
+	l.start()
+	notCopied()
+	l.proves(columns)
+}
+
+func dropCapturedKey(l *live) {
+	l.run()
+	l.pause()
+	l.freeKey()
+	l.Source.Exec("ALTER TABLE accounts DROP CONSTRAINT accounts_key", "DELETE FROM accounts WHERE id = -2")
+	l.start()
+	l.stops("SOURCE_KEY_CHANGED", "(row 12: ")
+	if l.set("key", "id"); l.Source.Type == rig.TypeCT {
+		l.refused("TABLE_WITHOUT_PRIMARY_KEY")
+		l.Source.Exec("ALTER TABLE accounts ADD CONSTRAINT accounts_key PRIMARY KEY (id)")
+	}
+	l.Apply()
+	l.start("--empty-first", "--yes")
+	l.proves(columns)
 }
 
 func changePrimaryKey(l *live) {
 	l.run()
 	l.pause()
 	l.rekey(l.replica, "id, region")
+	l.freeKey()
 	l.rekey(l.Source, "id, region")
 	l.Source.Exec("INSERT INTO accounts (id, region, name) VALUES (-3, 7, 'the same id')", "DELETE FROM accounts WHERE id = -2")
 	l.Apply()
@@ -226,6 +278,25 @@ func rewriteValues(l *live) {
 	l.stops("SOURCE_VALUES_REWRITTEN")
 	l.Apply("--resync")
 	l.proves(columns)
+}
+
+// Each of these looks in the catalog as a harmless change and VACUUM FULL would.
+func rewriteDoubtfully(l *live) {
+	l.create()
+	l.both("ALTER TABLE accounts ADD tier text DEFAULT 'std'")
+	retype(l.replica, "note", "text")
+	l.begin()
+	for _, change := range [][3]string{
+		{"tier", "ALTER tier TYPE text USING upper(tier)", "STD"},
+		{"level", "ALTER level TYPE smallint USING level * 2, ALTER level SET DEFAULT 0", "-2"},
+		{"note", "ALTER note TYPE varchar(60) USING upper(note)", "NOTE -1"},
+	} {
+		l.Source.Exec("ALTER TABLE accounts " + change[1])
+		l.Wait()
+		l.holds(change[0], change[2])
+	}
+	l.proves(columns + ", tier")
+	l.noticed("(row 16: ", "(row 16: ", "(row 5: ", "(row 16: ")
 }
 
 func replaceColumn(l *live) {

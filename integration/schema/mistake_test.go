@@ -24,6 +24,7 @@ func TestMistakes(t *testing.T) {
 		scenario{"a required target column with no default", requireTargetColumn, on(postgres)},
 		scenario{"a primary key dropped with no identity", loseIdentity, on(postgres)},
 		scenario{"a primary key narrowed with no save", narrowKeyUnsaved, on(postgres)},
+		scenario{"another primary key with no save", rekeyUnsaved, on(cdc, changeTracking)},
 		scenario{"a logical key with a duplicate", duplicateKey, on(postgres, cdc)},
 	)
 }
@@ -209,6 +210,20 @@ func narrowKeyUnsaved(l *live) {
 	l.start("--snapshot")
 	l.Wait()
 	equal(l.t, "the stale row is reported", l.Status(l.accounts).Warns("ORPHANS_FOUND"), true)
+	l.start("--empty-first", "--yes")
+	l.proves(columns)
+}
+
+func rekeyUnsaved(l *live) {
+	l.run()
+	l.pause()
+	l.freeKey()
+	l.rekey(l.Source, "id, region")
+	l.Source.Exec("DELETE FROM accounts WHERE id = -2")
+	l.start()
+	l.stops("SOURCE_KEY_CHANGED", "(row 13: ", "--empty-first")
+	l.rekey(l.replica, "id, region")
+	l.Apply()
 	l.start("--empty-first", "--yes")
 	l.proves(columns)
 }
