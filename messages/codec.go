@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
 
 	"github.com/klauspost/compress/s2"
@@ -72,10 +73,16 @@ func Encode(m Message) ([]byte, error) {
 	if len(data) < compressFrom {
 		return bytes.Clone(data), nil
 	}
-	packed := make([]byte, prefixSize+s2.MaxEncodedLen(len(data)))
-	copy(packed, data[:prefixSize])
-	packed[prefixSize-1] = compressed
-	return packed[:prefixSize+len(s2.Encode(packed[prefixSize:], data[prefixSize:]))], nil
+	spare := buffers.Get().(*bytes.Buffer)
+	defer buffers.Put(spare)
+	data[prefixSize-1] = compressed
+	return slices.Concat(data[:prefixSize], s2.Encode(room(spare, s2.MaxEncodedLen(len(data))), data[prefixSize:])), nil
+}
+
+func room(buffer *bytes.Buffer, size int) []byte {
+	buffer.Reset()
+	buffer.Grow(size)
+	return buffer.AvailableBuffer()[:size]
 }
 
 // Decode reads a message of any kind. Its errors wrap ErrTooNew or ErrUnreadable.
@@ -94,7 +101,9 @@ func Decode(data []byte) (Message, error) {
 	if packing == compressed {
 		size, err := s2.DecodedLen(body)
 		if err == nil && size <= maxUnpacked {
-			body, err = s2.Decode(nil, body)
+			buffer := buffers.Get().(*bytes.Buffer)
+			defer buffers.Put(buffer) // decoding copies all that it keeps
+			body, err = s2.Decode(room(buffer, size), body)
 		}
 		if err != nil || size > maxUnpacked {
 			return nil, fmt.Errorf("%w: it cannot be unpacked", ErrUnreadable)

@@ -21,7 +21,7 @@ func TestEveryKindComesBack(t *testing.T) {
 		&messages.Roots{Header: header, Roots: []messages.Root{root}},
 		&messages.Documents{Header: header, Documents: []messages.Document{
 			{Root: root, Body: []byte(`"` + strings.Repeat("packed ", 5000) + `"`)},
-			{Root: root},
+			{Root: root, Asked: `["É",7]`},
 			{Root: root, Problem: &messages.Problem{Code: "KEY_NOT_UNIQUE", Level: "lines", Message: "twice"}},
 		}},
 		&messages.Checkpoint{Position: `{"v":1}`, Saved: time.Unix(1_700_000_000, 5)},

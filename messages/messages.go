@@ -44,12 +44,12 @@ type Barrier struct {
 // A Root asks for one document to be read again.
 type Root struct {
 	// Key is empty for an id that a sweep found and no key explains.
-	Key string `msgpack:"k" json:"key"`
-	ID  string `msgpack:"i" json:"id"`
+	Key string `json:"key"`
+	ID  string `json:"id"`
 	// Leave allows the document to be deleted if the root is gone.
-	Leave bool `msgpack:"l,omitempty" json:"leave,omitempty"`
+	Leave bool `json:"leave,omitempty"`
 	// Rival is another key, whose body was found under the same id.
-	Rival string `msgpack:"r,omitempty" json:"rival,omitempty"`
+	Rival string `json:"rival,omitempty"`
 }
 
 // A Window goes to the deriver: whole transactions reduced to links, or else
@@ -89,9 +89,9 @@ type Document struct {
 	// Root's Rival, if set, is known not to own the id any longer.
 	Root
 	// Asked is the key that the root was found by, if its row spells it another way.
-	Asked   string   `msgpack:"a,omitempty" json:"asked,omitempty"`
-	Body    Body     `msgpack:"b,omitempty" json:"body,omitempty"`
-	Problem *Problem `msgpack:"p,omitempty" json:"problem,omitempty"`
+	Asked   string   `json:"asked,omitempty"`
+	Body    Body     `json:"body,omitempty"`
+	Problem *Problem `json:"problem,omitempty"`
 }
 
 // A Body is a document's JSON.
