@@ -33,7 +33,7 @@ func openPostgres(settings model.Target) (database, error) {
 	if !strings.Contains(settings.URL, "pool_max_conns") {
 		config.MaxConns = maxConnections
 	}
-	config.MaxConnIdleTime = maxIdleTime
+	config.MaxConnIdleTime, config.AfterConnect = maxIdleTime, teachColumns
 	conn := config.ConnConfig
 	conn.User, conn.Password = cmp.Or(settings.Username, conn.User), cmp.Or(settings.Password, conn.Password)
 	conn.ConnectTimeout = cmp.Or(conn.ConnectTimeout, connectTimeout)
@@ -134,23 +134,6 @@ func (p *postgres) apply(ctx context.Context, l *layout, deletes, writes []row, 
 	defer cancel()
 	err := p.transact(ctx, bounded, !trial, func(conn *pgx.Conn) error { return conn.SendBatch(bounded, &batch).Close() })
 	return changed, err
-}
-
-// arrays turns rows into the parameters of postgresSQL.batch.
-func arrays(rows []row) []any {
-	indexes := make(pgtype.FlatArray[int], len(rows))
-	for n, r := range rows {
-		indexes[n] = r.index
-	}
-	args := []any{indexes}
-	for i := range rows[0].values {
-		values := make(pgtype.FlatArray[pgtype.Text], len(rows))
-		for n, r := range rows {
-			values[n] = pgtype.Text(r.values[i])
-		}
-		args = append(args, values)
-	}
-	return args
 }
 
 func (p *postgres) fetch(ctx context.Context, l *layout, keys []row) ([]row, error) {

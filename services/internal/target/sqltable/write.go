@@ -48,7 +48,8 @@ var errUnsure = errors.New("a key to delete does not fit the table as it was las
 // write is one attempt. Only with a layout that was just read does it look for a refused row.
 func (d *destination) write(ctx context.Context, l *layout, docs []target.Document, current bool) ([]target.Result, error) {
 	results := make([]target.Result, len(docs))
-	var deletes, writes []row
+	var deletes []row
+	writes := make([]row, 0, len(docs))
 	rejected := false
 	for i, doc := range docs {
 		results[i].Outcome = target.Unchanged

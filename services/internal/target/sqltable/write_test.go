@@ -32,6 +32,12 @@ func TestSuite(t *testing.T) {
 		})
 	})
 	t.Run("jsonb", func(t *testing.T) { suite(t, newPostgres(t), "doc", "") })
+	t.Run("unprepared", func(t *testing.T) {
+		s := newPostgres(t)
+		s.settings.URL += "&default_query_exec_mode=exec" // as behind some connection poolers
+		s.Target = open(t, s.settings)
+		suite(t, s, "", "")
+	})
 	t.Run("json", func(t *testing.T) { suite(t, newPostgres(t), "doc", "id int PRIMARY KEY, doc json") })
 }
 
