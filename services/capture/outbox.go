@@ -33,6 +33,7 @@ type outbox struct {
 
 	mu          sync.Mutex
 	lastBarrier time.Time
+	lastChange  time.Time
 	// underWay has the oldest commit of each window of changes whose barrier has not come out.
 	underWay []covered
 }
@@ -99,6 +100,13 @@ func (o *outbox) changes(ctx context.Context, links []messages.Links, position s
 	return o.send(ctx, w, committed)
 }
 
+// changedAt is when a window of the log was last published, if ever.
+func (o *outbox) changedAt() time.Time {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	return o.lastChange
+}
+
 // page publishes roots, and gives their barrier's number.
 func (o *outbox) page(ctx context.Context, origin messages.Origin, roots []messages.Root) (uint64, error) {
 	w := &messages.Window{Roots: roots}
@@ -117,7 +125,7 @@ func (o *outbox) send(ctx context.Context, w *messages.Window, committed time.Ti
 	w.Window = w.Barrier.Sender + "-" + strconv.FormatUint(w.Barrier.Number, 10)
 	o.mu.Lock()
 	if o.lastBarrier = time.Now(); !committed.IsZero() {
-		o.underWay = append(o.underWay, covered{w.Barrier.Number, committed})
+		o.lastChange, o.underWay = o.lastBarrier, append(o.underWay, covered{w.Barrier.Number, committed})
 		o.noteLag(0)
 	}
 	o.mu.Unlock()

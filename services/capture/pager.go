@@ -10,8 +10,13 @@ import (
 	"github.com/rootstream/rootstream/streams"
 )
 
-// pagesInFlight keeps every stage busy, and is all that a live change can queue behind.
-const pagesInFlight = 2
+// The pages in flight are all that a live change can queue behind. More keep
+// replicas busier, so there are more while the source has been quiet for a while.
+const (
+	pagesBesideChanges = 2
+	pagesWhileQuiet    = 4
+	quietAfter         = time.Minute
+)
 
 // errStuck ends a task whose pages are not getting through.
 var errStuck = errors.New("the lanes are not moving")
@@ -88,7 +93,7 @@ func (p *pager) rewrite(ctx context.Context, keys []model.Key) error {
 }
 
 func (p *pager) publish(ctx context.Context, roots []messages.Root) error {
-	if len(p.inFlight) == pagesInFlight {
+	for len(p.inFlight) >= p.pagesInFlight() {
 		if err := p.await(ctx, p.inFlight[0]); err != nil {
 			return err
 		}
@@ -101,6 +106,13 @@ func (p *pager) publish(ctx context.Context, roots []messages.Root) error {
 	})
 	p.inFlight = append(p.inFlight, number)
 	return err
+}
+
+func (p *pager) pagesInFlight() int {
+	if time.Since(p.outbox.changedAt()) < quietAfter {
+		return pagesBesideChanges
+	}
+	return pagesWhileQuiet
 }
 
 func (p *pager) await(ctx context.Context, barrier uint64) error {
