@@ -42,6 +42,7 @@ type Bus struct {
 	replicas int
 	spill    jetstream.ObjectStore
 	leases   jetstream.KeyValue
+	roll     roll
 }
 
 // New creates what all entities share, if it is not there yet.

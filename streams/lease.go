@@ -134,8 +134,6 @@ func (b *Bus) acquire(ctx context.Context, keys func() []string) (*lease, error)
 // keep renews the lease until the work has finished, and then frees it. It
 // reports false as soon as the lease is lost.
 func (l *lease) keep(ctx context.Context, finished <-chan struct{}) bool {
-	ticker := time.NewTicker(l.bus.ackWait / 3)
-	defer ticker.Stop()
 	for {
 		select {
 		case <-finished:
@@ -143,7 +141,7 @@ func (l *lease) keep(ctx context.Context, finished <-chan struct{}) bool {
 			defer cancel()
 			_ = l.bus.leases.Delete(ctx, l.key, jetstream.LastRevision(l.revision)) // or it runs out
 			return true
-		case <-ticker.C:
+		case <-time.After(UntilTick(l.bus.ackWait / 3)):
 			if err := l.renew(ctx); IsConflict(err) || err != nil && time.Since(l.renewed) > l.bus.ackWait {
 				return false
 			}

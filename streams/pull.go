@@ -13,20 +13,21 @@ import (
 // errNoMessage ends a pull that found nothing.
 var errNoMessage = errors.New("no message")
 
-// pull asks a consumer for one message, for about that long. The client
+// pull asks a consumer for one message, until the next tick of a period. The client
 // library's own pull drops a message that is on its way when ctx ends, and the
 // queue then stands still for a whole ack wait. This one gives it all the same.
-func (b *Bus) pull(ctx context.Context, consumer *jetstream.ConsumerInfo, wait time.Duration) (*nats.Msg, error) {
+func (b *Bus) pull(ctx context.Context, consumer *jetstream.ConsumerInfo, period time.Duration) (*nats.Msg, error) {
 	inbox, err := b.conn.SubscribeSync(b.conn.NewInbox())
 	if err != nil {
 		return nil, err
 	}
 	defer func() { _ = inbox.Unsubscribe() }()
 	subject := jetstream.DefaultAPIPrefix + "CONSUMER.MSG.NEXT." + consumer.Stream + "." + consumer.Name
-	if err := b.conn.PublishRequest(subject, inbox.Subject, fmt.Appendf(nil, `{"batch":1,"expires":%d}`, wait*9/10)); err != nil {
+	wait := UntilTick(period)
+	if err := b.conn.PublishRequest(subject, inbox.Subject, fmt.Appendf(nil, `{"batch":1,"expires":%d}`, wait)); err != nil {
 		return nil, err
 	}
-	waiting, cancel := context.WithTimeout(ctx, wait)
+	waiting, cancel := context.WithTimeout(ctx, wait+period/10)
 	defer cancel()
 	msg, err := inbox.NextMsgWithContext(waiting)
 	if err != nil && waiting.Err() != nil {

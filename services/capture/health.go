@@ -22,7 +22,7 @@ func (c *capture) watchHealth(ctx context.Context) error {
 			return err
 		}
 		if c.outbox != nil {
-			if intact, err := c.job.Streams.Intact(ctx); err != nil {
+			if intact, err := c.job.Streams.StillIntact(ctx); err != nil {
 				return err
 			} else if !intact || checkpoint.Position == "" {
 				return errSetUpAgain

@@ -3,7 +3,6 @@ package postgres
 import (
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 
 	"github.com/jackc/pgx/v5"
@@ -167,31 +166,6 @@ func (d *database) ResultColumns(ctx context.Context, statement string) (columns
 		return nil
 	})
 	return columns, err
-}
-
-func (d *database) Version(ctx context.Context, tables []model.TableName) (string, error) {
-	return d.versions.Of(ctx, tables, d.shapes(func(s server, r *relation) string {
-		shape := fmt.Sprint(r.marks(), r.Columns, r.Indexes, r.RowSecurity, d.captureOf(s, r))
-		for _, column := range r.Columns {
-			shape += fmt.Sprint(r.logsOld(column.Name))
-		}
-		return shape
-	}))
-}
-
-func (d *database) Refresh() { d.versions.Refresh() }
-
-func (d *database) shapes(shapeOf func(server, *relation) string) source.ShapeReader {
-	return func(ctx context.Context, names []model.TableName) (map[model.TableName]string, error) {
-		s, relations, err := d.glance(ctx, names)
-		shapes := map[model.TableName]string{}
-		for i, r := range relations {
-			if r != nil {
-				shapes[names[i]] = shapeOf(s, r)
-			}
-		}
-		return shapes, err
-	}
 }
 
 // Grants leaves out functions, which everybody may call unless that was revoked.

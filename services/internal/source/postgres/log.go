@@ -26,6 +26,9 @@ type log struct {
 	replayer     replayer
 	// at is replaced and never changed, since Mark reads it while Next runs.
 	at atomic.Pointer[place]
+	// empty is the window that ends at emptyAt, which an idle log gives again and again.
+	empty   source.Window
+	emptyAt *place
 	// audited is the version of the catalog that was last found sound, and marked asks for a look at once.
 	audited string
 	marked  atomic.Bool
@@ -180,14 +183,17 @@ func (l *log) meet(ctx context.Context, leaves []uint32, emit func(*source.Chang
 }
 
 func (l *log) moveTo(lsn pglogrepl.LSN) {
-	at := l.place()
-	at.LSN = max(at.LSN, lsn)
-	l.at.Store(&at)
+	if at := l.place(); lsn > at.LSN {
+		at.LSN = lsn
+		l.at.Store(&at)
+	}
 }
 
 func (l *log) window() source.Window {
-	at := l.place()
-	return source.Window{End: at.position(), Label: at.LSN.String()}
+	if at := l.at.Load(); at != l.emptyAt {
+		l.empty, l.emptyAt = source.Window{End: at.position(), Label: at.LSN.String()}, at
+	}
+	return l.empty
 }
 
 func (l *log) Confirm(_ context.Context, saved source.Position) error {

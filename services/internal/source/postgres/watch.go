@@ -95,7 +95,7 @@ func (f *followed) fault(s server, r *relation) string {
 // partition as inserted, since it may have been attached with them, and counts them.
 func (l *log) watch(ctx context.Context, force bool, emit func(*source.Change)) (int, error) {
 	d := l.database
-	version, err := d.captures.Of(ctx, tableNames(l.subscription), d.shapes(captureShape))
+	version, err := d.captures.Of(ctx, tableNames(l.subscription), d.shapes(func(s *sighting) string { return s.capture }))
 	if err != nil || version == l.audited && !force {
 		return 0, err
 	}
