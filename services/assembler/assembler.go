@@ -62,7 +62,7 @@ func (a *assembler) batch(ctx context.Context, turn *streams.Turn, m *messages.R
 	if err != nil {
 		return err
 	}
-	out, size := &messages.Documents{Header: a.job.Stamp(m.Header)}, 0
+	out, size := &messages.Documents{Header: a.job.Stamp(m.Header), Documents: make([]messages.Document, 0, len(m.Roots))}, 0
 	out.Barrier = nil
 	var publishErr error
 	switch {
@@ -73,7 +73,7 @@ func (a *assembler) batch(ctx context.Context, turn *streams.Turn, m *messages.R
 		err = a.read(ctx, m.Roots, func(d messages.Document) error {
 			if size > 0 && size+len(d.Body) > messageBytes {
 				publishErr = a.job.Streams.PublishDocuments(ctx, turn, a.lane, out)
-				out.Documents, size = nil, 0
+				out.Documents, size = out.Documents[:0], 0
 			}
 			out.Documents, size = append(out.Documents, d), size+len(d.Body)
 			return publishErr
@@ -112,7 +112,8 @@ func (a *assembler) read(ctx context.Context, roots []messages.Root, emit func(m
 
 	// Roots with a rival go first, so that a collision reaches the writer before
 	// the delete of the id's owner, which is what ends it.
-	var rivalled, others []messages.Root
+	var rivalled []messages.Root
+	others := make([]messages.Root, 0, len(roots))
 	var rivals []assemble.Ref
 	for _, root := range roots {
 		if root.Rival == "" {

@@ -83,7 +83,7 @@ func (d *deriver) derive(ctx context.Context, turn *streams.Turn, w *messages.Wi
 	if err != nil {
 		return 0, err
 	}
-	out := newLanes(d.job, &d.reader.Layout.IDs, w.Header)
+	out := newLanes(d.job, &d.reader.Layout.IDs, w)
 	linked := gathering{next: func(key model.Key, leave bool) error {
 		return out.add(ctx, messages.Root{Key: string(key), ID: d.reader.Layout.ID(key), Leave: leave})
 	}}

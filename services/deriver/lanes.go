@@ -27,8 +27,13 @@ type batch struct {
 	index map[messages.Root]int
 }
 
-func newLanes(job *supervise.Job, ids *document.IDs, window messages.Header) *lanes {
-	return &lanes{job: job, ids: ids, header: job.Stamp(window), batchSize: job.Limits().MaxBatchSize, batches: make([]batch, job.View.Run.Lanes)}
+func newLanes(job *supervise.Job, ids *document.IDs, w *messages.Window) *lanes {
+	l := &lanes{job: job, ids: ids, header: job.Stamp(w.Header), batchSize: job.Limits().MaxBatchSize, batches: make([]batch, job.View.Run.Lanes)}
+	expected := min(len(w.Roots)*11/10/len(l.batches), l.batchSize)
+	for i := range l.batches {
+		l.batches[i] = batch{make([]messages.Root, 0, expected), make(map[messages.Root]int, expected)}
+	}
+	return l
 }
 
 // add publishes the root's batch first if that is full. A root that is in the
@@ -46,9 +51,6 @@ func (l *lanes) add(ctx context.Context, root messages.Root) error {
 		if err := l.publish(ctx, lane, nil); err != nil {
 			return err
 		}
-	}
-	if b.index == nil {
-		b.index = map[messages.Root]int{}
 	}
 	b.index[name], b.roots = len(b.roots), append(b.roots, root)
 	l.count++

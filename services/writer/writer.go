@@ -10,6 +10,7 @@ import (
 	"github.com/rootstream/rootstream/messages"
 	"github.com/rootstream/rootstream/services/internal/document"
 	"github.com/rootstream/rootstream/services/internal/model"
+	"github.com/rootstream/rootstream/services/internal/store"
 	"github.com/rootstream/rootstream/services/internal/supervise"
 	"github.com/rootstream/rootstream/services/internal/target"
 	"github.com/rootstream/rootstream/streams"
@@ -42,7 +43,7 @@ func (w *writer) batch(ctx context.Context, turn *streams.Turn, m *messages.Docu
 	if err != nil {
 		return err
 	}
-	tally := &tally{Report: messages.Report{Lane: w.lane}}
+	tally := &tally{Report: messages.Report{Lane: w.lane}, well: make([]store.RootRef, 0, len(m.Documents))}
 	switch {
 	case !admitted:
 	case m.Epoch < w.job.View.Run.Epoch:
@@ -70,7 +71,7 @@ func recheckAll(turn *streams.Turn, m *messages.Documents) {
 
 // store writes the batch. Two roots that share an id go in writes of their own, in order.
 func (w *writer) store(ctx context.Context, turn *streams.Turn, m *messages.Documents, t *tally) error {
-	var round []*messages.Document
+	round := make([]*messages.Document, 0, len(m.Documents))
 	inRound := make(map[string]struct{}, len(m.Documents))
 	for i := range m.Documents {
 		d := &m.Documents[i]

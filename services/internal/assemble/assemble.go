@@ -76,6 +76,7 @@ func (a *Assembler) Build(ctx context.Context, keys []model.Key, each func(int, 
 			}
 			done++
 		}
+		a.Layout.Recycle(rows)
 	}
 	return nil
 }

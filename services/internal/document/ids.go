@@ -56,8 +56,11 @@ func findColumn(columns []model.Column, label string) int {
 
 // ID renders a root key.
 func (ids *IDs) ID(key model.Key) string {
+	if !ids.mapped {
+		return string(key)
+	}
 	values := key.Values()
-	if !ids.mapped || len(values) != len(ids.key) {
+	if len(values) != len(ids.key) {
 		return string(key)
 	}
 	var id strings.Builder

@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/rootstream/rootstream/services/internal/model"
 	"github.com/rootstream/rootstream/services/internal/query"
@@ -22,6 +23,8 @@ type Layout struct {
 	Root *Shape
 
 	static []byte
+	// spare holds recycled Rows.
+	spare sync.Pool
 }
 
 // A Field is a top-level field, under its name in the target.

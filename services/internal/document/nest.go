@@ -53,18 +53,34 @@ const shortGroup = 16
 
 // NewRows makes the empty tree of rows for a batch of root keys.
 func (l *Layout) NewRows(keys []model.Key, limits model.Options) *Rows {
-	rows := newRows(l.Root, limits)
-	rows.Keys, rows.spellings = keys, make([]model.Key, len(keys))
-	rows.groups = make([]group, len(keys))
+	rows, ok := l.spare.Get().(*Rows)
+	if !ok {
+		rows = newRows(l.Root)
+	}
+	rows.empty(limits)
+	rows.Keys = append(rows.Keys, keys...)
+	rows.spellings = make([]model.Key, len(keys))
+	rows.groups = append(rows.groups, make([]group, len(keys))...)
 	return rows
 }
 
-func newRows(shape *Shape, limits model.Options) *Rows {
-	rows := &Rows{Shape: shape, limits: limits}
+// Recycle lets a later batch have the memory of one from NewRows. What was built from it stays valid.
+func (l *Layout) Recycle(rows *Rows) { l.spare.Put(rows) }
+
+func newRows(shape *Shape) *Rows {
+	rows := &Rows{Shape: shape}
 	for _, child := range shape.Children {
-		rows.Children = append(rows.Children, newRows(child, limits))
+		rows.Children = append(rows.Children, newRows(child))
 	}
 	return rows
+}
+
+func (r *Rows) empty(limits model.Options) {
+	r.limits, r.Keys, r.groups, r.items, r.text, r.links = limits, r.Keys[:0], r.groups[:0], r.items[:0], r.text[:0], r.links[:0]
+	clear(r.indexOf)
+	for _, child := range r.Children {
+		child.empty(limits)
+	}
 }
 
 // Size is the memory that the rows of this level and all below it take, roughly.
