@@ -2,9 +2,7 @@ package sqltable
 
 import (
 	"database/sql"
-	"encoding/json"
 	"errors"
-	"fmt"
 	"slices"
 	"strings"
 
@@ -188,29 +186,6 @@ func (l *layout) row(index int, doc target.Document) (row, error) {
 	}
 	r.values, err = l.appendFields(r.values, doc.Body)
 	return r, err
-}
-
-// appendFields encodes a body's fields for the bindings that have no value yet.
-func (l *layout) appendFields(values []sql.NullString, body []byte) ([]sql.NullString, error) {
-	fields := make(map[string]json.RawMessage, len(l.bindings))
-	if json.Unmarshal(body, &fields) != nil {
-		return nil, errors.New("the document is not a JSON object")
-	}
-	for i := range l.bindings {
-		b := &l.bindings[i]
-		if i == len(values) {
-			value, err := b.encode(model.Value(fields[b.field]))
-			if err != nil {
-				return nil, b.explain(err)
-			}
-			values = append(values, value)
-		}
-		delete(fields, b.field)
-	}
-	for name := range fields {
-		return nil, fmt.Errorf("the document's field %q has no column", name)
-	}
-	return values, nil
 }
 
 // body is the document that a row stands for.

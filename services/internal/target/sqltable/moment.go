@@ -48,6 +48,9 @@ func formatClock(clock time.Duration) string {
 
 // parseMoment reads a date, with or without a time and an offset.
 func parseMoment(text string) (t time.Time, zoned, ok bool) {
+	if t, zoned, ok = parseUsualMoment(text); ok {
+		return t, zoned, true
+	}
 	m := momentText.FindStringSubmatch(text)
 	if m == nil {
 		return t, false, false
@@ -68,6 +71,21 @@ func parseMoment(text string) (t time.Time, zoned, ok bool) {
 	t = time.Date(year, month, date, 0, 0, 0, 0, zone)
 	clock, ok := parseClock(cmp.Or(m[4], "00:00"))
 	return t.Add(clock), m[5] != "", ok && t.Month() == month && t.Day() == date
+}
+
+// parseUsualMoment is the quick way for a date and time exactly as a document has them.
+func parseUsualMoment(text string) (t time.Time, zoned, ok bool) {
+	const clockEnd = len(time.DateTime)
+	if len(text) < clockEnd || text[len(time.DateOnly)] != 'T' {
+		return t, false, false
+	}
+	layout := document.TimeLayout(model.DateTime)
+	if zoned = strings.ContainsAny(text[clockEnd:], "Z+-"); zoned {
+		layout = document.TimeLayout(model.DateTimeOffset)
+	}
+	// Parse also takes spellings that lose something, such as a tenth digit of a second.
+	t, err := time.ParseInLocation(layout, text, time.UTC)
+	return t, zoned, err == nil && string(t.AppendFormat(make([]byte, 0, 40), layout)) == text
 }
 
 // atoi reads digits that a pattern has matched. No digits are 0.
