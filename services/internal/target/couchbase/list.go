@@ -13,6 +13,7 @@ import (
 
 	"github.com/rootstream/rootstream/services/internal/model"
 	"github.com/rootstream/rootstream/services/internal/target"
+	"github.com/rootstream/rootstream/streams"
 )
 
 const (
@@ -37,7 +38,7 @@ func (d destination) Empty(ctx context.Context, prefix string, ours func(id stri
 	if err := d.Destination.Empty(ctx, prefix, ours); err != nil {
 		return err
 	}
-	if err := pause(ctx, time.Until(persisted)); err != nil {
+	if err := streams.Sleep(ctx, time.Until(persisted)); err != nil {
 		return err
 	}
 	return d.Destination.Empty(ctx, prefix, ours)

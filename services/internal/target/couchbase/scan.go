@@ -10,6 +10,7 @@ import (
 
 	"github.com/couchbase/gocb/v2"
 	"github.com/couchbase/gocbcore/v10"
+	"github.com/rootstream/rootstream/streams"
 )
 
 // The attempts at one fetch, with doubling pauses between them, wait out a
@@ -80,7 +81,7 @@ func (s *scanner) scan(ctx context.Context, left span, found func(id string) err
 			if failures++; failures == scanAttempts || errors.Is(err, gocb.ErrAuthenticationFailure) || errors.Is(err, gocb.ErrTimeout) {
 				return s.explain(ctx, reading, err)
 			}
-			if err := pause(ctx, firstPause<<failures); err != nil {
+			if err := streams.Sleep(ctx, firstPause<<failures); err != nil {
 				return err
 			}
 			continue

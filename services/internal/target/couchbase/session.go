@@ -17,6 +17,7 @@ import (
 	"golang.org/x/sync/singleflight"
 
 	"github.com/rootstream/rootstream/services/internal/model"
+	"github.com/rootstream/rootstream/streams"
 )
 
 const dialTimeout = 5 * time.Second
@@ -104,7 +105,7 @@ func (s *session) openBucket(ctx context.Context) error {
 		if refusal := s.refusal(ctx, err); refusal != nil {
 			return refusal
 		}
-		if err := pause(ctx, 50*time.Millisecond); err != nil {
+		if err := streams.Sleep(ctx, 50*time.Millisecond); err != nil {
 			return err
 		}
 		if time.Now().After(deadline) {
@@ -163,15 +164,6 @@ type neverRetry struct{}
 
 func (neverRetry) RetryAfter(gocb.RetryRequest, gocb.RetryReason) gocb.RetryAction {
 	return &gocb.NoRetryRetryAction{}
-}
-
-func pause(ctx context.Context, duration time.Duration) error {
-	select {
-	case <-ctx.Done():
-		return ctx.Err()
-	case <-time.After(duration):
-		return nil
-	}
 }
 
 // call runs one of the agent's operations, which answer through a callback.

@@ -111,7 +111,7 @@ func (s settings) clusterOptions(authorities *x509.CertPool) gocb.ClusterOptions
 		SecurityConfig:       gocb.SecurityConfig{TLSRootCAs: authorities},
 		TimeoutsConfig:       gocb.TimeoutsConfig{KVTimeout: requestTimeout, KVDurableTimeout: requestTimeout, ManagementTimeout: requestTimeout},
 		Transcoder:           verbatim{},
-		Tracer:               &gocb.NoopTracer{},
+		Tracer:               untraced{},
 		Meter:                &gocb.NoopMeter{},
 		OrphanReporterConfig: gocb.OrphanReporterConfig{Disabled: true},
 		AppTelemetryConfig:   gocb.AppTelemetryConfig{Disabled: true},

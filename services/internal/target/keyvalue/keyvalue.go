@@ -13,6 +13,7 @@ import (
 	"fmt"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"github.com/rootstream/rootstream/services/internal/model"
 	"github.com/rootstream/rootstream/services/internal/target"
@@ -36,7 +37,7 @@ type Store interface {
 type Entry struct {
 	// Body is nil when there is no document.
 	Body []byte
-	// Version is the store's own mark of this state.
+	// Version is the store's own mark of this state, and 0 for an id that it does not know.
 	Version uint64
 	// Mislabelled is set when the store does not take the body for JSON, so
 	// that it must be written even if its bytes are right.
@@ -54,16 +55,20 @@ const (
 	pageSize = 1000
 	// swapAttempts bounds the work on a document that something else keeps writing.
 	swapAttempts = 16
+	// freshRun is how many ids in a row must have been unused before the next is taken to be.
+	freshRun = 64
 )
 
 // New makes the destination. Its requests count against the share.
 func New(store Store, share *target.Share) target.Destination {
-	return &destination{store, share}
+	return &destination{store: store, share: share}
 }
 
 type destination struct {
 	store Store
 	share *target.Share
+	// fresh counts the ids since the last that the store knew.
+	fresh atomic.Int64
 }
 
 func (d *destination) Write(ctx context.Context, batch target.Batch) ([]target.Result, error) {
@@ -93,10 +98,25 @@ func (d *destination) write(ctx context.Context, doc target.Document, owns func(
 		}
 		return target.Result{Outcome: target.TooLarge, Reason: reason}, nil
 	}
+	// A first copy saves its reads: the write is on condition that the id is unused.
+	if doc.Body != nil && d.fresh.Load() >= freshRun {
+		err := d.store.Swap(ctx, doc, Entry{})
+		if err == nil {
+			return target.Result{Outcome: target.Written}, nil
+		}
+		if d.fresh.Store(0); !errors.Is(err, ErrChanged) && !errors.Is(err, ErrTooLarge) {
+			return target.Result{}, err
+		}
+	}
 	for range swapAttempts {
 		was, err := d.store.Read(ctx, doc.ID)
 		if err != nil {
 			return target.Result{}, err
+		}
+		if was.Version != 0 {
+			d.fresh.Store(0)
+		} else if doc.Body != nil {
+			d.fresh.Add(1)
 		}
 		if d.Equal(was.Body, doc.Body) && !was.Mislabelled {
 			return target.Result{Outcome: target.Unchanged}, nil

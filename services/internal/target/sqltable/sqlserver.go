@@ -115,16 +115,16 @@ func (s *sqlServer) apply(ctx context.Context, l *layout, deletes, writes []row,
 	var changed []int
 	var now table
 	var unfit error
+	var index, binding int64
 	bounded, cancel := context.WithTimeout(ctx, statementTimeout)
 	defer cancel()
 	err := s.transact(ctx, bounded, !trial, func(tx *sql.Tx) error {
 		err := readers{
 			"rootstream_column": now.scanSQLServerColumn,
 			"rootstream_changed": func(rows *sql.Rows) error {
-				var m misfit
-				err := rows.Scan(&m.index, &m.binding)
-				if changed = append(changed, m.index); m.binding >= 0 && unfit == nil {
-					unfit = &m
+				err := rows.Scan(&index, &binding)
+				if changed = append(changed, int(index)); binding >= 0 && unfit == nil {
+					unfit = &misfit{int(index), int(binding)}
 				}
 				return err
 			},
@@ -140,7 +140,14 @@ func (s *sqlServer) apply(ctx context.Context, l *layout, deletes, writes []row,
 // jsonParameter holds rows for sqlServerSQL.load. It is nvarchar(max) whatever
 // its length, so that a statement has one plan.
 func jsonParameter(name string, rows []row) sql.NamedArg {
-	text := []byte{'['}
+	size := 0
+	for _, r := range rows {
+		size += len("[10000],")
+		for _, value := range r.values {
+			size += len(value.String) + len(",null")
+		}
+	}
+	text := append(make([]byte, 0, size), '[')
 	for n, r := range rows {
 		if n > 0 {
 			text = append(text, ',')
