@@ -141,7 +141,7 @@ func (c *cdc) page(ctx context.Context, v *survey, s span, after *record, limit 
 	var scanner recordScanner
 	r := &scanner.next
 	order := []string{lsnColumn, commandColumn, sequenceColumn, operationColumn}
-	scanner.lead = []any{&r.commit, &r.command, &r.sequence, &r.operation, &r.mask}
+	scanner.lead = []any{&r.commit, &r.command, &r.sequence, &r.operation, &scanner.mask}
 	if !s.commands {
 		order, scanner.lead = slices.Delete(order, 1, 2), slices.Delete(scanner.lead, 1, 2)
 	}

@@ -47,19 +47,23 @@ const newestSQL = `SELECT m.start_lsn, m.tran_end_time
 FROM (SELECT TOP (1) start_lsn, tran_end_time, tran_id FROM cdc.lsn_time_mapping ORDER BY start_lsn DESC) AS m
 WHERE m.tran_id <> 0x00`
 
+func (c *cdc) readSessions(ctx context.Context) (sessions []session, err error) {
+	err = c.db.each(ctx, sessionsSQL, nil, func(rows *sql.Rows) error {
+		var next session
+		err := rows.Scan(&next.id, &next.start, &next.end, &next.errors, &next.emptyScans)
+		sessions = append(sessions, next)
+		return err
+	})
+	return sessions, err
+}
+
 func (c *cdc) readScans(ctx context.Context, _ scans) (scans, error) {
 	s := scans{taken: time.Now()}
 	allowed, err := c.isolation.within(ctx, catalogAge)
 	if err != nil {
 		return s, err
 	}
-	err = c.db.each(ctx, sessionsSQL, nil, func(rows *sql.Rows) error {
-		var next session
-		err := rows.Scan(&next.id, &next.start, &next.end, &next.errors, &next.emptyScans)
-		s.sessions = append(s.sessions, next)
-		return err
-	})
-	if err == nil {
+	if s.sessions, err = c.readSessions(ctx); err == nil {
 		_, err = c.db.under(allowed).one(ctx, newestSQL, nil, &s.newest, &s.committed)
 	}
 	if err == nil {
@@ -108,11 +112,11 @@ func (c *cdc) outlook(ctx context.Context, v *survey, before outlook) (outlook, 
 		return outlook{}, nil
 	}
 	o := before
-	s, err := c.scans.within(ctx, catalogAge)
+	sessions, err := c.readSessions(ctx)
 	if err != nil && !statementRefused(err) {
 		return o, err
 	}
-	o.stalled = stall(v, s.sessions, err == nil)
+	o.stalled = stall(v, sessions, err == nil)
 	// A login that is refused is not made to ask every second.
 	if !o.hidden || time.Since(o.retentionRead) > 10*time.Minute {
 		o.retentionRead = time.Now()

@@ -9,6 +9,15 @@ import (
 	"github.com/rootstream/rootstream/services/internal/source/sqlread"
 )
 
+// Settings go in front of each statement, which costs no round trip.
+const (
+	// yielding makes Rootstream give way to the application.
+	yielding = "SET LOCK_TIMEOUT 30000; SET DEADLOCK_PRIORITY LOW; "
+	// Outside a transaction the level is named too, since a pooled connection keeps its last.
+	asReadCommitted = yielding + "SET TRANSACTION ISOLATION LEVEL READ COMMITTED; "
+	asSnapshot      = yielding + "SET TRANSACTION ISOLATION LEVEL SNAPSHOT; "
+)
+
 // A database runs the connector's own statements. Its errors are classified.
 type database struct {
 	*sql.DB
@@ -20,24 +29,46 @@ type database struct {
 // so it neither waits for writers, the capture job and cleanup, nor holds them up.
 func (d database) under(allowed isolation) database { return database{d.DB, allowed.snapshot} }
 
+// acquire takes a connection and makes a first request on it, which must be safe to repeat.
+// The driver finds out that the server has dropped an idle connection only by using it.
+func (d database) acquire(ctx context.Context, first func(*sql.Conn) error) (*sql.Conn, error) {
+	for idle := d.Stats().Idle; ; idle-- {
+		conn, err := d.Conn(ctx)
+		if err != nil {
+			return nil, err
+		}
+		if err = first(conn); err == nil {
+			return conn, nil
+		}
+		if _ = conn.Close(); idle == 0 || ctx.Err() != nil || !severed(err) {
+			return nil, err
+		}
+	}
+}
+
+// ExecContext runs a statement that changes something. Its error is not classified.
+func (d database) ExecContext(ctx context.Context, statement string) (sql.Result, error) {
+	return d.DB.ExecContext(ctx, asReadCommitted+statement)
+}
+
 // each runs a statement and calls row for each row of its result.
 func (d database) each(ctx context.Context, statement string, args []any, row func(*sql.Rows) error) (err error) {
 	defer func() { err = classify(ctx, err) }()
 	bounded, cancel := context.WithTimeout(ctx, statementTimeout)
 	defer cancel()
-	run := d.QueryContext
+	settings := asReadCommitted
 	if d.versioned {
-		tx, err := d.BeginTx(bounded, &sql.TxOptions{Isolation: sql.LevelSnapshot})
-		if err != nil {
-			return err
-		}
-		defer func() { _ = tx.Rollback() }()
-		run = tx.QueryContext
+		settings = asSnapshot
 	}
-	rows, err := run(bounded, statement, args...)
+	var rows *sql.Rows
+	conn, err := d.acquire(bounded, func(conn *sql.Conn) (err error) {
+		rows, err = conn.QueryContext(bounded, settings+statement, args...) //nolint:rowserrcheck // They are read below.
+		return err
+	})
 	if err != nil {
 		return err
 	}
+	defer conn.Close()
 	defer rows.Close()
 	for rows.Next() {
 		if err := row(rows); err != nil {

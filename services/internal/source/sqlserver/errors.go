@@ -45,11 +45,16 @@ func refusedWith(err error, numbers []int32) bool {
 	return ok
 }
 
+// severed reports whether a request failed because its connection is gone.
+func severed(err error) bool {
+	const seversConnection = 20
+	e, answered := errors.AsType[mssql.Error](err)
+	return !answered || e.Class >= seversConnection
+}
+
 // statementRefused reports whether the server objected to the statement itself.
 func statementRefused(err error) bool {
-	const seversConnection = 20
-	e, ok := errors.AsType[mssql.Error](err)
-	return ok && e.Class < seversConnection && !refusedWith(err, slices.Concat(passing, tsql.LoginRefused, tsql.NoDatabase))
+	return !severed(err) && !refusedWith(err, slices.Concat(passing, tsql.LoginRefused, tsql.NoDatabase))
 }
 
 // classify turns a driver's error into an issue. The server's messages can quote

@@ -61,7 +61,10 @@ func spell(t model.Type, value model.Value) (string, bool) {
 func spellExact(t model.Type, text string) (string, bool) {
 	if t.Family == model.Integer {
 		if n, err := strconv.ParseInt(text, 10, 64); err == nil {
-			return strconv.FormatInt(n, 10), inRange(t.Name, n)
+			if usual := strconv.AppendInt(make([]byte, 0, 20), n, 10); string(usual) != text {
+				text = string(usual)
+			}
+			return text, inRange(t.Name, n)
 		}
 	}
 	if !numberPattern.MatchString(text) {

@@ -124,17 +124,24 @@ func (r reads) Begin(ctx context.Context, consistency model.ReadConsistency) (sq
 				WithHint("Run ALTER DATABASE CURRENT SET ALLOW_SNAPSHOT_ISOLATION ON, or choose another readConsistency.").Fatal()
 		}
 	}
-	tx, err := r.db.BeginTx(ctx, &sql.TxOptions{Isolation: level})
+	var tx *sql.Tx
+	conn, err := r.db.acquire(ctx, func(conn *sql.Conn) (err error) {
+		tx, err = conn.BeginTx(ctx, &sql.TxOptions{Isolation: level})
+		return err
+	})
 	if err != nil {
 		return nil, classify(ctx, err)
 	}
-	return transaction{tx}, nil
+	return transaction{conn, tx}, nil
 }
 
-type transaction struct{ tx *sql.Tx }
+type transaction struct {
+	conn *sql.Conn
+	tx   *sql.Tx
+}
 
 func (t transaction) Query(ctx context.Context, s *sqlread.Statement, row func([][]byte) error) error {
-	rows, err := t.tx.QueryContext(ctx, s.SQL, s.Args...)
+	rows, err := t.tx.QueryContext(ctx, yielding+s.SQL, s.Args...)
 	if err != nil {
 		return classify(ctx, err)
 	}
@@ -162,4 +169,7 @@ func (t transaction) Query(ctx context.Context, s *sqlread.Statement, row func([
 	return classify(ctx, err)
 }
 
-func (t transaction) End() { _ = t.tx.Rollback() }
+func (t transaction) End() {
+	_ = t.tx.Rollback()
+	_ = t.conn.Close()
+}

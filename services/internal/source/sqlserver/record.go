@@ -3,6 +3,7 @@ package sqlserver
 import (
 	"bytes"
 	"database/sql"
+	"errors"
 	"slices"
 
 	"github.com/rootstream/rootstream/services/internal/document"
@@ -22,6 +23,15 @@ const (
 	keyOnly
 )
 
+// Scan spares the conversion by way of text that database/sql makes for a named type.
+func (o *operation) Scan(value any) error {
+	n, ok := value.(int64)
+	if *o = operation(n); !ok {
+		return errors.New("a change has no operation")
+	}
+	return nil
+}
+
 // A record is a row of a capture.
 type record struct {
 	commit    commit
@@ -37,11 +47,15 @@ type record struct {
 // points to, then the values.
 type recordScanner struct {
 	next    record
+	mask    sql.RawBytes
 	lead    []any
 	targets []any
 	raw     []any
 	columns []model.Column
 	records []record
+	// The records' masks and values are parts of these, so a page costs few allocations.
+	text   []byte
+	values [][]byte
 }
 
 func (s *recordScanner) scan(rows *sql.Rows) error {
@@ -62,15 +76,29 @@ func (s *recordScanner) scan(rows *sql.Rows) error {
 		return err
 	}
 	r := s.next
-	r.values = make([][]byte, len(s.raw))
+	if n := len(s.records); n == cap(s.records) {
+		// Left to append, a long page would be copied many times over.
+		s.records, s.values, s.text = slices.Grow(s.records, n), slices.Grow(s.values, len(s.values)), slices.Grow(s.text, len(s.text))
+	}
+	start, first := len(s.text), len(s.values)
+	// taken gives what has been appended to text since the last call.
+	taken := func() []byte {
+		part := slices.Clip(s.text[start:])
+		start = len(s.text)
+		return part
+	}
+	s.text = append(s.text, s.mask...)
+	r.mask = taken()
 	for i, raw := range s.raw {
 		var err error
 		if raw == nil {
-			r.values[i] = []byte(document.Null)
-		} else if r.values[i], err = render(nil, raw, &s.columns[i]); err != nil {
+			s.text = append(s.text, document.Null...)
+		} else if s.text, err = render(s.text, raw, &s.columns[i]); err != nil {
 			return err
 		}
+		s.values = append(s.values, taken())
 	}
+	r.values = slices.Clip(s.values[first:])
 	s.records = append(s.records, r)
 	return nil
 }

@@ -18,11 +18,6 @@ import (
 	"github.com/rootstream/rootstream/services/internal/tsql"
 )
 
-// sessionSettings run whenever a connection leaves the pool. They make
-// Rootstream yield to the application, and undo the isolation level of the last
-// transaction, which the server's own reset keeps.
-const sessionSettings = `SET LOCK_TIMEOUT 30000; SET DEADLOCK_PRIORITY LOW; SET TRANSACTION ISOLATION LEVEL READ COMMITTED`
-
 const (
 	// catalogAge is how old a shared answer about structure or health may be.
 	catalogAge = time.Second
@@ -112,16 +107,17 @@ func newConnector(url string) (*mssql.Connector, error) {
 		return nil, model.ConnectionInvalid.Issue("the source's url is not a SQL Server connection string, or one of its settings is wrong").
 			WithHint("Write sqlserver://user:password@host:1433?database=name, with special characters of the password percent-encoded.").Fatal()
 	}
-	connector := mssql.NewConnectorConfig(config)
-	connector.SessionInitSQL = sessionSettings
-	return connector, nil
+	return mssql.NewConnectorConfig(config), nil
 }
 
 // Dialect implements source.Catalog.
 func (s *Source) Dialect() query.Dialect { return query.TSQL }
 
 // Ping implements source.Source.
-func (s *Source) Ping(ctx context.Context) error { return classify(ctx, s.db.PingContext(ctx)) }
+func (s *Source) Ping(ctx context.Context) error {
+	_, err := s.db.one(ctx, "SELECT 1", nil, new(int))
+	return err
+}
 
 // SetLimits implements source.Source.
 func (s *Source) SetLimits(limits model.Limits) {

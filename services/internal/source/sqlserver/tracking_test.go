@@ -25,7 +25,7 @@ func TestOneLargeVersionIsReadInPages(t *testing.T) {
 	pages := f.sent("SYS_CHANGE_OPERATION")
 	f.Equal("pages", len(pages), 3)
 	for _, page := range pages {
-		f.Equal("a page is bounded", strings.HasPrefix(page, "SELECT TOP (70000) "), true)
+		f.Equal("a page is bounded", strings.Contains(page, "; SELECT TOP (70000) "), true)
 	}
 }
 

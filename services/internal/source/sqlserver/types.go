@@ -9,8 +9,6 @@ import (
 	"strings"
 	"time"
 
-	mssql "github.com/microsoft/go-mssqldb"
-
 	"github.com/rootstream/rootstream/services/internal/document"
 	"github.com/rootstream/rootstream/services/internal/model"
 	"github.com/rootstream/rootstream/services/internal/tsql"
@@ -180,13 +178,27 @@ func render(dst []byte, value driver.Value, column *model.Column) ([]byte, error
 		case model.Decimal:
 			return document.AppendDecimal(dst, v), nil
 		case model.UUID:
-			var id mssql.UniqueIdentifier
-			if id.Scan(v) == nil {
-				return document.AppendString(dst, id.String()), nil
+			if len(v) == guidBytes {
+				return appendGUID(dst, v), nil
 			}
 		default:
 			return document.AppendBinary(dst, v), nil
 		}
 	}
 	return dst, model.SourceShapeChanged.Issue("column %q of type %s arrived as a %T", column.Name, column.Type.Name, value).Transient()
+}
+
+const guidBytes = 16
+
+// appendGUID appends a uniqueidentifier, whose first three groups are stored with their bytes reversed.
+func appendGUID(dst, stored []byte) []byte {
+	const digits = "0123456789ABCDEF"
+	dst = append(dst, '"')
+	for place, i := range [guidBytes]int{3, 2, 1, 0, 5, 4, 7, 6, 8, 9, 10, 11, 12, 13, 14, 15} {
+		if place == 4 || place == 6 || place == 8 || place == 10 {
+			dst = append(dst, '-')
+		}
+		dst = append(dst, digits[stored[i]>>4], digits[stored[i]&0xf])
+	}
+	return append(dst, '"')
 }
