@@ -5,13 +5,11 @@ import (
 	"database/sql"
 	"fmt"
 	"slices"
-	"strings"
 
 	mssql "github.com/microsoft/go-mssqldb"
 
 	"github.com/rootstream/rootstream/services/internal/model"
 	"github.com/rootstream/rootstream/services/internal/query"
-	"github.com/rootstream/rootstream/services/internal/source"
 	"github.com/rootstream/rootstream/services/internal/tsql"
 )
 
@@ -223,101 +221,4 @@ func (s *Source) ResultColumns(ctx context.Context, statement string) ([]model.C
 		return nil, sqlError(err)
 	}
 	return columns, nil
-}
-
-const synonymsOfSQL = `SELECT s.name, y.name FROM sys.synonyms AS y JOIN sys.schemas AS s ON s.schema_id = y.schema_id
-WHERE OBJECT_ID(y.base_object_name) = OBJECT_ID(@p1) ORDER BY s.name, y.name`
-
-// Grants implements source.Catalog. The database's owner needs none, and can be given none.
-func (s *Source) Grants(ctx context.Context, needs source.Needs) ([]string, error) {
-	v, err := s.server(ctx)
-	if err != nil || v.user == "dbo" {
-		return nil, err
-	}
-	var statements []string
-	grant := func(database, permission string) {
-		statement := "GRANT " + permission + " TO " + quote(v.user) + ";"
-		if database != "" {
-			statement = "EXEC " + quote(database) + ".sys.sp_executesql " + literal(statement) + ";"
-		}
-		if !slices.Contains(statements, statement) {
-			statements = append(statements, statement)
-		}
-	}
-	for _, name := range slices.Concat(needs.Read, needs.Tracked) {
-		grant(name.Database, "SELECT ON "+quoteTable(model.TableName{Schema: name.Schema, Name: name.Name}))
-		if name.Database != "" {
-			continue
-		}
-		synonyms, err := s.names(ctx, synonymsOfSQL, quoteTable(name))
-		if err != nil {
-			return nil, err
-		}
-		for _, synonym := range synonyms {
-			grant("", "SELECT ON "+quoteTable(synonym))
-		}
-	}
-	for _, name := range needs.Called {
-		// A user's scalar function is always called with its schema. Any other name is a mistake.
-		if name.Schema != "" {
-			grant(name.Database, "EXECUTE ON "+quoteTable(model.TableName{Schema: name.Schema, Name: name.Name}))
-		}
-	}
-	// Without it views and functions count as not deterministic, and security policies go unseen.
-	grant("", "VIEW DEFINITION")
-	if v.classifications {
-		grant("", "VIEW ANY SENSITIVITY CLASSIFICATION")
-	}
-	if len(needs.Tracked) > 0 {
-		for _, permission := range s.mechanism.grants(needs.Tracked) {
-			grant("", permission)
-		}
-	}
-	return statements, nil
-}
-
-// Enable implements source.Capturer.
-func (s *Source) Enable(ctx context.Context, tables []model.TableName) error {
-	for _, name := range tables {
-		// Entities that share a table start together, in one process or several.
-		// Whoever loses that race finds less to do at the next attempt.
-		var err error
-		for range 3 {
-			if err = s.enable(ctx, name); err == nil {
-				break
-			}
-		}
-		if err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func (s *Source) enable(ctx context.Context, name model.TableName) error {
-	s.enabling.Lock()
-	defer s.enabling.Unlock()
-	v, err := s.server(ctx)
-	if err != nil {
-		return err
-	}
-	t, err := s.table(ctx, v, name)
-	switch {
-	case err != nil:
-		return err
-	case t == nil:
-		return model.NotCapturable.Issue("the table %s does not exist, or the login cannot see it", name).Fatal()
-	case t.Capture.Obstacle != "":
-		return model.NotCapturable.Issue("%s cannot be captured: %s", name, t.Capture.Obstacle).Fatal()
-	}
-	for _, statement := range t.Capture.Enable {
-		_, err := s.db.ExecContext(ctx, statement)
-		if err = classify(ctx, err); statementRefused(err) {
-			return model.CaptureNotEnabled.Issue("SQL Server refused to capture %s: %s", name, wholeText(err)).
-				WithHint("Have the database's owner run: %s", strings.Join(t.Capture.Enable, " ")).Fatal()
-		} else if err != nil {
-			return err
-		}
-	}
-	return nil
 }
