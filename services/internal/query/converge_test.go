@@ -1,9 +1,11 @@
 package query_test
 
 import (
+	"context"
 	"errors"
 	"flag"
 	"fmt"
+	"maps"
 	"math/rand/v2"
 	"slices"
 	"strings"
@@ -11,6 +13,7 @@ import (
 
 	"github.com/jackc/pgx/v5/pgconn"
 
+	"github.com/rootstream/rootstream/integration/postgrestest"
 	"github.com/rootstream/rootstream/integration/rig"
 	"github.com/rootstream/rootstream/services/internal/model"
 	"github.com/rootstream/rootstream/services/internal/query"
@@ -66,10 +69,13 @@ func TestGeneratedModelsConvergeOnPostgres(t *testing.T) {
 	for seed := first; seed < first+*databases; seed++ {
 		t.Run(fmt.Sprint("seed=", seed), func(t *testing.T) {
 			db := rig.Postgres(t)
+			// Compiling the oracle's joins would take far longer than running them.
+			db.DB = postgrestest.Open(t, db.URL+"&jit=off")
 			db.Exec("CREATE EXTENSION citext", "CREATE COLLATION nocase (provider = icu, locale = 'und-u-ks-level2', deterministic = false)")
 			src, err := postgres.Open(model.Source{Type: model.SourcePostgres, URL: db.URL, EnableCapture: true})
 			rig.Must(t, err)
 			defer src.Close()
+			src = &remembering{Source: src, tables: map[query.Name]*query.Table{}, results: map[string][]model.Column{}}
 			p := rig.Deploy(t, rig.Options{AckWait: rig.Calm}).Pipeline(db, rig.KV(t))
 			var trials []*trial
 			for i, palette := range postgresPalettes() {
@@ -99,6 +105,27 @@ func TestGeneratedModelsConvergeOnPostgres(t *testing.T) {
 			}
 		})
 	}
+}
+
+// remembering asks only once about each table and statement, since most models that are drawn are thrown away.
+type remembering struct {
+	source.Source
+	tables  map[query.Name]*query.Table
+	results map[string][]model.Column
+}
+
+func (r *remembering) Lookup(ctx context.Context, tables, functions []query.Name) (query.Catalog, error) {
+	catalog, err := r.Source.Lookup(ctx, slices.DeleteFunc(slices.Clone(tables), func(name query.Name) bool { return r.tables[name] != nil }), functions)
+	maps.Copy(r.tables, catalog.Tables)
+	catalog.Tables = r.tables
+	return catalog, err
+}
+
+func (r *remembering) ResultColumns(ctx context.Context, statement string) (_ []model.Column, err error) {
+	if r.results[statement] == nil {
+		r.results[statement], err = r.Source.ResultColumns(ctx, statement)
+	}
+	return slices.Clone(r.results[statement]), err
 }
 
 // A trial is one model, on tables of its own.
