@@ -5,10 +5,13 @@ import { h } from '../lib/dom.js';
 import { holdsTables } from '../pipeline/connectors.js';
 import { checkbox, field, input } from '../ui/controls.js';
 
+// A name with no character that a bucket takes gives none, and validation asks for one.
+const bucketOf = (name) => name.split(/[^\w-]+/).filter(Boolean).join('_');
+
 export function newDestination(target, name) {
   return {
     scope: { postgres: 'public', sqlserver: 'dbo' }[target.type] ?? '',
-    collection: target.type === 'nats-kv' ? name.replace(/[^\w-]+/g, '_') : name,
+    collection: target.type === 'nats-kv' ? bucketOf(name) : name,
     writeStrategy: 'UPSERT', createTable: holdsTables(target), ownsCollection: false, documentColumn: '',
     keyMapping: { prefix: '', suffix: '', separator: '::', valueRendering: 'TRIMMED', keys: [] },
   };

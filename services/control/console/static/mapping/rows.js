@@ -10,7 +10,7 @@ export function jsonType(family) {
   return ['json', 'dynamic', undefined].includes(family) ? '' : 'string';
 }
 
-export const rowOf = (column, on) => ({ ...column, on, field: column.name, fieldType: '' });
+const rowOf = (column, on) => ({ ...column, on, field: column.name, fieldType: '' });
 
 /** All that a root level can map: its columns, and then its child levels. */
 export const mappable = (root) => [...root.columns, ...(root.children ?? []).map((child) => child.container)];

@@ -5,7 +5,7 @@ import { cards, field, input, select } from '../ui/controls.js';
 import { padded, panel } from '../ui/layout.js';
 import { verdictOf } from './findings.js';
 
-const STRATEGIES = [['UPSERT', 'Overwrite, and skip a root with a data error'], ['SKIP', 'Skip a conflict or a root with a data error'], ['FAIL', 'Stop the entity']];
+const STRATEGIES = [['UPSERT', 'Skip the root, and list it'], ['FAIL', 'Stop the entity']];
 
 const CONSISTENCIES = [['', 'Snapshot, if available'], ['REQUIRE_SNAPSHOT', 'Require a snapshot'], ['READ_COMMITTED', 'Read committed']];
 
@@ -17,6 +17,8 @@ const LIMITS = [
 
 export function modeStep({ draft, description }) {
   const { options } = draft;
+  // SKIP does what UPSERT does, and an entity that was saved with it keeps it.
+  const strategies = STRATEGIES.map(([value, label]) => [value === 'UPSERT' && draft.destination.writeStrategy === 'SKIP' ? 'SKIP' : value, label]);
 
   function limit([name, label, placeholder, help]) {
     const changed = (text) => { options[name] = text === '' ? undefined : Number(text); };
@@ -33,7 +35,7 @@ export function modeStep({ draft, description }) {
       ]))),
       panel({ title: 'Safeguards', about: 'The defaults suit most entities. A later change of these needs no resync.' }, padded(
         h('.fields',
-          field('On a conflict or a data error', select(draft.destination, 'writeStrategy', STRATEGIES)),
+          field('On a data error', select(draft.destination, 'writeStrategy', strategies)),
           field('Read consistency', select(options, 'readConsistency', CONSISTENCIES))),
         h('.fields', LIMITS.map(limit)))),
     ];
