@@ -16,8 +16,8 @@ import (
 	"time"
 )
 
-// Path is where the console is served.
-const Path = "/console/"
+// basePath is where the console is served.
+const basePath = "/console/"
 
 // policy admits the console's own files and requests, and nothing inline. Trusted
 // Types make the browser refuse every way of turning a string into markup.
@@ -38,20 +38,20 @@ var contentTypes = map[string]string{
 // Link opens the console of a server signed in. The token is in the fragment,
 // which a browser sends to no server, and which the page removes as it loads.
 func Link(serverURL, token string) string {
-	return serverURL + Path + "#token=" + url.QueryEscape(token)
+	return serverURL + basePath + "#token=" + url.QueryEscape(token)
 }
 
 // Before serves the console, and leaves every other request to the API.
 func Before(api http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		name, inside := strings.CutPrefix(r.URL.Path, Path)
+		name, inside := strings.CutPrefix(r.URL.Path, basePath)
 		switch {
 		case r.Method != http.MethodGet && r.Method != http.MethodHead:
 			api.ServeHTTP(w, r)
 		case inside:
 			serve(w, r, name)
-		case r.URL.Path == "/" || r.URL.Path+"/" == Path:
-			http.Redirect(w, r, Path, http.StatusFound)
+		case r.URL.Path == "/" || r.URL.Path+"/" == basePath:
+			http.Redirect(w, r, basePath, http.StatusFound)
 		default:
 			api.ServeHTTP(w, r)
 		}

@@ -90,11 +90,11 @@ type LevelSource struct {
 	Query string          `json:"query"`
 }
 
-// LevelSourceType has one value, LevelSourceSQL.
+// LevelSourceType has one value, levelSourceSQL.
 type LevelSourceType string
 
-// LevelSourceSQL says that a level is a statement.
-const LevelSourceSQL LevelSourceType = "Sql"
+// levelSourceSQL says that a level is a statement.
+const levelSourceSQL LevelSourceType = "Sql"
 
 // A Link is a model.Link. Its short form is the label that both levels share.
 type Link model.Link

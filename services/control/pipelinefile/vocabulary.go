@@ -21,7 +21,7 @@ func init() {
 	enumerate(model.SchemaStop, model.SchemaEvolve)
 	enumerate(model.WriteFail, model.WriteSkip, model.WriteUpsert)
 	enumerate(model.RenderTrimmed, model.RenderGS1, model.RenderGS1DropNulls)
-	enumerate(LevelSourceSQL)
+	enumerate(levelSourceSQL)
 	enumerate(model.Tasks...)
 	enumerations[reflect.TypeFor[Separator]()] = model.Separators
 }

@@ -21,8 +21,8 @@ import (
 	"github.com/rootstream/rootstream/services/rootstream/datadir"
 )
 
-// DefaultURL is where a server listens unless it is told otherwise.
-const DefaultURL = "http://127.0.0.1:1717"
+// defaultURL is where a server listens unless it is told otherwise.
+const defaultURL = "http://127.0.0.1:1717"
 
 // A Client calls one server. Every error of a call is a *control.Refusal, or the context's cause.
 type Client struct {
@@ -38,14 +38,14 @@ func New(address, token string, dir datadir.Dir) (*Client, error) {
 		dir = dir.Serving()
 	}
 	local, _ := dir.Read(datadir.URL) // without it, the default is as good a guess
-	address = cmp.Or(address, local, DefaultURL)
+	address = cmp.Or(address, local, defaultURL)
 	if !strings.Contains(address, "://") {
 		address = "http://" + address
 	}
 	base, err := url.Parse(address)
 	if err != nil || base.Host == "" || base.Scheme != "http" && base.Scheme != "https" {
 		return nil, control.Refuse(model.InvalidDefinition.Issue("the server's address is no HTTP URL").
-			WithHint("Write --url or ROOTSTREAM_URL as %s.", DefaultURL))
+			WithHint("Write --url or ROOTSTREAM_URL as %s.", defaultURL))
 	}
 	if host := base.Hostname(); token == "" && (address == local || host == "localhost" || net.ParseIP(host).IsLoopback()) {
 		token, _ = dir.Read(datadir.Token) // without it, the server's refusal says what to set

@@ -32,11 +32,11 @@ func Opener(own *nats.Conn) target.Opener {
 	}
 }
 
-// Stream names the stream that holds a pipeline's records.
-func Stream(pipeline string) string { return "FEED_" + token(pipeline) }
+// streamOf names the stream that holds a pipeline's records.
+func streamOf(pipeline string) string { return "FEED_" + token(pipeline) }
 
-// Subject names the subject of an entity's records.
-func Subject(pipeline, entity string) string { return "feed." + token(pipeline) + "." + token(entity) }
+// subjectOf names the subject of an entity's records.
+func subjectOf(pipeline, entity string) string { return "feed." + token(pipeline) + "." + token(entity) }
 
 // token keeps a name to one token of a subject: a byte other than a letter, a
 // digit, '-' or '_' is written =XX.
@@ -84,9 +84,9 @@ func (c connection) Prepare(ctx context.Context, spec target.Spec) error {
 	if _, issues := describe(spec); len(issues) > 0 {
 		return issues[0].Fatal()
 	}
-	_, err := c.Ensure(ctx, Stream(spec.Pipeline), func(js jetstream.JetStream, replicas int) error {
+	_, err := c.Ensure(ctx, streamOf(spec.Pipeline), func(js jetstream.JetStream, replicas int) error {
 		_, err := js.CreateStream(ctx, jetstream.StreamConfig{
-			Name:        Stream(spec.Pipeline),
+			Name:        streamOf(spec.Pipeline),
 			Description: "Schema and data records published by Rootstream",
 			Subjects:    []string{subjects(spec)},
 			MaxAge:      retention,
@@ -122,7 +122,7 @@ func (c connection) open(ctx context.Context, spec target.Spec) (*table, error) 
 	if len(issues) > 0 {
 		return nil, issues[0].Fatal()
 	}
-	stream, err := c.Stream(ctx, Stream(spec.Pipeline))
+	stream, err := c.Stream(ctx, streamOf(spec.Pipeline))
 	if err != nil {
 		return nil, err
 	}
@@ -130,5 +130,5 @@ func (c connection) open(ctx context.Context, spec target.Spec) (*table, error) 
 		return nil, model.InvalidDefinition.Issue("the stream %s exists, but not with limits retention and the one subject %s", config.Name, subjects(spec)).
 			WithHint("Correct the stream, or delete it so that Rootstream creates it.").Fatal()
 	}
-	return newTable(stream, Subject(spec.Pipeline, spec.Entity), s), nil
+	return newTable(stream, subjectOf(spec.Pipeline, spec.Entity), s), nil
 }
