@@ -82,7 +82,12 @@ func TestTheManualNamesEveryField(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	manual := string(text)
+	// Levels and options are the same in REST, so they are on the page of models.
+	models, err := os.ReadFile("../../../docs/models.md")
+	if err != nil {
+		t.Fatal(err)
+	}
+	manual := string(text) + string(models)
 	_, example, _ := strings.Cut(manual, "```yaml\n")
 	example, _, _ = strings.Cut(example, "```")
 	if issues := mustParse(t, example, shopVariables).CheckStatements(); len(issues) > 0 {

@@ -36,7 +36,7 @@ func (Decode) Run(s *Session) error {
 		return control.Refuse(model.FormatTooNew.Issue("%v", err))
 	} else if err != nil {
 		return control.Refuse(model.InvalidDefinition.Issue("standard input is %v", err).
-			WithHint(`Give it the body of one message: nats stream view STREAM --translate "rootstream decode"`))
+			WithHint(`Give it the body of one message: nats stream get STREAM SEQUENCE --translate "rootstream decode"`))
 	}
 	return s.Out.JSON(decoded{Kind: reflect.TypeOf(message).Elem().Name(), Message: message})
 }
