@@ -56,7 +56,7 @@ var layers = []struct{ packages, mayImport string }{
 	{internal + "store", pure + "|messages|streams"},
 	{internal + "supervise|services/(capture|deriver|assembler|writer)", shared},
 	{"services/control", shared + "|services/control/pipelinefile"},
-	{"services/control/.*", pure + "|streams|" + internal + "store|services/control(/.*)?"},
+	{"services/control/.*", pure + "|streams|" + internal + "(store|supervise)|services/control(/.*)?"},
 	{"services/rootstream/.*", shared + "|services/(capture|deriver|assembler|writer)|services/(control|rootstream)(/.*)?"},
 	{"services/rootstream", "streams|services/.*"},
 	{"integration/standin(/.*)?", "integration/standin/.*"},
