@@ -1,6 +1,7 @@
 package couchbase_test
 
 import (
+	"slices"
 	"testing"
 
 	standin "github.com/rootstream/rootstream/integration/standin/couchbase"
@@ -14,20 +15,26 @@ func TestRequestsForEachDocument(t *testing.T) {
 	t.Parallel()
 	s := couchbasetest.NewStandIn(t, standin.Config{})
 	f := prepared(t, settingsOf(s), s.NewCollection(t))
-	all := targettest.Items(1110, "a")
-	takes := func(what string, outcome target.Outcome, docs []target.Document, reads, writes int) {
+	takes := func(what string, docs []target.Document, mostReads, writes int) []target.Result {
 		t.Helper()
 		before := s.StandIn.Counts()
-		f.Writes(outcome, docs...)
+		results, err := f.Write(t.Context(), target.Batch{Documents: docs})
+		must(t, err)
 		after := s.StandIn.Counts()
-		if got, want := [2]int{after.Reads - before.Reads, after.Writes - before.Writes}, [2]int{reads, writes}; got != want {
-			t.Errorf("%d %s documents took %v reads and writes, want %v", len(docs), what, got, want)
+		if reads, written := after.Reads-before.Reads, after.Writes-before.Writes; reads > mostReads || written != writes {
+			t.Errorf("%d %s documents took %d reads and %d writes, want at most %d and %d", len(docs), what, reads, written, mostReads, writes)
 		}
+		return results
 	}
-	f.Writes(target.Written, all[:100]...)
-	takes("new", target.Written, all[100:110], 0, 10)
-	takes("new", target.Written, all[110:], 0, 1000)
-	// These are first taken for new ones too, and must not be written over.
-	takes("unchanged", target.Unchanged, all, len(all), 0)
-	takes("changed", target.Written, targettest.Items(len(all), "b"), len(all), len(all))
+	// Of new documents only a sample is read, and those that are in flight with it.
+	const sampled = 64 + 160
+	all := targettest.Items(3000, "a")
+	takes("new", all[1000:1500], sampled, 500)
+	takes("new", all[1500:], sampled, 1500)
+	// The second half is at first taken for new too, and must not be written over.
+	if last := takes("new and unchanged", all[:2000], 2000, 1000)[1000:]; slices.ContainsFunc(last, func(r target.Result) bool { return r.Outcome != target.Unchanged }) {
+		t.Error("a document that was right counts as written")
+	}
+	takes("unchanged", all[:1000], 1000, 0)
+	takes("changed", targettest.Items(1000, "b"), 1000, 1000)
 }

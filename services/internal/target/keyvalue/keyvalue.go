@@ -55,27 +55,36 @@ const (
 	pageSize = 1000
 	// swapAttempts bounds the work on a document that something else keeps writing.
 	swapAttempts = 16
-	// freshRun is how many ids in a row must have been unused before the next is taken to be.
-	freshRun = 64
 )
 
 // New makes the destination. Its requests count against the share.
 func New(store Store, share *target.Share) target.Destination {
-	return &destination{store: store, share: share}
+	return &destination{store, share}
 }
 
 type destination struct {
 	store Store
 	share *target.Share
-	// fresh counts the ids since the last that the store knew.
-	fresh atomic.Int64
+}
+
+// A tally is what the ids of one batch have turned out to hold.
+type tally struct {
+	unused atomic.Int64
+	used   atomic.Bool
+}
+
+// allNew reports whether the rest of the batch is likely to be new too, as in a first snapshot.
+func (t *tally) allNew() bool {
+	const sample = 64
+	return t.unused.Load() >= sample && !t.used.Load()
 }
 
 func (d *destination) Write(ctx context.Context, batch target.Batch) ([]target.Result, error) {
 	results := make([]target.Result, len(batch.Documents))
 	var asking sync.Mutex
+	var ids tally
 	err := d.each(ctx, len(results), func(i int) (err error) {
-		results[i], err = d.write(ctx, batch.Documents[i], func(stored []byte) bool {
+		results[i], err = d.write(ctx, batch.Documents[i], &ids, func(stored []byte) bool {
 			if batch.Owns == nil {
 				return true
 			}
@@ -91,20 +100,20 @@ func (d *destination) Write(ctx context.Context, batch target.Batch) ([]target.R
 	return results, nil
 }
 
-func (d *destination) write(ctx context.Context, doc target.Document, owns func([]byte) bool) (target.Result, error) {
+func (d *destination) write(ctx context.Context, doc target.Document, ids *tally, owns func([]byte) bool) (target.Result, error) {
 	if reason := d.store.Refuses(doc); reason != "" {
 		if doc.Body == nil {
 			return target.Result{Outcome: target.Unchanged}, nil
 		}
 		return target.Result{Outcome: target.TooLarge, Reason: reason}, nil
 	}
-	// A first copy saves its reads: the write is on condition that the id is unused.
-	if doc.Body != nil && d.fresh.Load() >= freshRun {
+	// The read can be left out, since the write is on condition that the id is unused.
+	if doc.Body != nil && ids.allNew() {
 		err := d.store.Swap(ctx, doc, Entry{})
 		if err == nil {
 			return target.Result{Outcome: target.Written}, nil
 		}
-		if d.fresh.Store(0); !errors.Is(err, ErrChanged) && !errors.Is(err, ErrTooLarge) {
+		if !errors.Is(err, ErrChanged) && !errors.Is(err, ErrTooLarge) {
 			return target.Result{}, err
 		}
 	}
@@ -114,9 +123,9 @@ func (d *destination) write(ctx context.Context, doc target.Document, owns func(
 			return target.Result{}, err
 		}
 		if was.Version != 0 {
-			d.fresh.Store(0)
-		} else if doc.Body != nil {
-			d.fresh.Add(1)
+			ids.used.Store(true)
+		} else {
+			ids.unused.Add(1)
 		}
 		if d.Equal(was.Body, doc.Body) && !was.Mislabelled {
 			return target.Result{Outcome: target.Unchanged}, nil
