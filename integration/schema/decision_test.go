@@ -30,6 +30,7 @@ func TestDecisionTable(t *testing.T) {
 		scenario{"15 a dropped table", dropTable, on(postgres, cdc, changeTracking, sqlite)},
 		scenario{"16 values rewritten", rewriteValues, on(postgres)},
 		scenario{"16 values that may have been rewritten", rewriteDoubtfully, on(postgres)},
+		scenario{"16 an enum's value renamed", renameLabel, on(postgres)},
 		scenario{"16 a column dropped and added again", replaceColumn, on(postgres, cdc)},
 		scenario{"17 NULL allowed", allowNull, on(postgres)},
 	)
@@ -297,6 +298,21 @@ func rewriteDoubtfully(l *live) {
 	}
 	l.proves(columns + ", tier")
 	l.noticed("(row 16: ", "(row 16: ", "(row 5: ", "(row 16: ")
+}
+
+func renameLabel(l *live) {
+	l.create()
+	l.both("CREATE TYPE tier AS ENUM ('std')", "ALTER TABLE accounts ADD tier tier DEFAULT 'std'")
+	l.begin()
+	l.both("ALTER TYPE tier ADD VALUE 'low' BEFORE 'std'")
+	l.Wait()
+	l.replica.Exec("ALTER TYPE tier ADD VALUE 'plain'")
+	l.Source.Exec("ALTER TYPE tier RENAME VALUE 'std' TO 'plain'", "UPDATE accounts SET name = 'renamed' WHERE id = -1")
+	l.stops("SOURCE_VALUES_REWRITTEN", `"tier"`, "(row 16: ", "--snapshot")
+	l.holds("tier", "std")
+	l.start("--snapshot")
+	l.proves(columns + ", tier")
+	l.noticed()
 }
 
 func replaceColumn(l *live) {

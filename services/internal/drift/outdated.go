@@ -2,6 +2,7 @@ package drift
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/rootstream/rootstream/services/internal/query"
 )
@@ -20,8 +21,13 @@ func (t *Table) differs(now *query.Table) bool {
 	rewritten := t.Marks.Storage != now.Marks.Storage
 	return t.Marks.ID != now.Marks.ID || !slices.Equal(t.PrimaryKey, now.PrimaryKey) || t.blind(now) ||
 		!slices.EqualFunc(t.Columns, now.Columns, func(was Column, is query.TableColumn) bool {
-			return was.Column == is.Column && was.Marks.ID == is.Marks.ID && (!rewritten || was.Marks.Version == is.Marks.Version)
+			return was.Column == is.Column && was.Marks.ID == is.Marks.ID && !was.relabelled(&is) &&
+				(!rewritten || was.Marks.Version == is.Marks.Version)
 		})
+}
+
+func (c *Column) relabelled(now *query.TableColumn) bool {
+	return !strings.HasPrefix(now.Marks.Labels, c.Marks.Labels)
 }
 
 // blind reports whether the log has stopped giving an old value that the entity links by.

@@ -80,6 +80,8 @@ type ColumnMarks struct {
 	// in something other than its type and values.
 	Version  string `json:"version,omitempty"`
 	Settings string `json:"settings,omitempty"`
+	// Labels stands for the values of an enum. A new value only makes it longer.
+	Labels string `json:"labels,omitempty"`
 }
 
 // An Index lists the key columns of an index that covers every row.

@@ -89,7 +89,7 @@ func (d *database) describe(ctx context.Context, conn *pgx.Conn, s server, r *re
 		column := model.Column{Name: a.Name, Type: types[i].Type, Nullable: !a.NotNull}
 		column.Type.Collation = a.Collation
 		table.Columns = append(table.Columns, query.TableColumn{
-			Marks:  query.ColumnMarks{ID: a.Number, Version: a.Version, Settings: a.Settings},
+			Marks:  query.ColumnMarks{ID: a.Number, Version: a.Version, Settings: a.Settings, Labels: a.Labels},
 			Column: column, Computed: a.Generated, Captured: !a.Generated, BeforeImage: !a.Generated && r.logsOld(a.Name),
 		})
 	}

@@ -43,8 +43,8 @@ type attribute struct {
 	Type               typeID
 	Collation          string
 	NotNull, Generated bool
-	// Version and Settings are those of query.ColumnMarks.
-	Version, Settings string
+	// Version, Settings and Labels are those of query.ColumnMarks.
+	Version, Settings, Labels string
 }
 
 // An index has an empty name in Columns for an expression.

@@ -19,6 +19,9 @@ SELECT (
         'notNull', a.attnotnull,
         'version', a.xmin::text,
         'settings', left(md5(concat(a.attnotnull, a.atthasdef, a.atthasmissing, a.attstattarget, a.attstorage, a.attidentity, a.attcollation, a.attacl, a.attoptions)), 8),
+        'labels', (
+          SELECT string_agg(left(md5(e.enumlabel), 8), '' ORDER BY e.oid) FROM pg_type t
+          JOIN pg_enum e ON e.enumtypid IN (t.oid, t.typelem, t.typbasetype) WHERE t.oid = a.atttypid AND a.atttypid >= 16384),
         'generated', a.attgenerated <> '') ORDER BY a.attnum)
       FROM pg_attribute a WHERE a.attrelid = c.oid AND a.attnum > 0 AND NOT a.attisdropped),
 
