@@ -81,7 +81,7 @@ type Window struct {
 	Label string
 	// Committed is when its first transaction committed, or zero if the source does not say.
 	Committed time.Time
-	// More is set when the window ended for its size, with changes still to read.
+	// More is set when the window ended for its size, or in a backlog, so that the next will follow soon.
 	More bool
 	// Partial is set, with More, when the next call goes on inside the same
 	// transaction. End has not moved, so a log opened there gives this part again.

@@ -13,11 +13,13 @@ import (
 
 	"github.com/rootstream/rootstream/services/internal/model"
 	"github.com/rootstream/rootstream/services/internal/source"
-	"github.com/rootstream/rootstream/streams"
 )
 
 // invisiblePatience is how long a commit may stay invisible before that shows in status.
 const invisiblePatience = 30 * time.Second
+
+// backlogWAL is how far the stream must be behind the server to count as a backlog.
+const backlogWAL = 1 << 20
 
 type log struct {
 	database     *database
@@ -34,6 +36,9 @@ type log struct {
 	marked  atomic.Bool
 	// invisibleSince is when the first queued commit was first found invisible.
 	invisibleSince time.Time
+	// flushed is where the server's WAL was last seen to end. backlogEnd is a little
+	// before where it ended when a backlog was noticed, so a busy server cannot prolong one.
+	flushed, backlogEnd pglogrepl.LSN
 }
 
 func (l *log) place() place { return *l.at.Load() }
@@ -108,16 +113,15 @@ func (l *log) Next(ctx context.Context, emit func(*source.Change)) (source.Windo
 	}
 
 	queue, interval := l.stream.queue, time.Duration(l.database.pollInterval.Load())
-	commits, reached, failure := queue.peek()
-	if len(commits) == 0 && failure == nil {
-		select {
-		case <-queue.filled:
-		case <-time.After(streams.UntilTick(interval)):
-		case <-ctx.Done():
-			return source.Window{}, ctx.Err()
-		}
-		commits, reached, failure = queue.peek()
+	if l.place().LSN < l.backlogEnd {
+		err = queue.awaitFull(ctx, l.backlogEnd, interval)
+	} else {
+		err = queue.awaitAny(ctx, interval)
 	}
+	if err != nil {
+		return source.Window{}, err
+	}
+	commits, reached, failure := queue.peek()
 	if len(commits) == 0 {
 		l.moveTo(reached)
 		return l.window(), failure
@@ -141,8 +145,12 @@ func (l *log) Next(ctx context.Context, emit func(*source.Change)) (source.Windo
 		reached = taken[len(taken)-1].end
 	}
 	l.moveTo(reached)
+	behind := reached < l.backlogEnd
+	if !behind && reached+backlogWAL < l.flushed {
+		l.backlogEnd = l.flushed - backlogWAL
+	}
 	window := l.window()
-	window.Committed, window.More = taken[0].at, len(taken) == fitting && (fitting < len(commits) || queue.full())
+	window.Committed, window.More = taken[0].at, len(taken) == fitting && (behind || fitting < len(commits) || queue.full())
 	queue.drop(len(taken))
 	return window, nil
 }
@@ -154,6 +162,7 @@ func (l *log) visible(ctx context.Context, commits []*commit, interval time.Dura
 		if count = slices.IndexFunc(commits, func(c *commit) bool { return !s.sees(c.xid) }); count < 0 {
 			count = len(commits)
 		}
+		l.flushed = s.flushed
 		return count > 0 || time.Since(began) > interval
 	})
 	switch {

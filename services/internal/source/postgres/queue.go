@@ -3,10 +3,12 @@ package postgres
 import (
 	"context"
 	"sync"
+	"time"
 
 	"github.com/jackc/pglogrepl"
 
 	"github.com/rootstream/rootstream/services/internal/source"
+	"github.com/rootstream/rootstream/streams"
 )
 
 // queueBytes, with source.WindowChanges, bounds what is decoded ahead of Next.
@@ -90,6 +92,34 @@ func (q *queue) fail(err error) {
 	defer q.mu.Unlock()
 	q.err = err
 	wake(q.filled)
+}
+
+// awaitAny waits about an interval for there to be something to peek at.
+func (q *queue) awaitAny(ctx context.Context, interval time.Duration) error {
+	if commits, _, failure := q.peek(); len(commits) > 0 || failure != nil {
+		return nil
+	}
+	select {
+	case <-q.filled:
+	case <-time.After(streams.UntilTick(interval)):
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+	return nil
+}
+
+// awaitFull waits up to an interval for a whole window, or for all before a
+// point. It polls, since a backlog would wake it for every commit.
+func (q *queue) awaitFull(ctx context.Context, upTo pglogrepl.LSN, interval time.Duration) error {
+	for began := time.Now(); time.Since(began) < interval; {
+		if _, reached, failure := q.peek(); reached >= upTo || failure != nil || q.full() {
+			return nil
+		}
+		if err := streams.Sleep(ctx, 5*time.Millisecond); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // peek gives what is queued. The commits stay until they are dropped.

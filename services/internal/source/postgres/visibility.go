@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/jackc/pglogrepl"
 	"github.com/jackc/pgx/v5"
 
 	"github.com/rootstream/rootstream/streams"
@@ -20,12 +21,14 @@ type snapshot struct {
 	// xmax and all later ids had not ended, and neither had those in running.
 	xmax    int64
 	running []int64
+	// flushed is where the WAL ended.
+	flushed pglogrepl.LSN
 }
 
 func (d *database) snapshot(ctx context.Context) (s snapshot, err error) {
 	err = d.with(ctx, func(ctx context.Context, conn *pgx.Conn) error {
-		return conn.QueryRow(ctx, `SELECT pg_snapshot_xmax(s)::text::int8, ARRAY(SELECT pg_snapshot_xip(s)::text::int8)
-			FROM pg_current_snapshot() AS s`).Scan(&s.xmax, &s.running)
+		return conn.QueryRow(ctx, `SELECT pg_snapshot_xmax(s)::text::int8, ARRAY(SELECT pg_snapshot_xip(s)::text::int8),
+			pg_current_wal_flush_lsn()::text FROM pg_current_snapshot() AS s`).Scan(&s.xmax, &s.running, &s.flushed)
 	})
 	return s, err
 }
