@@ -28,7 +28,10 @@ func (g *gathering) adder(leave func(model.Key) bool) func([]model.Key) error {
 	return func(keys []model.Key) error {
 		for _, key := range keys {
 			g.roots = append(g.roots, gathered{key, leave(key)})
-			if g.bytes += len(key) + 32; g.bytes >= gatherBytes {
+			if g.bytes += sizeOf(key); g.bytes < gatherBytes {
+				continue
+			}
+			if g.merge(); g.bytes > gatherBytes*7/8 {
 				if err := g.flush(); err != nil {
 					return err
 				}
@@ -38,8 +41,10 @@ func (g *gathering) adder(leave func(model.Key) bool) func([]model.Key) error {
 	}
 }
 
-// flush passes the roots on, those with leave first: a table's unique indexes need the deletes ahead of the inserts.
-func (g *gathering) flush() error {
+func sizeOf(key model.Key) int { return len(key) + 32 }
+
+// merge sorts the roots, and keeps one of each with the leave that any had.
+func (g *gathering) merge() {
 	// This is not the database's order, only a guess at it that is right for whole numbers.
 	slices.SortFunc(g.roots, func(a, b gathered) int {
 		if len(a.key) != len(b.key) {
@@ -51,13 +56,19 @@ func (g *gathering) flush() error {
 	for _, root := range g.roots {
 		if last := len(distinct) - 1; last >= 0 && distinct[last].key == root.key {
 			distinct[last].leave = distinct[last].leave || root.leave
+			g.bytes -= sizeOf(root.key)
 		} else {
 			distinct = append(distinct, root)
 		}
 	}
-	g.roots, g.bytes = g.roots[:0], 0
+	g.roots = distinct
+}
+
+// flush passes the roots on, those with leave first: a table's unique indexes need the deletes ahead of the inserts.
+func (g *gathering) flush() error {
+	g.merge()
 	for _, leave := range []bool{true, false} {
-		for _, root := range distinct {
+		for _, root := range g.roots {
 			if root.leave == leave {
 				if err := g.next(root.key, leave); err != nil {
 					return err
@@ -65,5 +76,6 @@ func (g *gathering) flush() error {
 			}
 		}
 	}
+	g.roots, g.bytes = g.roots[:0], 0
 	return nil
 }
