@@ -3,7 +3,6 @@ package capture_test
 import (
 	"context"
 	"database/sql"
-	"errors"
 	"path/filepath"
 	"sync"
 	"testing"
@@ -16,6 +15,7 @@ import (
 	"github.com/rootstream/rootstream/services/capture"
 	"github.com/rootstream/rootstream/services/deriver"
 	"github.com/rootstream/rootstream/services/internal/model"
+	"github.com/rootstream/rootstream/services/internal/source"
 	"github.com/rootstream/rootstream/services/internal/source/sqlite"
 	"github.com/rootstream/rootstream/services/internal/store"
 	"github.com/rootstream/rootstream/services/internal/supervise"
@@ -30,6 +30,7 @@ import (
 type fixture struct {
 	t       *testing.T
 	env     supervise.Env
+	db      *sql.DB
 	running sync.WaitGroup
 }
 
@@ -38,10 +39,11 @@ func newFixture(t *testing.T, start store.StartOptions) *fixture {
 	t.Parallel()
 	f, ctx := &fixture{t: t}, t.Context()
 	path := filepath.Join(t.TempDir(), "shop.db")
-	db, err := sql.Open("sqlite", path)
+	var err error
+	f.db, err = sql.Open("sqlite", path+"?_pragma=busy_timeout(10000)")
 	f.must(err)
-	_, err = db.ExecContext(ctx, "CREATE TABLE item (id INTEGER PRIMARY KEY); INSERT INTO item VALUES (1), (2), (3)")
-	f.must(errors.Join(err, db.Close()))
+	t.Cleanup(func() { _ = f.db.Close() })
+	f.exec("CREATE TABLE item (id INTEGER PRIMARY KEY); INSERT INTO item VALUES (1), (2), (3)")
 
 	f.env.Bus, err = streams.New(ctx, streamstest.Start(t), streams.Options{AckWait: 3 * time.Second})
 	f.must(err)
@@ -63,30 +65,55 @@ func newFixture(t *testing.T, start store.StartOptions) *fixture {
 	f.running.Go(func() { _ = f.env.Mirror.Run(ctx) })
 	f.must(f.env.Mirror.Sync(ctx))
 	for _, service := range []func(context.Context, *supervise.Env) error{deriver.Run, assembler.Run, writer.Run} {
-		f.start(service, func(t target.Target) target.Target { return t })
+		f.start(service, disguise{})
 	}
 	return f
 }
 
-// start runs a replica of a service, which sees the target through wrap.
-func (f *fixture) start(service func(context.Context, *supervise.Env) error, wrap func(target.Target) target.Target) {
+// A disguise changes how one replica sees the source or the target.
+type disguise struct {
+	source func(source.Source) source.Source
+	target func(target.Target) target.Target
+}
+
+// start runs a replica of a service until the test ends or it is stopped.
+func (f *fixture) start(service func(context.Context, *supervise.Env) error, as disguise) (stop func()) {
 	env := f.env
-	env.Connections = supervise.NewConnections(sqlite.Open, func(settings model.Target) (target.Target, error) {
+	env.Connections = supervise.NewConnections(func(settings model.Source) (source.Source, error) {
+		s, err := sqlite.Open(settings)
+		if as.source != nil {
+			s = as.source(s)
+		}
+		return s, err
+	}, func(settings model.Target) (target.Target, error) {
 		t, err := natskv.Opener(env.Bus.Conn())(settings)
-		return wrap(t), err
+		if as.target != nil {
+			t = as.target(t)
+		}
+		return t, err
 	})
+	ctx, cancel := context.WithCancel(f.t.Context())
+	ended := make(chan struct{})
 	f.running.Go(func() {
-		_ = service(f.t.Context(), &env)
+		defer close(ended)
+		_ = service(ctx, &env)
 		_ = env.Connections.Close()
 	})
+	return func() { cancel(); <-ended }
 }
 
 // replaceCapture starts a second capture, and gives it the lease of the first.
 func (f *fixture) replaceCapture() {
-	f.start(capture.Run, func(t target.Target) target.Target { return t })
+	f.start(capture.Run, disguise{})
 	leases, err := f.env.Bus.JetStream().KeyValue(f.t.Context(), "rootstream_leases")
 	f.must(err)
 	f.must(leases.Delete(f.t.Context(), "capture.e"))
+}
+
+func (f *fixture) exec(statement string) {
+	f.t.Helper()
+	_, err := f.db.ExecContext(f.t.Context(), statement)
+	f.must(err)
 }
 
 func (f *fixture) must(err error) {
@@ -138,7 +165,7 @@ func TestACaptureThatEmptiesTheTargetLateHasItFilledAgain(t *testing.T) {
 	defer thaw()
 	reached := make(chan struct{})
 	freeze := sync.OnceFunc(func() { close(reached); <-stillFrozen.Done() })
-	f.start(capture.Run, func(t target.Target) target.Target { return frozen{t, freeze} })
+	f.start(capture.Run, disguise{target: func(t target.Target) target.Target { return frozen{t, freeze} }})
 	<-reached
 	f.replaceCapture()
 	f.await("the snapshot is over", func(s store.Status) bool { return running(s) && s.Progress.Counters.Written == 3 })

@@ -17,6 +17,9 @@ import (
 // every window would double the syncs and buy nothing, as a replay is harmless.
 const saveEvery = time.Second
 
+// quickWindow is how long the next window waits for the last one to be in the target.
+const quickWindow = 100 * time.Millisecond
+
 // A follower reads the source's log into windows.
 type follower struct {
 	job        *supervise.Job
@@ -26,6 +29,8 @@ type follower struct {
 	checkpoint *streams.Checkpoint
 	// unsaved is set when a window has been published since the checkpoint was saved.
 	unsaved bool
+	// before and last are the barriers of the last two windows that were published.
+	before, last uint64
 
 	mu sync.Mutex
 	// at is the position before which every window has been published.
@@ -54,11 +59,17 @@ func (f *follower) follow(ctx context.Context, out *outbox) error {
 	if err := f.checkpoint.Save(ctx, f.checkpoint.Position); err != nil {
 		return err
 	}
-	// The barriers of the last two windows that were published.
-	var before, last uint64
+	var kept backlog
 	for {
 		window, err := f.log.Next(ctx, f.reducer.add)
 		if err != nil {
+			if !kept.empty() && ctx.Err() == nil {
+				// What came before a fault gets through, however long the fault lasts.
+				window, links := kept.release(kept.window, nil)
+				if f.publish(ctx, out, window, links) == nil {
+					f.advance(window)
+				}
+			}
 			return fromLog(err)
 		}
 		f.job.Witness("lease").Succeeded(ctx)
@@ -67,23 +78,44 @@ func (f *follower) follow(ctx context.Context, out *outbox) error {
 		}
 		links, counts := f.reducer.take()
 		f.measure(window, links, counts)
-		if len(links) > 0 {
-			f.show(links)
-			before = last
-			if last, err = out.changes(ctx, links, window.Label, window.Committed); err != nil {
+		f.unsaved = f.unsaved || counts.changes > 0
+		if f.mayKeep(window) && !kept.full() {
+			// The position stays before what has not been published.
+			links = kept.keep(window, links)
+			out.keeping(kept.window.Committed)
+			if err := f.publish(ctx, out, window, links); err != nil {
 				return err
 			}
+			continue
 		}
-		f.advance(window)
-		if f.unsaved = f.unsaved || counts.changes > 0; f.saveDue() {
+		window, links = kept.release(window, links)
+		out.keeping(time.Time{})
+		if err := f.publish(ctx, out, window, links); err != nil {
+			return err
+		}
+		if f.advance(window); f.saveDue() {
 			if err := f.save(ctx); err != nil {
 				return err
 			}
 		}
 		if len(links) > 0 && !window.More {
-			pace(ctx, out, before)
+			f.pace(ctx, out)
 		}
 	}
+}
+
+// mayKeep spares a feed, whose readers expect the source's windows, and a transaction that comes in parts to save memory.
+func (f *follower) mayKeep(window source.Window) bool {
+	return window.More && !window.Partial && f.job.View.Pipeline.Target.Type != model.TargetFeed
+}
+
+func (f *follower) publish(ctx context.Context, out *outbox, window source.Window, links []messages.Links) (err error) {
+	if len(links) > 0 {
+		f.show(links)
+		f.before = f.last
+		f.last, err = out.changes(ctx, links, window.Label, window.Committed)
+	}
+	return err
 }
 
 func (f *follower) measure(window source.Window, links []messages.Links, counts counts) {
@@ -155,14 +187,18 @@ func (f *follower) save(ctx context.Context) error {
 	return fromLog(f.log.Confirm(ctx, f.at))
 }
 
-// pace lets changes gather until an earlier window is in the target. So windows
-// grow with the load and queues stay short, which keeps both the cost of a change
-// and its latency low. It gives up after a second: a window is safer queued than
-// in the source's log.
-func pace(ctx context.Context, out *outbox, barrier uint64) {
-	ctx, cancel := context.WithTimeout(ctx, time.Second)
-	defer cancel()
-	_ = out.barriers.Wait(ctx, barrier) // the next read finds out if it was a stop
+// pace lets changes gather until the last window is in the target or, if that one
+// is slow, the one before it. So windows grow with the load and queues stay short,
+// which keeps both the cost of a change and its latency low. It gives up after
+// about a second: a window is safer queued than in the source's log.
+func (f *follower) pace(ctx context.Context, out *outbox) {
+	wait := func(barrier uint64, patience time.Duration) {
+		ctx, cancel := context.WithTimeout(ctx, patience)
+		defer cancel()
+		_ = out.barriers.Wait(ctx, barrier) // the next read finds out if it was a stop
+	}
+	wait(f.last, quickWindow)
+	wait(f.before, time.Second)
 }
 
 // catchUp returns when every change committed before the call has been published.

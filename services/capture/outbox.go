@@ -27,6 +27,7 @@ type outbox struct {
 	ledger   *ledger
 	header   messages.Header
 	barriers *streams.Barriers
+	opened   time.Time
 
 	// turn is held while a window is published, which keeps barriers in order.
 	turn chan struct{}
@@ -36,6 +37,8 @@ type outbox struct {
 	lastChange  time.Time
 	// underWay has the oldest commit of each window of changes whose barrier has not come out.
 	underWay []covered
+	// keptSince is the oldest commit that has been read and is being kept back, if any is.
+	keptSince time.Time
 }
 
 type covered struct {
@@ -45,7 +48,7 @@ type covered struct {
 
 func (c *capture) openOutbox() (_ *outbox, err error) {
 	o := &outbox{
-		job: c.job, ledger: c.ledger, turn: make(chan struct{}, 1),
+		job: c.job, ledger: c.ledger, opened: time.Now(), turn: make(chan struct{}, 1),
 		header: messages.Header{Generation: c.run.Generation, Epoch: c.run.Epoch},
 	}
 	if since := c.ledger.read().BehindSince; !since.IsZero() {
@@ -77,8 +80,8 @@ func (o *outbox) count(r *messages.Report, passed uint64) {
 }
 
 func (o *outbox) noteLag(latency time.Duration) {
-	var since time.Time
-	if len(o.underWay) > 0 {
+	since := o.keptSince
+	if len(o.underWay) > 0 && (since.IsZero() || o.underWay[0].since.Before(since)) {
 		since = o.underWay[0].since
 	}
 	o.ledger.note(func(p *store.Progress) {
@@ -98,6 +101,15 @@ func (o *outbox) changes(ctx context.Context, links []messages.Links, position s
 	w.Origin, w.Position = messages.FromChanges, position
 	o.ledger.note(func(p *store.Progress) { p.Position = position })
 	return o.send(ctx, w, committed)
+}
+
+// keeping has the lag count from a commit whose window is being kept back, or with the zero time from none.
+func (o *outbox) keeping(committed time.Time) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if o.keptSince = committed; !committed.IsZero() {
+		o.noteLag(0)
+	}
 }
 
 // changedAt is when a window of the log was last published, if ever.

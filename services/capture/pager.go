@@ -16,6 +16,8 @@ const (
 	pagesBesideChanges = 2
 	pagesWhileQuiet    = 4
 	quietAfter         = time.Minute
+	// A capture that has just begun has yet to find out whether its source is quiet.
+	quietKnownAfter = 2 * time.Second
 )
 
 // errStuck ends a task whose pages are not getting through.
@@ -109,7 +111,7 @@ func (p *pager) publish(ctx context.Context, roots []messages.Root) error {
 }
 
 func (p *pager) pagesInFlight() int {
-	if time.Since(p.outbox.changedAt()) < quietAfter {
+	if time.Since(p.outbox.changedAt()) < quietAfter || time.Since(p.outbox.opened) < quietKnownAfter {
 		return pagesBesideChanges
 	}
 	return pagesWhileQuiet

@@ -36,7 +36,9 @@ func Opener(own *nats.Conn) target.Opener {
 func streamOf(pipeline string) string { return "FEED_" + token(pipeline) }
 
 // subjectOf names the subject of an entity's records.
-func subjectOf(pipeline, entity string) string { return "feed." + token(pipeline) + "." + token(entity) }
+func subjectOf(pipeline, entity string) string {
+	return "feed." + token(pipeline) + "." + token(entity)
+}
 
 // token keeps a name to one token of a subject: a byte other than a letter, a
 // digit, '-' or '_' is written =XX.
