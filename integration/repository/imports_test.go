@@ -37,7 +37,7 @@ func files(t *testing.T, suffix string) (names []string) {
 
 const (
 	internal = "services/internal/"
-	pure     = internal + "(model|query|query/syntax|document|drift)"
+	pure     = internal + "(lists|model|query|query/syntax|document|drift)"
 	// shared is all that a service may use. It has the contracts, and no connector.
 	shared = "messages|streams|" + internal + "[a-z]+"
 	// outside is what a pure package does without: files, networks, databases and the log.
@@ -46,7 +46,7 @@ const (
 
 // layers says which of the module's packages a package may import, outside its tests. The first row that fits counts.
 var layers = []struct{ packages, mayImport string }{
-	{"messages|" + internal + "(model|logtail)", ""},
+	{"messages|" + internal + "(lists|model|logtail)", ""},
 	{"streams(/.*)?", "messages|streams"},
 	{pure, pure},
 	{internal + "tsql", pure},

@@ -153,7 +153,7 @@ func (s *Service) saveAgent(ctx context.Context, saved *model.Pipeline, side Sid
 	for i, issue := range issues {
 		toCome := issue.Code == model.ConnectionInvalid && !agent.HasURL && len(s.viewsOf(saved)) == 0
 		if toCome || issue.Code == model.SourceUnavailable || issue.Code == model.TargetUnavailable {
-			issues[i] = asWarning(issue)
+			issues[i] = issue.AsWarning()
 		}
 	}
 	if model.HasErrors(issues) {

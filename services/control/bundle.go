@@ -11,6 +11,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/rootstream/rootstream/services/internal/lists"
 	"github.com/rootstream/rootstream/services/internal/logtail"
 	"github.com/rootstream/rootstream/services/internal/model"
 	"github.com/rootstream/rootstream/services/internal/query"
@@ -179,7 +180,7 @@ func (s *Service) bundleEntity(ctx context.Context, v store.View) (e bundleEntit
 		}
 	}
 	e.Windows, e.Jobs = listed(progress.Windows), listed(jobs)
-	e.SkippedRoots = listed(each(skipped, func(root store.Skipped) bundleRoot { return bundleRoot{root.Key.Hash(), root.At, codeOnly(root.Issue)} }))
+	e.SkippedRoots = listed(lists.Map(skipped, func(root store.Skipped) bundleRoot { return bundleRoot{root.Key.Hash(), root.At, codeOnly(root.Issue)} }))
 	return e, err
 }
 
@@ -192,8 +193,8 @@ func (e *bundleEntity) assess(ctx context.Context, x *examiner, v store.View) {
 		analysis, err = source.Describe(ctx, x.source, &v.Entity.Definition, source.DescribeOptions{EnableCapture: v.Pipeline.Source.EnableCapture})
 	}
 	if err == nil {
-		e.Verdict, e.Issues = analysis.Verdict.Mode, listed(each(analysis.Issues, codeOnly))
-		e.Tables = listed(each(analysis.Tables, func(t query.TableReport) bundleTable { return bundleTable{t.Name.String(), t.Tracked, t.Capture} }))
+		e.Verdict, e.Issues = analysis.Verdict.Mode, listed(lists.Map(analysis.Issues, codeOnly))
+		e.Tables = listed(lists.Map(analysis.Tables, func(t query.TableReport) bundleTable { return bundleTable{t.Name.String(), t.Tracked, t.Capture} }))
 		return
 	}
 	issue := model.IssueOf(err, model.DescribeUnavailable)
@@ -217,6 +218,6 @@ func codeOnly(issue model.Issue) bundleIssue {
 func redactedLevel(d query.Dialect, l model.Level) bundleLevel {
 	return bundleLevel{
 		Name: l.Name, Query: query.Redact(d, l.Query), Key: l.Key, ParentLink: l.ParentLink, Cardinality: l.Cardinality,
-		Children: each(l.Children, func(child model.Level) bundleLevel { return redactedLevel(d, child) }),
+		Children: lists.Map(l.Children, func(child model.Level) bundleLevel { return redactedLevel(d, child) }),
 	}
 }

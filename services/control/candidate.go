@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/rootstream/rootstream/services/internal/drift"
+	"github.com/rootstream/rootstream/services/internal/lists"
 	"github.com/rootstream/rootstream/services/internal/model"
 	"github.com/rootstream/rootstream/services/internal/query"
 	"github.com/rootstream/rootstream/services/internal/source"
@@ -173,7 +174,7 @@ func (x *examiner) describe(ctx context.Context, c *candidate) {
 		for _, issue := range c.analysis.Issues {
 			// A duplicate is one root's data error, and the rest of the table can run.
 			if issue.Code == model.KeyNotUnique && d.Table != nil {
-				issue = asWarning(issue)
+				issue = issue.AsWarning()
 			}
 			c.add(issue)
 		}
@@ -187,7 +188,7 @@ func (x *examiner) describe(ctx context.Context, c *candidate) {
 			d.Model.Root.Key = c.saved.Entity.Definition.Model.Root.Key
 		}
 	default:
-		c.columns = each(query.Labels(x.dialect(), d.Model), func(label string) model.Column { return model.Column{Name: label} })
+		c.columns = lists.Map(query.Labels(x.dialect(), d.Model), func(label string) model.Column { return model.Column{Name: label} })
 	}
 	if d.Table != nil {
 		c.columns = d.Table.Columns

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/rootstream/rootstream/services/internal/lists"
 	"github.com/rootstream/rootstream/services/internal/model"
 )
 
@@ -55,7 +56,7 @@ func (c *candidate) differ(target model.TargetType) difference {
 		d.outdate(len(was.Fields)+len(now.Fields) > 0 && !equal(was.Fields, now.Fields), "the fields change")
 	}
 	d.outdate(len(was.StaticFields)+len(now.StaticFields) > 0 && !equal(was.StaticFields, now.StaticFields), "the static fields change")
-	d.note(!sameSet(was.UntrackedTables, now.UntrackedTables), "the untracked tables change")
+	d.note(!lists.SameSet(was.UntrackedTables, now.UntrackedTables), "the untracked tables change")
 	d.note(was.SnapshotOnly != now.SnapshotOnly, "snapshotOnly becomes %t", now.SnapshotOnly)
 	d.note(len(was.PersonalData)+len(now.PersonalData) > 0 && !equal(was.PersonalData, now.PersonalData), "the personal-data flags change")
 	d.note(was.WriteStrategy != now.WriteStrategy, "the write strategy becomes %s", now.WriteStrategy)
@@ -79,7 +80,7 @@ func (d *difference) level(was, now *model.Level) {
 	d.outdate(was.Path != now.Path || was.Cardinality != now.Cardinality || was.EmptyArray != now.EmptyArray ||
 		!slices.Equal(was.ParentLink, now.ParentLink) || !slices.Equal(was.OrderBy, now.OrderBy), "the settings of level %s change", now.Name)
 	nameOf := func(l model.Level) string { return l.Name }
-	before, after := each(was.Children, nameOf), each(now.Children, nameOf)
+	before, after := lists.Map(was.Children, nameOf), lists.Map(now.Children, nameOf)
 	for i, name := range after {
 		if at := slices.Index(before, name); at >= 0 {
 			d.level(&was.Children[at], &now.Children[i])
@@ -90,7 +91,7 @@ func (d *difference) level(was, now *model.Level) {
 	for _, name := range before {
 		d.outdate(!slices.Contains(after, name), "level %s is removed", name)
 	}
-	d.outdate(sameSet(before, after) && !slices.Equal(before, after), "the levels below %s change places", now.Name)
+	d.outdate(lists.SameSet(before, after) && !slices.Equal(before, after), "the levels below %s change places", now.Name)
 }
 
 // table compares two definitions of one table. A new column, type or key halts

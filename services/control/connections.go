@@ -105,7 +105,7 @@ func unreachable(err error, code model.Code, side string) model.Issue {
 		issue.Hint = "Check the " + side + "'s address, and that it is running."
 	}
 	issue.Connection = side
-	return asError(issue)
+	return issue.AsError()
 }
 
 func ping(ctx context.Context, connection interface{ Ping(context.Context) error }) error {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 
+	"github.com/rootstream/rootstream/services/internal/lists"
 	"github.com/rootstream/rootstream/services/internal/model"
 	"github.com/rootstream/rootstream/services/internal/query"
 	"github.com/rootstream/rootstream/services/internal/source"
@@ -52,7 +53,7 @@ func (s *Service) Describe(ctx context.Context, pipeline, agent string, request 
 func softenReasons(issues []model.Issue) {
 	for i, issue := range issues {
 		if issue.Code.About().Group == model.GroupFeasibility {
-			issues[i] = asWarning(issue)
+			issues[i] = issue.AsWarning()
 		}
 	}
 }
@@ -78,5 +79,5 @@ func (l *Level) fill(reports []query.LevelReport) []query.LevelReport {
 }
 
 func resultColumns(report query.LevelReport) []model.Column {
-	return each(report.Columns, func(c query.ResultColumn) model.Column { return c.Column })
+	return lists.Map(report.Columns, func(c query.ResultColumn) model.Column { return c.Column })
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 
+	"github.com/rootstream/rootstream/services/internal/lists"
 	"github.com/rootstream/rootstream/services/internal/model"
 	"github.com/rootstream/rootstream/services/internal/query"
 	"github.com/rootstream/rootstream/services/internal/source"
@@ -56,7 +57,7 @@ func (s *Service) Tables(ctx context.Context, pipeline, agent, schema string) ([
 		names, err = listTables(ctx, src, schema)
 		return err
 	})
-	return listed(each(names, tableOf)), err
+	return listed(lists.Map(names, tableOf)), err
 }
 
 func listTables(ctx context.Context, src source.Source, schema string) ([]model.TableName, error) {
@@ -104,8 +105,8 @@ func (s *Service) Columns(ctx context.Context, pipeline, agent string, name mode
 	}
 	detail := TableDetail{
 		Table: tableOf(table.Name), View: table.View, Rows: table.Rows, Capture: query.CaptureDisabled,
-		Columns: columnsOf(each(table.Columns, func(c query.TableColumn) model.Column { return c.Column }), table.PrimaryKey),
-		ForeignKeys: listed(each(table.ForeignKeys, func(k query.ForeignKey) ForeignKey {
+		Columns: columnsOf(lists.Map(table.Columns, func(c query.TableColumn) model.Column { return c.Column }), table.PrimaryKey),
+		ForeignKeys: listed(lists.Map(table.ForeignKeys, func(k query.ForeignKey) ForeignKey {
 			return ForeignKey{Columns: k.Columns, Table: k.Table, References: k.References}
 		})),
 	}

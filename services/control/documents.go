@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 
 	"github.com/rootstream/rootstream/services/internal/document"
+	"github.com/rootstream/rootstream/services/internal/lists"
 	"github.com/rootstream/rootstream/services/internal/model"
 )
 
@@ -32,7 +33,7 @@ func (s *Service) Documents(ctx context.Context, pipeline, entity string, reques
 		if err != nil {
 			return err
 		}
-		ids := each(keys, d.layout.ID)
+		ids := lists.Map(keys, d.layout.ID)
 		bodies, err := d.Get(ctx, ids)
 		for i, body := range bodies {
 			if body == nil {
@@ -71,7 +72,7 @@ func keysOf(layout *document.Layout, given []RootKey) (keys []model.Key, unmatch
 			texts[n] = model.Value(value).Text()
 		}
 		if key, fits := layout.KeyOfTexts(texts); fits {
-			keys = appendNew(keys, key)
+			keys = lists.AppendNew(keys, key)
 		} else {
 			unmatched = append(unmatched, values)
 		}
@@ -80,5 +81,5 @@ func keysOf(layout *document.Layout, given []RootKey) (keys []model.Key, unmatch
 }
 
 func rootKeyOf(key model.Key) RootKey {
-	return listed(each(key.Values(), func(value model.Value) json.RawMessage { return json.RawMessage(value) }))
+	return listed(lists.Map(key.Values(), func(value model.Value) json.RawMessage { return json.RawMessage(value) }))
 }

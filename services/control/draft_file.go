@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/rootstream/rootstream/services/control/pipelinefile"
+	"github.com/rootstream/rootstream/services/internal/lists"
 	"github.com/rootstream/rootstream/services/internal/model"
 	"github.com/rootstream/rootstream/services/internal/query"
 	"github.com/rootstream/rootstream/services/internal/source"
@@ -84,7 +85,7 @@ func (d *drafter) read(ctx context.Context, src source.Source, schema string) er
 		return err
 	}
 	for page := range slices.Chunk(listed, 200) {
-		names := each(page, func(t model.TableName) query.Name { return query.Name{Schema: t.Schema, Name: t.Name} })
+		names := lists.Map(page, func(t model.TableName) query.Name { return query.Name{Schema: t.Schema, Name: t.Name} })
 		catalog, err := src.Lookup(ctx, names, nil)
 		if err != nil {
 			return err
@@ -103,14 +104,14 @@ func (d *drafter) take(table *query.Table) {
 	if shown := d.guard.visible(table); shown != nil {
 		d.tables = append(d.tables, shown)
 	} else {
-		d.issues = append(d.issues, asWarning(denied("a data access policy masks the primary key of %s, which is left out", table.Name)))
+		d.issues = append(d.issues, denied("a data access policy masks the primary key of %s, which is left out", table.Name).AsWarning())
 	}
 }
 
 func (d *drafter) keyed(table *query.Table) bool {
 	if len(table.PrimaryKey) == 0 {
-		d.issues = append(d.issues, asWarning(model.TableWithoutPrimaryKey.Issue("%s has no primary key, and is left out", table.Name).
-			WithHint("Add it by hand, with the columns that identify a row as its key.")))
+		d.issues = append(d.issues, model.TableWithoutPrimaryKey.Issue("%s has no primary key, and is left out", table.Name).
+			WithHint("Add it by hand, with the columns that identify a row as its key.").AsWarning())
 	}
 	return len(table.PrimaryKey) > 0
 }
@@ -121,7 +122,7 @@ func (d *drafter) tableEntities() error {
 		if d.keyed(table) {
 			from := &model.TableSource{Name: table.Name}
 			if d.guard.mayMask(table.Name) {
-				from.Columns = each(table.Columns, func(c query.TableColumn) model.Column { return c.Column })
+				from.Columns = lists.Map(table.Columns, func(c query.TableColumn) model.Column { return c.Column })
 			}
 			d.add(model.Entity{Name: fresh(&taken, plainName(table.Name.Name)), Table: from}, table.Name)
 		}
@@ -164,12 +165,12 @@ func (d *drafter) queryEntity(root *query.Table) error {
 	labels = append(labels, model.RootName)
 	for _, table := range d.tables {
 		for i, key := range table.ForeignKeys {
-			if key.Table != root.Name || !sameSet(key.References, root.PrimaryKey) || d.pipeline.Target.Type == model.TargetSQLServer ||
+			if key.Table != root.Name || !lists.SameSet(key.References, root.PrimaryKey) || d.pipeline.Target.Type == model.TargetSQLServer ||
 				len(level.Children) == model.MaxLevels-1 || !d.keyed(table) {
 				continue
 			}
 			child, _ := d.level(table, &table.ForeignKeys[i])
-			child.Name, child.Key = fresh(&labels, plainName(table.Name.Name)), appendNew(slices.Clone(key.Columns), table.PrimaryKey...)
+			child.Name, child.Key = fresh(&labels, plainName(table.Name.Name)), lists.AppendNew(slices.Clone(key.Columns), table.PrimaryKey...)
 			if len(child.Key) == len(key.Columns) {
 				child.Cardinality = model.One
 			}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/rootstream/rootstream/services/internal/document"
 	"github.com/rootstream/rootstream/services/internal/drift"
+	"github.com/rootstream/rootstream/services/internal/lists"
 	"github.com/rootstream/rootstream/services/internal/model"
 	"github.com/rootstream/rootstream/services/internal/query"
 	"github.com/rootstream/rootstream/services/internal/store"
@@ -27,7 +28,7 @@ func GuardedIn(p *model.Pipeline, policies []Policy) drift.Guarded {
 	g := guard(slices.DeleteFunc(slices.Clone(policies), func(policy Policy) bool { return !policy.holdsIn(p) }))
 	return func(table *query.Table) []string {
 		if g.hides(table.Name) {
-			return each(table.Columns, func(c query.TableColumn) string { return c.Name })
+			return lists.Map(table.Columns, func(c query.TableColumn) string { return c.Name })
 		}
 		return g.masked(table)
 	}
@@ -97,7 +98,7 @@ func (c *candidate) keepFollowed(target model.TargetType, was, table *model.Tabl
 	}
 	for _, name := range was.Added {
 		if c.follows(target) && slices.Contains(names, name) && (c.sourceSide == nil || slices.Contains(wanted, name)) {
-			wanted, table.Added = appendNew(wanted, name), append(table.Added, name)
+			wanted, table.Added = lists.AppendNew(wanted, name), append(table.Added, name)
 		}
 	}
 	return wanted

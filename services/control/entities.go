@@ -5,6 +5,7 @@ import (
 	"errors"
 	"slices"
 
+	"github.com/rootstream/rootstream/services/internal/lists"
 	"github.com/rootstream/rootstream/services/internal/model"
 	"github.com/rootstream/rootstream/services/internal/store"
 )
@@ -12,7 +13,7 @@ import (
 // Entities gives the selected entities as payloads that Save takes unchanged.
 func (s *Service) Entities(ctx context.Context, selection Selection) (Entities, error) {
 	views, err := s.selected(ctx, selection)
-	return Entities{Entities: listed(each(views, func(v store.View) Entity { return payloadOf(v.Pipeline, v.Entity) }))}, err
+	return Entities{Entities: listed(lists.Map(views, func(v store.View) Entity { return payloadOf(v.Pipeline, v.Entity) }))}, err
 }
 
 // Validate gives every issue of some entities, against their models, the source
@@ -66,7 +67,7 @@ func refusalNotice(refusal *Refusal) model.Issue {
 			codes = append(codes, string(issue.Code))
 		}
 	}
-	notice := asError(refusal.Code.Issue("a save was refused with %s", inWords(codes)))
+	notice := refusal.Code.Issue("a save was refused with %s", inWords(codes)).AsError()
 	if entity := refusal.Issues[0].Entity; checkName("entity", entity) == nil {
 		notice.Entity = entity
 	}

@@ -54,13 +54,3 @@ func about(v store.View, issue model.Issue) model.Issue {
 	issue.Entity = v.Entity.Definition.Name
 	return issue
 }
-
-func asWarning(issue model.Issue) model.Issue {
-	issue.Severity = model.SeverityWarning
-	return issue
-}
-
-func asError(issue model.Issue) model.Issue {
-	issue.Severity = model.SeverityError
-	return issue
-}

@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/rootstream/rootstream/services/control/pipelinefile"
+	"github.com/rootstream/rootstream/services/internal/lists"
 	"github.com/rootstream/rootstream/services/internal/model"
 	"github.com/rootstream/rootstream/services/internal/store"
 )
@@ -15,7 +16,7 @@ func (s *Service) Export(ctx context.Context, selection Selection) (*pipelinefil
 		return nil, err
 	}
 	views, err := s.selected(ctx, selection)
-	file := pipelinefile.Export(*p, each(views, func(v store.View) model.Entity { return v.Entity.Definition }))
+	file := pipelinefile.Export(*p, lists.Map(views, func(v store.View) model.Entity { return v.Entity.Definition }))
 	file.Schedules = exportSchedules(views)
 	return file, err
 }

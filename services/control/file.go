@@ -22,7 +22,7 @@ func (s *Service) Plan(ctx context.Context, file *pipelinefile.File, o ApplyOpti
 	s.checkSizes(e)
 	x.countRefills(ctx, e)
 	if e.saved != nil && e.saved.Maintenance {
-		e.issues = append(e.issues, asWarning(inMaintenance(e.saved)))
+		e.issues = append(e.issues, inMaintenance(e.saved).AsWarning())
 	}
 	script, err := x.script(ctx, e.candidates)
 	if err != nil {
@@ -168,7 +168,7 @@ func (e *edit) keepAbsent(views []store.View) {
 		}
 		issue := model.EntityNotInFile.Issue("the entity is saved, and is not in the file")
 		if e.saved.Source.Type != e.pipeline.Source.Type || e.saved.Target.Type != e.pipeline.Target.Type {
-			issue = asError(model.EntityNotInFile.Issue("the entity is not in the file, so it cannot be checked for the new type of source or target"))
+			issue = model.EntityNotInFile.Issue("the entity is not in the file, so it cannot be checked for the new type of source or target").AsError()
 		}
 		c.add(issue)
 	}

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"slices"
 
+	"github.com/rootstream/rootstream/services/internal/lists"
 	"github.com/rootstream/rootstream/services/internal/model"
 	"github.com/rootstream/rootstream/services/internal/query"
 	"github.com/rootstream/rootstream/services/internal/source"
@@ -233,10 +234,10 @@ func (e exposure) judge(analysis *query.Analysis, level *query.Level, author aut
 	if report.Opaque && (len(e) > 0 || author == byCaller) {
 		return refuse(denied("a function in FROM hides whether the statement reads what a data access policy guards"))
 	}
-	labels := slices.Concat(level.Key, each(level.OrderBy, func(o model.Order) string { return o.Column }),
-		each(level.Match, func(m query.Match) string { return m.Column.Name }))
+	labels := slices.Concat(level.Key, lists.Map(level.OrderBy, func(o model.Order) string { return o.Column }),
+		lists.Map(level.Match, func(m query.Match) string { return m.Column.Name }))
 	for _, child := range level.Children {
-		labels = append(labels, each(child.Match, func(m query.Match) string { return m.Given.Name })...)
+		labels = append(labels, lists.Map(child.Match, func(m query.Match) string { return m.Given.Name })...)
 	}
 	if name, found := e.among(report.Examined); found && author == byCaller {
 		return refuse(denied("a data access policy masks %s, so a statement can only select it as it is", name).

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/rootstream/rootstream/services/internal/document"
+	"github.com/rootstream/rootstream/services/internal/lists"
 	"github.com/rootstream/rootstream/services/internal/model"
 	"github.com/rootstream/rootstream/services/internal/query"
 	"github.com/rootstream/rootstream/services/internal/source"
@@ -35,7 +36,7 @@ func (x *examiner) checkCopy(ctx context.Context, c *candidate) {
 	}
 	if c.saved != nil {
 		if err := x.guard.checkEditable(ctx, x.source, &c.saved.Entity.Definition); err != nil {
-			c.add(asError(sourceRefusal(err).Issues[0]))
+			c.add(sourceRefusal(err).Issues[0].AsError())
 		}
 	}
 }
@@ -145,7 +146,7 @@ func withoutWords(refusal *Refusal) *Refusal {
 	if refusal.Code == model.DeniedByPolicy || refusal.Code == model.InvalidRequest {
 		return refusal
 	}
-	quiet := Refuse(asError(refusal.Code.Issue("the read failed, and a data access policy withholds the source's words")))
+	quiet := Refuse(refusal.Code.Issue("the read failed, and a data access policy withholds the source's words").AsError())
 	quiet.SQLState, quiet.VendorCode = refusal.SQLState, refusal.VendorCode
 	return quiet
 }
@@ -180,7 +181,7 @@ func (d discretion) id(id string) string {
 }
 
 func (d discretion) sweep(sweep Sweep) Sweep {
-	sweep.Error, sweep.Examples = d.failure(sweep.Error), listed(each(sweep.Examples, d.id))
+	sweep.Error, sweep.Examples = d.failure(sweep.Error), listed(lists.Map(sweep.Examples, d.id))
 	return sweep
 }
 

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/rootstream/rootstream/services/internal/lists"
 	"github.com/rootstream/rootstream/services/internal/model"
 	"github.com/rootstream/rootstream/services/internal/store"
 )
@@ -68,8 +69,8 @@ func (s *Service) Jobs(ctx context.Context, selection Selection) (Jobs, error) {
 	if err != nil {
 		return Jobs{}, err
 	}
-	lists, err := inParallel(ctx, views, s.jobsOf)
-	return Jobs{Jobs: listed(slices.Concat(lists...))}, err
+	jobs, err := inParallel(ctx, views, s.jobsOf)
+	return Jobs{Jobs: listed(slices.Concat(jobs...))}, err
 }
 
 func (s *Service) jobsOf(ctx context.Context, v store.View) ([]Job, error) {
@@ -80,7 +81,7 @@ func (s *Service) jobsOf(ctx context.Context, v store.View) ([]Job, error) {
 	if err != nil {
 		return nil, err
 	}
-	return each(v.Entity.Schedules, func(schedule model.Schedule) Job {
+	return lists.Map(v.Entity.Schedules, func(schedule model.Schedule) Job {
 		job := Job{JobID: schedule.ID, EntityRef: refOf(v), JobSettings: JobSettings{schedule.Task, schedule.Cron, schedule.Paused}}
 		last, fired := (*firings)[schedule.ID]
 		if fired {

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/rootstream/rootstream/services/control/pipelinefile"
+	"github.com/rootstream/rootstream/services/internal/lists"
 	"github.com/rootstream/rootstream/services/internal/model"
 	"github.com/rootstream/rootstream/services/internal/store"
 )
@@ -58,7 +59,7 @@ func wantedSchedules(file *pipelinefile.File, entity string) (wanted []model.Sch
 // one of the same task, since a changed time must not leave the old one running.
 func mergeSchedules(saved, wanted []model.Schedule, prune bool) (merged []model.Schedule, changes []ScheduleChange) {
 	merged, wanted = slices.Clone(saved), slices.Clone(wanted)
-	changes = each(saved, func(s model.Schedule) ScheduleChange {
+	changes = lists.Map(saved, func(s model.Schedule) ScheduleChange {
 		return ScheduleChange{Task: s.Task, Cron: s.Cron, Action: ActionAbsent, Paused: s.Paused}
 	})
 	for _, exactly := range []bool{true, false} {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/rootstream/rootstream/services/internal/lists"
 	"github.com/rootstream/rootstream/services/internal/model"
 )
 
@@ -20,7 +21,7 @@ func (m *Model) definition() (model.Model, []model.Issue) {
 		}
 		return model.Level{
 			Name: l.Name, Query: l.Source.Query, Key: l.Key, Path: l.Path, Cardinality: l.Cardinality,
-			ParentLink: l.ParentLink, OrderBy: l.OrderBy, EmptyArray: l.EmptyArray, Children: each(l.Children, convert),
+			ParentLink: l.ParentLink, OrderBy: l.OrderBy, EmptyArray: l.EmptyArray, Children: lists.Map(l.Children, convert),
 		}
 	}
 	return normalised(model.Model{Root: convert(m.Root), Options: m.Options}), issues
@@ -33,7 +34,7 @@ func normalised(m model.Model) model.Model {
 	normalise = func(l model.Level) model.Level {
 		canonical("", &l.Cardinality, model.Many, model.One)
 		canonical("", &l.EmptyArray, model.EmptyKeep, model.EmptyOmit)
-		l.Path, l.Cardinality, l.Children = cmp.Or(l.Path, l.Name), cmp.Or(l.Cardinality, model.Many), each(l.Children, normalise)
+		l.Path, l.Cardinality, l.Children = cmp.Or(l.Path, l.Name), cmp.Or(l.Cardinality, model.Many), lists.Map(l.Children, normalise)
 		return l
 	}
 	m.Root = normalise(m.Root)
@@ -48,7 +49,7 @@ func levelOf(l model.Level) Level {
 	return Level{
 		ID: levelID(l.Name), Name: l.Name, Path: l.Path, Cardinality: l.Cardinality, Columns: []Column{}, Key: listed(l.Key),
 		ParentLink: l.ParentLink, OrderBy: l.OrderBy, EmptyArray: l.EmptyArray, Source: LevelSource{Type: sqlSource, Query: l.Query},
-		Children: each(l.Children, func(child model.Level) Level {
+		Children: lists.Map(l.Children, func(child model.Level) Level {
 			level := levelOf(child)
 			level.Container = &columnsOf([]model.Column{containerOf(child)}, nil)[0]
 			return level
@@ -67,5 +68,5 @@ func containerOf(child model.Level) model.Column {
 
 // mappable is all that an entity can map to fields: its root's columns, then its child levels.
 func mappable(definition *model.Entity, columns []model.Column) []model.Column {
-	return slices.Concat(columns, each(definition.Model.Root.Children, containerOf))
+	return slices.Concat(columns, lists.Map(definition.Model.Root.Children, containerOf))
 }

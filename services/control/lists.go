@@ -2,7 +2,6 @@ package control
 
 import (
 	"context"
-	"slices"
 
 	"golang.org/x/sync/errgroup"
 
@@ -15,24 +14,6 @@ func listed[T any](items []T) []T {
 		return []T{}
 	}
 	return items
-}
-
-// each maps a list. An empty one gives nil.
-func each[From, To any](items []From, f func(From) To) []To {
-	var mapped []To
-	for _, item := range items {
-		mapped = append(mapped, f(item))
-	}
-	return mapped
-}
-
-func appendNew[T comparable](list []T, items ...T) []T {
-	for _, item := range items {
-		if !slices.Contains(list, item) {
-			list = append(list, item)
-		}
-	}
-	return list
 }
 
 // parallelism is how many entities one operation works on at once.

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/rootstream/rootstream/services/internal/document"
+	"github.com/rootstream/rootstream/services/internal/lists"
 	"github.com/rootstream/rootstream/services/internal/model"
 	"github.com/rootstream/rootstream/services/internal/query"
 )
@@ -105,7 +106,7 @@ func (m *mask) value(dst, value []byte, path string, paths *[]string) ([]byte, e
 		switch {
 		case err != nil:
 		case hidden && string(item) != document.Null:
-			dst, *paths = append(dst, maskedValue...), appendNew(*paths, at)
+			dst, *paths = append(dst, maskedValue...), lists.AppendNew(*paths, at)
 		case below != nil:
 			dst, err = below.value(dst, item, at, paths)
 		default:

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/rootstream/rootstream/services/internal/lists"
 	"github.com/rootstream/rootstream/services/internal/model"
 )
 
@@ -38,7 +39,7 @@ func (c *candidate) readMatrix(target model.TargetType, columns []model.Column) 
 	m.readKeys()
 	for _, column := range c.targetSide.Columns {
 		if m.labelOf(column.Name) == "" && !computed[column.Name] && !model.HasErrors(c.issues) {
-			c.add(asWarning(invalid("the target column %.130q has no source, so it is not written", column.Name).WithHint("Map it, or leave it out.")))
+			c.add(invalid("the target column %.130q has no source, so it is not written", column.Name).WithHint("Map it, or leave it out.").AsWarning())
 		}
 	}
 }
@@ -125,7 +126,7 @@ func (m *matrix) pair(entry int, sourceID, targetID ID) {
 // lists no columns, every label becomes one.
 func (m *matrix) matchNames(computed map[string]bool) {
 	listed := slices.DeleteFunc(slices.Clone(m.targetSide.Columns), func(c Column) bool { return computed[c.Name] })
-	names := each(listed, func(c Column) string { return c.Name })
+	names := lists.Map(listed, func(c Column) string { return c.Name })
 	for _, from := range m.sources {
 		if name, found := spelled(names, from.Name); found {
 			m.feeds[from.Name] = listed[slices.Index(names, name)]
@@ -208,7 +209,7 @@ func (m *matrix) chosenType(from model.Column, dataType string) string {
 // readKeys finds the labels that the target side takes for its key.
 func (m *matrix) readKeys() {
 	if !m.target.HoldsDocuments() {
-		m.targetKey = each(m.targetSide.key(), func(name string) string { return cmp.Or(m.labelOf(name), name) })
+		m.targetKey = lists.Map(m.targetSide.key(), func(name string) string { return cmp.Or(m.labelOf(name), name) })
 		return
 	}
 	if m.targetSide.KeyMapping == nil {

@@ -6,6 +6,7 @@ import (
 	"unicode"
 
 	"github.com/rootstream/rootstream/services/control/pipelinefile"
+	"github.com/rootstream/rootstream/services/internal/lists"
 	"github.com/rootstream/rootstream/services/internal/model"
 )
 
@@ -29,7 +30,7 @@ func canonical[T ~string](field string, value *T, allowed ...T) []model.Issue {
 	if i := slices.IndexFunc(allowed, func(a T) bool { return strings.EqualFold(string(a), string(*value)) }); i >= 0 {
 		*value = allowed[i]
 	} else if *value != "" {
-		choices := strings.Join(each(allowed, func(a T) string { return string(a) }), ", ")
+		choices := strings.Join(lists.Map(allowed, func(a T) string { return string(a) }), ", ")
 		return []model.Issue{invalid("%s cannot be %.80q", field, string(*value)).WithHint("Write one of %s.", choices)}
 	}
 	return nil
@@ -47,12 +48,7 @@ func spelled(names []string, name string) (string, bool) {
 }
 
 func namesOf(columns []model.Column) []string {
-	return each(columns, func(c model.Column) string { return c.Name })
-}
-
-// sameSet reports whether two lists hold the same names, each once, in any order.
-func sameSet(a, b []string) bool {
-	return slices.Equal(slices.Sorted(slices.Values(a)), slices.Sorted(slices.Values(b)))
+	return lists.Map(columns, func(c model.Column) string { return c.Name })
 }
 
 func inWords(names []string) string { return strings.Join(names, ", ") }

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/rootstream/rootstream/services/internal/lists"
 	"github.com/rootstream/rootstream/services/internal/model"
 	"github.com/rootstream/rootstream/services/internal/query"
 )
@@ -65,9 +66,9 @@ func (c *candidate) spellLabels() {
 		label, _ := spelled(labels, name)
 		return label
 	}
-	d.Model.Root.Key = each(d.Model.Root.Key, spell)
+	d.Model.Root.Key = lists.Map(d.Model.Root.Key, spell)
 	ids := &d.Destination.KeyMapping
-	if ids.Keys = each(ids.Keys, spell); slices.Equal(ids.Keys, d.Model.Root.Key) {
+	if ids.Keys = lists.Map(ids.Keys, spell); slices.Equal(ids.Keys, d.Model.Root.Key) {
 		ids.Keys = nil
 	}
 
@@ -88,7 +89,7 @@ func (c *candidate) spellLabels() {
 		}
 	}
 
-	d.StaticFields = each(d.StaticFields, func(static model.StaticField) model.StaticField {
+	d.StaticFields = lists.Map(d.StaticFields, func(static model.StaticField) model.StaticField {
 		var compact bytes.Buffer
 		if json.Compact(&compact, static.Value) != nil || strings.ContainsAny(compact.String()[:1], "[{") || static.Name == "" {
 			c.add(invalid("the static field %.130q needs a name, and a string, number or boolean as its value", static.Name))
@@ -108,12 +109,12 @@ func (c *candidate) checkPersonalData() {
 	for _, level := range c.analysis.Levels {
 		for _, column := range level.Columns {
 			known = append(known, column.Name, level.Name+"."+column.Name)
-			known = append(known, each(column.Sources, func(ref query.ColumnRef) string { return ref.Column })...)
+			known = append(known, lists.Map(column.Sources, func(ref query.ColumnRef) string { return ref.Column })...)
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(c.definition.PersonalData)) {
 		if _, found := spelled(known, name); !found {
-			c.add(asWarning(invalid("personalData names %.130q, which the entity does not read", name).WithHint("Write a label, or level.label.")))
+			c.add(invalid("personalData names %.130q, which the entity does not read", name).WithHint("Write a label, or level.label.").AsWarning())
 		}
 	}
 }

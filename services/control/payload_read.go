@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/rootstream/rootstream/services/internal/lists"
 	"github.com/rootstream/rootstream/services/internal/model"
 	"github.com/rootstream/rootstream/services/internal/store"
 )
@@ -75,7 +76,7 @@ func (c *candidate) sideOf(p *model.Pipeline, a *AgentEntity, index int) (Side, 
 		c.add(invalid("agentEntities[%d] is a %s side, and its agent is the pipeline's %s", index, side, agent.AgentType).WithHint("Give the other agent's id."))
 	case !slices.Contains(agent.EntityTypes, a.Type):
 		c.add(model.UnsupportedByConnector.Issue("the %s agent of this pipeline has no entities of the type %q", agent.Type, a.Type).
-			WithHint("Its types are: %s.", inWords(each(agent.EntityTypes, func(t AgentEntityType) string { return string(t) }))))
+			WithHint("Its types are: %s.", inWords(lists.Map(agent.EntityTypes, func(t AgentEntityType) string { return string(t) }))))
 	default:
 		return agent.AgentType, true
 	}
@@ -101,7 +102,7 @@ func (c *candidate) readSource(a *AgentEntity) {
 	d.Model.Options = a.Options
 	d.Table = &model.TableSource{
 		Name: a.tableName(), Key: a.key(), SchemaChanges: a.SchemaChanges, ColumnFilter: a.ColumnFilter,
-		Columns: each(a.Columns, func(column Column) model.Column { return model.Column{Name: column.Name} }),
+		Columns: lists.Map(a.Columns, func(column Column) model.Column { return model.Column{Name: column.Name} }),
 	}
 	if d.Table.Name.Name == "" {
 		c.add(invalid("the source side names no table").WithHint("Give table, with its schema and name."))
@@ -127,7 +128,7 @@ func (a *AgentEntity) key() []string {
 	if len(columns) == 0 {
 		columns = slices.DeleteFunc(slices.Clone(a.Columns), func(column Column) bool { return !column.IsPK })
 	}
-	return each(columns, func(column Column) string { return column.Name })
+	return lists.Map(columns, func(column Column) string { return column.Name })
 }
 
 func (c *candidate) readTarget(target model.TargetType, a *AgentEntity) {

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/rootstream/rootstream/services/internal/lists"
 	"github.com/rootstream/rootstream/services/internal/model"
 	"github.com/rootstream/rootstream/services/internal/store"
 )
@@ -64,7 +65,7 @@ func targetSideOf(target *model.Target, d *model.Entity, columns []model.Column)
 			keys = d.Model.Root.Key
 		}
 		side.KeyMapping = &KeyMapping{
-			Prefix: ids.Prefix, Suffix: ids.Suffix, Separator: &ids.Separator, Keys: listed(each(keys, IDOf)),
+			Prefix: ids.Prefix, Suffix: ids.Suffix, Separator: &ids.Separator, Keys: listed(lists.Map(keys, IDOf)),
 			ValueRendering: cmp.Or(ids.ValueRendering, model.RenderTrimmed),
 		}
 	}

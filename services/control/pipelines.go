@@ -5,6 +5,7 @@ import (
 	"context"
 	"slices"
 
+	"github.com/rootstream/rootstream/services/internal/lists"
 	"github.com/rootstream/rootstream/services/internal/model"
 	"github.com/rootstream/rootstream/services/internal/store"
 )
@@ -14,7 +15,7 @@ func (s *Service) Pipelines(ctx context.Context) ([]Pipeline, error) {
 	if err := s.mirror.Sync(ctx); err != nil {
 		return nil, err
 	}
-	return listed(each(s.mirror.Pipelines(), s.present)), nil
+	return listed(lists.Map(s.mirror.Pipelines(), s.present)), nil
 }
 
 // Pipeline gives one pipeline.

@@ -5,6 +5,7 @@ import (
 	"context"
 	"slices"
 
+	"github.com/rootstream/rootstream/services/internal/lists"
 	"github.com/rootstream/rootstream/services/internal/model"
 )
 
@@ -64,11 +65,11 @@ func (s *Service) CheckPolicy(ctx context.Context, policy Policy) (Policy, error
 		if err != nil {
 			return policy, err
 		}
-		bound = appendNew(bound, role)
+		bound = lists.AppendNew(bound, role)
 	}
 	policy.Roles, policy.TrustedViews = bound, listed(policy.TrustedViews)
 	policy.HiddenTables, policy.MaskedColumns = listed(policy.HiddenTables), listed(policy.MaskedColumns)
-	tables := slices.Concat(policy.HiddenTables, policy.TrustedViews, each(policy.MaskedColumns, func(c ColumnPattern) TablePattern { return c.TablePattern }))
+	tables := slices.Concat(policy.HiddenTables, policy.TrustedViews, lists.Map(policy.MaskedColumns, func(c ColumnPattern) TablePattern { return c.TablePattern }))
 	unfit := func(pattern string) bool { return pattern == "" || len(pattern) > maxPatternLength }
 	switch {
 	case len(bound) == 0:

@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 
+	"github.com/rootstream/rootstream/services/internal/lists"
 	"github.com/rootstream/rootstream/services/internal/model"
 	"github.com/rootstream/rootstream/services/internal/query"
 	"github.com/rootstream/rootstream/services/internal/source"
@@ -23,13 +24,13 @@ func (s *Service) ReviewPolicy(ctx context.Context, policy Policy) []model.Issue
 			continue
 		}
 		if err := s.withSource(ctx, p, unmatched.dropMatched); err != nil {
-			issues = append(issues, asWarning(model.SourceUnavailable.Issue("the patterns were not looked for in the pipeline %q: %s", p.Name, reason(err)).
-				WithHint("The policy holds all the same. Save it again to have them looked for.")))
+			issues = append(issues, model.SourceUnavailable.Issue("the patterns were not looked for in the pipeline %q: %s", p.Name, reason(err)).
+				WithHint("The policy holds all the same. Save it again to have them looked for.").AsWarning())
 		}
 	}
-	for _, pattern := range slices.Concat(each(unmatched.HiddenTables, TablePattern.String), each(unmatched.MaskedColumns, ColumnPattern.String)) {
-		issues = append(issues, asWarning(model.NotFound.Issue("%q matches nothing, so it guards nothing yet", pattern).
-			WithHint("Give schema, table and column apart, without quotes or brackets, and a table's own name, not a synonym.")))
+	for _, pattern := range slices.Concat(lists.Map(unmatched.HiddenTables, TablePattern.String), lists.Map(unmatched.MaskedColumns, ColumnPattern.String)) {
+		issues = append(issues, model.NotFound.Issue("%q matches nothing, so it guards nothing yet", pattern).
+			WithHint("Give schema, table and column apart, without quotes or brackets, and a table's own name, not a synonym.").AsWarning())
 	}
 	return issues
 }
@@ -42,7 +43,7 @@ func (p *Policy) dropMatched(ctx context.Context, src source.Source) error {
 	p.HiddenTables = slices.DeleteFunc(p.HiddenTables, func(pattern TablePattern) bool { return slices.ContainsFunc(tables, pattern.covers) })
 	tables = slices.DeleteFunc(tables, func(table model.TableName) bool { return !(guard{*p}).mayMask(table) })
 	for page := range slices.Chunk(tables, 200) {
-		catalog, err := src.Lookup(ctx, each(page, func(t model.TableName) query.Name { return query.Name{Schema: t.Schema, Name: t.Name} }), nil)
+		catalog, err := src.Lookup(ctx, lists.Map(page, func(t model.TableName) query.Name { return query.Name{Schema: t.Schema, Name: t.Name} }), nil)
 		if err != nil {
 			return err
 		}

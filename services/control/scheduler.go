@@ -125,7 +125,7 @@ func (s scheduler) perform(ctx context.Context, v store.View, task model.Task) (
 	selection := Selection{Pipeline: v.Pipeline.ID, Entities: []string{v.ID()}}
 	// A halt waits for a person, and a scheduled stop would clear it as a start does.
 	if v.Entity.Halted != nil {
-		return Refuse(asError(*v.Entity.Halted))
+		return Refuse(v.Entity.Halted.AsError())
 	}
 	switch task {
 	case model.TaskStart:

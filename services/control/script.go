@@ -3,6 +3,7 @@ package control
 import (
 	"context"
 
+	"github.com/rootstream/rootstream/services/internal/lists"
 	"github.com/rootstream/rootstream/services/internal/model"
 	"github.com/rootstream/rootstream/services/internal/query"
 	"github.com/rootstream/rootstream/services/internal/source"
@@ -23,11 +24,11 @@ func (x *examiner) script(ctx context.Context, candidates []*candidate) ([]strin
 		}
 		follows := !c.definition.SnapshotOnly
 		if follows {
-			statements = appendNew(statements, c.analysis.EnableCapture...)
+			statements = lists.AppendNew(statements, c.analysis.EnableCapture...)
 		}
 		for _, table := range c.analysis.Tables {
-			if needs.Read = appendNew(needs.Read, table.Name); follows && table.Tracked && !table.View {
-				needs.Tracked = appendNew(needs.Tracked, table.Name)
+			if needs.Read = lists.AppendNew(needs.Read, table.Name); follows && table.Tracked && !table.View {
+				needs.Tracked = lists.AppendNew(needs.Tracked, table.Name)
 			}
 		}
 	}
@@ -45,17 +46,17 @@ func (x *examiner) script(ctx context.Context, candidates []*candidate) ([]strin
 func (x *examiner) addNamed(needs *source.Needs, c *candidate) {
 	if table := c.definition.Table; table != nil {
 		if c.analysis == nil {
-			needs.Read = appendNew(needs.Read, table.Name)
+			needs.Read = lists.AppendNew(needs.Read, table.Name)
 		}
 		return
 	}
 	selected, called := query.Objects(x.dialect(), c.definition.Model)
 	for _, name := range selected {
 		if c.analysis == nil || !c.analysis.Resolved[name] {
-			needs.Read = appendNew(needs.Read, model.TableName(name))
+			needs.Read = lists.AppendNew(needs.Read, model.TableName(name))
 		}
 	}
 	for _, name := range called {
-		needs.Called = appendNew(needs.Called, model.TableName(name))
+		needs.Called = lists.AppendNew(needs.Called, model.TableName(name))
 	}
 }

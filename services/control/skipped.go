@@ -3,6 +3,7 @@ package control
 import (
 	"context"
 
+	"github.com/rootstream/rootstream/services/internal/lists"
 	"github.com/rootstream/rootstream/services/internal/store"
 )
 
@@ -21,7 +22,7 @@ func (s *Service) SkippedRoots(ctx context.Context, pipeline, entity string, lim
 		return SkippedRoots{}, err
 	}
 	skipped, err := s.store.SkippedRoots(ctx, v.ID(), limit)
-	return SkippedRoots{Roots: listed(each(skipped, func(root store.Skipped) SkippedRoot {
+	return SkippedRoots{Roots: listed(lists.Map(skipped, func(root store.Skipped) SkippedRoot {
 		key, id := rootKeyOf(root.Key), root.ID
 		if mask != nil {
 			key, id = mask.identify(root.Key, id)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/rootstream/rootstream/services/internal/lists"
 	"github.com/rootstream/rootstream/services/internal/model"
 	"github.com/rootstream/rootstream/services/internal/store"
 	"github.com/rootstream/rootstream/streams"
@@ -33,8 +34,8 @@ func (s *Service) status(ctx context.Context, v store.View) (Status, error) {
 		LagSeconds: stored.Lag.Seconds(), LatencySeconds: progress.Latency.Seconds(),
 		RetainedBytes: progress.Health.RetainedBytes, SkippedRoots: stored.SkippedRoots,
 		Sweep:    sweepOf(v, progress, false).State,
-		Warnings: listed(each(stored.Warnings, func(issue model.Issue) model.Issue { return about(v, issue) })),
-		Queues: listed(each(stored.Depths, func(d streams.Depth) Queue {
+		Warnings: listed(lists.Map(stored.Warnings, func(issue model.Issue) model.Issue { return about(v, issue) })),
+		Queues: listed(lists.Map(stored.Depths, func(d streams.Depth) Queue {
 			return Queue{Stage: string(d.Stage), Messages: d.Messages, Bytes: d.Bytes, Taken: d.Taken}
 		})),
 	}
@@ -47,7 +48,7 @@ func (s *Service) status(ctx context.Context, v store.View) (Status, error) {
 		status.Error = new(about(v, *v.Entity.Halted))
 	}
 	discreet := discretionOf(ctx, v.Pipeline)
-	status.Error, status.Warnings = discreet.failure(status.Error), listed(each(status.Warnings, discreet.issue))
+	status.Error, status.Warnings = discreet.failure(status.Error), listed(lists.Map(status.Warnings, discreet.issue))
 	if until := progress.Health.RetainedUntil; !until.IsZero() {
 		status.RetentionLeftSeconds = new(max(time.Until(until), 0).Seconds())
 	}

@@ -86,7 +86,7 @@ func (s *Service) checkStart(ctx context.Context, v store.View, o store.StartOpt
 	}
 	if !working(v) && resumes(v) {
 		if obstacle := v.Run.Obstacle(s.basisOf(ctx, v)); obstacle != nil {
-			return []model.Issue{about(v, asError(*obstacle))}
+			return []model.Issue{about(v, obstacle.AsError())}
 		}
 	}
 	if v.Entity.ResyncDue {

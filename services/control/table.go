@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/rootstream/rootstream/services/internal/lists"
 	"github.com/rootstream/rootstream/services/internal/model"
 	"github.com/rootstream/rootstream/services/internal/query"
 )
@@ -29,26 +30,26 @@ func (x *examiner) lockTable(ctx context.Context, c *candidate) bool {
 	}
 	asked := d.Table
 	table := &model.TableSource{Name: found.Name, SchemaChanges: asked.SchemaChanges, ColumnFilter: asked.ColumnFilter}
-	available := each(found.Columns, func(column query.TableColumn) model.Column { return column.Column })
+	available := lists.Map(found.Columns, func(column query.TableColumn) model.Column { return column.Column })
 	names := namesOf(available)
 	spell := func(name string) string {
 		name, _ = spelled(names, name)
 		return name
 	}
 
-	switch table.Key = each(asked.Key, spell); {
+	switch table.Key = lists.Map(asked.Key, spell); {
 	case len(table.Key) > 0:
 	case len(found.PrimaryKey) > 0:
 		table.Key = found.PrimaryKey
 	case was != nil:
 		table.Key = was.Key
 	default:
-		c.add(asError(model.TableWithoutPrimaryKey.Issue("the table %s has no primary key", found.Name).WithHint("Name the columns that identify a row as the entity's key.")))
+		c.add(model.TableWithoutPrimaryKey.Issue("the table %s has no primary key", found.Name).WithHint("Name the columns that identify a row as the entity's key.").AsError())
 		return false
 	}
-	table.LogicalKey = !sameSet(table.Key, found.PrimaryKey)
+	table.LogicalKey = !lists.SameSet(table.Key, found.PrimaryKey)
 
-	wanted := each(namesOf(asked.Columns), spell)
+	wanted := lists.Map(namesOf(asked.Columns), spell)
 	switch {
 	case len(wanted) > 0:
 	case was == nil || c.unlocked || !equal(was.ColumnFilter, table.ColumnFilter):
@@ -128,7 +129,7 @@ func (x *examiner) findTable(ctx context.Context, c *candidate, was *model.Table
 		c.add(issue)
 		return nil, false
 	}
-	table = &query.Table{Name: was.Name, Columns: each(was.Columns, func(column model.Column) query.TableColumn { return query.TableColumn{Column: column} })}
+	table = &query.Table{Name: was.Name, Columns: lists.Map(was.Columns, func(column model.Column) query.TableColumn { return query.TableColumn{Column: column} })}
 	for _, name := range was.Ignored {
 		table.Columns = append(table.Columns, query.TableColumn{Column: model.Column{Name: name}})
 	}
@@ -150,7 +151,7 @@ func (c *candidate) filterColumns(target model.TargetType, table *model.TableSou
 	}
 	for _, pattern := range slices.Concat(filter.Include, filter.Exclude) {
 		if !slices.ContainsFunc(all, func(name string) bool { return model.Matches(pattern, name) }) {
-			c.add(asWarning(invalid("%.130q in the columnFilter matches no column of %s", pattern, table.Name).WithHint("Write a name, or a pattern with * and ?.")))
+			c.add(invalid("%.130q in the columnFilter matches no column of %s", pattern, table.Name).WithHint("Write a name, or a pattern with * and ?.").AsWarning())
 		}
 	}
 	return slices.DeleteFunc(slices.Clone(wanted), func(name string) bool {

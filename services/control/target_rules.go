@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/rootstream/rootstream/services/internal/document"
+	"github.com/rootstream/rootstream/services/internal/lists"
 	"github.com/rootstream/rootstream/services/internal/model"
 	"github.com/rootstream/rootstream/services/internal/supervise"
 )
@@ -36,8 +37,8 @@ func (x *examiner) checkTarget(ctx context.Context, c *candidate) {
 }
 
 func targetUnchecked(err error) model.Issue {
-	return asWarning(model.TargetUnavailable.Issue("the target could not be asked: %s", unreachable(err, model.TargetUnavailable, "target").Message).
-		WithHint("Check the target's connection. The target is checked again when the entity starts."))
+	return model.TargetUnavailable.Issue("the target could not be asked: %s", unreachable(err, model.TargetUnavailable, "target").Message).
+		WithHint("Check the target's connection. The target is checked again when the entity starts.").AsWarning()
 }
 
 func (c *candidate) checkCapabilities(target model.TargetType) {
@@ -75,8 +76,8 @@ func isGS1(rendering model.ValueRendering) bool {
 func (c *candidate) checkFields(target model.TargetType) {
 	d := &c.definition
 	fields := fieldsOf(d, c.columns)
-	names := each(fields, func(f field) string { return f.name })
-	names = append(names, each(d.StaticFields, func(static model.StaticField) string { return static.Name })...)
+	names := lists.Map(fields, func(f field) string { return f.name })
+	names = append(names, lists.Map(d.StaticFields, func(static model.StaticField) string { return static.Name })...)
 	seen := map[string]bool{}
 	for _, name := range names {
 		if seen[name] {
@@ -119,7 +120,7 @@ func (c *candidate) checkKey(target model.TargetType) {
 		}
 	}
 	for _, theirs := range [][]string{ids.Keys, c.targetKey} {
-		if len(theirs) > 0 && len(key) > 0 && !sameSet(theirs, key) {
+		if len(theirs) > 0 && len(key) > 0 && !lists.SameSet(theirs, key) {
 			c.add(model.TargetKeyMismatch.Issue("the target's key is (%.300s), and the root key is (%.300s)", inWords(theirs), inWords(key)))
 		}
 	}

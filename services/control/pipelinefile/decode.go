@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/rootstream/rootstream/services/internal/lists"
 	"github.com/rootstream/rootstream/services/internal/model"
 )
 
@@ -218,7 +219,7 @@ func (d *decoder) scalar(n *node, p path, into reflect.Value) {
 }
 
 func oneOf(values []string) string {
-	return "one of " + strings.Join(convert(values, strconv.Quote), ", ")
+	return "one of " + strings.Join(lists.Map(values, strconv.Quote), ", ")
 }
 
 var jsonNumber = regexp.MustCompile(`^-?(0|[1-9]\d*)(\.\d+)?([eE][-+]?\d+)?$`)

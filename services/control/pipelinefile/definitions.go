@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"time"
 
+	"github.com/rootstream/rootstream/services/internal/lists"
 	"github.com/rootstream/rootstream/services/internal/model"
 	"github.com/rootstream/rootstream/services/internal/query"
 )
@@ -71,7 +72,7 @@ func (f *File) entity(e *Entity) model.Entity {
 		name, _ := query.ParseTableName(query.DialectOf(f.Source.Type), e.Table) // validated
 		entity.Table = &model.TableSource{
 			Name:          name,
-			Columns:       convert(e.Columns, func(name string) model.Column { return model.Column{Name: name} }),
+			Columns:       lists.Map(e.Columns, func(name string) model.Column { return model.Column{Name: name} }),
 			Key:           e.Key,
 			SchemaChanges: e.SchemaChanges,
 			ColumnFilter:  e.ColumnFilter,
@@ -96,10 +97,10 @@ func (l Level) level() model.Level {
 		Key:         l.Key,
 		Path:        l.Path,
 		Cardinality: l.Cardinality,
-		ParentLink:  convert(l.ParentLink, func(link Link) model.Link { return model.Link(link) }),
-		OrderBy:     convert(l.OrderBy, func(order Order) model.Order { return model.Order(order) }),
+		ParentLink:  lists.Map(l.ParentLink, func(link Link) model.Link { return model.Link(link) }),
+		OrderBy:     lists.Map(l.OrderBy, func(order Order) model.Order { return model.Order(order) }),
 		EmptyArray:  l.EmptyArray,
-		Children: convert(l.Children, func(child Level) model.Level {
+		Children: lists.Map(l.Children, func(child Level) model.Level {
 			child.Path = cmp.Or(child.Path, child.Name)
 			child.Cardinality = cmp.Or(child.Cardinality, model.Many)
 			return child.level()
@@ -146,13 +147,4 @@ func targetDialect(target model.TargetType) query.Dialect {
 		return query.Postgres
 	}
 	return query.TSQL
-}
-
-// convert maps a slice. An empty one gives nil.
-func convert[From, To any](items []From, each func(From) To) []To {
-	var converted []To
-	for _, item := range items {
-		converted = append(converted, each(item))
-	}
-	return converted
 }

@@ -4,6 +4,7 @@ import (
 	"regexp"
 	"strings"
 
+	"github.com/rootstream/rootstream/services/internal/lists"
 	"github.com/rootstream/rootstream/services/internal/model"
 	"github.com/rootstream/rootstream/services/internal/query"
 )
@@ -39,7 +40,7 @@ func Export(pipeline model.Pipeline, entities []model.Entity) *File {
 			CAFile:     escapeVariables(t.CAFile),
 		}
 	}
-	f.Entities = convert(entities, f.exportEntity)
+	f.Entities = lists.Map(entities, f.exportEntity)
 	return f
 }
 
@@ -86,7 +87,7 @@ func (f *File) exportEntity(e model.Entity) Entity {
 	entity.Key = e.Table.Key
 	entity.SchemaChanges = unless(e.Table.SchemaChanges, model.SchemaStop)
 	entity.ColumnFilter = e.Table.ColumnFilter
-	entity.Columns = convert(e.Table.Columns, func(c model.Column) string { return c.Name })
+	entity.Columns = lists.Map(e.Table.Columns, func(c model.Column) string { return c.Name })
 	return entity
 }
 
@@ -96,11 +97,11 @@ func exportLevel(l model.Level) Level {
 		Path:        unless(l.Path, l.Name),
 		Cardinality: unless(l.Cardinality, model.Many),
 		Key:         l.Key,
-		ParentLink:  convert(l.ParentLink, func(link model.Link) Link { return Link(link) }),
-		OrderBy:     convert(l.OrderBy, func(order model.Order) Order { return Order(order) }),
+		ParentLink:  lists.Map(l.ParentLink, func(link model.Link) Link { return Link(link) }),
+		OrderBy:     lists.Map(l.OrderBy, func(order model.Order) Order { return Order(order) }),
 		EmptyArray:  l.EmptyArray,
 		Query:       l.Query,
-		Children:    convert(l.Children, exportLevel),
+		Children:    lists.Map(l.Children, exportLevel),
 	}
 }
 

@@ -6,11 +6,12 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/rootstream/rootstream/services/internal/lists"
 	"github.com/rootstream/rootstream/services/internal/model"
 )
 
 func brief(issues []model.Issue) string {
-	return strings.Join(convert(issues, func(i model.Issue) string {
+	return strings.Join(lists.Map(issues, func(i model.Issue) string {
 		var at model.Location
 		if i.Location != nil {
 			at = *i.Location

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/rootstream/rootstream/services/internal/lists"
 	"github.com/rootstream/rootstream/services/internal/model"
 	"github.com/rootstream/rootstream/services/internal/query"
 )
@@ -134,7 +135,7 @@ func checkModel(source model.SourceType, e *Entity) []model.Issue {
 		dialects = []query.Dialect{query.DialectOf(source)}
 	}
 	issues := slices.MinFunc(
-		convert(dialects, func(d query.Dialect) []model.Issue { return query.Check(d, e.model()) }),
+		lists.Map(dialects, func(d query.Dialect) []model.Issue { return query.Check(d, e.model()) }),
 		func(a, b []model.Issue) int { return len(a) - len(b) })
 	for i := range issues {
 		issues[i].Entity = e.Name

@@ -11,6 +11,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"github.com/rootstream/rootstream/services/internal/lists"
 	"github.com/rootstream/rootstream/services/internal/model"
 )
 
@@ -226,7 +227,7 @@ func FuzzParse(f *testing.F) {
 	f.Add(head + "entities:\n- &a {name: e, root: {query: 'SELECT ''x'}}\n- <<: *a\n  ? name\n  : !!str f\n")
 	f.Fuzz(func(t *testing.T, text string) {
 		parsed := Parse([]byte(text), shopVariables)
-		issues := append(parsed.Issues, convert(parsed.CheckStatements(), parsed.Place)...)
+		issues := append(parsed.Issues, lists.Map(parsed.CheckStatements(), parsed.Place)...)
 		for _, issue := range issues {
 			if issue.Location != nil {
 				parsed.Line(issue.Location.Line)

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/rootstream/rootstream/services/internal/lists"
 	"github.com/rootstream/rootstream/services/internal/model"
 	"github.com/rootstream/rootstream/services/internal/query"
 )
@@ -52,7 +53,7 @@ func (d *decoder) validate(f *File) {
 		d.require(top.field("target").field("url"), f.Target.URL, "Give the driver's connection string.")
 	}
 
-	names := convert(f.Entities, func(e Entity) string { return e.Name })
+	names := lists.Map(f.Entities, func(e Entity) string { return e.Name })
 	d.distinct(names, func(i int) path { return top.field("entities").item(i).field("name") })
 	for i := range f.Entities {
 		d.entity(f, &f.Entities[i], top.field("entities").item(i))

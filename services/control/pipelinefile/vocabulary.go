@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/rootstream/rootstream/services/internal/lists"
 	"github.com/rootstream/rootstream/services/internal/model"
 )
 
@@ -27,7 +28,7 @@ func init() {
 }
 
 func enumerate[T ~string](values ...T) {
-	enumerations[reflect.TypeFor[T]()] = convert(values, func(v T) string { return string(v) })
+	enumerations[reflect.TypeFor[T]()] = lists.Map(values, func(v T) string { return string(v) })
 }
 
 // synonyms are the words that REST and other tools have for a field.

@@ -8,6 +8,8 @@ import (
 	"strconv"
 	"strings"
 	"unicode"
+
+	"github.com/rootstream/rootstream/services/internal/lists"
 )
 
 // YAML writes the file as a person would: short forms, small values on one
@@ -135,9 +137,9 @@ func inline(n *node, nested bool) string {
 	case n.kind == null:
 		return "null"
 	case n.kind == list:
-		return "[" + strings.Join(convert(n.items, func(item *node) string { return inline(item, true) }), ", ") + "]"
+		return "[" + strings.Join(lists.Map(n.items, func(item *node) string { return inline(item, true) }), ", ") + "]"
 	case n.kind == object:
-		return "{" + strings.Join(convert(n.pairs, func(p pair) string { return inline(p.key, true) + ": " + inline(p.value, true) }), ", ") + "}"
+		return "{" + strings.Join(lists.Map(n.pairs, func(p pair) string { return inline(p.key, true) + ": " + inline(p.value, true) }), ", ") + "}"
 	case n.style == plain,
 		plainText.MatchString(n.text) && !slices.Contains(yamlWords, strings.ToLower(n.text)),
 		plainLine.MatchString(n.text) && !nested:

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/rootstream/rootstream/services/internal/lists"
 	"github.com/rootstream/rootstream/services/internal/model"
 	"github.com/rootstream/rootstream/services/internal/query"
 )
@@ -55,10 +56,6 @@ func (c *comparison) about(column string, row Row, format string, args ...any) C
 	return Change{Column: column, Row: row, Verdict: CarryOn, What: fmt.Sprintf("the column %q of %s ", column, c.was.Name) + fmt.Sprintf(format, args...)}
 }
 
-func sameSet(a, b []string) bool {
-	return slices.Equal(slices.Sorted(slices.Values(a)), slices.Sorted(slices.Values(b)))
-}
-
 func (c *comparison) compareKey() {
 	was, now, table := c.was.PrimaryKey, c.now.PrimaryKey, c.Definition.Table
 	blind := c.was.blind(c.now)
@@ -71,7 +68,7 @@ func (c *comparison) compareKey() {
 	if blind {
 		lost.Restart = EmptyFirst // deletes have been lost, which a snapshot would not make up for
 	}
-	switch changed := !sameSet(was, now); {
+	switch changed := !lists.SameSet(was, now); {
 	case changed && table != nil && !table.LogicalKey && len(now) > 0 && !c.keyRenamed():
 		other.Restart = EmptyFirst
 		c.stop(other, model.SourceKeyChanged, "Change the target's key, and save the entity with the new key.")
@@ -87,7 +84,7 @@ func (c *comparison) compareKey() {
 		lost.What = fmt.Sprintf("the log of %s no longer gives the old values that the entity links by", c.was.Name)
 		c.stop(lost, model.SourceKeyChanged, cure)
 	case !changed:
-	case table != nil && sameSet(now, table.Key):
+	case table != nil && lists.SameSet(now, table.Key):
 		other.Row, other.Verdict = MatchingKey, CarryOn
 		c.add(other)
 	case table == nil && len(now) == 0:
@@ -107,7 +104,7 @@ func (c *comparison) keyRenamed() bool {
 			key[i] = c.newName(was)
 		}
 	}
-	return sameSet(key, c.now.PrimaryKey)
+	return lists.SameSet(key, c.now.PrimaryKey)
 }
 
 // sameTable reports whether the marks of its columns can be compared. The log notices a table that was replaced.

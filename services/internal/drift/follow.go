@@ -4,6 +4,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/rootstream/rootstream/services/internal/lists"
 	"github.com/rootstream/rootstream/services/internal/model"
 	"github.com/rootstream/rootstream/services/internal/query"
 )
@@ -36,7 +37,7 @@ func (e Entity) Follow(dialect query.Dialect, now Catalog, changes Changes) mode
 			table.Ignored = append(table.Ignored, column.Name)
 		}
 	}
-	table.LogicalKey = !sameSet(table.Key, is.PrimaryKey)
+	table.LogicalKey = !lists.SameSet(table.Key, is.PrimaryKey)
 	d.Model.Root = query.TableModel(dialect, &table)
 	return d
 }

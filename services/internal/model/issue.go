@@ -54,6 +54,18 @@ func (i Issue) WithHint(format string, args ...any) Issue {
 	return i
 }
 
+// AsWarning gives the issue as one that refuses nothing, whatever its code's usual severity.
+func (i Issue) AsWarning() Issue {
+	i.Severity = SeverityWarning
+	return i
+}
+
+// AsError gives the issue as one that refuses, whatever its code's usual severity.
+func (i Issue) AsError() Issue {
+	i.Severity = SeverityError
+	return i
+}
+
 // HasErrors reports whether any of the issues is more than a warning.
 func HasErrors(issues []Issue) bool {
 	return slices.ContainsFunc(issues, func(i Issue) bool { return i.Severity == SeverityError })

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/rootstream/rootstream/services/internal/lists"
 	"github.com/rootstream/rootstream/services/internal/model"
 )
 
@@ -168,20 +169,11 @@ func (n *node) whyLost() model.Issue {
 }
 
 func origins(pairs []pair) []column {
-	return mapped(pairs, func(p pair) column { return p.from })
+	return lists.Map(pairs, func(p pair) column { return p.from })
 }
 
 func targets(pairs []pair) []column {
-	return mapped(pairs, func(p pair) column { return p.to })
-}
-
-// mapped never gives nil, so that JSON has a list.
-func mapped[From, To any](from []From, convert func(From) To) []To {
-	to := make([]To, len(from))
-	for i, item := range from {
-		to[i] = convert(item)
-	}
-	return to
+	return lists.Map(pairs, func(p pair) column { return p.to })
 }
 
 // isIndexed reports whether an index begins with one of the columns, which are of one table.

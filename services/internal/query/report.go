@@ -5,13 +5,14 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/rootstream/rootstream/services/internal/lists"
 	"github.com/rootstream/rootstream/services/internal/model"
 )
 
 func (a *analyzer) report() *Analysis {
 	r := &Analysis{
 		Verdict: model.Verdict{Mode: model.ModeNotAssessed, Reasons: []model.Issue{}},
-		Issues:  append([]model.Issue{}, a.issues...), Levels: mapped(a.levels, (*level).describe),
+		Issues:  append([]model.Issue{}, a.issues...), Levels: append([]LevelReport{}, lists.Map(a.levels, (*level).describe)...),
 		Tables: []TableReport{}, EnableCapture: []string{}, Lineage: []Occurrence{},
 	}
 	constructs := map[Construct]bool{}
@@ -51,7 +52,7 @@ func (a *analyzer) plan() *Plan {
 	root := a.levels[0]
 	plan := &Plan{Root: root.plan(), Reads: []model.TableName{}}
 	for _, t := range a.tables {
-		plan.Reads = appendNew(plan.Reads, t.table.Name)
+		plan.Reads = lists.AppendNew(plan.Reads, t.table.Name)
 	}
 	if root.anchor.table != nil {
 		plan.Rows = root.anchor.table.Rows
@@ -170,22 +171,15 @@ func (a *analyzer) describeTables(r *Analysis) {
 		}
 		for _, n := range t.nodes {
 			r.Resolved[n.name] = true
-			report.Roles, report.Levels = appendNew(report.Roles, n.role()), appendNew(report.Levels, n.level.name)
+			report.Roles, report.Levels = lists.AppendNew(report.Roles, n.role()), lists.AppendNew(report.Levels, n.level.name)
 		}
 		if report.needsCapture() {
 			for _, statement := range t.table.Capture.Enable {
-				r.EnableCapture = appendNew(r.EnableCapture, statement)
+				r.EnableCapture = lists.AppendNew(r.EnableCapture, statement)
 			}
 		}
 		r.Tables = append(r.Tables, report)
 	}
-}
-
-func appendNew[T comparable](list []T, item T) []T {
-	if slices.Contains(list, item) {
-		return list
-	}
-	return append(list, item)
 }
 
 func (n *node) role() Role {
@@ -221,7 +215,7 @@ func (n *node) describe() Occurrence {
 	for way := n.way; way != nil; way = way.to.way {
 		o.Path = append(o.Path, Step{
 			Level: way.to.level.name, Alias: way.to.alias, Via: way.pairs[0].via,
-			From: mapped(origins(way.pairs), column.name), To: mapped(targets(way.pairs), column.name),
+			From: lists.Map(origins(way.pairs), column.name), To: lists.Map(targets(way.pairs), column.name),
 		})
 	}
 	return o

@@ -4,6 +4,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/rootstream/rootstream/services/internal/lists"
 	"github.com/rootstream/rootstream/services/internal/model"
 )
 
@@ -24,7 +25,7 @@ type leg struct {
 // column that it could start from has a before image.
 func (n *node) trail() trail {
 	d := n.level.dialect
-	key := mapped(n.level.levels[0].matched, func(o *output) column { return o.column })
+	key := lists.Map(n.level.levels[0].matched, func(o *output) column { return o.column })
 	if n.way == nil {
 		t := trail{link: key, direct: true}
 		if slices.ContainsFunc(key, func(c column) bool { return !d.interchangeable(c.stored().Type, c.stored().Type) }) {
@@ -47,7 +48,7 @@ func (n *node) trail() trail {
 			wanted = before
 			continue
 		}
-		t.legs = append(t.legs, leg{in: targets(pairs), out: wanted, inFirst: mapped(pairs, func(p pair) bool { return p.toFirst })})
+		t.legs = append(t.legs, leg{in: targets(pairs), out: wanted, inFirst: lists.Map(pairs, func(p pair) bool { return p.toFirst })})
 		wanted = origins(pairs)
 	}
 	slices.Reverse(t.legs)
@@ -70,7 +71,7 @@ func (d Dialect) passThrough(pairs []pair, wanted []column) ([]column, bool) {
 }
 
 func storedColumns(columns []column) []model.Column {
-	return mapped(columns, func(c column) model.Column { return c.stored().Column })
+	return lists.Map(columns, func(c column) model.Column { return c.stored().Column })
 }
 
 func (t trail) route() Route {
@@ -120,5 +121,5 @@ func (a *analyzer) trackedTables() []Tracked {
 
 // readColumns come in the table's order.
 func (n *node) readColumns() []column {
-	return mapped(slices.Sorted(maps.Keys(n.read)), func(i int) column { return column{n, i} })
+	return lists.Map(slices.Sorted(maps.Keys(n.read)), func(i int) column { return column{n, i} })
 }

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/rootstream/rootstream/services/internal/lists"
 	"github.com/rootstream/rootstream/services/internal/model"
 	"github.com/rootstream/rootstream/services/internal/query/syntax"
 )
@@ -160,7 +161,7 @@ func (n *node) judgeBeforeImages() {
 	if len(blind) == 0 {
 		return
 	}
-	names := strings.Join(mapped(blind, column.name), ", ")
+	names := strings.Join(lists.Map(blind, column.name), ", ")
 	issue := model.SourceWithoutBeforeImages.Issue("the log does not give the old value of %s of %s, so a moved or deleted row cannot be traced to its root", names, n)
 	switch cure := n.table.Capture.BeforeImageCure; {
 	case slices.ContainsFunc(blind, func(c column) bool { return c.stored().Computed }):

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/rootstream/rootstream/services/internal/lists"
 	"github.com/rootstream/rootstream/services/internal/model"
 )
 
@@ -109,7 +110,7 @@ func (a *analyzer) warnOfScans() {
 	}
 	for _, l := range a.levels {
 		if l.anchor.table != nil {
-			seek(mapped(l.matched, func(o *output) column { return o.column }))
+			seek(lists.Map(l.matched, func(o *output) column { return o.column }))
 		}
 		for _, n := range l.nodes {
 			if n.reaches && n.use.tracked && !a.entity.SnapshotOnly {
@@ -126,5 +127,5 @@ func (d Dialect) createIndex(table model.TableName, columns []string) string {
 		table.Schema = ""
 	}
 	name := d.Spell("ix_" + table.Name + "_" + strings.Join(columns, "_"))
-	return "CREATE INDEX " + name + " ON " + spellTable(table, d.Spell) + " (" + strings.Join(mapped(columns, d.Spell), ", ") + ");"
+	return "CREATE INDEX " + name + " ON " + spellTable(table, d.Spell) + " (" + strings.Join(lists.Map(columns, d.Spell), ", ") + ");"
 }

@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/rootstream/rootstream/services/internal/lists"
 	"github.com/rootstream/rootstream/services/internal/model"
 	"github.com/rootstream/rootstream/services/internal/query"
 )
@@ -221,31 +222,23 @@ func (b *builder) operand(alias string, column model.Column) Operand {
 }
 
 func (b *builder) operands(alias string, columns []model.Column) []Operand {
-	return each(columns, func(c model.Column) Operand { return b.operand(alias, c) })
+	return lists.Map(columns, func(c model.Column) Operand { return b.operand(alias, c) })
 }
 
 func (b *builder) selection(operands []Operand) string {
-	return strings.Join(each(operands, b.Select), ", ")
+	return strings.Join(lists.Map(operands, b.Select), ", ")
 }
 
 func references(operands []Operand) string {
-	return strings.Join(each(operands, func(o Operand) string { return o.SQL }), ", ")
+	return strings.Join(lists.Map(operands, func(o Operand) string { return o.SQL }), ", ")
 }
 
 func notNull(operands []Operand) []string {
-	return each(operands, func(o Operand) string { return o.SQL + " IS NOT NULL" })
+	return lists.Map(operands, func(o Operand) string { return o.SQL + " IS NOT NULL" })
 }
 
 func columnsOf(operands []Operand) []model.Column {
-	return each(operands, func(o Operand) model.Column { return o.Column })
-}
-
-func each[From, To any](from []From, convert func(From) To) []To {
-	to := make([]To, len(from))
-	for i, item := range from {
-		to[i] = convert(item)
-	}
-	return to
+	return lists.Map(operands, func(o Operand) model.Column { return o.Column })
 }
 
 func and(conditions []string) string { return strings.Join(conditions, " AND ") }

@@ -100,19 +100,14 @@ func (c *cdc) describe(ctx context.Context, v *server, t *table) error {
 	case t.columnstore && !t.trackedCDC:
 		t.Capture.Obstacle = "it has a clustered columnstore index"
 	case len(instances) > 1:
-		t.Capture.Warnings = append(t.Capture.Warnings, asWarning(model.CaptureColumnsMissing.Issue(
+		t.Capture.Warnings = append(t.Capture.Warnings, model.CaptureColumnsMissing.Issue(
 			"both capture instances of %s lack columns, and SQL Server allows no third", t.Name).
-			WithHint("Once nobody reads it, drop the older: EXEC sys.sp_cdc_disable_table %s;", instanceArguments(t, instances[0].name))))
+			WithHint("Once nobody reads it, drop the older: EXEC sys.sp_cdc_disable_table %s;", instanceArguments(t, instances[0].name)).AsWarning())
 		return c.findSpare(ctx, t, instances[0], instances[1])
 	default:
 		return c.proposeInstance(ctx, v, t)
 	}
 	return nil
-}
-
-func asWarning(issue model.Issue) model.Issue {
-	issue.Severity = model.SeverityWarning
-	return issue
 }
 
 const largeWriteSQL = `SELECT CAST(value_in_use AS int) FROM sys.configurations WHERE name = N'max text repl size (B)'`
