@@ -32,7 +32,7 @@ func newBench(b *testing.B, kind model.SourceType) bench {
 	var err error
 	s.Source, err = Open(model.Source{Type: kind, URL: s.db.URL, Limits: model.Limits{PollInterval: 50 * time.Millisecond}})
 	s.must(err)
-	b.Cleanup(func() { _ = s.Source.Close() })
+	b.Cleanup(func() { _ = s.Close() })
 	s.level.Columns, err = s.ResultColumns(b.Context(), s.level.SQL)
 	s.must(err)
 	s.level.Match = []query.Match{{Column: s.level.Columns[0], Given: s.level.Columns[0]}}

@@ -26,12 +26,12 @@ func (s sqlServerSQL) column(i int) string { return query.TSQL.Quote(s.bindings[
 // staged is the type in which a column's values wait. Not every type can be compared.
 func (s sqlServerSQL) staged(i int) string {
 	to := s.bindings[i].to
-	switch {
-	case to.base == "text":
+	switch to.base {
+	case "text":
 		return "varchar(max)"
-	case to.base == "image":
+	case "image":
 		return "varbinary(max)"
-	case to.base == "ntext" || to.base == "xml":
+	case "ntext", "xml":
 		return "nvarchar(max)"
 	}
 	return to.Name
