@@ -15,6 +15,7 @@ func TestDecisionTable(t *testing.T) {
 		scenario{"3 a new column in the target", addTargetColumn, on(postgres, cdc)},
 		scenario{"4 a wider integer", retyping("level", "bigint", "6000000000"), on(postgres, cdc, changeTracking)},
 		scenario{"5 a wider decimal", retyping("balance", "numeric(14,2)", "999999999999.99"), on(postgres, cdc)},
+		scenario{"6 a narrower integer", narrowInteger, on(postgres, cdc)},
 		scenario{"6 a narrower type", retyping("balance", "numeric(5,2)", "999.99"), on(postgres, cdc)},
 		scenario{"7 another family", retyping("balance", "varchar(20)", "'not a number'"), on(postgres, cdc)},
 		scenario{"8 a renamed column", renameColumn, on(postgres, changeTracking, sqlite)},
@@ -31,6 +32,9 @@ func TestDecisionTable(t *testing.T) {
 		scenario{"16 values rewritten", rewriteValues, on(postgres)},
 		scenario{"16 values that may have been rewritten", rewriteDoubtfully, on(postgres)},
 		scenario{"16 an enum's value renamed", renameLabel, on(postgres)},
+		scenario{"16 a nested enum's value renamed", alteringType("ALTER TYPE tier RENAME VALUE 'std' TO 'plain'"), on(postgres)},
+		scenario{"16 an attribute added to a composite", alteringType("ALTER TYPE terms ADD ATTRIBUTE since date"), on(postgres)},
+		scenario{"16 an attribute dropped from a composite", alteringType("ALTER TYPE terms DROP ATTRIBUTE days"), on(postgres)},
 		scenario{"16 a column dropped and added again", replaceColumn, on(postgres, cdc)},
 		scenario{"17 NULL allowed", allowNull, on(postgres)},
 	)
@@ -70,15 +74,26 @@ func addTargetColumn(l *live) {
 func retyping(column, to, value string) func(*live) {
 	return func(l *live) {
 		l.run()
-		notCopied := l.spoil()
-		l.pause()
-		l.retypeBoth(column, to)
-		l.Source.Exec("UPDATE accounts SET " + column + " = " + value + " WHERE id = -1")
-		l.Apply()
-		l.start()
-		notCopied()
-		l.proves(columns)
+		retypeUnderWrites(l, column, to, value)
 	}
+}
+
+func retypeUnderWrites(l *live, column, to, value string) {
+	notCopied := l.spoil()
+	l.pause()
+	l.retypeBoth(column, to)
+	l.Source.Exec("UPDATE accounts SET " + column + " = " + value + " WHERE id = -1")
+	l.Apply()
+	l.start()
+	notCopied()
+	l.proves(columns)
+}
+
+func narrowInteger(l *live) {
+	l.create()
+	l.retypeBoth("level", "bigint")
+	l.begin()
+	retypeUnderWrites(l, "level", "int", "2147483647")
 }
 
 func renameColumn(l *live) {
@@ -313,6 +328,23 @@ func renameLabel(l *live) {
 	l.start("--snapshot")
 	l.proves(columns + ", tier")
 	l.noticed()
+}
+
+// alteringType changes how values are spelled from deep inside their type. The target holds them as text.
+func alteringType(statement string) func(*live) {
+	return func(l *live) {
+		l.create()
+		l.replica.Exec("ALTER TABLE accounts ADD terms text")
+		l.Source.Exec("CREATE TYPE tier AS ENUM ('std')", "CREATE DOMAIN tiers AS tier[]", "CREATE TYPE terms AS (days int, tiers tiers)",
+			"ALTER TABLE accounts ADD terms terms", "UPDATE accounts SET terms = '(30,{std})'")
+		l.begin()
+		l.Source.Exec("ALTER TYPE tier ADD VALUE 'low' BEFORE 'std'", "ALTER TYPE terms RENAME ATTRIBUTE tiers TO levels")
+		l.Wait()
+		l.Source.Exec(statement)
+		l.stops("SOURCE_VALUES_REWRITTEN", `"terms"`, "(row 16: ", "--snapshot")
+		l.start("--snapshot")
+		l.proves(columns + ", terms")
+	}
 }
 
 func replaceColumn(l *live) {

@@ -225,7 +225,7 @@ func (c *comparison) compareColumn(was *Column, is *query.TableColumn) {
 	case marked && c.was.Marks.Storage != c.now.Marks.Storage && written.Marks.Version != is.Marks.Version && written.Marks.Settings == is.Marks.Settings:
 		rewritten("was altered and the table rewritten, and no change in the log has the new values")
 	case marked && written.relabelled(is):
-		rewritten("has an enum one of whose values was renamed, with no change in the log")
+		rewritten("has a type in which an enum's value was renamed or an attribute was added or dropped, with no change in the log")
 	case c.Definition.Table == nil && was.Type.Collation != is.Type.Collation:
 		again = Snapshot
 		rewritten("has another collation, so the statements may match and order other rows")

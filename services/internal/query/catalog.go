@@ -80,7 +80,8 @@ type ColumnMarks struct {
 	// in something other than its type and values.
 	Version  string `json:"version,omitempty"`
 	Settings string `json:"settings,omitempty"`
-	// Labels stands for the values of an enum. A new value only makes it longer.
+	// Labels stands for the attributes of the composites in the column's type, and
+	// then for the values of its enums. A new value only makes it longer.
 	Labels string `json:"labels,omitempty"`
 }
 

@@ -19,9 +19,19 @@ SELECT (
         'notNull', a.attnotnull,
         'version', a.xmin::text,
         'settings', left(md5(concat(a.attnotnull, a.atthasdef, a.atthasmissing, a.attstattarget, a.attstorage, a.attidentity, a.attcollation, a.attacl, a.attoptions)), 8),
-        'labels', (
-          SELECT string_agg(left(md5(e.enumlabel), 8), '' ORDER BY e.oid) FROM pg_type t
-          JOIN pg_enum e ON e.enumtypid IN (t.oid, t.typelem, t.typbasetype) WHERE t.oid = a.atttypid AND a.atttypid >= 16384),
+        'labels', CASE WHEN a.atttypid >= 16384 THEN (
+          -- An array, a domain or a range depends on the type that it is made of.
+          WITH RECURSIVE part (oid) AS (
+            SELECT a.atttypid
+            UNION
+            SELECT unnest(
+              ARRAY(SELECT refobjid FROM pg_depend WHERE classid = 'pg_type'::regclass AND objid = t.oid AND refclassid = classid) ||
+              ARRAY(SELECT atttypid FROM pg_attribute WHERE attrelid = t.typrelid AND attnum > 0 AND NOT attisdropped))
+            FROM part JOIN pg_type t USING (oid))
+          SELECT concat(
+            (SELECT left(md5(string_agg(f.attnum::text, ' ' ORDER BY t.oid, f.attnum)), 8) FROM part JOIN pg_type t USING (oid)
+              JOIN pg_attribute f ON f.attrelid = t.typrelid AND f.attnum > 0 AND NOT f.attisdropped),
+            (SELECT string_agg(left(md5(e.enumlabel), 8), '' ORDER BY e.oid) FROM part JOIN pg_enum e ON e.enumtypid = part.oid))) END,
         'generated', a.attgenerated <> '') ORDER BY a.attnum)
       FROM pg_attribute a WHERE a.attrelid = c.oid AND a.attnum > 0 AND NOT a.attisdropped),
 
