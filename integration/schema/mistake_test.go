@@ -11,20 +11,21 @@ import (
 // right, or in a stop that names the cause and from which the target comes right.
 func TestMistakes(t *testing.T) {
 	play(t,
-		scenario{"a new column with no copy", addColumnAndResume, on(postgres)},
+		scenario{"a new column with no copy", addColumnAndResume, on(postgres, cdc, changeTracking)},
 		scenario{"widened on both sides with no save", widenUnsaved, on(postgres, cdc)},
 		scenario{"widened in the source only", widenSourceOnly, on(postgres, cdc, changeTracking)},
-		scenario{"widened in the source only, while paused", widenWhilePaused, on(postgres)},
+		scenario{"widened in the source only, while paused", widenWhilePaused, on(postgres, cdc)},
 		scenario{"another family in the source only", convertSourceOnly, on(postgres, cdc)},
 		scenario{"narrowed so that values are rounded", roundValues, on(postgres, cdc)},
 		scenario{"a key of another family", convertKey, on(postgres)},
 		scenario{"renamed in the source only", renameSourceOnly, on(postgres, changeTracking)},
-		scenario{"a dropped column that the target requires", dropRequiredColumn, on(postgres)},
+		scenario{"a dropped column that the target requires", dropRequiredColumn, on(postgres, cdc)},
 		scenario{"a mapped column dropped in the target", dropTargetColumn, on(postgres, cdc)},
-		scenario{"a required target column with no default", requireTargetColumn, on(postgres)},
+		scenario{"a required target column with no default", requireTargetColumn, on(postgres, cdc)},
 		scenario{"a primary key dropped with no identity", loseIdentity, on(postgres)},
 		scenario{"a primary key narrowed with no save", narrowKeyUnsaved, on(postgres)},
 		scenario{"another primary key with no save", rekeyUnsaved, on(cdc, changeTracking)},
+		scenario{"another key for documents, with no emptying", rekeyDocuments, on(postgres, cdc)},
 		scenario{"a logical key with a duplicate", duplicateKey, on(postgres, cdc)},
 	)
 }
@@ -151,16 +152,26 @@ func renameSourceOnly(l *live) {
 
 func dropRequiredColumn(l *live) {
 	l.create()
-	l.both("ALTER TABLE accounts ADD tier text NOT NULL DEFAULT 'std'")
-	l.replica.Exec("ALTER TABLE accounts ALTER COLUMN tier DROP DEFAULT")
+	l.Source.Exec("ALTER TABLE accounts ADD tier varchar(9)", "UPDATE accounts SET tier = 'std'")
+	l.replica.Exec("ALTER TABLE accounts ADD tier varchar(9) NOT NULL")
 	l.begin()
 	l.Source.Exec("ALTER TABLE accounts DROP COLUMN tier")
 	l.stops("SOURCE_COLUMN_MISSING", `"tier"`)
 	l.set("columns", columns)
 	l.refused("TARGET_COLUMN_NOT_FED")
-	l.replica.Exec("ALTER TABLE accounts ALTER COLUMN tier DROP NOT NULL")
+	l.require("tier", false)
 	l.Apply()
 	l.proves(columns)
+}
+
+// require makes a varchar(9) of the target NOT NULL, or lets it hold NULL.
+func (l *live) require(column string, required bool) {
+	l.t.Helper()
+	clauses := map[bool]string{true: "SET NOT NULL", false: "DROP NOT NULL"}
+	if l.replica.Type != rig.TypePostgres {
+		clauses = map[bool]string{true: "varchar(9) NOT NULL", false: "varchar(9) NULL"}
+	}
+	l.replica.Exec("ALTER TABLE accounts ALTER COLUMN " + column + " " + clauses[required])
 }
 
 func dropTargetColumn(l *live) {
@@ -175,10 +186,14 @@ func dropTargetColumn(l *live) {
 
 func requireTargetColumn(l *live) {
 	l.run()
-	l.replica.Exec("ALTER TABLE accounts ADD audit text NOT NULL DEFAULT ''", "ALTER TABLE accounts ALTER COLUMN audit DROP DEFAULT")
+	add, drop, set := "DEFAULT ''", "ALTER audit DROP DEFAULT", "ALTER audit SET DEFAULT ''"
+	if l.replica.Type != rig.TypePostgres {
+		add, drop, set = "CONSTRAINT blank DEFAULT ''", "DROP CONSTRAINT blank", "ADD DEFAULT '' FOR audit"
+	}
+	l.replica.Exec("ALTER TABLE accounts ADD audit varchar(9) NOT NULL "+add, "ALTER TABLE accounts "+drop)
 	l.Source.Exec("INSERT INTO accounts (id, region, name) VALUES (-9, 1, 'waits')")
-	l.stops("TARGET_REJECTED_ROW", `"audit"`)
-	l.replica.Exec("ALTER TABLE accounts ALTER COLUMN audit SET DEFAULT ''")
+	l.stops("TARGET_REJECTED_ROW", "audit")
+	l.replica.Exec("ALTER TABLE accounts " + set)
 	l.start()
 	l.proves(columns)
 }
@@ -226,6 +241,23 @@ func rekeyUnsaved(l *live) {
 	l.Apply()
 	l.start("--empty-first", "--yes")
 	l.proves(columns)
+}
+
+// Under another key each row has another id, so its old document would stay beside the new one.
+func rekeyDocuments(l *live) {
+	l.Target, l.accounts.Place, l.accounts.Prefix = rig.KV(l.t), l.Name, "A"
+	l.accounts.Root = rig.Level{Key: []string{"id"}, Query: "SELECT " + columns + " FROM accounts"}
+	l.key = ""
+	l.set("key", "id")
+	l.run()
+	l.set("key", "id, region")
+	l.accounts.Root.Key = []string{"id", "region"}
+	l.Apply()
+	refusal := l.Try("start", l.Of(l.accounts))
+	l.says(rig.Issue{Message: refusal.Out + refusal.Err}, "RESYNC_REQUIRED", "--empty-first")
+	l.start("--empty-first", "--yes")
+	l.stopFlow()
+	l.Converge()
 }
 
 func duplicateKey(l *live) {

@@ -12,7 +12,7 @@ func TestOperations(t *testing.T) {
 		scenario{"a pause and the three starts", pauseAndStart, on(postgres, cdc)},
 		scenario{"delete", deleteEntity, on(postgres)},
 		scenario{"groups", stopGroup, on(postgres)},
-		scenario{"maintenance", enterMaintenance, on(postgres)},
+		scenario{"maintenance", enterMaintenance, on(postgres, cdc)},
 		scenario{"a rejected row", rejectRow, on(postgres, cdc)},
 	)
 }
