@@ -92,7 +92,7 @@ func (x *examiner) lockTable(ctx context.Context, c *candidate) bool {
 			c.add(model.KeyNotProjected.Issue("the table %s has no column %.130q for the key", found.Name, name).WithHint("It has: %.500s.", inWords(names)))
 		} else if !slices.Contains(wanted, name) {
 			ok = false
-			c.add(model.RootKeyNotMapped.Issue("the key column %.130q is not among the entity's columns", name))
+			c.add(model.RootKeyNotMapped.Issue("the key column %.130q is not among the entity's columns", name).WithHint("Add it to the columns."))
 		}
 	}
 	table.Ignored = slices.DeleteFunc(slices.Clone(names), func(name string) bool { return slices.Contains(wanted, name) })

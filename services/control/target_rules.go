@@ -44,7 +44,8 @@ func targetUnchecked(err error) model.Issue {
 func (c *candidate) checkCapabilities(target model.TargetType) {
 	d, where := &c.definition, c.definition.Destination
 	if target == model.TargetFeed && d.Table == nil {
-		c.add(model.UnsupportedByConnector.Issue("a feed carries table entities, and this is a Query entity"))
+		c.add(model.UnsupportedByConnector.Issue("a feed carries table entities, and this is a Query entity").
+			WithHint("Make a table entity of each table, or choose another target."))
 	}
 	if target == model.TargetFeed && d.Model.Options.ReconcileEveryMinutes > 0 {
 		c.add(feedKeepsNothing("swept").WithHint("Leave reconcileEveryMinutes out."))
@@ -138,6 +139,7 @@ func (c *candidate) warnOfSnapshots(target model.TargetType) {
 	d, where := &c.definition, c.definition.Destination
 	kept := model.TargetKeepsRemovedDocuments.Issue("a snapshot deletes nothing, so the documents of roots that have left the result stay until a sweep")
 	switch {
+	case target.HoldsRows() && where.Table.Name == "":
 	case d.RefillsTable(target):
 		c.add(model.TargetEmptiedOnSnapshot.Issue("every row of %s is deleted whenever a snapshot of the entity starts", where.Table))
 	case !d.SnapshotOnly || target == model.TargetFeed:

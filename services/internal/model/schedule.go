@@ -39,7 +39,7 @@ const (
 var Tasks = []Task{TaskStart, TaskStop, TaskSnapshot, TaskReconcile}
 
 // CronHint says how to write a cron expression.
-const CronHint = `Write minute, hour, day, month and weekday, in quotes: "0 3 * * *".`
+const CronHint = `Write minute, hour, day, month and weekday (0 is Sunday), in quotes: "0 3 * * *".`
 
 const maxCronBytes = 256
 
@@ -59,6 +59,12 @@ func ParseCron(text string) (Times, error) {
 	parsed, err := cron.ParseStandard(text)
 	if err != nil {
 		return Times{}, fmt.Errorf("is no cron expression: %w", err)
+	}
+	// The library makes a second of any shorter interval, a negative one too.
+	if _, every, found := strings.Cut(text, "@every "); found {
+		if interval, _ := time.ParseDuration(every); interval < time.Second {
+			return Times{}, errors.New("has an interval of less than a second")
+		}
 	}
 	times := Times{parsed}
 	if times.Next(time.Now()).IsZero() {

@@ -25,6 +25,20 @@ func (l *level) labelled(label string) *output {
 	return l.labels[strings.ToUpper(label)]
 }
 
+// noSuchLabel knows a label that is written as in SQL: after an alias, or before a direction.
+func (l *level) noSuchLabel(code model.Code, setting, text string) model.Issue {
+	issue := code.Issue("%s names %q, and the statement has no such label", setting, syntax.Excerpt(text))
+	name, direction, _ := strings.Cut(text, " ")
+	o := l.labelled(name[strings.LastIndexByte(name, '.')+1:])
+	switch direction = syntax.Upper(direction); {
+	case o != nil && direction == "DESC" && setting == "orderBy":
+		return issue.WithHint("Write {column: %s, descending: true}.", o.label)
+	case o != nil && (direction == "" || direction == "ASC"):
+		return issue.WithHint("Write the label alone: %s.", o.label)
+	}
+	return issue
+}
+
 // resolveKeys checks the key, the parent link and the order, and finds the anchor.
 func (l *level) resolveKeys() {
 	if l.top.hasStar {
@@ -112,7 +126,7 @@ func (l *level) resolveKey() {
 		switch o := l.labelled(label); {
 		case o == nil:
 			l.keyKnown = false
-			l.flag(l.query.Start, model.KeyNotProjected.Issue("the key names %q, and the statement has no such label", syntax.Excerpt(label)))
+			l.flag(l.query.Start, l.noSuchLabel(model.KeyNotProjected, "the key", label))
 		case seen[o]:
 			l.flag(o.item.Start, model.InvalidDefinition.Issue("the key names %q twice", o.label))
 		default:
@@ -141,7 +155,7 @@ func (l *level) resolveLink() {
 		switch {
 		case own == nil:
 			whole = false
-			l.flag(l.query.Start, model.ParentLinkMissing.Issue("parentLink names %q, and the statement has no such label", syntax.Excerpt(link.ChildColumn)))
+			l.flag(l.query.Start, l.noSuchLabel(model.ParentLinkMissing, "parentLink", link.ChildColumn))
 			continue
 		case seen[own]:
 			whole = false
@@ -230,7 +244,7 @@ func (l *level) resolveOrder() {
 	for _, term := range l.definition.OrderBy {
 		switch o := l.labelled(term.Column); {
 		case o == nil:
-			l.flag(l.query.Start, model.KeyNotProjected.Issue("orderBy names %q, and the statement has no such label", syntax.Excerpt(term.Column)))
+			l.flag(l.query.Start, l.noSuchLabel(model.KeyNotProjected, "orderBy", term.Column))
 		case !seen[o]:
 			l.order, seen[o] = append(l.order, model.Order{Column: o.label, Descending: term.Descending}), true
 		}

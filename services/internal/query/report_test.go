@@ -28,6 +28,21 @@ func TestEveryIssueComesAtOnceWithItsPlace(t *testing.T) {
 	}
 }
 
+func TestLabelsWrittenAsInSQL(t *testing.T) {
+	for term, want := range map[string]string{
+		"l.TrackId":      "Write the label alone: TrackId.",
+		"trackid asc":    "Write the label alone: TrackId.",
+		"l.TrackId DESC": "Write {column: TrackId, descending: true}.",
+		"l.Quantity":     "Add the column to the SELECT list, or correct its label.",
+	} {
+		level := linesLevel(lines)
+		level.OrderBy = []model.Order{{Column: term}}
+		if issues := query.Check(query.TSQL, entity("InvoiceId", invoices, level).Model); len(issues) != 1 || issues[0].Hint != want {
+			t.Errorf("orderBy %q gives %+v, want the hint %q", term, issues, want)
+		}
+	}
+}
+
 func TestSuggestedSQL(t *testing.T) {
 	for sql, want := range map[string]string{
 		"SELECT g.GenreId FROM Genre g ORDER BY g.Name DESC;":                     "SELECT g.GenreId FROM Genre g;",
