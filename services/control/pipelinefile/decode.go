@@ -19,7 +19,9 @@ const maxIssues = 100
 // A decoder fills a File from nodes, and goes on after a mistake so that all are
 // reported at once. Its messages never quote a value, which may be a secret.
 type decoder struct {
-	root      *node
+	root *node
+	// lines are those of the text, if there is one.
+	lines     []string
 	variables Variables
 	issues    []model.Issue
 	// settled holds the paths that need no further issue.
@@ -46,6 +48,7 @@ func (d *decoder) decode(n *node, p path, into reflect.Value) {
 	if n.kind == null {
 		return
 	}
+	d.warnOfVariable(n, p)
 	if into.Kind() == reflect.Pointer {
 		into.Set(reflect.New(into.Type().Elem()))
 		into = into.Elem()
@@ -53,6 +56,7 @@ func (d *decoder) decode(n *node, p path, into reflect.Value) {
 	switch target := into.Addr().Interface().(type) {
 	case *StaticFields:
 		d.eachPair(n, p, func(key, value *node) {
+			d.warnOfVariable(value, p.field(key.text))
 			*target = append(*target, model.StaticField{Name: key.text, Value: d.jsonScalar(value, p.field(key.text))})
 		})
 		return
@@ -185,8 +189,8 @@ func (d *decoder) scalar(n *node, p path, into reflect.Value) {
 	case values != nil:
 		if i := slices.IndexFunc(values, func(v string) bool { return strings.EqualFold(v, word) && (v != "" || text == "") }); i >= 0 {
 			into.SetString(values[i])
-		} else if best, alike := nearest(word, values); alike && len(best) > 2 {
-			refuse(oneOf(values), "Did you mean "+best+"?")
+		} else if meant := probable(word, values); len(meant) > 0 {
+			refuse(oneOf(values), "Did you mean "+strings.Join(meant, " or ")+"?")
 		} else {
 			refuse(oneOf(values), "Write one of these, in any letter case.")
 		}

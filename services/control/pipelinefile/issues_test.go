@@ -60,9 +60,26 @@ func TestMistakes(t *testing.T) {
 		{"table name", entity("    table: a.b.c.d\n"), []string{"6:12 schema.table"}},
 		{"separator", entity("    table: t\n    target: {keyMapping: {separator: '|'}}\n"), []string{`7:38 one of "::", "-"`}},
 		{"idle field", entity("    table: t\n    target: {scope: s}\n"), []string{"7:21 means nothing to a nats-kv target"}},
+		{"idle connection fields", "pipeline: p\nsource: {type: sqlite, url: a.db}\ntarget: {type: nats-kv, bucket: b, durability: none}\n", []string{
+			"3:33 Each entity's own target", "3:48 Only Couchbase",
+		}},
+		{"idle fields of the root", entity("    root:\n      query: SELECT 1\n      orderBy: [a]\n      emptyArray: OMIT\n"), []string{
+			"8:7 means nothing to the root level", "9:19 under options",
+		}},
+		{"no columns", entity("    table: t\n    columns: []\n"), []string{"7:5 lists no column"}},
+		{"the beginning of two values", strings.Replace(head, "sqlite", "sqlserver", 1), []string{"2:16 Did you mean sqlserver-cdc or sqlserver-ct?"}},
+		{"variables that stay text", entity("    table: t\n    fields: {a: ${A}}\n    staticFields: {env: ${ENV}}\n    target:\n      bucket: orders_${ENV}\n"), []string{
+			"7:17 fields.a keeps its ${...}", "8:25 staticFields.env keeps", "10:15 target.bucket keeps",
+		}},
+		{"comment in a folded block", entity("    root:\n      query: >\n        SELECT '--', a\n        FROM t -- the open ones\n        WHERE open\n"), []string{"9:16 takes in the SQL"}},
+		{"comment in plain lines", entity("    root:\n      query: SELECT a -- é\n\n        FROM t -- the open ones\n        WHERE open\n"), []string{"9:16 takes in the SQL"}},
+		{"comment in quoted lines", entity("    root:\n      source:\n        type: Sql\n        query: \"SELECT a FROM t -- open\n          WHERE open\"\n"), []string{"9:33 takes in the SQL"}},
 		{"nested static value", entity("    table: t\n    staticFields: {a: [1]}\n"), []string{"7:23 single value"}},
 		{"schedules", entity("    table: t\nschedules:\n- {entity: f, task: stop, cron: 61 3 * * *}\n- {entity: e, task: stop, cron: 0 0 30 2 *}\n- {entity: e, task: stop, cron: TZ=UTC}\n"), []string{
 			"8:12 names no entity", "8:33 no cron expression", "9:33 never comes", "10:33 no times",
+		}},
+		{"no interval", entity("    table: t\nschedules:\n- {entity: e, task: stop, cron: '@every 0s'}\n- {entity: e, task: stop, cron: 'TZ=UTC @every -1h'}\n"), []string{
+			"8:33 less than a second", "9:33 less than a second",
 		}},
 		{"unset variable", strings.Replace(head, "a.db", "${DB}", 1), []string{"2:29 DB is not set"}},
 		{"open variable", strings.Replace(head, "a.db", `"${DB"`, 1), []string{"2:29 begins no variable"}},
@@ -99,6 +116,34 @@ func TestMistakes(t *testing.T) {
 				}
 			}
 		})
+	}
+}
+
+func TestCommentsThatKeepToTheirLine(t *testing.T) {
+	for _, statement := range []string{
+		"|\n        SELECT a -- one\n        FROM t -- two\n        WHERE b = '${B}'",
+		">\n        SELECT '--' AS a, /* one\n        -- two */ b\n        FROM t -- three",
+		">\n        SELECT a -- one\n\n        FROM t -- two\n          WHERE open",
+		`"SELECT a -- one\nFROM t"`,
+	} {
+		text := head + "entities:\n  - name: e\n    root:\n      query: " + statement + "\n      key: [a]\n"
+		if issues := Parse([]byte(text), variables()).Issues; len(issues) > 0 {
+			t.Errorf("%q gives %s", statement, brief(issues))
+		}
+	}
+}
+
+func TestStatementThatYAMLCutsShort(t *testing.T) {
+	for statement, cut := range map[string]bool{
+		"SELECT a FROM t WHERE b = 'No #1'":           true,
+		"SELECT a FROM t WHERE b = 'No#1":             false,
+		"|\n        SELECT a FROM t WHERE b = 'No #1": false,
+	} {
+		parsed := mustParse(t, head+"entities:\n  - name: e\n    root:\n      query: "+statement+"\n", Variables{})
+		got := brief(lists.Map(parsed.CheckStatements(), parsed.Place))
+		if !strings.Contains(got, "never closed") || strings.Contains(got, "YAML ends this statement") != cut {
+			t.Errorf("%q gives %s", statement, got)
+		}
 	}
 }
 

@@ -37,7 +37,7 @@ func Parse(data []byte, variables Variables) *Parsed {
 		parsed.root, parsed.Issues = nil, []model.Issue{*issue}
 		return parsed
 	}
-	parsed.File, parsed.Issues = decodeFile(parsed.root, variables)
+	parsed.File, parsed.Issues = decodeFile(parsed.root, parsed.lines, variables)
 	sortByPlace(parsed.Issues)
 	return parsed
 }
@@ -79,12 +79,12 @@ func pastingMistake(text string) *model.Issue {
 	return nil
 }
 
-func decodeFile(root *node, variables Variables) (f File, _ []model.Issue) {
+func decodeFile(root *node, lines []string, variables Variables) (f File, _ []model.Issue) {
 	if root.kind != object {
 		return f, []model.Issue{*placed(root.at, model.InvalidDefinition.Issue("the file is %v, not a pipeline", root.kind).
 			WithHint("A pipeline file has the fields pipeline, source, target and entities. `rootstream init` drafts one."))}
 	}
-	d := decoder{root: root, variables: variables, settled: map[string]bool{}}
+	d := decoder{root: root, lines: lines, variables: variables, settled: map[string]bool{}}
 	d.decode(root, nil, reflect.ValueOf(&f).Elem())
 	d.validate(&f)
 	return f, d.issues
@@ -101,7 +101,7 @@ func (f *File) checked() (*File, []model.Issue) {
 		issue.Location = nil
 		return nil, []model.Issue{*issue}
 	}
-	clean, issues := decodeFile(root, Variables{})
+	clean, issues := decodeFile(root, nil, Variables{})
 	issues = slices.DeleteFunc(issues, func(i model.Issue) bool { return i.Severity != model.SeverityError })
 	for i := range issues {
 		issues[i].Location = nil

@@ -2,6 +2,7 @@ package pipelinefile
 
 import (
 	"cmp"
+	"iter"
 	"regexp"
 	"slices"
 	"strconv"
@@ -29,6 +30,9 @@ func (p *Parsed) Place(issue model.Issue) model.Issue {
 		}
 		if n, _ := p.root.find(statement); n != nil {
 			issue.Location = new(p.within(n, *inStatement))
+			if issue.Code == model.ParseError && p.endsAtComment(n) {
+				issue.Hint += " YAML ends this statement at ' #', which begins a comment. If the rest is SQL, write it all under `query: |`."
+			}
 			return issue
 		}
 	}
@@ -38,6 +42,16 @@ func (p *Parsed) Place(issue model.Issue) model.Issue {
 	_, at := p.root.find(subject)
 	issue.Location = &at
 	return issue
+}
+
+// endsAtComment reports whether a YAML comment follows a scalar that has no quotes.
+func (p *Parsed) endsAtComment(n *node) bool {
+	if n.kind != scalar || n.style != plain {
+		return false
+	}
+	end := p.within(n, endOf(n.text))
+	line := []rune(p.lines[end.Line-1])
+	return strings.HasPrefix(strings.TrimSpace(string(line[min(end.Column-1, len(line)):])), "#")
 }
 
 // subject gives the path of the connection, entity or level that an issue is about.
@@ -115,6 +129,20 @@ func (p *Parsed) within(n *node, target model.Location) model.Location {
 		before = visible - 1
 	}
 
+	for at, width := range n.visibleIn(p.lines) {
+		if before--; before < 0 {
+			if pastEnd {
+				at.Column += width
+			}
+			return at
+		}
+	}
+	return n.at
+}
+
+// visibleIn gives the place and the width of each character of a scalar that is
+// no blank. It does not know where the scalar ends.
+func (n *node) visibleIn(lines []string) iter.Seq2[model.Location, int] {
 	start := n.at
 	switch n.style {
 	case block:
@@ -122,21 +150,17 @@ func (p *Parsed) within(n *node, target model.Location) model.Location {
 	case singleQuoted, doubleQuoted:
 		start.Column++
 	}
-	for line, column := start.Line, start.Column; line <= len(p.lines); line, column = line+1, 1 {
-		for text := []rune(p.lines[line-1]); column <= len(text); {
-			r, width := n.style.character(text[column-1:])
-			if !unicode.IsSpace(r) {
-				if before--; before < 0 {
-					if pastEnd {
-						column += width
-					}
-					return model.Location{Line: line, Column: column}
+	return func(yield func(model.Location, int) bool) {
+		for line, column := start.Line, start.Column; line <= len(lines); line, column = line+1, 1 {
+			for text := []rune(lines[line-1]); column <= len(text); {
+				r, width := n.style.character(text[column-1:])
+				if !unicode.IsSpace(r) && !yield(model.Location{Line: line, Column: column}, width) {
+					return
 				}
+				column += width
 			}
-			column += width
 		}
 	}
-	return n.at
 }
 
 // character reads the first character of a scalar's text, and says how many spell it.

@@ -52,6 +52,10 @@ func (d *decoder) validate(f *File) {
 	case model.TargetSQLServer, model.TargetPostgres:
 		d.require(top.field("target").field("url"), f.Target.URL, "Give the driver's connection string.")
 	}
+	if f.Target.Type != "" && f.Target.Type != model.TargetCouchbase {
+		d.idle(top.field("target").field("bucket"), "a "+string(f.Target.Type)+" connection", "Remove it. Each entity's own target says where it writes.")
+		d.idle(top.field("target").field("durability"), "a "+string(f.Target.Type)+" connection", "Remove it. Only Couchbase has this setting.")
+	}
 
 	names := lists.Map(f.Entities, func(e Entity) string { return e.Name })
 	d.distinct(names, func(i int) path { return top.field("entities").item(i).field("name") })
@@ -82,7 +86,7 @@ func (d *decoder) entity(f *File, e *Entity, p path) {
 		d.breach(p.field("table"), model.InvalidDefinition.Issue("%v has both root and table", p).
 			WithHint("Keep root for a Query entity, or table for a table entity. The table to write goes under target."))
 	case e.Root != nil:
-		d.level(e.Root, p.field("root"), 0)
+		d.level(query.DialectOf(f.Source.Type), e.Root, p.field("root"), 0)
 		for _, field := range []string{"columns", "key", "schemaChanges", "columnFilter"} {
 			if d.given(p.field(field)) {
 				d.breach(p.field(field), model.InvalidDefinition.Issue("%v is a field of table entities", p.field(field)).
@@ -91,6 +95,10 @@ func (d *decoder) entity(f *File, e *Entity, p path) {
 		}
 	case e.Table != "":
 		d.tableName(query.DialectOf(f.Source.Type), e.Table, p.field("table"))
+		if n, _ := d.root.find(p.field("columns")); n != nil && n.kind == list && len(n.items) == 0 {
+			d.breach(p.field("columns"), model.InvalidDefinition.Issue("%v lists no column", p.field("columns")).
+				WithHint("List the columns to replicate, or leave the field out for all of them."))
+		}
 		d.distinct(e.Columns, p.field("columns").item)
 		d.distinct(e.Key, p.field("key").item)
 	case !d.settled[p.field("root").String()]:
@@ -128,19 +136,27 @@ var destinationFields = map[model.TargetType][]string{
 
 func (d *decoder) idleFields(target model.TargetType, p path) {
 	read, known := destinationFields[target]
+	hint := "Remove it."
+	if len(read) > 0 {
+		hint += " This target reads " + strings.Join(read, ", ") + "."
+	}
 	for _, field := range fieldNames(reflect.TypeFor[Destination]()) {
-		if known && d.given(p.field(field)) && !slices.Contains(read, field) {
-			issue := model.InvalidDefinition.Issue("%v means nothing to a %s target", p.field(field), target).WithHint("Remove it.")
-			if len(read) > 0 {
-				issue.Hint += " This target reads " + strings.Join(read, ", ") + "."
-			}
-			issue.Severity = model.SeverityWarning
-			d.breach(p.field(field), issue)
+		if known && !slices.Contains(read, field) {
+			d.idle(p.field(field), "a "+string(target)+" target", hint)
 		}
 	}
 }
 
-func (d *decoder) level(l *Level, p path, depth int) {
+// idle warns of a field that has no effect where it is given.
+func (d *decoder) idle(p path, where, hint string) {
+	if d.given(p) {
+		d.breach(p, model.InvalidDefinition.Issue("%v means nothing to %s", p, where).WithHint("%s", hint).AsWarning())
+	}
+}
+
+func (d *decoder) level(dialect query.Dialect, l *Level, p path, depth int) {
+	d.foldedComments(dialect, p.field("query"))
+	d.foldedComments(dialect, p.field("source").field("query"))
 	if l.Source == nil {
 		if !d.settled[p.field("source").String()] {
 			d.require(p.field("query"), l.Query, "Give the level's SELECT under `query: |`.")
@@ -151,6 +167,11 @@ func (d *decoder) level(l *Level, p path, depth int) {
 	}
 	if depth > 0 {
 		d.require(p.field("name"), l.Name, "Name the level. The name is also its field in the document, unless path gives another.")
+	} else {
+		for _, field := range []string{"path", "parentLink", "orderBy"} {
+			d.idle(p.field(field), "the root level", "Remove it, or move it to a child level.")
+		}
+		d.idle(p.field("emptyArray"), "the root level", "Set it on a child level, or for all of them under options.")
 	}
 	d.distinct(l.Key, p.field("key").item)
 	for i, link := range l.ParentLink {
@@ -162,7 +183,7 @@ func (d *decoder) level(l *Level, p path, depth int) {
 		d.require(p.field("orderBy").item(i).field("column"), order.Column, "Write {column: label, descending: true}, or the label alone.")
 	}
 	for i := range l.Children {
-		d.level(&l.Children[i], p.field("children").item(i), depth+1)
+		d.level(dialect, &l.Children[i], p.field("children").item(i), depth+1)
 	}
 }
 

@@ -21,7 +21,7 @@ var reference = regexp.MustCompile(`\$\$\{|\$\{(?:([A-Za-z_]\w*)(:-[^{}]*)?\})?`
 // expand gives a scalar's text, or false if it cannot be known. It runs on
 // parsed values, and once, so nothing in a variable is ever syntax.
 func (d *decoder) expand(n *node, p path) (string, bool) {
-	if d.variables.Lookup == nil || len(p) == 0 || p[0].field != "source" && p[0].field != "target" {
+	if d.variables.Lookup == nil || !p.inConnection() {
 		return n.text, true
 	}
 	known := true
@@ -52,4 +52,19 @@ func (d *decoder) expand(n *node, p path) (string, bool) {
 		return ""
 	})
 	return text, known
+}
+
+func (p path) inConnection() bool {
+	return len(p) > 0 && (p[0].field == "source" || p[0].field == "target")
+}
+
+// warnOfVariable is for a ${VAR} that stays as it is. SQL and free text may well hold one.
+func (d *decoder) warnOfVariable(n *node, p path) {
+	if d.variables.Lookup == nil || n.kind != scalar || p.inConnection() || !bracedName.MatchString(n.text) {
+		return
+	}
+	if field := p[len(p)-1].field; field != "query" && field != "description" {
+		d.report(p, n.at, model.InvalidDefinition.Issue("%v keeps its ${...} as text, since only the pipeline's source and target take variables", p).
+			WithHint("Write the value itself.").AsWarning())
+	}
 }

@@ -95,6 +95,17 @@ func nearest(word string, known []string) (best string, alike bool) {
 	return best, least >= 0 && least <= max(len(folded), len(best))/3
 }
 
+// probable gives the values that a word may stand for: those that it begins, or else one that is alike.
+func probable(word string, values []string) []string {
+	begun := slices.DeleteFunc(slices.Clone(values), func(v string) bool {
+		return len(word) < 3 || !strings.HasPrefix(strings.ToLower(v), strings.ToLower(word))
+	})
+	if best, alike := nearest(word, values); len(begun) == 0 && alike && len(best) > 2 {
+		return []string{best}
+	}
+	return begun
+}
+
 func fold(word string) []rune {
 	letters := []rune(strings.ToLower(strings.NewReplacer("_", "", "-", "", " ", "").Replace(word)))
 	return letters[:min(len(letters), 64)]

@@ -121,3 +121,13 @@ func TableModel(d Dialect, table *model.TableSource) model.Level {
 
 // Redact replaces the literals of a statement by ? and drops its comments. The text need not be valid.
 func Redact(d Dialect, sql string) string { return syntax.Redact(d.syntax(), sql) }
+
+// LineComments gives the offsets at which each -- comment of a statement begins and ends. The text need not be valid.
+func LineComments(d Dialect, sql string) (found [][2]int) {
+	for _, comment := range syntax.Comments(d.syntax(), sql) {
+		if sql[comment.Start] == '-' {
+			found = append(found, [2]int{comment.Start, comment.End})
+		}
+	}
+	return found
+}

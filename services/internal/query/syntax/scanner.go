@@ -295,3 +295,14 @@ func Redact(d *Dialect, text string) string {
 		}
 	}
 }
+
+// Comments gives the comments of a text, up to what cannot be read.
+func Comments(d *Dialect, text string) (found []Span) {
+	s := scanner{d: d, text: text}
+	for t := s.next(); t.kind != end && t.kind != invalid; t = s.next() {
+		if t.kind == comment {
+			found = append(found, t.Span)
+		}
+	}
+	return found
+}
