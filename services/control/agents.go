@@ -23,7 +23,7 @@ func agentsOf(p *model.Pipeline) []Agent {
 		agent.ConnectionSettings = ConnectionSettings{
 			Type: string(src.Type), EnableCapture: src.EnableCapture, MaxConnections: src.MaxConnections,
 			MaxConcurrentSnapshots: src.MaxConcurrentSnapshots, SnapshotRowsPerSecond: src.SnapshotRowsPerSecond,
-			PollInterval: unless(src.PollInterval.String(), "0s"), FetchSize: src.FetchSize, MaxBatchSize: src.MaxBatchSize,
+			PollInterval: model.Unless(src.PollInterval.String(), "0s"), FetchSize: src.FetchSize, MaxBatchSize: src.MaxBatchSize,
 		}
 		if p.Target != nil && p.Target.Type == model.TargetFeed {
 			agent.EntityTypes = []AgentEntityType{TypeSingleTable}

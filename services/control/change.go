@@ -62,7 +62,7 @@ func (c *candidate) differ(target model.TargetType) difference {
 	d.note(was.WriteStrategy != now.WriteStrategy, "the write strategy becomes %s", now.WriteStrategy)
 
 	before, after := was.Model.Options, now.Model.Options
-	d.outdate(unless(before.EmptyArray, model.EmptyKeep) != unless(after.EmptyArray, model.EmptyKeep), "the option emptyArray changes")
+	d.outdate(model.Unless(before.EmptyArray, model.EmptyKeep) != model.Unless(after.EmptyArray, model.EmptyKeep), "the option emptyArray changes")
 	before.EmptyArray = after.EmptyArray
 	d.note(!equal(before, after), "the options change")
 

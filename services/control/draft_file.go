@@ -191,7 +191,7 @@ func (d *drafter) level(table *query.Table, parentLink *query.ForeignKey) (model
 	var aliases, labels, columns []string
 	from := func(t *query.Table) (alias, clause string) {
 		alias = fresh(&aliases, cmp.Or(initial.FindString(strings.ToLower(t.Name.Name)), "t"))
-		return alias, strings.TrimPrefix(unless(spell(t.Name.Schema), spell(""))+"."+spell(t.Name.Name), ".") + " " + alias
+		return alias, strings.TrimPrefix(model.Unless(spell(t.Name.Schema), spell(""))+"."+spell(t.Name.Name), ".") + " " + alias
 	}
 	own, clause := from(table)
 	clauses := []string{"FROM " + clause}

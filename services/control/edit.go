@@ -179,65 +179,6 @@ func (s *step) halt(obstacle *model.Issue) {
 	s.issues = append(s.issues, issue)
 }
 
-// checkNeighbours finds the entities that would share a name, or ids in one place of a target.
-func (e *edit) checkNeighbours(stored []store.View) {
-	type neighbour struct {
-		pipeline   *model.Pipeline
-		definition *model.Entity
-		keyspace   keyspace
-	}
-	var neighbours []neighbour
-	join := func(p *model.Pipeline, d *model.Entity) {
-		neighbours = append(neighbours, neighbour{p, d, keyspaceOf(p, d)})
-	}
-	replaced := map[string]bool{}
-	for _, c := range e.candidates {
-		if replaced[c.definition.ID] = true; !c.unreadable {
-			join(e.pipeline, &c.definition)
-		}
-	}
-	for _, v := range e.pruned {
-		replaced[v.ID()] = true
-	}
-	for _, v := range stored {
-		if !replaced[v.ID()] {
-			join(v.Pipeline, &v.Entity.Definition)
-		}
-	}
-	moved := e.saved == nil || !same(e.saved.Target, e.pipeline.Target)
-	for i, c := range e.candidates {
-		if c.unreadable || c.kept && !moved {
-			continue
-		}
-		ours := keyspaceOf(e.pipeline, &c.definition)
-		for _, n := range neighbours {
-			var issue model.Issue
-			switch {
-			case n.definition == &c.definition:
-				continue
-			case n.definition.ID == c.definition.ID:
-				issue = invalid("the request has the entity twice").WithHint("Keep one of them.")
-			case n.pipeline.ID == e.pipeline.ID && n.definition.Name == c.definition.Name:
-				issue = model.AlreadyExists.Issue("the pipeline has another entity called %q", c.definition.Name).
-					WithHint("Choose another name. To update that entity, give its entityId and the agentEntityId of each side.")
-			case ours.place[3] != "" && ours.overlaps(n.keyspace):
-				issue = sharedKeyspace(e.pipeline.Target.Type, &c.definition, n.pipeline.Name+"/"+n.definition.Name)
-			default:
-				continue
-			}
-			e.steps[i].issues = append(e.steps[i].issues, issue)
-			break
-		}
-	}
-}
-
-func sharedKeyspace(target model.TargetType, d *model.Entity, other string) model.Issue {
-	if target.HoldsRows() {
-		return model.DocumentKeyspaceShared.Issue("%s writes the table %s too", other, placeOf(target, d)).WithHint("Give each entity a table of its own.")
-	}
-	return model.DocumentKeyspaceShared.Issue("%s writes %s too, and their ids cannot be told apart", other, placeOf(target, d))
-}
-
 // validation reports a settled edit, errors first.
 func (e *edit) validation() Validation {
 	v := Validation{Issues: slices.Clone(listed(e.issues)), Entities: []Change{}}

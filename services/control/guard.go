@@ -2,10 +2,8 @@ package control
 
 import (
 	"context"
-	"errors"
 	"slices"
 
-	"github.com/rootstream/rootstream/services/internal/lists"
 	"github.com/rootstream/rootstream/services/internal/model"
 	"github.com/rootstream/rootstream/services/internal/query"
 	"github.com/rootstream/rootstream/services/internal/source"
@@ -132,142 +130,6 @@ func (s guardedSource) admit(ctx context.Context, spelled query.Name, table *que
 	if table.OtherDatabase || !slices.Contains(listings[schema], table.Name) {
 		return Refuse(denied("%.260s is not among the source's own tables, and may hold what a data access policy guards", spelled).
 			WithHint("Read only the tables that discovery lists."))
-	}
-	return nil
-}
-
-// An exposure is the masked columns of the tables that a model reads.
-type exposure map[query.ColumnRef]bool
-
-// A watchedSource notes the masked columns of the tables that it resolves.
-type watchedSource struct {
-	source.Source
-	guard  guard
-	masked exposure
-}
-
-func (s watchedSource) Lookup(ctx context.Context, tables, functions []query.Name) (query.Catalog, error) {
-	catalog, err := s.Source.Lookup(ctx, tables, functions)
-	for _, table := range catalog.Tables {
-		for _, column := range s.guard.masked(table) {
-			s.masked[query.ColumnRef{Table: table.Name, Column: column}] = true
-		}
-	}
-	return catalog, err
-}
-
-// among finds a masked column.
-func (e exposure) among(columns []query.ColumnRef) (name string, found bool) {
-	if i := slices.IndexFunc(columns, func(c query.ColumnRef) bool { return e[c] }); i >= 0 {
-		return columns[i].Table.String() + "." + columns[i].Column, true
-	}
-	return "", false
-}
-
-// readBy finds a masked column that a model reads, in any clause.
-func (e exposure) readBy(analysis *query.Analysis) (name string, found bool) {
-	for _, level := range analysis.Levels {
-		if name, found = e.among(level.Reads); found {
-			break
-		}
-	}
-	return name, found
-}
-
-// behind finds a masked column that one of a level's labels is made from.
-func (e exposure) behind(level *query.LevelReport, labels ...string) (name string, found bool) {
-	for _, column := range level.Columns {
-		if name, found = e.among(column.Sources); found && slices.Contains(labels, column.Name) {
-			return name, true
-		}
-	}
-	return "", false
-}
-
-// authorship says whose a statement is.
-type authorship bool
-
-const (
-	// byCaller is for a statement that the caller can vary, and so use to ask the data questions.
-	byCaller authorship = true
-	asSaved  authorship = false
-)
-
-// describe is source.Describe under the guard, on a source that is already behind it.
-// All that is made from a masked column comes back as masked personal data.
-func (g guard) describe(ctx context.Context, src source.Source, entity *model.Entity, o source.DescribeOptions, author authorship) (*query.Analysis, exposure, error) {
-	masked := exposure{}
-	if len(g) == 0 {
-		analysis, err := source.Describe(ctx, src, entity, o)
-		return analysis, masked, err
-	}
-	// The check of uniqueness runs the statements, so it waits until they are judged.
-	analysis, err := source.Describe(ctx, watchedSource{src, g, masked}, entity, source.DescribeOptions{EnableCapture: o.EnableCapture})
-	if err == nil && analysis.Plan != nil {
-		err = masked.judge(analysis, &analysis.Plan.Root, author)
-	}
-	if err == nil && analysis.Plan != nil && o.CheckUniqueness && author == byCaller {
-		analysis, err = source.Describe(ctx, src, entity, o)
-	}
-	if err != nil {
-		return nil, masked, err
-	}
-	for _, level := range analysis.Levels {
-		for i := range level.Columns {
-			column := &level.Columns[i]
-			if _, column.Masked = masked.among(column.Sources); column.Masked {
-				column.PersonalData = true
-			}
-		}
-	}
-	return analysis, masked, nil
-}
-
-// judge lets a caller's statement select a masked column as it is, and nothing
-// more. A filter, a key, an order, a NULL or an error would each give its value away bit by bit.
-func (e exposure) judge(analysis *query.Analysis, level *query.Level, author authorship) error {
-	refuse := func(issue model.Issue) error {
-		issue.Level = level.Name
-		return Refuse(issue)
-	}
-	report := analysis.Level(level.Name)
-	if report.Opaque && (len(e) > 0 || author == byCaller) {
-		return refuse(denied("a function in FROM hides whether the statement reads what a data access policy guards"))
-	}
-	labels := slices.Concat(level.Key, lists.Map(level.OrderBy, func(o model.Order) string { return o.Column }),
-		lists.Map(level.Match, func(m query.Match) string { return m.Column.Name }))
-	for _, child := range level.Children {
-		labels = append(labels, lists.Map(child.Match, func(m query.Match) string { return m.Given.Name })...)
-	}
-	if name, found := e.among(report.Examined); found && author == byCaller {
-		return refuse(denied("a data access policy masks %s, so a statement can only select it as it is", name).
-			WithHint("Keep it out of expressions, conditions and subqueries, and out of statements with GROUP BY, DISTINCT, UNION or a row limit."))
-	}
-	if name, found := e.behind(report, labels...); found && author == byCaller {
-		return refuse(denied("a data access policy masks %s, so it cannot be a key, a parent link or an order", name))
-	}
-	for i := range level.Children {
-		if err := e.judge(analysis, &level.Children[i], author); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// checkEditable refuses to change or delete a saved entity that copies guarded
-// data. Its documents would stay, and pass for those of a harmless definition.
-func (g guard) checkEditable(ctx context.Context, src source.Source, saved *model.Entity) error {
-	analysis, masked, err := g.describe(ctx, src, saved, source.DescribeOptions{}, asSaved)
-	if _, outdated := errors.AsType[*source.LevelError](err); err != nil && !outdated {
-		return err
-	}
-	reads := len(masked) > 0
-	if err == nil && analysis.Plan != nil {
-		_, reads = masked.readBy(analysis)
-	}
-	if reads {
-		return Refuse(denied("the saved entity %q may copy a column that a data access policy masks", saved.Name).
-			WithHint("Ask somebody whom the policy does not bind to change it."))
 	}
 	return nil
 }

@@ -52,11 +52,3 @@ func namesOf(columns []model.Column) []string {
 }
 
 func inWords(names []string) string { return strings.Join(names, ", ") }
-
-// unless gives the zero value in place of the usual one.
-func unless[T comparable](value, usual T) (zero T) {
-	if value == usual {
-		return zero
-	}
-	return value
-}

@@ -17,7 +17,7 @@ import (
 // spelling, so that a payload and a file that mean the same are equal.
 func (c *candidate) normalise(target model.TargetType) {
 	d := &c.definition
-	if d.Group = unless(d.Group, defaultGroup); d.Group != "" {
+	if d.Group = model.Unless(d.Group, defaultGroup); d.Group != "" {
 		c.add(checkName("group", d.Group)...)
 	}
 	d.Model = normalised(d.Model)
@@ -32,14 +32,14 @@ func (c *candidate) normalise(target model.TargetType) {
 	d.WriteStrategy = cmp.Or(d.WriteStrategy, model.WriteUpsert)
 	if d.Table != nil {
 		c.add(canonical("schemaChanges", &d.Table.SchemaChanges, model.SchemaStop, model.SchemaEvolve)...)
-		d.Table.SchemaChanges = unless(d.Table.SchemaChanges, model.SchemaStop)
+		d.Table.SchemaChanges = model.Unless(d.Table.SchemaChanges, model.SchemaStop)
 	}
 
 	given, where := d.Destination, &d.Destination
 	*where = model.Destination{OwnsCollection: given.OwnsCollection}
 	switch target {
 	case model.TargetCouchbase:
-		where.Scope, where.Collection = unless(given.Scope, couchbaseDefault), unless(given.Collection, couchbaseDefault)
+		where.Scope, where.Collection = model.Unless(given.Scope, couchbaseDefault), model.Unless(given.Collection, couchbaseDefault)
 	case model.TargetNATSKV:
 		where.Bucket = given.Bucket
 	case model.TargetSQLServer, model.TargetPostgres:
@@ -48,7 +48,7 @@ func (c *candidate) normalise(target model.TargetType) {
 	if ids := &where.KeyMapping; target.HoldsDocuments() {
 		*ids = given.KeyMapping
 		c.add(canonical("valueRendering", &ids.ValueRendering, model.RenderTrimmed, model.RenderGS1, model.RenderGS1DropNulls)...)
-		if ids.ValueRendering = unless(ids.ValueRendering, model.RenderTrimmed); strings.EqualFold(ids.Separator, "none") {
+		if ids.ValueRendering = model.Unless(ids.ValueRendering, model.RenderTrimmed); strings.EqualFold(ids.Separator, "none") {
 			ids.Separator = ""
 		}
 		if !slices.Contains(model.Separators, ids.Separator) {
@@ -77,7 +77,7 @@ func (c *candidate) spellLabels() {
 	for _, name := range slices.Sorted(maps.Keys(given)) {
 		label, known := spelled(labels, name)
 		mapping := given[name]
-		if mapping.Name = unless(mapping.Name, label); mapping.Drop {
+		if mapping.Name = model.Unless(mapping.Name, label); mapping.Drop {
 			mapping = model.FieldMapping{Drop: true}
 		}
 		if _, twice := d.Fields[label]; twice {

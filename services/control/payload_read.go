@@ -35,7 +35,7 @@ func agentEntityID(entityID string, side Side) string {
 // candidateOf reads a payload as far as that needs no source. What names columns
 // by their ids is left to the candidate's mapping. The target side may be missing.
 func candidateOf(p *model.Pipeline, payload Entity) *candidate {
-	c := &candidate{definition: model.Entity{Name: payload.EntityName, Group: unless(payload.GroupID, defaultGroup)}}
+	c := &candidate{definition: model.Entity{Name: payload.EntityName, Group: model.Unless(payload.GroupID, defaultGroup)}}
 	sides := map[Side]*AgentEntity{}
 	for i := range payload.AgentEntities {
 		agentEntity := new(payload.AgentEntities[i])

@@ -151,31 +151,3 @@ func (c *candidate) warnOfSnapshots(target model.TargetType) {
 		c.add(kept)
 	}
 }
-
-// A keyspace is the ids that an entity writes, in a place that others may write too.
-type keyspace struct {
-	place  [4]string
-	prefix string
-}
-
-func keyspaceOf(p *model.Pipeline, d *model.Entity) keyspace {
-	t, ids := p.Target, d.Destination.KeyMapping
-	space := keyspace{place: [4]string{string(t.Type), addressOf(t.URL), t.Bucket, placeOf(t.Type, d)}}
-	switch t.Type {
-	case model.TargetFeed:
-		space.place[2] = p.ID
-	case model.TargetSQLServer:
-		space.place[3] = strings.TrimPrefix(strings.ToLower(space.place[3]), "dbo.")
-	case model.TargetPostgres:
-		space.place[3] = strings.TrimPrefix(space.place[3], "public.")
-	}
-	if ids.Prefix != "" {
-		space.prefix = ids.Prefix + ids.Separator
-	}
-	return space
-}
-
-// overlaps reports whether a sweep of one could delete the other's documents.
-func (k keyspace) overlaps(other keyspace) bool {
-	return k.place == other.place && (strings.HasPrefix(k.prefix, other.prefix) || strings.HasPrefix(other.prefix, k.prefix))
-}

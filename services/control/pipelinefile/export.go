@@ -68,7 +68,7 @@ func (f *File) exportEntity(e model.Entity) Entity {
 		PersonalData:    e.PersonalData,
 		Options:         e.Model.Options,
 		SnapshotOnly:    e.SnapshotOnly,
-		WriteStrategy:   unless(e.WriteStrategy, model.WriteUpsert),
+		WriteStrategy:   model.Unless(e.WriteStrategy, model.WriteUpsert),
 		Target:          f.exportDestination(e.Destination),
 	}
 	if len(e.Fields) > 0 {
@@ -79,13 +79,13 @@ func (f *File) exportEntity(e model.Entity) Entity {
 	}
 	if e.Table == nil {
 		root := exportLevel(e.Model.Root)
-		root.Name, root.Path, root.Cardinality = unless(root.Name, model.RootName), "", ""
+		root.Name, root.Path, root.Cardinality = model.Unless(root.Name, model.RootName), "", ""
 		entity.Root = &root
 		return entity
 	}
 	entity.Table = spellTable(query.DialectOf(f.Source.Type), e.Table.Name)
 	entity.Key = e.Table.Key
-	entity.SchemaChanges = unless(e.Table.SchemaChanges, model.SchemaStop)
+	entity.SchemaChanges = model.Unless(e.Table.SchemaChanges, model.SchemaStop)
 	entity.ColumnFilter = e.Table.ColumnFilter
 	entity.Columns = lists.Map(e.Table.Columns, func(c model.Column) string { return c.Name })
 	return entity
@@ -94,8 +94,8 @@ func (f *File) exportEntity(e model.Entity) Entity {
 func exportLevel(l model.Level) Level {
 	return Level{
 		Name:        l.Name,
-		Path:        unless(l.Path, l.Name),
-		Cardinality: unless(l.Cardinality, model.Many),
+		Path:        model.Unless(l.Path, l.Name),
+		Cardinality: model.Unless(l.Cardinality, model.Many),
 		Key:         l.Key,
 		ParentLink:  lists.Map(l.ParentLink, func(link model.Link) Link { return Link(link) }),
 		OrderBy:     lists.Map(l.OrderBy, func(order model.Order) Order { return Order(order) }),
@@ -136,12 +136,4 @@ func spellTable(d query.Dialect, table model.TableName) string {
 		return table.String()
 	}
 	return d.QuoteTable(table)
-}
-
-// unless gives the zero value in place of the usual one.
-func unless[T comparable](value, usual T) (zero T) {
-	if value == usual {
-		return zero
-	}
-	return value
 }

@@ -30,3 +30,11 @@ const (
 	MinPollInterval = time.Millisecond
 	MaxPollInterval = time.Hour
 )
+
+// Unless gives the zero value in place of the usual one, so that a default has one spelling.
+func Unless[T comparable](value, usual T) (zero T) {
+	if value == usual {
+		return zero
+	}
+	return value
+}
