@@ -1,6 +1,7 @@
 package control
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/rootstream/rootstream/services/internal/model"
@@ -78,6 +79,9 @@ func (e *edit) checkNeighbours(stored []store.View) {
 					WithHint("Choose another name. To update that entity, give its entityId and the agentEntityId of each side.")
 			case ours.place[3] != "" && ours.overlaps(n.keyspace):
 				issue = sharedKeyspace(e.pipeline.Target.Type, &c.definition, n.pipeline.Name+"/"+n.definition.Name)
+				if e.leavesOut(n.definition) {
+					issue = issue.WithHint("The file no longer has %q. If this is its new name, add --prune, which deletes the old entity and leaves its documents.", n.definition.Name)
+				}
 			default:
 				continue
 			}
@@ -85,6 +89,11 @@ func (e *edit) checkNeighbours(stored []store.View) {
 			break
 		}
 	}
+}
+
+// leavesOut reports whether the edit's file lacks an entity that the pipeline keeps.
+func (e *edit) leavesOut(d *model.Entity) bool {
+	return e.file != nil && slices.ContainsFunc(e.candidates, func(c *candidate) bool { return c.kept && c.definition.ID == d.ID })
 }
 
 func sharedKeyspace(target model.TargetType, d *model.Entity, other string) model.Issue {

@@ -60,12 +60,16 @@ func onFiles[Body any](route string, body Body) request {
 
 // Plan says what applying a file would do.
 func (c *Client) Plan(ctx context.Context, f *pipelinefile.File, o control.ApplyOptions) (control.Plan, error) {
-	return call[control.Plan](ctx, c, onFiles("plan", f).flag("start", o.Start).flag("resync", o.Resync))
+	return call[control.Plan](ctx, c, applying("plan", f, o))
 }
 
 // Apply saves a file.
 func (c *Client) Apply(ctx context.Context, f *pipelinefile.File, o control.ApplyOptions) (control.Plan, error) {
-	return call[control.Plan](ctx, c, onFiles("apply", f).flag("start", o.Start).flag("resync", o.Resync).flag("prune", o.Prune))
+	return call[control.Plan](ctx, c, applying("apply", f, o))
+}
+
+func applying(verb string, f *pipelinefile.File, o control.ApplyOptions) request {
+	return onFiles(verb, f).flag("start", o.Start).flag("resync", o.Resync).flag("prune", o.Prune)
 }
 
 // Draft makes a file from a source's catalog.

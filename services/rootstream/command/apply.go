@@ -27,7 +27,7 @@ func (c *Apply) Run(ctx context.Context, s *Session) error {
 	plan, goOn, err := c.confirm(ctx, s, file)
 	if goOn {
 		plan, err = c.submit(ctx, s, file, func(server *client.Client) (control.Plan, error) {
-			return server.Apply(ctx, &file.File, control.ApplyOptions{Start: c.Start, Resync: c.Resync, Prune: c.Prune})
+			return server.Apply(ctx, &file.File, c.options())
 		})
 	}
 	if err != nil {
@@ -49,6 +49,10 @@ func (c *Apply) Run(ctx context.Context, s *Session) error {
 	})
 }
 
+func (c *Apply) options() control.ApplyOptions {
+	return control.ApplyOptions{Start: c.Start, Resync: c.Resync, Prune: c.Prune}
+}
+
 // confirm names what --prune or a snapshot would delete, and asks. It gives the plan if that is not valid.
 func (c *Apply) confirm(ctx context.Context, s *Session, file loaded) (_ control.Plan, goOn bool, _ error) {
 	mayEmpty := (c.Start || c.Resync) && !model.HasErrors(file.Issues) && file.File.Target.Type == model.TargetSQLServer
@@ -56,7 +60,7 @@ func (c *Apply) confirm(ctx context.Context, s *Session, file loaded) (_ control
 		return control.Plan{}, true, nil
 	}
 	plan, err := c.submit(ctx, s, file, func(server *client.Client) (control.Plan, error) {
-		return server.Plan(ctx, &file.File, control.ApplyOptions{Start: c.Start, Resync: c.Resync})
+		return server.Plan(ctx, &file.File, c.options())
 	})
 	if err != nil || !plan.Valid {
 		return plan, false, err
@@ -65,11 +69,7 @@ func (c *Apply) confirm(ctx context.Context, s *Session, file loaded) (_ control
 		plan.Issues[i].Severity = model.SeverityError
 		return refusedPlan(plan.Issues[i : i+1]), false, nil
 	}
-	deletions := announceRefills(s.Err, plan)
-	if c.Prune {
-		deletions += announcePrunedEntities(s.Err, plan) + announcePrunedSchedules(s.Err, plan.Schedules)
-	}
-	if deletions > 0 {
+	if announceRefills(s.Err, plan)+announcePrunedEntities(s.Err, plan)+announcePrunedSchedules(s.Err, plan.Schedules) > 0 {
 		err = c.ask(ctx, s)
 	}
 	return plan, err == nil, err
@@ -92,7 +92,7 @@ func announceRefills(p *term.Printer, plan control.Plan) (count int) {
 func announcePrunedEntities(p *term.Printer, plan control.Plan) int {
 	var absent []string
 	for _, entity := range plan.Entities {
-		if entity.Action == control.ActionAbsent {
+		if entity.Action == control.ActionDelete {
 			absent = append(absent, entity.Name)
 		}
 	}
@@ -125,7 +125,7 @@ func showNextStep(p *term.Printer, plan control.Plan) {
 // announcePrunedSchedules names the schedules that --prune would delete, and counts them.
 func announcePrunedSchedules(p *term.Printer, changes []control.ScheduleChange) (count int) {
 	for _, change := range changes {
-		if change.Action == control.ActionAbsent {
+		if change.Action == control.ActionDelete {
 			p.Line("--prune deletes the schedule %s of %s at %s.", string(change.Task), change.Entity, change.Cron)
 			count++
 		}

@@ -15,7 +15,8 @@ import (
 // Plan shows what applying a file would do.
 type Plan struct {
 	Input
-	SQL bool `name:"sql" help:"Print the script for the DBA instead: grants, and the statements that enable capture."`
+	SQL   bool `name:"sql" help:"Print the script for the DBA instead: grants, and the statements that enable capture."`
+	Prune bool `help:"Show what apply --prune would do."`
 	Remote
 }
 
@@ -23,7 +24,7 @@ type Plan struct {
 func (c *Plan) Run(ctx context.Context, s *Session) error {
 	file := c.load(s, false)
 	plan, err := c.submit(ctx, s, file, func(server *client.Client) (control.Plan, error) {
-		return server.Plan(ctx, &file.File, control.ApplyOptions{})
+		return server.Plan(ctx, &file.File, control.ApplyOptions{Prune: c.Prune})
 	})
 	if err != nil {
 		return err
@@ -104,6 +105,10 @@ func suggestedFlags(plan control.Plan) (flags string) {
 	}
 	if slices.ContainsFunc(plan.Entities, outdated) {
 		flags += " --resync"
+	}
+	if slices.ContainsFunc(plan.Entities, func(e control.Change) bool { return e.Action == control.ActionDelete }) ||
+		slices.ContainsFunc(plan.Schedules, func(s control.ScheduleChange) bool { return s.Action == control.ActionDelete }) {
+		flags += " --prune"
 	}
 	return flags
 }
