@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"strconv"
+	"sync"
 	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
@@ -77,11 +78,27 @@ func (b *Bus) holder(ctx context.Context, key string) (string, error) {
 }
 
 type lease struct {
-	bus      *Bus
-	key      string
-	holder   []byte
+	bus    *Bus
+	key    string
+	holder []byte
+	// lose ends the work's context.
+	lose context.CancelCauseFunc
+
+	mu       sync.Mutex
 	revision uint64
 	renewed  time.Time
+}
+
+type heldLease struct{}
+
+// ConfirmLease renews the lease under which ctx's work runs, which proves that nobody
+// else has held it so far. If it is lost, that work's context ends at once.
+func ConfirmLease(ctx context.Context) error {
+	l, ok := ctx.Value(heldLease{}).(*lease)
+	if !ok {
+		return ErrLeaseLost
+	}
+	return l.confirm(ctx)
 }
 
 func (b *Bus) withLease(ctx context.Context, keys func() []string, work func(context.Context) error) error {
@@ -89,13 +106,12 @@ func (b *Bus) withLease(ctx context.Context, keys func() []string, work func(con
 	if err != nil {
 		return err
 	}
-	held, cancel := context.WithCancelCause(ctx)
+	held, cancel := context.WithCancelCause(context.WithValue(ctx, heldLease{}, l))
+	l.lose = cancel
 	finished, released := make(chan struct{}), make(chan struct{})
 	go func() {
 		defer close(released)
-		if !l.keep(context.WithoutCancel(ctx), finished) {
-			cancel(ErrLeaseLost)
-		}
+		l.keep(context.WithoutCancel(ctx), finished)
 	}()
 	err = work(held)
 	lost := errors.Is(context.Cause(held), ErrLeaseLost)
@@ -131,22 +147,32 @@ func (b *Bus) acquire(ctx context.Context, keys func() []string) (*lease, error)
 	}
 }
 
-// keep renews the lease until the work has finished, and then frees it. It
-// reports false as soon as the lease is lost.
-func (l *lease) keep(ctx context.Context, finished <-chan struct{}) bool {
+// keep renews the lease until it is lost, or the work has finished and it can be freed.
+func (l *lease) keep(ctx context.Context, finished <-chan struct{}) {
 	for {
 		select {
 		case <-finished:
 			ctx, cancel := context.WithTimeout(ctx, 2*time.Second)
 			defer cancel()
 			_ = l.bus.leases.Delete(ctx, l.key, jetstream.LastRevision(l.revision)) // or it runs out
-			return true
+			return
 		case <-time.After(UntilTick(l.bus.ackWait / 3)):
-			if err := l.renew(ctx); IsConflict(err) || err != nil && time.Since(l.renewed) > l.bus.ackWait {
-				return false
+			if errors.Is(l.confirm(ctx), ErrLeaseLost) {
+				return
 			}
 		}
 	}
+}
+
+func (l *lease) confirm(ctx context.Context) error {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	err := l.renew(ctx)
+	if IsConflict(err) || err != nil && time.Since(l.renewed) > l.bus.ackWait {
+		l.lose(ErrLeaseLost)
+		return ErrLeaseLost
+	}
+	return err
 }
 
 func (l *lease) renew(ctx context.Context) error {

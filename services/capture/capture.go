@@ -97,7 +97,14 @@ func hold(ctx context.Context, job *supervise.Job) error {
 		return c.rest(ctx)
 	}
 	err = c.work(ctx)
-	if gap := (*gapError)(nil); errors.As(err, &gap) {
+	gap, lost := errors.AsType[*gapError](err)
+	if lost || model.IsFatal(err) {
+		// A capture that was frozen may be reading where its successor has let the source forget.
+		if err := streams.ConfirmLease(ctx); err != nil {
+			return err
+		}
+	}
+	if lost {
 		if err := c.breakRun(ctx, gap.issue); err != nil {
 			return err
 		}
