@@ -11,6 +11,7 @@ func TestQueryEntities(t *testing.T) {
 	play(t,
 		scenario{"as documents", alterUnderDocuments, on(postgres, cdc)},
 		scenario{"as rows", widenUnderRows, on(postgres)},
+		scenario{"whose table is dropped", dropUnderDocuments, on(postgres, cdc)},
 	)
 }
 
@@ -46,6 +47,15 @@ func alterUnderDocuments(l *live) {
 	l.selects("a.id, a.name, a.balance, a.level")
 	l.Apply("--resync")
 	converge()
+}
+
+func dropUnderDocuments(l *live) {
+	l.Target, l.accounts.Place, l.accounts.Prefix = rig.KV(l.t), l.Name, "A"
+	l.selects("a.id, a.name")
+	l.run()
+	l.stopFlow()
+	l.Source.Exec("DROP TABLE accounts")
+	l.stops("MODEL_NO_LONGER_DERIVABLE", "accounts", "(row ")
 }
 
 func widenUnderRows(l *live) {

@@ -1,9 +1,7 @@
 package capture
 
 import (
-	"bytes"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"strings"
@@ -56,7 +54,7 @@ func (c *capture) replan(ctx context.Context, checkpoint *streams.Checkpoint, as
 	if followed.Table != nil {
 		followed = entity.Follow(c.source.Dialect(), now, changes)
 	}
-	outdated := !sameJSON(&followed, entity.Definition)
+	outdated := !store.Same(&followed, entity.Definition)
 	if refusal != nil && !outdated {
 		return nil, refusal
 	}
@@ -97,12 +95,15 @@ func (c *capture) restart(asked store.StartOptions) drift.Restart {
 	return drift.Resume
 }
 
-// stopFor keeps the code of a model that no longer runs at all, and gives it the change as its cause.
+// stopFor says so of a model that no longer runs at all, with the change as its cause, even if the log was first to notice.
 func (c *capture) stopFor(obstacle model.Issue, refusal error) error {
 	if refusal == nil || c.job.Definition().Table != nil {
 		return obstacle.Fatal()
 	}
 	issue := model.IssueOf(refusal, model.ModelNoLongerDerivable)
+	if c.run.Broken != nil && issue.Code == c.run.Broken.Code {
+		issue.Code, issue.Message = model.ModelNoLongerDerivable, "the model cannot run on the source as it is now"
+	}
 	issue.Message, issue.Hint = obstacle.Message+"; "+issue.Message, obstacle.Hint
 	return issue.Fatal()
 }
@@ -165,11 +166,4 @@ func (c *capture) redefine(ctx context.Context, definition model.Entity) error {
 		_, err = c.job.Until(ctx, func(store.View) bool { return false })
 	}
 	return err
-}
-
-// sameJSON compares values as they are stored, where empty and missing are the same.
-func sameJSON[T any](a, b T) bool {
-	textA, errA := json.Marshal(a)
-	textB, errB := json.Marshal(b)
-	return errA == nil && errB == nil && bytes.Equal(textA, textB)
 }

@@ -177,8 +177,8 @@ func (c *capture) activate(ctx context.Context, plan *query.Plan, asked store.St
 			return err
 		}
 	}
-	newPlan := !sameJSON(plan, &old.Plan)
-	if c.current() && !newPlan && old.Broken == nil && sameJSON(c.tables, old.Tables) {
+	newPlan := !store.Same(plan, &old.Plan)
+	if c.current() && !newPlan && old.Broken == nil && store.Same(c.tables, old.Tables) {
 		c.run.Plan.Rows = plan.Rows
 		return nil
 	}

@@ -1,25 +1,14 @@
 package control
 
 import (
-	"bytes"
 	"cmp"
-	"encoding/json"
 	"fmt"
 	"slices"
 
 	"github.com/rootstream/rootstream/services/internal/lists"
 	"github.com/rootstream/rootstream/services/internal/model"
+	"github.com/rootstream/rootstream/services/internal/store"
 )
-
-// equal compares values as they are stored, where empty and missing are the same.
-func equal[T any](a, b T) bool {
-	first, err := json.Marshal(a)
-	if err != nil {
-		return false
-	}
-	second, err := json.Marshal(b)
-	return err == nil && bytes.Equal(first, second)
-}
 
 // A difference is what a change does to an entity.
 type difference struct {
@@ -51,26 +40,26 @@ func (c *candidate) differ(target model.TargetType) difference {
 	if was.Table != nil && now.Table != nil && was.Table.Name == now.Table.Name {
 		d.table(was, now, target)
 	} else {
-		d.outdate(!equal(was.Table, now.Table), "the table changes")
+		d.outdate(!store.Same(was.Table, now.Table), "the table changes")
 		d.level(&was.Model.Root, &now.Model.Root)
-		d.outdate(len(was.Fields)+len(now.Fields) > 0 && !equal(was.Fields, now.Fields), "the fields change")
+		d.outdate(len(was.Fields)+len(now.Fields) > 0 && !store.Same(was.Fields, now.Fields), "the fields change")
 	}
-	d.outdate(len(was.StaticFields)+len(now.StaticFields) > 0 && !equal(was.StaticFields, now.StaticFields), "the static fields change")
+	d.outdate(len(was.StaticFields)+len(now.StaticFields) > 0 && !store.Same(was.StaticFields, now.StaticFields), "the static fields change")
 	d.note(!lists.SameSet(was.UntrackedTables, now.UntrackedTables), "the untracked tables change")
 	d.note(was.SnapshotOnly != now.SnapshotOnly, "snapshotOnly becomes %t", now.SnapshotOnly)
-	d.note(len(was.PersonalData)+len(now.PersonalData) > 0 && !equal(was.PersonalData, now.PersonalData), "the personal-data flags change")
+	d.note(len(was.PersonalData)+len(now.PersonalData) > 0 && !store.Same(was.PersonalData, now.PersonalData), "the personal-data flags change")
 	d.note(was.WriteStrategy != now.WriteStrategy, "the write strategy becomes %s", now.WriteStrategy)
 
 	before, after := was.Model.Options, now.Model.Options
 	d.outdate(model.Unless(before.EmptyArray, model.EmptyKeep) != model.Unless(after.EmptyArray, model.EmptyKeep), "the option emptyArray changes")
 	before.EmptyArray = after.EmptyArray
-	d.note(!equal(before, after), "the options change")
+	d.note(!store.Same(before, after), "the options change")
 
 	from, to := was.Destination, now.Destination
 	d.outdate(placeOf(target, was) != placeOf(target, now) && target != model.TargetFeed || from.DocumentColumn != to.DocumentColumn, "the destination becomes %s", placeOf(target, now))
-	d.outdate(!equal(from.KeyMapping, to.KeyMapping), "the key mapping changes")
+	d.outdate(!store.Same(from.KeyMapping, to.KeyMapping), "the key mapping changes")
 	d.note(from.OwnsCollection != to.OwnsCollection || from.CreateTable != to.CreateTable, "ownsCollection or createTable changes")
-	d.note(len(d.words) == 0 && !equal(was, now), "the definition is spelled another way")
+	d.note(len(d.words) == 0 && !store.Same(was, now), "the definition is spelled another way")
 	return d
 }
 
@@ -129,7 +118,7 @@ func (d *difference) table(was, now *model.Entity, target model.TargetType) {
 		d.note(!known, "the table has the new column %s, which is not replicated", name)
 	}
 	d.note(was.Table.SchemaChanges != now.Table.SchemaChanges, "schemaChanges changes")
-	d.note(!equal(was.Table.ColumnFilter, now.Table.ColumnFilter), "the column filter changes")
+	d.note(!store.Same(was.Table.ColumnFilter, now.Table.ColumnFilter), "the column filter changes")
 }
 
 // differPipelines compares a pipeline with the one that it replaces. Its words hold no secret.

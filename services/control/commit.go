@@ -24,7 +24,7 @@ func (s *Service) commit(ctx context.Context, e *edit) error {
 		// What the change stops is stopped before the pipeline changes under it,
 		// and what it starts is started after.
 		for _, stopping := range []bool{true, false} {
-			if !stopping && !equal(e.saved, e.pipeline) {
+			if !stopping && !store.Same(e.saved, e.pipeline) {
 				if err := s.writePipeline(ctx, e); err != nil {
 					return err
 				}
@@ -44,7 +44,7 @@ func (s *Service) commit(ctx context.Context, e *edit) error {
 // checkUnchanged refuses an edit whose pipeline is no longer the one that it was examined against.
 func (s *Service) checkUnchanged(e *edit) error {
 	if e.saved != nil {
-		if now, exists := s.findPipeline(e.saved.ID); !exists || !equal(now, e.saved) {
+		if now, exists := s.findPipeline(e.saved.ID); !exists || !store.Same(now, e.saved) {
 			return Refuse(editConflict(e.saved.Name))
 		}
 	}
@@ -91,7 +91,7 @@ func (s *Service) writePipeline(ctx context.Context, e *edit) error {
 func (s *Service) replace(ctx context.Context, c *candidate, record store.Entity) error {
 	was := cmp.Or(c.saved, &store.View{Entity: &store.Entity{}}).Entity
 	_, err := s.store.Entities.Upsert(ctx, c.definition.ID, func(stored *store.Entity) error {
-		if !equal(stored, was) {
+		if !store.Same(stored, was) {
 			return Refuse(editConflict(c.definition.Name))
 		}
 		*stored = record
@@ -102,7 +102,7 @@ func (s *Service) replace(ctx context.Context, c *candidate, record store.Entity
 
 func (s *Service) write(ctx context.Context, c *candidate, step *step) error {
 	id := c.definition.ID
-	if c.saved != nil && equal(*c.saved.Entity, step.record) {
+	if c.saved != nil && store.Same(*c.saved.Entity, step.record) {
 		return nil
 	}
 	if err := s.replace(ctx, c, step.record); err != nil {

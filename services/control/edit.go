@@ -102,7 +102,7 @@ func (e *edit) update(c *candidate, connections difference) step {
 		s.issues = append(s.issues, halfDeleted(v))
 	}
 	if model.HasErrors(e.issues) || model.HasErrors(c.issues) || v.Entity.Deleting {
-		if !c.kept && !equal(v.Entity.Definition, c.definition) {
+		if !c.kept && !store.Same(v.Entity.Definition, c.definition) {
 			s.change.Action = ActionUpdate
 		}
 		return s

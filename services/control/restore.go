@@ -94,7 +94,7 @@ func (s *Service) restorationOf(backedUp backupPipeline) (r restoration, issues 
 		if definition.PipelineID = r.pipeline.ID; !exists {
 			e.candidates = append(e.candidates, &candidate{definition: definition, columns: entity.Columns})
 			r.entities = append(r.entities, entity.record(definition))
-		} else if definition.ID = v.ID(); !equal(definition, v.Entity.Definition) {
+		} else if definition.ID = v.ID(); !store.Same(definition, v.Entity.Definition) {
 			issues = append(issues, about(v, model.NotRestored.Issue("%s exists with another definition, and keeps it", v.Name())))
 		}
 	}

@@ -89,7 +89,7 @@ func (s scheduler) tick(ctx context.Context) error {
 // fire does one run and records it. An error leaves the run due.
 func (s scheduler) fire(ctx context.Context, run dueRun) error {
 	v, exists := s.mirror.View(run.entityID)
-	if !exists || v.Entity.Deleting || !slices.ContainsFunc(v.Entity.Schedules, func(now model.Schedule) bool { return equal(now, run.schedule) }) {
+	if !exists || v.Entity.Deleting || !slices.ContainsFunc(v.Entity.Schedules, func(now model.Schedule) bool { return store.Same(now, run.schedule) }) {
 		return nil
 	}
 	log := s.config.Log.With().Str("pipeline", v.Pipeline.Name).Str("entity", v.Entity.Definition.Name).

@@ -9,6 +9,7 @@ import (
 	"github.com/rootstream/rootstream/services/internal/lists"
 	"github.com/rootstream/rootstream/services/internal/model"
 	"github.com/rootstream/rootstream/services/internal/query"
+	"github.com/rootstream/rootstream/services/internal/store"
 )
 
 // lockTable resolves a table entity's columns and key in the catalog, and
@@ -52,7 +53,7 @@ func (x *examiner) lockTable(ctx context.Context, c *candidate) bool {
 	wanted := lists.Map(namesOf(asked.Columns), spell)
 	switch {
 	case len(wanted) > 0:
-	case was == nil || c.unlocked || !equal(was.ColumnFilter, table.ColumnFilter):
+	case was == nil || c.unlocked || !store.Same(was.ColumnFilter, table.ColumnFilter):
 		wanted = names
 	default:
 		wanted = namesOf(was.Columns)
@@ -119,7 +120,7 @@ func (x *examiner) findTable(ctx context.Context, c *candidate, was *model.Table
 		c.add(invalid("%s", issue.Message).WithHint("%s", issue.Hint))
 		return nil, false
 	case was == nil || !strings.EqualFold(was.Name.Name, name.Name) || name.Schema != "" && !strings.EqualFold(was.Name.Schema, name.Schema) ||
-		c.unlocked || !equal(was.ColumnFilter, c.definition.Table.ColumnFilter) ||
+		c.unlocked || !store.Same(was.ColumnFilter, c.definition.Table.ColumnFilter) ||
 		slices.ContainsFunc(c.definition.Table.Columns, func(column model.Column) bool {
 			_, known := spelled(namesOf(was.Columns), column.Name)
 			return !known

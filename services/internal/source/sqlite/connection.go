@@ -36,6 +36,9 @@ func (c connector) Connect(ctx context.Context) (driver.Conn, error) {
 	if failure, ok := errors.AsType[*fs.PathError](err); ok {
 		return nil, model.SourceUnavailable.Issue("the SQLite file cannot be reached: %v", failure.Err).Transient()
 	}
+	if err == nil && file.IsDir() {
+		return nil, model.SourceUnavailable.Issue("the source's url names a folder").WithHint("Give the path of the SQLite file itself.").Transient()
+	}
 	// Without _dqs=0, a quoted column that no longer exists would read as its own name.
 	uri := url.URL{
 		Scheme:   "file",

@@ -7,6 +7,7 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 	"time"
 
@@ -108,9 +109,11 @@ func TestWhatIsNoDatabaseIsAnErrorAndIsLeftAlone(t *testing.T) {
 	if err := os.WriteFile(letter, []byte(text), 0o600); err != nil {
 		t.Fatal(err)
 	}
-	for _, path := range []string{missing, letter, folder} {
+	for path, cause := range map[string]string{missing: "does not exist", letter: "not a database", folder: "a folder"} {
 		f := sourcetest.New(t, sourcetest.Database{Open: Open, Settings: model.Source{URL: path}})
-		f.Fails(f.Source.Ping(t.Context()), model.SourceUnavailable, false)
+		err := f.Source.Ping(t.Context())
+		f.Fails(err, model.SourceUnavailable, false)
+		f.Equal(err.Error()+" names the cause", strings.Contains(err.Error(), cause), true)
 		f.Fails(f.Source.Enable(t.Context(), []model.TableName{{Name: "t"}}), model.SourceUnavailable, false)
 	}
 	if _, err := os.Stat(missing); !errors.Is(err, fs.ErrNotExist) {
