@@ -22,7 +22,8 @@ func (c *capture) drain(ctx context.Context) error {
 	waiting, drained := context.WithCancel(ctx)
 	defer drained()
 	var barrierErr error
-	err = together(waiting, out.keepBarriersComing, func(ctx context.Context) error {
+	// An assembler that meets an altered table holds its lane until that is judged.
+	err = together(waiting, out.keepBarriersComing, c.watchCatalog, func(ctx context.Context) error {
 		defer drained()
 		barrierErr = out.barrier(ctx)
 		return barrierErr
