@@ -28,7 +28,6 @@ func recreateSlot(l *live) {
 	rig.Until(l.t, "the slot is free", func() bool { return l.Source.Count("SELECT count(*)"+ownSlots+" AND active") == 0 })
 	slot := l.rows(l.Source, "SELECT slot_name"+ownSlots)[0]
 	l.Source.Exec("SELECT pg_drop_replication_slot('"+slot+"')", "SELECT pg_create_logical_replication_slot('"+slot+"', 'pgoutput')")
-	l.stopFlow()
 	l.start()
 	l.Await(l.accounts, "HELD", "ORPHANS_FOUND") // the table may have rows that are not the entity's
 	l.holds("name", "missed")

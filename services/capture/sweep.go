@@ -2,6 +2,7 @@ package capture
 
 import (
 	"context"
+	"errors"
 	"maps"
 	"slices"
 	"time"
@@ -14,6 +15,9 @@ import (
 
 // maxExamples is how many ids a sweep or a verification gives of what it found.
 const maxExamples = 20
+
+// maxSuspects is how many orphans are looked at again before they are reported.
+const maxSuspects = 10_000
 
 // A sweeper runs one sweep. It changes no document itself: it publishes roots,
 // which are read again before anything is written or deleted.
@@ -91,6 +95,8 @@ func (s *sweeper) targetIDs(ctx context.Context) error {
 	guarded := deletes && limit > 0 && !s.byHand(s.state)
 	s.state.Listed, s.state.Orphans, s.state.Examples = 0, s.state.Deleted, nil
 	withheld := map[string]assemble.Ref{}
+	reports := !deletes && !s.state.DryRun
+	var suspects []string
 	err := s.eachOrphan(ctx, func(listed int, orphans []assemble.Ref) error {
 		s.state.Listed += int64(listed)
 		for _, orphan := range orphans {
@@ -99,6 +105,9 @@ func (s *sweeper) targetIDs(ctx context.Context) error {
 			}
 			if s.state.Orphans++; len(s.state.Examples) < maxExamples {
 				s.state.Examples = append(slices.Clip(s.state.Examples), orphan.ID)
+			}
+			if reports && len(suspects) < maxSuspects {
+				suspects = append(suspects, orphan.ID)
 			}
 			if guarded && len(withheld) <= limit {
 				withheld[orphan.ID] = orphan
@@ -110,6 +119,9 @@ func (s *sweeper) targetIDs(ctx context.Context) error {
 		}
 		return nil
 	})
+	if err == nil && len(suspects) > 0 && s.state.Orphans == int64(len(suspects)) {
+		err = s.confirm(ctx, suspects)
+	}
 	switch {
 	case err != nil:
 		return err
@@ -117,11 +129,41 @@ func (s *sweeper) targetIDs(ctx context.Context) error {
 		s.state.State = store.SweepHeld
 		s.state.Issue = new(model.MassDeleteHeld.Issue("a sweep would delete %d documents, and the limit is %d, so it deleted none", s.state.Orphans, limit).
 			WithHint("If the rows are being reloaded, wait. If the deletes are meant, run `rootstream reconcile --yes` or raise options.maxDeletesPerWindow."))
-	case !deletes && !s.state.DryRun && s.state.Orphans > 0:
+	case reports && s.state.Orphans > 0:
 		s.state.Issue = new(model.OrphansFound.Issue("%d documents have no root in the source, and were left alone", s.state.Orphans))
 	default:
 		return s.delete(ctx, slices.Collect(maps.Values(withheld)))
 	}
+	return nil
+}
+
+// confirm counts only the orphans that outlast the changes under way. The rest are of
+// rows that have just been deleted, and would hold the rebuild of a busy table for ever.
+func (s *sweeper) confirm(ctx context.Context, suspects []string) error {
+	if s.log == nil {
+		return nil
+	}
+	if err := s.patiently(ctx, s.log.catchUp); errors.Is(err, errStuck) || model.HasCode(err, model.ScanNotVisible) {
+		return nil // they stand as they were counted
+	} else if err != nil {
+		return err
+	}
+	if err := s.finish(ctx); err != nil {
+		return err
+	}
+	destination, err := s.job.Destination(ctx, s.reader.Layout)
+	if err != nil {
+		return err
+	}
+	var left []string
+	for ids := range slices.Chunk(suspects, s.pageSize()) {
+		orphans, err := s.orphans(ctx, destination, ids)
+		if err != nil {
+			return err
+		}
+		left = append(left, idsOf(orphans)...)
+	}
+	s.state.Orphans, s.state.Examples = int64(len(left)), left[:min(len(left), maxExamples)]
 	return nil
 }
 
