@@ -149,8 +149,10 @@ func (l *log) Next(ctx context.Context, emit func(*source.Change)) (source.Windo
 	if !behind && reached+backlogWAL < l.flushed {
 		l.backlogEnd = l.flushed - backlogWAL
 	}
+	// A full queue may be one large commit with nothing after it, and Next would then wait out an interval.
+	coming := behind || fitting < len(commits) || queue.full() && reached < l.backlogEnd
 	window := l.window()
-	window.Committed, window.More = taken[0].at, len(taken) == fitting && (behind || fitting < len(commits) || queue.full())
+	window.Committed, window.More = taken[0].at, len(taken) == fitting && coming
 	queue.drop(len(taken))
 	return window, nil
 }
