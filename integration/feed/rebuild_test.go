@@ -97,6 +97,7 @@ func TestAFeedFromTheOtherSources(t *testing.T) {
 			p := toFeed(t, rig.Options{}, source, lines)
 			p.Apply()
 			p.Converge()
+			equal(t, "the first key column is nullable", consume(t, p.Deployment, lines).shapes[0].Columns[0].Nullable, false)
 			source.Workload(rig.Seed(t), rig.ShopTables()...).Run(200)
 			p.Converge()
 			source.Exec("ALTER TABLE ORDER_LINES ADD gift INT", "UPDATE ORDER_LINES SET gift = 1 WHERE ORDER_ID < 9")

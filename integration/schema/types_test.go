@@ -19,7 +19,16 @@ func TestEveryTypeAtItsExtremes(t *testing.T) {
 		scenario{"extremes", sqlServerTypes, on(cdc, changeTracking)},
 		scenario{"extremes", sqliteTypes, on(sqlite)},
 		scenario{"strays", func(l *live) { carry(l, sqliteStrays, "") }, on(sqlite)},
+		scenario{"JSON null where NULL cannot be", requiredJSON, on(postgres)},
 	)
+}
+
+func requiredJSON(l *live) {
+	l.Source.Exec("CREATE TABLE accounts (id int PRIMARY KEY, doc jsonb NOT NULL)", "INSERT INTO accounts VALUES (1, 'null')")
+	l.accounts.Target = rig.Settings{"createTable": true}
+	l.Apply()
+	l.Wait()
+	l.same("accounts", "id, doc::text")
 }
 
 func postgresTypes(l *live) {

@@ -64,7 +64,10 @@ func (a *analyzer) plan() *Plan {
 }
 
 func (l *level) plan() Level {
-	p := Level{Name: l.name, SQL: l.sql(), Columns: l.results, Key: labelsOf(l.key), OrderBy: l.order, Grouped: l.isGrouped()}
+	p := Level{Name: l.name, SQL: l.sql(), Key: labelsOf(l.key), OrderBy: l.order, Grouped: l.isGrouped()}
+	for i := range l.results {
+		p.Columns = append(p.Columns, l.typedAt(i))
+	}
 	for i, o := range l.matched {
 		match := Match{Column: l.typed(o), Given: l.typed(o)}
 		if l.parent != nil {
