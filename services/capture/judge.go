@@ -3,6 +3,7 @@ package capture
 import (
 	"context"
 	"slices"
+	"sync"
 
 	"github.com/rootstream/rootstream/messages"
 	"github.com/rootstream/rootstream/services/internal/assemble"
@@ -45,61 +46,98 @@ func (v *verifier) judge(ctx context.Context) error {
 
 // lookWhileTapped gives what still differs after a flush, and says which of those ids were changed meanwhile.
 func (v *verifier) lookWhileTapped(ctx context.Context, suspects []finding) (findings []finding, changed func(id string) bool, err error) {
-	var tapped []messages.Links
-	var size int
-	catchUp := func(context.Context) error { return nil }
+	var tapped tap
 	if v.log != nil {
-		catchUp = v.log.catchUp
-		v.log.setTap(func(window []messages.Links) {
-			for _, links := range window {
-				if size += len(links.Keeping) + len(links.Removing); size <= tappedLinks {
-					tapped = append(tapped, links)
-				}
-			}
-		})
+		v.log.setTap(tapped.add)
 		defer v.log.setTap(nil)
+		err = v.log.catchUp(ctx)
 	}
 	refs := make([]assemble.Ref, len(suspects))
 	for i, suspect := range suspects {
 		refs[i] = suspect.Ref
 	}
-	if err = catchUp(ctx); err == nil {
+	if err == nil {
 		err = v.finish(ctx)
 	}
 	if err == nil {
 		findings, _, err = v.look(ctx, refs)
 	}
-	if err == nil && len(findings) > 0 {
-		err = catchUp(ctx)
+	if err != nil || len(findings) == 0 || v.log == nil {
+		return findings, func(string) bool { return false }, err
 	}
-	if v.log != nil {
-		v.log.setTap(nil)
-	}
-	if err != nil || len(findings) == 0 || size > tappedLinks {
-		return findings, func(string) bool { return true }, err
-	}
+	changed, err = v.trace(ctx, &tapped, findings)
+	return findings, changed, err
+}
 
+// trace follows the tapped changes to their roots. A link leads through the rows as
+// they are now, so it misses a root if a row on its way has changed since. That change
+// is then tapped too, and has a shorter way: hence a further round for each hop.
+func (v *verifier) trace(ctx context.Context, tapped *tap, findings []finding) (changed func(id string) bool, err error) {
 	touched := make(map[string]bool, len(findings))
 	for _, f := range findings {
 		touched[f.ID] = false
 	}
-	byRoute := map[string][]string{}
-	for _, links := range tapped {
-		byRoute[links.Route] = append(append(byRoute[links.Route], links.Keeping...), links.Removing...)
-	}
-	for route, links := range byRoute {
-		err := v.reader.Linked(ctx, route, links, func(keys []model.Key) error {
-			for _, key := range keys {
-				id := v.reader.Layout.ID(key)
-				if _, suspect := touched[id]; suspect {
-					touched[id] = true
+	for range v.mostHops() + 1 {
+		if err := v.log.catchUp(ctx); err != nil {
+			return nil, err
+		}
+		byRoute, whole := tapped.take()
+		if !whole {
+			return func(string) bool { return true }, nil
+		} else if len(byRoute) == 0 {
+			break
+		}
+		for route, links := range byRoute {
+			err := v.reader.Linked(ctx, route, links, func(keys []model.Key) error {
+				for _, key := range keys {
+					id := v.reader.Layout.ID(key)
+					if _, suspect := touched[id]; suspect {
+						touched[id] = true
+					}
 				}
+				return nil
+			})
+			if err != nil {
+				return nil, fromSource(err)
 			}
-			return nil
-		})
-		if err != nil {
-			return nil, nil, fromSource(err)
 		}
 	}
-	return findings, func(id string) bool { return touched[id] }, nil
+	return func(id string) bool { return touched[id] }, nil
+}
+
+func (v *verifier) mostHops() (hops int) {
+	for _, table := range v.run.Plan.Tables {
+		for _, node := range table.Nodes {
+			hops = max(hops, len(node.Route.Hops))
+		}
+	}
+	return hops
+}
+
+// A tap remembers the links that the follower publishes.
+type tap struct {
+	mu      sync.Mutex
+	byRoute map[string][]string
+	size    int
+}
+
+func (t *tap) add(window []messages.Links) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.byRoute == nil {
+		t.byRoute = map[string][]string{}
+	}
+	for _, links := range window {
+		if t.size += len(links.Keeping) + len(links.Removing); t.size <= tappedLinks {
+			t.byRoute[links.Route] = append(append(t.byRoute[links.Route], links.Keeping...), links.Removing...)
+		}
+	}
+}
+
+// take gives the links since the last call, and whether those are all.
+func (t *tap) take() (byRoute map[string][]string, whole bool) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	byRoute, t.byRoute = t.byRoute, nil
+	return byRoute, t.size <= tappedLinks
 }
