@@ -7,6 +7,7 @@ package rig
 import (
 	"flag"
 	"fmt"
+	"io/fs"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -45,6 +46,7 @@ func Main(m *testing.M) {
 }
 
 var build = sync.OnceValues(func() (string, error) {
+	listSources()
 	if path := os.Getenv("ROOTSTREAM_TEST_BINARY"); path != "" {
 		return path, nil
 	}
@@ -55,6 +57,15 @@ var build = sync.OnceValues(func() (string, error) {
 	}
 	return path, nil
 })
+
+// listSources makes go test's cache depend on the product, which these tests do not import:
+// a result is kept only while the folders that the test listed are unchanged.
+func listSources() {
+	_, here, _, _ := runtime.Caller(0)
+	for _, folder := range []string{"messages", "streams", "services"} {
+		_ = filepath.WalkDir(filepath.Join(here, "../../..", folder), func(string, fs.DirEntry, error) error { return nil })
+	}
+}
 
 // Binary is the product, built once, or the one that ROOTSTREAM_TEST_BINARY names.
 func Binary(t testing.TB) string {
