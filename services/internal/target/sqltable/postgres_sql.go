@@ -47,10 +47,8 @@ func (s postgresSQL) batch(n int) string {
 // equalIsSame reports whether a column has an equality, and one that sees every difference.
 func (s postgresSQL) equalIsSame(i int) bool {
 	switch to := s.bindings[i].to; to.Family {
-	case model.Float, model.Array, model.Other:
+	case model.Float, model.Array, model.JSON, model.Other:
 		return false
-	case model.JSON:
-		return to.base == "jsonb" && i >= s.keys
 	case model.Decimal:
 		return to.Precision > 0 || i >= s.keys
 	default:
@@ -59,6 +57,10 @@ func (s postgresSQL) equalIsSame(i int) bool {
 }
 
 func (s postgresSQL) differs(i int) string {
+	if s.bindings[i].to.base == "jsonb" {
+		// This compares the stored bytes, of which a jsonb has one form. Its own equality walks both values, at twenty times the cost.
+		return fmt.Sprintf("ROW(t.%s::jsonb)::record *<> ROW(j.c%d::jsonb)::record", s.column(i), i)
+	}
 	if s.equalIsSame(i) {
 		return fmt.Sprintf("%s IS DISTINCT FROM j.c%d", s.stored(i), i)
 	}

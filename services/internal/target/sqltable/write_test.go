@@ -65,6 +65,26 @@ func TestOtherColumnsAndEqualRowsAreLeftAlone(t *testing.T) {
 	})
 }
 
+func TestJSONBIsWrittenOnlyWhenItDiffers(t *testing.T) {
+	s := newPostgres(t)
+	s.exec("CREATE DOMAIN body AS jsonb", "CREATE TABLE plain (k int PRIMARY KEY, v jsonb)", "CREATE TABLE wrapped (k int PRIMARY KEY, v body)")
+	long := `["` + strings.Repeat("compressed ", 100_000) + `",%d]`
+	for _, table := range []string{"plain", "wrapped"} {
+		f := s.prepared(specOf(fromPostgres, table, "k int", "v jsonb"))
+		for _, step := range []struct {
+			value string
+			want  target.Outcome
+		}{
+			{`{"a":100,"bb":["é"]}`, target.Written}, {`{"bb":["\u00e9"],"a":1e2}`, target.Unchanged},
+			{`{"a":100.0,"bb":["é"]}`, target.Written}, {`{"a":100.0,"bb":["É"]}`, target.Written},
+			{"null", target.Written}, {"null", target.Unchanged},
+			{fmt.Sprintf(long, 1), target.Written}, {fmt.Sprintf(long, 1), target.Unchanged}, {fmt.Sprintf(long, 2), target.Written},
+		} {
+			f.Writes(step.want, doc(1, step.value))
+		}
+	}
+}
+
 func TestRowsThatShareAKeyAreSeenAndMended(t *testing.T) {
 	onBoth(t, func(t *testing.T, s server) {
 		s.exec("CREATE TABLE t (k int, v int)", "INSERT INTO t VALUES (1, 1), (1, 2), (NULL, 3)")
