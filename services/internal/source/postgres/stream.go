@@ -17,6 +17,10 @@ import (
 	"github.com/rootstream/rootstream/streams"
 )
 
+// gatherFor is the pause after a commit that nothing has arrived behind. The server sends
+// each message by itself, and a reader that is always ready costs both sides a packet for each.
+const gatherFor = 2 * time.Millisecond
+
 // A stream is a replication connection with two goroutines. One reads it into
 // the queue. The other reports to the server, also while the queue is full,
 // since the server drops a reader that falls silent.
@@ -40,7 +44,7 @@ func startStream(conn *pgconn.PgConn, dec *decoder, from pglogrepl.LSN, senderTi
 	}
 	s := &stream{
 		conn: conn, decoder: dec, queue: newQueue(from),
-		silence: 2 * senderTimeout, reportEvery: min(senderTimeout/4, 5*time.Second),
+		silence: 2 * senderTimeout, reportEvery: min(senderTimeout/4, 10*time.Second),
 		report: make(chan struct{}, 1), pinged: make(chan struct{}, 1),
 	}
 	s.confirmed.Store(uint64(from))
@@ -121,7 +125,12 @@ func (s *stream) handle(ctx context.Context, data []byte) error {
 		if done == nil {
 			return err
 		}
-		return s.queue.push(ctx, done)
+		if err := s.queue.push(ctx, done); err != nil {
+			return err
+		}
+		if s.conn.Frontend().ReadBufferLen() == 0 {
+			time.Sleep(gatherFor)
+		}
 	}
 	return nil
 }
