@@ -11,13 +11,15 @@ import (
 )
 
 // The pages in flight are all that a live change can queue behind. More keep
-// replicas busier, so there are more while the source has been quiet for a while.
+// replicas busier, so there are more, and larger ones, while the source has been quiet for a while.
 const (
 	pagesBesideChanges = 2
 	pagesWhileQuiet    = 4
 	quietAfter         = time.Minute
 	// A capture that has just begun has yet to find out whether its source is quiet.
 	quietKnownAfter = 2 * time.Second
+	// Halving a page below this would add more round trips than it spares waiting.
+	smallPage = 2_000
 )
 
 // errStuck ends a task whose pages are not getting through.
@@ -38,6 +40,9 @@ func (p *pager) pageSize() int {
 	size := limits.MaxBatchSize * p.run.Lanes
 	if p.run.Lanes > 1 {
 		size = size * 9 / 10
+	}
+	if p.besideChanges() {
+		size = min(size, max(size/2, smallPage))
 	}
 	if rate := limits.SnapshotRowsPerSecond; rate > 0 {
 		size = min(size, rate/(2*limits.MaxConcurrentSnapshots))
@@ -110,8 +115,12 @@ func (p *pager) publish(ctx context.Context, roots []messages.Root) error {
 	return err
 }
 
+func (p *pager) besideChanges() bool {
+	return time.Since(p.outbox.changedAt()) < quietAfter || time.Since(p.outbox.opened) < quietKnownAfter
+}
+
 func (p *pager) pagesInFlight() int {
-	if time.Since(p.outbox.changedAt()) < quietAfter || time.Since(p.outbox.opened) < quietKnownAfter {
+	if p.besideChanges() {
 		return pagesBesideChanges
 	}
 	return pagesWhileQuiet
