@@ -41,6 +41,8 @@ type figure struct {
 	// AtLeast or AtMost is the goal, where there is one.
 	AtLeast float64 `json:"atLeast,omitempty"`
 	AtMost  float64 `json:"atMost,omitempty"`
+	// Stolen is the percentage of the processors' time that a virtual machine's host took during the scenario.
+	Stolen float64 `json:"stolen"`
 	// StandIn is set when a server was not the real thing.
 	StandIn bool `json:"standIn,omitempty"`
 }
@@ -98,7 +100,11 @@ func measure(ctx context.Context, o options) (figures []figure, ok bool) {
 		for _, scenario := range scenarios {
 			if slices.Contains(o.Only, scenario.name) {
 				s.Logf("%s", scenario.name)
-				figures = append(figures, scenario.run(b)...)
+				before := readTicks(s)
+				for _, f := range scenario.run(b) {
+					f.Stolen = readTicks(s).stolenSince(before)
+					figures = append(figures, f)
+				}
 			}
 		}
 	})
@@ -117,7 +123,7 @@ func report(w io.Writer, o options, figures []figure) error {
 		}{machine, o.Scale, figures})
 	}
 	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
-	fmt.Fprintf(table, "%s, scale %g\n\nSCENARIO\tFIGURE\tGOAL\t\tFROM\n", machine, o.Scale)
+	fmt.Fprintf(table, "%s, scale %g\n\nSCENARIO\tFIGURE\tGOAL\t\tSTOLEN\tFROM\n", machine, o.Scale)
 	for _, f := range figures {
 		var goal, verdict string
 		switch {
@@ -132,7 +138,7 @@ func report(w io.Writer, o options, figures []figure) error {
 		if f.Value >= 20 {
 			digits = 0
 		}
-		fmt.Fprintf(table, "%s\t%.*f%s\t%s\t%s\t%s\n", f.Scenario, digits, f.Value, f.Unit, goal, verdict, f.Detail)
+		fmt.Fprintf(table, "%s\t%.*f%s\t%s\t%s\t%.1f%%\t%s\n", f.Scenario, digits, f.Value, f.Unit, goal, verdict, f.Stolen, f.Detail)
 	}
 	return table.Flush()
 }

@@ -52,6 +52,25 @@ func processorTime(t *session, pid int) (total time.Duration) {
 	return total
 }
 
+// ticks count the time of all processors since the machine started.
+type ticks struct{ all, stolen int }
+
+func readTicks(t *session) ticks {
+	stat, err := os.ReadFile("/proc/stat")
+	rig.Must(t, err)
+	var now ticks
+	for _, field := range strings.Fields(string(stat))[1:9] { // the last of these is the stolen time
+		now.stolen, err = strconv.Atoi(field)
+		rig.Must(t, err)
+		now.all += now.stolen
+	}
+	return now
+}
+
+func (now ticks) stolenSince(before ticks) float64 {
+	return 100 * float64(now.stolen-before.stolen) / float64(max(now.all-before.all, 1))
+}
+
 // A cost is the time that some work took, and the processor time of each party to it.
 type cost struct {
 	took, own, source, target time.Duration
