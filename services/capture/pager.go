@@ -116,6 +116,9 @@ func (p *pager) publish(ctx context.Context, roots []messages.Root) error {
 }
 
 func (p *pager) besideChanges() bool {
+	if p.outbox == nil { // a stopped entity is being verified
+		return false
+	}
 	return time.Since(p.outbox.changedAt()) < quietAfter || time.Since(p.outbox.opened) < quietKnownAfter
 }
 
