@@ -41,7 +41,7 @@ type Bus struct {
 	ackWait  time.Duration
 	replicas int
 	spill    jetstream.ObjectStore
-	leases   jetstream.KeyValue
+	leases   *Bucket
 	roll     roll
 }
 
@@ -55,14 +55,8 @@ func New(ctx context.Context, conn *nats.Conn, o Options) (*Bus, error) {
 	if o.Replicas == 0 && conn.ConnectedClusterName() != "" {
 		b.replicas = 3
 	}
-	err = b.setUp(ctx, func(ctx context.Context) (err error) {
-		b.spill, err = js.CreateOrUpdateObjectStore(ctx, jetstream.ObjectStoreConfig{
-			Bucket: spillBucket, Description: "Messages too large for their streams", Replicas: b.replicas,
-		})
-		return err
-	})
-	if err != nil {
-		return nil, fmt.Errorf("create the bucket %s: %w", spillBucket, err)
+	if b.spill, err = b.objects(ctx, spillBucket, "Messages too large for their streams"); err != nil {
+		return nil, err
 	}
 	b.leases, err = b.Bucket(ctx, leaseBucket, "Who captures which entity, and who is copying", b.ackWait)
 	return b, err
@@ -88,30 +82,6 @@ func (b *Bus) Stream(ctx context.Context, config jetstream.StreamConfig) (stream
 		return nil, fmt.Errorf("create the stream %s: %w", config.Name, err)
 	}
 	return stream, nil
-}
-
-// Bucket creates or updates a key-value bucket whose reads are never stale: it
-// has direct reads off, so the leader answers them. A ttl of 0 keeps keys for ever.
-func (b *Bus) Bucket(ctx context.Context, name, description string, ttl time.Duration) (bucket jetstream.KeyValue, err error) {
-	_, err = b.Stream(ctx, jetstream.StreamConfig{
-		Name:              "KV_" + name,
-		Description:       description,
-		Subjects:          []string{"$KV." + name + ".>"},
-		MaxMsgsPerSubject: 1,
-		MaxAge:            ttl,
-		Duplicates:        min(cmp.Or(ttl, time.Minute), time.Minute),
-		Discard:           jetstream.DiscardNew,
-		AllowRollup:       true,
-		DenyDelete:        true,
-	})
-	if err != nil {
-		return nil, err
-	}
-	err = b.setUp(ctx, func(ctx context.Context) (err error) {
-		bucket, err = b.js.KeyValue(ctx, name)
-		return err
-	})
-	return bucket, err
 }
 
 // setUp tries for a minute, because a cluster that has just started, or lost a

@@ -82,7 +82,9 @@ func TestALargeMessageGoesThroughTheObjectStore(t *testing.T) {
 	})
 	eventually(t, "it has come and its object is gone", func() bool {
 		objects, err := f.bus.JetStream().Stream(t.Context(), "OBJ_rootstream_spill")
-		must(t, err)
+		if must(t, err); objects.CachedInfo().Config.AllowDirect {
+			t.Fatal("a replica that is behind could say that an object is gone")
+		}
 		return same.Load() && objects.CachedInfo().State.Msgs == 0
 	})
 }

@@ -122,9 +122,7 @@ func (k kvTarget) Read(d *Deployment, e *Entity) map[string]Stored {
 		return stored
 	}
 	Must(k.t, err)
-	watcher, err := bucket.WatchAll(k.t.Context(), jetstream.IgnoreDeletes())
-	Must(k.t, err)
-	for entry := <-watcher.Updates(); entry != nil; entry = <-watcher.Updates() {
+	for _, entry := range entriesOf(k.t, js, bucket) {
 		id := escaped.ReplaceAllStringFunc(entry.Key(), func(code string) string {
 			b, _ := strconv.ParseUint(code[1:], 16, 8)
 			return string([]byte{byte(b)})
@@ -132,6 +130,28 @@ func (k kvTarget) Read(d *Deployment, e *Entity) map[string]Stored {
 		stored[id] = Stored{entry.Value(), entry.Revision()}
 	}
 	return stored
+}
+
+// entriesOf reads a bucket, again if the server that answered was behind the leader.
+func entriesOf(t testing.TB, js jetstream.JetStream, bucket jetstream.KeyValue) (entries []jetstream.KeyValueEntry) {
+	t.Helper()
+	Until(t, "a server that has caught up is read", func() bool {
+		stream, err := js.Stream(t.Context(), "KV_"+bucket.Bucket())
+		Must(t, err)
+		watcher, err := bucket.WatchAll(t.Context())
+		Must(t, err)
+		var revision uint64
+		entries = nil
+		for entry := <-watcher.Updates(); entry != nil; entry = <-watcher.Updates() {
+			if revision = entry.Revision(); entry.Operation() == jetstream.KeyValuePut {
+				entries = append(entries, entry)
+			}
+		}
+		Must(t, watcher.Stop())
+		state := stream.CachedInfo().State
+		return state.Msgs == 0 || revision >= state.LastSeq
+	})
+	return entries
 }
 
 // A JSONBTarget is a PostgreSQL database with a table of whole documents for each entity.

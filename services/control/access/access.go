@@ -47,7 +47,7 @@ type Directory struct {
 	hashing chan struct{}
 }
 
-func openLasting(ctx context.Context, bus *streams.Bus) (jetstream.KeyValue, error) {
+func openLasting(ctx context.Context, bus *streams.Bus) (*streams.Bucket, error) {
 	return bus.Bucket(ctx, "rootstream_access", "Users, API tokens and policies", 0)
 }
 

@@ -5,8 +5,6 @@ import (
 	"context"
 	"slices"
 
-	"github.com/nats-io/nats.go/jetstream"
-
 	"github.com/rootstream/rootstream/services/control"
 	"github.com/rootstream/rootstream/services/internal/drift"
 	"github.com/rootstream/rootstream/services/internal/model"
@@ -27,7 +25,7 @@ type SavedPolicy struct {
 	Issues []model.Issue `json:"issues" doc:"Warnings of patterns that match nothing."`
 }
 
-func policiesIn(bucket jetstream.KeyValue) store.Table[[]control.Policy] {
+func policiesIn(bucket *streams.Bucket) store.Table[[]control.Policy] {
 	return store.NewTable[[]control.Policy](bucket, "policies")
 }
 

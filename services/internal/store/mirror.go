@@ -116,11 +116,10 @@ func (m *Mirror) follow(ctx context.Context) error {
 	reconnected := conn.StatusChanged(nats.CONNECTED)
 	defer conn.RemoveStatusListener(reconnected)
 	starting := time.AfterFunc(5*time.Second, cancel)
-	watcher, err := m.store.config.WatchAll(ctx)
+	entries, err := m.store.config.Follow(ctx, jetstream.AllKeys)
 	if !starting.Stop() || err != nil {
 		return nil //nolint:nilerr // NATS is away, and Run tries again
 	}
-	defer func() { _ = watcher.Stop() }()
 	var loaded records
 	var revision uint64
 	for live := false; ; {
@@ -130,10 +129,10 @@ func (m *Mirror) follow(ctx context.Context) error {
 		case <-reconnected:
 			return nil
 		case <-m.restart:
-			if len(watcher.Updates()) == 0 {
+			if len(entries) == 0 {
 				return nil
 			}
-		case entry, open := <-watcher.Updates():
+		case entry, open := <-entries:
 			if !open {
 				return nil
 			}

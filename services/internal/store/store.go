@@ -39,7 +39,7 @@ type Store struct {
 
 	bus           *streams.Bus
 	vault         *vault
-	config        jetstream.KeyValue
+	config        *streams.Bucket
 	troubles      Table[model.Issue]
 	skipped       jetstream.Stream
 	notifications jetstream.Stream

@@ -1,11 +1,11 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"strings"
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
@@ -28,13 +28,13 @@ var (
 
 // A Table is the records of one kind in a bucket, each as versioned JSON under <kind>.<id>.
 type Table[T any] struct {
-	bucket       jetstream.KeyValue
+	bucket       *streams.Bucket
 	kind         string
 	seal, unseal func(*T) (*T, error)
 }
 
 // NewTable gives the records of one kind.
-func NewTable[T any](bucket jetstream.KeyValue, kind string) Table[T] {
+func NewTable[T any](bucket *streams.Bucket, kind string) Table[T] {
 	return Table[T]{bucket: bucket, kind: kind}
 }
 
@@ -68,27 +68,22 @@ func (t Table[T]) GetOrZero(ctx context.Context, id string) (*T, uint64, error) 
 
 // List gives every record by its id.
 func (t Table[T]) List(ctx context.Context) (map[string]*T, error) {
-	watcher, err := t.bucket.Watch(ctx, t.key(">"), jetstream.IgnoreDeletes())
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	entries, err := t.bucket.Follow(ctx, t.key(">"))
 	if err != nil {
 		return nil, fmt.Errorf("list the %s records: %w", t.kind, err)
 	}
-	defer func() { _ = watcher.Stop() }()
 	records := map[string]*T{}
-	for {
-		select {
-		case <-ctx.Done():
-			return nil, ctx.Err()
-		case entry, open := <-watcher.Updates():
-			if !open {
-				return nil, fmt.Errorf("list the %s records: the listing was cut short", t.kind)
-			} else if entry == nil {
-				return records, nil
-			}
-			if records[strings.TrimPrefix(entry.Key(), t.key(""))], err = t.decode(entry); err != nil {
-				return nil, err
-			}
+	for entry := range entries {
+		if entry == nil {
+			return records, nil
+		}
+		if err := applyTo(&records, t, entry); err != nil {
+			return nil, err
 		}
 	}
+	return nil, cmp.Or(ctx.Err(), fmt.Errorf("list the %s records: the listing was cut short", t.kind))
 }
 
 // Put writes a record whatever was there.

@@ -3,63 +3,41 @@ package natskv_test
 import (
 	"context"
 	"fmt"
-	"net"
-	"strings"
 	"sync/atomic"
 	"testing"
 	"time"
 
-	"github.com/nats-io/nats-server/v2/server"
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
+	"github.com/rootstream/rootstream/integration/rig"
 	"github.com/rootstream/rootstream/services/internal/model"
 	"github.com/rootstream/rootstream/services/internal/target"
 	"github.com/rootstream/rootstream/services/internal/target/natskv"
 	"github.com/rootstream/rootstream/services/internal/target/targettest"
 )
 
-func startCluster(t *testing.T) *nats.Conn {
-	var reserved []net.Listener
-	var routes []string
-	for i := range 3 {
-		reserved = append(reserved, must(net.Listen("tcp", "127.0.0.1:0")))
-		routes = append(routes, "nats://"+reserved[i].Addr().String())
-	}
-	var node *server.Server
-	for i, listener := range reserved {
-		node = must(server.NewServer(&server.Options{
-			ServerName: fmt.Sprint("n", i), Host: "127.0.0.1", Port: server.RANDOM_PORT, NoSigs: true, JetStream: true, StoreDir: t.TempDir(),
-			Cluster: server.ClusterOpts{Name: "test", Host: "127.0.0.1", Port: listener.Addr().(*net.TCPAddr).Port},
-			Routes:  server.RoutesFromStr(strings.Join(routes, ",")),
-		}))
-		listener.Close()
-		node.Start()
-		t.Cleanup(node.WaitForShutdown)
-		t.Cleanup(node.Shutdown)
-	}
-	if !node.ReadyForConnections(time.Minute) {
-		t.Fatal("the cluster did not start")
-	}
-	conn := must(nats.Connect(node.ClientURL()))
+// onCluster gives a target on three servers, with the bucket orders.
+func onCluster(t *testing.T) (rig.Cluster, *nats.Conn, target.Target) {
+	t.Parallel()
+	cluster := rig.StartCluster(t)
+	conn := must(nats.Connect(cluster.URL(), nats.Token(rig.NATSToken)))
 	t.Cleanup(conn.Close)
-	return conn
+	to := must(natskv.Opener(conn)(model.Target{}))
+	rig.Until(t, "the bucket is made", func() bool {
+		ctx, cancel := context.WithTimeout(t.Context(), 2*time.Second)
+		defer cancel()
+		err := to.Prepare(ctx, specOf("orders"))
+		if model.IsFatal(err) {
+			t.Fatal(err)
+		}
+		return err == nil
+	})
+	return cluster, conn, to
 }
 
 func TestOnAClusterOnlyTheLeaderIsRead(t *testing.T) {
-	t.Parallel()
-	conn := startCluster(t)
-	to := must(natskv.Opener(conn)(model.Target{}))
-	for deadline := time.Now().Add(time.Minute); ; time.Sleep(50 * time.Millisecond) {
-		ctx, cancel := context.WithTimeout(t.Context(), 2*time.Second)
-		err := to.Prepare(ctx, specOf("orders"))
-		if cancel(); err == nil {
-			break
-		}
-		if model.IsFatal(err) || time.Now().After(deadline) {
-			t.Fatal(err)
-		}
-	}
+	_, conn, to := onCluster(t)
 	if replicas := must(must(jetstream.New(conn)).Stream(t.Context(), "KV_orders")).CachedInfo().Config.Replicas; replicas != 3 {
 		t.Errorf("the bucket has %d replicas", replicas)
 	}
@@ -75,4 +53,19 @@ func TestOnAClusterOnlyTheLeaderIsRead(t *testing.T) {
 	if direct.Load() > 0 {
 		t.Error("a read could have been answered by any replica")
 	}
+}
+
+func TestANodeThatComesBackCutsNoListingShort(t *testing.T) {
+	const documents = 200
+	cluster, conn, to := onCluster(t)
+	f := targettest.Prepared(t, to, specOf("orders"))
+	away := cluster.StopFollower(t, "KV_orders")
+	rig.Until(t, "the client is on a server that is up", func() bool { return conn.IsConnected() && conn.Flush() == nil })
+	for _, doc := range targettest.Items(documents, "") {
+		f.Writes(target.Written, doc)
+	}
+	away.CountWhileCatchingUp(t, documents, func(ctx context.Context) (listed int, err error) {
+		err = f.List(ctx, "", func(ids []string) error { listed += len(ids); return nil })
+		return listed, err
+	})
 }

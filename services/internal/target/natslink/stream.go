@@ -119,6 +119,8 @@ func (s *Stream) At(ctx context.Context, sequence uint64) (Message, error) {
 type getRequest struct {
 	Sequence uint64 `json:"seq,omitempty"`
 	LastOn   string `json:"last_by_subj,omitempty"`
+	// NextOn asks for the first message from Sequence on.
+	NextOn string `json:"next_by_subj,omitempty"`
 }
 
 // get asks the stream's leader. nats.go would use a direct get, which a
@@ -235,8 +237,12 @@ func (s *Stream) headersFrom(ctx context.Context, sequence uint64) ([]Message, e
 		messages, err := fetch(consumer, int(min(info.NumPending, most)))
 		// A consumer that cannot be deleted expires by itself.
 		_ = session.js.DeleteConsumer(ctx, s.Config.Name, info.Name)
-		if err != nil || len(messages) > 0 || info.NumPending == 0 {
+		if err != nil || len(messages) > 0 {
 			return messages, session.explain(ctx, err)
+		}
+		// The consumer may have been on a node that is catching up, so only the leader can say that this is the end.
+		if next, err := s.get(ctx, getRequest{Sequence: sequence, NextOn: ">"}); err != nil || next.Sequence == 0 {
+			return nil, err
 		}
 	}
 	return nil, model.TargetUnavailable.Issue("NATS does not deliver the messages of the stream %s", s.Config.Name).Transient()

@@ -1,0 +1,124 @@
+package streams
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"time"
+
+	"github.com/nats-io/nats.go/jetstream"
+)
+
+// A Bucket is a key-value bucket whose reads are never stale. It has direct
+// reads off, so the leader answers Get. Read many keys with Follow, not Watch.
+type Bucket struct {
+	jetstream.KeyValue
+	stream jetstream.Stream
+}
+
+// Bucket creates or updates a bucket. A ttl of 0 keeps keys for ever.
+func (b *Bus) Bucket(ctx context.Context, name, description string, ttl time.Duration) (*Bucket, error) {
+	stream, err := b.Stream(ctx, jetstream.StreamConfig{
+		Name:              "KV_" + name,
+		Description:       description,
+		Subjects:          []string{"$KV." + name + ".>"},
+		MaxMsgsPerSubject: 1,
+		MaxAge:            ttl,
+		Duplicates:        min(cmp.Or(ttl, time.Minute), time.Minute),
+		Discard:           jetstream.DiscardNew,
+		AllowRollup:       true,
+		DenyDelete:        true,
+	})
+	if err != nil {
+		return nil, err
+	}
+	bucket := &Bucket{stream: stream}
+	return bucket, b.setUp(ctx, func(ctx context.Context) (err error) {
+		bucket.KeyValue, err = b.js.KeyValue(ctx, name)
+		return err
+	})
+}
+
+// objects creates or updates an object store with direct reads off, since a
+// replica that is behind would say that a new object does not exist.
+func (b *Bus) objects(ctx context.Context, name, description string) (store jetstream.ObjectStore, err error) {
+	_, err = b.Stream(ctx, jetstream.StreamConfig{
+		Name:        "OBJ_" + name,
+		Description: description,
+		Subjects:    []string{"$O." + name + ".C.>", "$O." + name + ".M.>"},
+		Discard:     jetstream.DiscardNew,
+		AllowRollup: true,
+	})
+	if err != nil {
+		return nil, err
+	}
+	err = b.setUp(ctx, func(ctx context.Context) (err error) {
+		store, err = b.js.ObjectStore(ctx, name)
+		return err
+	})
+	return store, err
+}
+
+// Follow gives the entries of the keys that match, deletions too, then nil when
+// they hold all that was written before the call, and then each change.
+//
+// NATS may put the watch on a node that is still catching up, so the leader is
+// asked how far it must get. The channel is closed if it does not get there
+// soon, and when ctx or the watch ends.
+func (b *Bucket) Follow(ctx context.Context, keys string) (<-chan jetstream.KeyValueEntry, error) {
+	asking, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	var latest uint64
+	if last, err := b.stream.GetLastMsgForSubject(asking, "$KV."+b.Bucket()+"."+keys); err == nil {
+		latest = last.Sequence
+	} else if !errors.Is(err, jetstream.ErrMsgNotFound) {
+		return nil, err
+	}
+	watcher, err := b.Watch(ctx, keys)
+	if err != nil {
+		return nil, err
+	}
+	entries := make(chan jetstream.KeyValueEntry, cap(watcher.Updates()))
+	go func() {
+		relay(ctx, watcher.Updates(), entries, latest)
+		close(entries)
+		_ = watcher.Stop()
+		for range watcher.Updates() { //nolint:revive // a watcher with entries to give would never end
+		}
+	}()
+	return entries, nil
+}
+
+// relay holds the nil that ends the initial entries back until the latest revision has passed.
+func relay(ctx context.Context, from <-chan jetstream.KeyValueEntry, to chan<- jetstream.KeyValueEntry, latest uint64) {
+	send := func(entry jetstream.KeyValueEntry) {
+		select {
+		case to <- entry:
+		case <-ctx.Done():
+		}
+	}
+	var revision uint64
+	var holding <-chan time.Time
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-holding:
+			return
+		case entry, open := <-from:
+			switch {
+			case !open || ctx.Err() != nil:
+				return
+			case entry == nil:
+				holding = time.After(requestTimeout)
+			case entry.Revision() > revision: // a watch that moves to another node may go back
+				revision = entry.Revision()
+				send(entry)
+			}
+		}
+		if holding != nil && revision >= latest {
+			holding = nil
+			send(nil)
+		}
+	}
+}
