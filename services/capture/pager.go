@@ -100,6 +100,12 @@ func (p *pager) rewrite(ctx context.Context, keys []model.Key) error {
 }
 
 func (p *pager) publish(ctx context.Context, roots []messages.Root) error {
+	if len(p.inFlight) >= p.pagesInFlight() {
+		// On a slow link a page takes longer than it does to learn that there may be more of them.
+		unknown, cancel := context.WithDeadline(ctx, p.outbox.opened.Add(quietKnownAfter))
+		_ = p.outbox.barriers.Wait(unknown, p.inFlight[0])
+		cancel()
+	}
 	for len(p.inFlight) >= p.pagesInFlight() {
 		if err := p.await(ctx, p.inFlight[0]); err != nil {
 			return err
