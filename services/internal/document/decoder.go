@@ -2,6 +2,7 @@ package document
 
 import (
 	"bytes"
+	"encoding/json"
 	"errors"
 	"sync"
 
@@ -23,10 +24,10 @@ type fieldReader struct {
 
 var fieldReaders = sync.Pool{New: func() any { return new(fieldReader) }}
 
-var errNotAnObject = errors.New("the document is not a JSON object, or is nested more than 10,000 deep")
+var errNotAnObject = errors.New("the document is not a JSON object")
 
 // EachField calls visit for each top-level field of a body, with the field's name and the start and end offsets of its value. The
-// name is valid only during the call. EachField stops at the first error.
+// name is valid only during the call. EachField stops at the first error. A value may be nested to any depth.
 func EachField(body []byte, visit func(name []byte, start, end int) error) error {
 	r := fieldReaders.Get().(*fieldReader)
 	defer fieldReaders.Put(r)
@@ -35,7 +36,7 @@ func EachField(body []byte, visit func(name []byte, start, end int) error) error
 	if token, err := r.decoder.ReadToken(); err != nil || token.Kind() != '{' {
 		return errNotAnObject
 	}
-	for r.decoder.PeekKind() != '}' {
+	for visited := 0; r.decoder.PeekKind() != '}'; visited++ {
 		quoted, err := r.decoder.ReadValue()
 		if err != nil {
 			return errNotAnObject // The decoder's error may quote the body.
@@ -43,7 +44,7 @@ func EachField(body []byte, visit func(name []byte, start, end int) error) error
 		r.name, _ = jsontext.AppendUnquote(r.name[:0], quoted) // It replaces invalid UTF-8, which is its only error here.
 		value, err := r.decoder.ReadValue()
 		if err != nil {
-			return errNotAnObject
+			return eachDeepField(body, visited, visit) // The value is either invalid or too deep for jsontext.
 		}
 		end := int(r.decoder.InputOffset())
 		if err := visit(r.name, end-len(value), end); err != nil {
@@ -53,7 +54,62 @@ func EachField(body []byte, visit func(name []byte, start, end int) error) error
 	if _, err := r.decoder.ReadToken(); err != nil {
 		return errNotAnObject
 	}
-	if rest := body[r.decoder.InputOffset():]; len(bytes.Trim(rest, " \t\r\n")) > 0 {
+	return checkEnd(body[r.decoder.InputOffset():])
+}
+
+// eachDeepField is EachField for an object whose first fields have been visited already. jsontext stops at a depth of 10,000,
+// which a JSON column can exceed. The tokens of encoding/json have no such limit, but are much slower to read.
+func eachDeepField(body []byte, visited int, visit func(name []byte, start, end int) error) error {
+	decoder := json.NewDecoder(bytes.NewReader(body))
+	decoder.UseNumber() // A number may be too large for a float64.
+	if _, err := decoder.Token(); err != nil {
+		return errNotAnObject
+	}
+	for i := 0; decoder.More(); i++ {
+		token, err := decoder.Token()
+		name, isName := token.(string)
+		if err != nil || !isName {
+			return errNotAnObject
+		}
+		start := len(body) - len(bytes.TrimLeft(body[decoder.InputOffset():], ":"+whitespace))
+		if skipValue(decoder) != nil {
+			return errNotAnObject
+		}
+		if i < visited {
+			continue
+		}
+		if err := visit([]byte(name), start, int(decoder.InputOffset())); err != nil {
+			return err
+		}
+	}
+	if _, err := decoder.Token(); err != nil {
+		return errNotAnObject
+	}
+	return checkEnd(body[decoder.InputOffset():])
+}
+
+// skipValue reads all the tokens of the next value.
+func skipValue(decoder *json.Decoder) error {
+	depth := 0
+	for {
+		token, err := decoder.Token()
+		switch token {
+		case json.Delim('{'), json.Delim('['):
+			depth++
+		case json.Delim('}'), json.Delim(']'):
+			depth--
+		}
+		if err != nil || depth == 0 {
+			return err
+		}
+	}
+}
+
+const whitespace = " \t\r\n"
+
+// checkEnd refuses anything but whitespace after a body's closing brace.
+func checkEnd(rest []byte) error {
+	if len(bytes.Trim(rest, whitespace)) > 0 {
 		return errNotAnObject
 	}
 	return nil
