@@ -143,7 +143,7 @@ func comparePipelines(was, now *model.Pipeline) difference {
 	d.note(was.Description != now.Description, "the description changes")
 	d.note(was.Source == nil && now.Source != nil, "the source is added")
 	if a, b := was.Source, now.Source; a != nil {
-		elsewhere := model.AddressOf(a.URL) != model.AddressOf(b.URL)
+		elsewhere := !a.SameAddress(b)
 		d.outdate(elsewhere, "the source's url points elsewhere")
 		d.note(!elsewhere && a.URL != b.URL, "the source's url changes")
 		d.note(a.Type != b.Type, "the source's type becomes %s", b.Type)
@@ -159,7 +159,7 @@ func comparePipelines(was, now *model.Pipeline) difference {
 
 // target compares two connections to a target. It covers the settings that either of their connectors declares.
 func (d *difference) target(was, now *model.Target) {
-	elsewhere := model.AddressOf(was.URL) != model.AddressOf(now.URL)
+	elsewhere := !was.SameAddress(now)
 	d.outdate(elsewhere, "the target's url points elsewhere")
 	d.outdate(was.Type != now.Type, "the target's type becomes %s", now.Type)
 	// The bucket is in every entity's fingerprint, even where the target does not read it.

@@ -77,6 +77,6 @@ func (e *edit) leavesOut(d *model.Entity) bool {
 // movesDocuments reports whether the edit changes a saved entity's document ids, or the place where its documents are written.
 func (e *edit) movesDocuments(c *examine.Candidate) bool {
 	was := c.Saved.Pipeline
-	otherServer := !e.places.sameTarget && model.AddressOf(was.Target.URL) != model.AddressOf(e.pipeline.Target.URL)
+	otherServer := !e.places.sameTarget && !was.Target.SameAddress(e.pipeline.Target)
 	return otherServer || overlap.KeyspaceOf(was, &c.Saved.Entity.Definition) != overlap.KeyspaceOf(e.pipeline, &c.Definition)
 }

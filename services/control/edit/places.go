@@ -132,7 +132,7 @@ func (e *edit) sharesTarget(other *model.Pipeline, place string) bool {
 	if same, asked := e.places.shared[sharing{other.ID, place}]; asked {
 		return same
 	}
-	return model.AddressOf(other.Target.URL) == model.AddressOf(e.pipeline.Target.URL)
+	return other.Target.SameAddress(e.pipeline.Target)
 }
 
 // compareConnections is like comparePipelines, except that a new address for the same database outdates nothing.
@@ -143,7 +143,7 @@ func (e *edit) compareConnections() difference {
 		was.Source = new(*was.Source)
 		was.Source.URL = e.pipeline.Source.URL
 	}
-	newTargetURL := e.places.sameTarget && model.AddressOf(was.Target.URL) != model.AddressOf(e.pipeline.Target.URL)
+	newTargetURL := e.places.sameTarget && !was.Target.SameAddress(e.pipeline.Target)
 	if newTargetURL {
 		was.Target = new(*was.Target)
 		was.Target.URL = e.pipeline.Target.URL

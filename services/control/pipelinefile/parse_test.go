@@ -47,6 +47,12 @@ func mustParse(t testing.TB, text string, v Variables) *Parsed {
 	return parsed
 }
 
+// sameKinds compares kinds by pointer. Each connector has one, and it holds a function, which cmp cannot compare.
+var sameKinds = cmp.Options{
+	cmp.Comparer(func(a, b *model.SourceKind) bool { return a == b }),
+	cmp.Comparer(func(a, b *model.TargetKind) bool { return a == b }),
+}
+
 func TestDefinitions(t *testing.T) {
 	pipeline, entities, issues := mustParse(t, whole(t), shopVariables).File.Definitions(connectors.All)
 	if issues != nil {
@@ -63,7 +69,7 @@ func TestDefinitions(t *testing.T) {
 			Type: "couchbase", Kind: target.TargetKind, URL: "couchbase://couchbase", Username: "app", Password: "hunter2",
 			Bucket: "shop", Durability: "persistToMajority",
 		},
-	}, pipeline); diff != "" {
+	}, pipeline, sameKinds); diff != "" {
 		t.Error(diff)
 	}
 	static := func(name, value string) model.StaticField { return model.StaticField{Name: name, Value: []byte(value)} }

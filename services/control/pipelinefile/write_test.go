@@ -31,7 +31,7 @@ func TestExportIsWhatApplyTakes(t *testing.T) {
 	again, entitiesAgain, _ := mustParse(t, text, variables(
 		"SHOP_SOURCE_URL", "sqlserver://db", "SHOP_TARGET_URL", "couchbase://couchbase", "SHOP_TARGET_PASSWORD", "hunter2")).
 		File.Definitions(connectors.All)
-	if diff := cmp.Diff(pipeline, again) + cmp.Diff(entities, entitiesAgain); diff != "" {
+	if diff := cmp.Diff(pipeline, again, sameKinds) + cmp.Diff(entities, entitiesAgain); diff != "" {
 		t.Error(diff)
 	}
 }

@@ -19,6 +19,9 @@ func (r *Registry) Check() error {
 		if !query.Dialect(s.Dialect).Known() {
 			mistakes = append(mistakes, fmt.Errorf("the source %s has the unknown dialect %q", s.Type, s.Dialect))
 		}
+		if s.Address == nil {
+			mistakes = append(mistakes, fmt.Errorf("the source %s has no Address function", s.Type))
+		}
 	}
 	for i, t := range r.Targets {
 		if slices.Index(r.TargetTypes(), t.Type) != i {
@@ -61,6 +64,9 @@ func checkTarget(kind *model.TargetKind) error {
 		case s.Secret && s.Moves:
 			return fmt.Errorf("%s is a secret, so it cannot be part of a fingerprint", s.Name)
 		}
+	}
+	if kind.Connection.Has("url") && kind.Address == nil {
+		return errors.New("it has a url, but no Address function")
 	}
 	if i := slices.IndexFunc(kind.Destination, func(s model.Setting) bool { return s.Secret }); i >= 0 {
 		return fmt.Errorf("%s is a secret, which a destination cannot have", kind.Destination[i].Name)

@@ -21,6 +21,7 @@ func TestMistakesInADescriptorAreFound(t *testing.T) {
 		"where the documents are":      func(k *model.TargetKind) { k.Destination = model.Settings{model.KeyMappingSetting} },
 		"caFile must have Secret":      connection(model.Setting{Name: "caFile", Type: model.PathSetting, Secret: true}),
 		"url must have Secret":         connection(model.Setting{Name: "url", Type: model.TextSetting}),
+		"no Address function":          connection(connector.DriverURL("")),
 		"pin must be a text":           connection(model.Setting{Name: "pin", Type: model.NumberSetting, Secret: true}),
 		"part of a fingerprint":        connection(model.Setting{Name: "key", Type: model.TextSetting, Secret: true, Moves: true}),
 		"is required, and has no hint": connection(model.Setting{Name: "region", Type: model.TextSetting, Required: true}),
@@ -38,6 +39,13 @@ func TestMistakesInADescriptorAreFound(t *testing.T) {
 func TestASourceHasNoDefaultDialect(t *testing.T) {
 	registry := connector.Registry{Sources: []connector.Source{{SourceKind: &model.SourceKind{Type: "oracle"}}}}
 	if err := registry.Check(); err == nil || !strings.Contains(err.Error(), "the source oracle has the unknown dialect") {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestASourceNeedsAnAddressFunction(t *testing.T) {
+	registry := connector.Registry{Sources: []connector.Source{{SourceKind: &model.SourceKind{Type: "oracle"}}}}
+	if err := registry.Check(); err == nil || !strings.Contains(err.Error(), "the source oracle has no Address function") {
 		t.Errorf("got %v", err)
 	}
 }

@@ -1,7 +1,7 @@
 // Package connector is how a source or a target describes itself. Each connector's package has a descriptor, and
 // services/rootstream/connectors lists them in the Registry that is passed to everything else.
 //
-// A descriptor has two parts: a kind, which is plain data that the pure packages can read, and the connector's own functions. It
+// A descriptor has two parts: a kind, which the pure packages can read, and the functions that open and draft. It
 // does not say which database a connection leads to. For that, ask the open connection: see source.Source and target.Identifier.
 package connector
 

@@ -1,52 +1,25 @@
 package model
 
-import (
-	"net/url"
-	"regexp"
-	"slices"
-	"strings"
-)
+// An AddressFunc returns what a connection string points at, without its credentials and tuning, so that a new password does
+// not count as a new database. It returns a string that it cannot parse unchanged, and it connects to nothing. The result is
+// only for comparing: it is never stored or shown.
+type AddressFunc func(url string) string
 
-// locating lists the parameters of a connection string that say which database it reaches.
-var locating = []string{
-	"addr", "address", "data source", "database", "dbname", "host", "hostaddr", "initial catalog", "port", "server", "service",
+// of returns the address in a url. Without a function, the whole url is the address.
+func (f AddressFunc) of(url string) string {
+	if f == nil {
+		return url
+	}
+	return f(url)
 }
 
-var (
-	semicolonPair = regexp.MustCompile(`(?:^|;)\s*([^=;]+?)\s*=\s*(\{[^}]*\}|"[^"]*"|[^;]*)`)
-	spacePair     = regexp.MustCompile(`(\w+)\s*=\s*('(?:[^'\\]|\\.)*'|\S*)`)
-)
+// SameAddress reports whether two sources' urls point at the same place. One database can have several addresses, so prefer
+// an Identity where there is one.
+func (s *Source) SameAddress(other *Source) bool {
+	return s.URL == other.URL || s.Kind.Address.of(s.URL) == other.Kind.Address.of(other.URL)
+}
 
-// AddressOf returns what a connection string points at, without its credentials and tuning, so that a new password does
-// not count as a new database. Use it only for comparing, and only if no Identity is available. A string that cannot be
-// parsed is returned unchanged.
-func AddressOf(connection string) string {
-	var parts []string
-	keep := func(key, value string) {
-		key = strings.ToLower(key)
-		if slices.Contains(locating, key) {
-			parts = append(parts, key+"="+strings.TrimSpace(value))
-		}
-	}
-	if scheme, rest, isURL := strings.Cut(connection, "://"); isURL && !strings.Contains(scheme, "=") {
-		place, parameters, _ := strings.Cut(rest, "?")
-		parts = append(parts, strings.TrimSuffix(place[strings.LastIndexByte(place, '@')+1:], "/"))
-		values, _ := url.ParseQuery(parameters) // after an error, the parameters that did parse are enough
-		for key := range values {
-			keep(key, values.Get(key))
-		}
-	} else {
-		pair := spacePair
-		if strings.Contains(connection, ";") {
-			pair = semicolonPair
-		}
-		for _, match := range pair.FindAllStringSubmatch(strings.TrimPrefix(connection, "odbc:"), -1) {
-			keep(match[1], match[2])
-		}
-	}
-	if len(parts) == 0 {
-		return connection
-	}
-	slices.Sort(parts)
-	return strings.Join(parts, " ")
+// SameAddress is like Source.SameAddress, for two targets.
+func (t *Target) SameAddress(other *Target) bool {
+	return t.URL == other.URL || t.Kind.Address.of(t.URL) == other.Kind.Address.of(other.URL)
 }

@@ -8,6 +8,8 @@ type SourceKind struct {
 	Dialect string `json:"dialect"`
 	// URL describes the url, which is the only setting that differs between sources. The limits are the same for all sources.
 	URL Setting `json:"url"`
+	// Address says what a url points at. Compare with Source.SameAddress.
+	Address AddressFunc `json:"-"`
 
 	// OmitsOldSpelling is set if the log gives only one spelling of a key that was changed to an equal one, such as abc to ABC.
 	OmitsOldSpelling bool `json:"omitsOldSpelling"`
@@ -25,6 +27,8 @@ type TargetKind struct {
 	// Connection lists the settings of a pipeline's target. Destination lists the settings that each entity has for that target.
 	Connection  Settings `json:"connection"`
 	Destination Settings `json:"destination"`
+	// Address says what a url points at. Compare with Target.SameAddress. It is nil if the connection has no url.
+	Address AddressFunc `json:"-"`
 
 	// RendersGS1 is set if an id may be rendered as GS1 element strings.
 	RendersGS1 bool `json:"rendersGS1"`

@@ -57,7 +57,7 @@ func (c *Checker) sharingWith(ctx context.Context, other *model.Pipeline) sharin
 	}
 	// Without identities, compare the addresses. If every server that does not answer counted as shared, this entity's destination
 	// could not be swept.
-	if !certain && model.AddressOf(other.Target.URL) == model.AddressOf(c.view.Pipeline.Target.URL) {
+	if !certain && other.Target.SameAddress(c.view.Pipeline.Target) {
 		return sameAddress
 	}
 	return notShared

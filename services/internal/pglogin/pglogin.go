@@ -1,4 +1,4 @@
-// Package pglogin holds what the PostgreSQL source and target share: the hints for a
+// Package pglogin holds what the PostgreSQL source and target share: the address in a url, the hints for a
 // refused login, and the query for a database's identity.
 package pglogin
 

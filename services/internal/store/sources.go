@@ -70,7 +70,7 @@ func (v View) UsedSources() Sources {
 // database.
 func (s *Sources) MoveTo(settings model.Source, now model.Identity) {
 	was := s.Current
-	sameAddress := model.AddressOf(was.Settings.URL) == model.AddressOf(settings.URL)
+	sameAddress := was.Settings.SameAddress(&settings)
 	sameByIdentity := now.Continues(was.Identity) && (sameAddress || now.SameServer(was.Identity))
 	same := sameByIdentity || sameAddress && !was.Identity.Known()
 	if !same {

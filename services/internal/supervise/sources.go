@@ -45,7 +45,7 @@ func (c *Connections) SourceChange(ctx context.Context, used store.SourceUse, se
 	if used.Identity.Known() && !now.Continues(used.Identity) {
 		return changed("but the target was copied from %s", used.Identity)
 	}
-	if model.AddressOf(used.Settings.URL) == model.AddressOf(settings.URL) || now.SameServer(used.Identity) {
+	if used.Settings.SameAddress(&settings) || now.SameServer(used.Identity) {
 		return nil
 	}
 	// A physical copy looks just like a failover, except that the original database still accepts writes.

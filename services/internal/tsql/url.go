@@ -42,6 +42,15 @@ func readURL(url string) (settings, error) {
 	return s, nil
 }
 
+// Address is the model.AddressFunc of SQL Server: the server with its instance, the port and the database.
+func Address(url string) string {
+	s, err := readURL(url)
+	if err != nil {
+		return url
+	}
+	return settings{msdsn.Server: s[msdsn.Server], msdsn.Port: s[msdsn.Port], msdsn.Database: s[msdsn.Database]}.String()
+}
+
 // withSynonyms adds the driver's name for each setting that is given under another.
 func (s settings) withSynonyms() settings {
 	for other, name := range synonyms {

@@ -1,6 +1,8 @@
 package sqlite
 
 import (
+	"path/filepath"
+
 	"github.com/rootstream/rootstream/services/internal/connector"
 	"github.com/rootstream/rootstream/services/internal/model"
 	"github.com/rootstream/rootstream/services/internal/query"
@@ -16,6 +18,7 @@ var Connector = connector.Source{
 			Name: "url", Label: "Path", Type: model.PathSetting, Required: true, Secret: true,
 			Help: "The database file, on the server.", Placeholder: "/var/lib/shop.db", Hint: "Give the path of the database file.",
 		},
+		Address: filepath.Clean,
 		Retains: "a subscription and its logged changes",
 	},
 	Open: Open,

@@ -5,6 +5,7 @@ import (
 	"github.com/rootstream/rootstream/services/internal/model"
 	"github.com/rootstream/rootstream/services/internal/query"
 	"github.com/rootstream/rootstream/services/internal/source/sqlserver/changelog"
+	"github.com/rootstream/rootstream/services/internal/tsql"
 )
 
 var urlSetting = connector.DriverURL("sqlserver://user:password@host:1433?database=shop")
@@ -16,6 +17,7 @@ var CDCConnector = connector.Source{
 		Appearance:          model.Appearance{Title: "SQL Server CDC", Mark: "MS", Hue: "violet"},
 		Dialect:             string(query.TSQL),
 		URL:                 urlSetting,
+		Address:             tsql.Address,
 		HasCaptureInstances: true,
 	},
 	Open: Open,
@@ -28,6 +30,7 @@ var TrackingConnector = connector.Source{
 		Appearance:       model.Appearance{Title: "SQL Server Change Tracking", Mark: "MS", Hue: "violet"},
 		Dialect:          string(query.TSQL),
 		URL:              urlSetting,
+		Address:          tsql.Address,
 		OmitsOldSpelling: true,
 	},
 	Open: Open,

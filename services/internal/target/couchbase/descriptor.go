@@ -40,6 +40,7 @@ var Connector = connector.Target{
 			{Name: "certFile", Label: "Client certificate file", Type: model.PathSetting, Help: "In place of a username and password."},
 			{Name: "keyFile", Label: "Client key file", Type: model.PathSetting},
 		},
+		Address: addressOf,
 		Destination: model.Settings{
 			{Name: "scope", Label: "Scope", Type: model.TextSetting, Default: defaultName, Moves: true},
 			{Name: "collection", Label: "Collection", Type: model.TextSetting, Default: defaultName, Moves: true},

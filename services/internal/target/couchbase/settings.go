@@ -93,6 +93,15 @@ func readSettings(given model.Target) (settings, error) {
 	return s, nil
 }
 
+// addressOf is the model.AddressFunc of Couchbase: the hosts with their ports.
+func addressOf(url string) string {
+	parsed, err := connstr.Parse(url)
+	if err != nil || len(parsed.Addresses) == 0 {
+		return url
+	}
+	return connstr.ConnSpec{Addresses: parsed.Addresses}.String()
+}
+
 var errBadOption = invalidSetting("an option in the target's url has a value that the Couchbase client refuses",
 	"Correct what follows the '?'. Timeouts are in milliseconds.")
 

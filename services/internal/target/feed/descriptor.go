@@ -14,6 +14,7 @@ var Connector = connector.Target{
 		Appearance:  model.Appearance{Title: "Change feed", Mark: "CF", Hue: "green"},
 		Holds:       model.Changes,
 		Connection:  natslink.Settings,
+		Address:     natslink.Address,
 		Destination: model.Settings{},
 	},
 	Open: func(settings model.Target, host connector.Host) (target.Target, error) {

@@ -19,6 +19,7 @@ var Connector = connector.Target{
 		Appearance: model.Appearance{Title: "NATS KV", Mark: "KV", Hue: "green"},
 		Holds:      model.Documents,
 		Connection: natslink.Settings,
+		Address:    natslink.Address,
 		Destination: model.Settings{
 			{Name: "bucket", Label: "Bucket", Type: model.TextSetting, Moves: true},
 			model.KeyMappingSetting,

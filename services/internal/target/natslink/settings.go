@@ -26,10 +26,26 @@ func checkSettings(s model.Target) error {
 	case s.URL == "":
 		return nil
 	}
-	return checkURL(s.URL)
+	_, err := readURL(s.URL)
+	return err
 }
 
-func checkURL(list string) error {
+// Address is the model.AddressFunc of NATS: each server's host and port, and its path if it is behind a WebSocket proxy.
+func Address(list string) string {
+	servers, err := readURL(list)
+	if err != nil {
+		return list
+	}
+	var addresses []string
+	for _, server := range servers {
+		addresses = append(addresses, server.Host+strings.TrimSuffix(server.Path, "/"))
+	}
+	return strings.Join(addresses, ",")
+}
+
+// readURL parses a list of servers with net/url, as the NATS client does. The client's own function is not exported.
+func readURL(list string) ([]*url.URL, error) {
+	var servers []*url.URL
 	for server := range strings.SplitSeq(list, ",") {
 		server = strings.TrimSpace(server)
 		if !strings.Contains(server, "://") {
@@ -37,11 +53,12 @@ func checkURL(list string) error {
 		}
 		parsed, err := url.Parse(server)
 		if err != nil || parsed.Hostname() == "" || !slices.Contains([]string{"nats", "tls", "ws", "wss"}, parsed.Scheme) {
-			return model.ConnectionInvalid.Issue("the target's url is not that of a NATS server").
+			return nil, model.ConnectionInvalid.Issue("the target's url is not that of a NATS server").
 				WithHint("Write nats://host:4222 or tls://host:4222, with commas between several servers.").Fatal()
 		}
+		servers = append(servers, parsed)
 	}
-	return nil
+	return servers, nil
 }
 
 // dial connects to the server that the settings name.

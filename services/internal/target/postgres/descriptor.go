@@ -3,6 +3,7 @@ package postgres
 import (
 	"github.com/rootstream/rootstream/services/internal/connector"
 	"github.com/rootstream/rootstream/services/internal/model"
+	"github.com/rootstream/rootstream/services/internal/pglogin"
 	"github.com/rootstream/rootstream/services/internal/query"
 	"github.com/rootstream/rootstream/services/internal/target"
 )
@@ -18,6 +19,7 @@ var Connector = connector.Target{
 			connector.Username(connector.SeparateLogin),
 			connector.Password(connector.SeparateLogin),
 		},
+		Address:          pglogin.Address,
 		Destination:      model.Settings{model.TableSetting, model.CreateTableSetting, model.DocumentColumnSetting, model.OwnsCollectionSetting},
 		Dialect:          string(query.Postgres),
 		DefaultSchema:    "public",

@@ -5,6 +5,7 @@ import (
 	"github.com/rootstream/rootstream/services/internal/model"
 	"github.com/rootstream/rootstream/services/internal/query"
 	"github.com/rootstream/rootstream/services/internal/target"
+	"github.com/rootstream/rootstream/services/internal/tsql"
 )
 
 // Connector describes the target.
@@ -18,6 +19,7 @@ var Connector = connector.Target{
 			connector.Username(connector.SeparateLogin),
 			connector.Password(connector.SeparateLogin),
 		},
+		Address: tsql.Address,
 		Destination: model.Settings{
 			model.TableSetting,
 			model.CreateTableSetting,
