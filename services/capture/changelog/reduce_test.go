@@ -11,12 +11,12 @@ import (
 func TestWhichChangesHaveNullKeysCountedAgain(t *testing.T) {
 	const root, joined, child = 0, 1, 2
 	link := []model.Column{{Name: "k", Nullable: true}}
-	table := func(direct bool, removes query.Removes) query.Tracked {
+	table := func(direct bool, removes query.Changes) query.Tracked {
 		node := query.Node{Reads: []string{"k", "v"}, Removes: removes, Route: query.Route{Link: link, Direct: direct}}
 		return query.Tracked{Carry: link, Watch: node.Reads, Nodes: []query.Node{node}}
 	}
-	deciding := query.Removes{Delete: true, Update: []string{"k"}}
-	plan := &query.Plan{Tables: []query.Tracked{table(true, deciding), table(false, deciding), table(true, query.Removes{})}}
+	deciding := query.Changes{Delete: true, Update: []string{"k"}}
+	plan := &query.Plan{Tables: []query.Tracked{table(true, deciding), table(false, deciding), table(true, query.Changes{})}}
 	null, one := [][]byte{[]byte("null")}, [][]byte{[]byte("1")}
 	key, value := []bool{true, false}, []bool{false, true}
 	for name, c := range map[string]struct {

@@ -115,7 +115,7 @@ func (m MaskedColumns) checkUse(analysis *query.Analysis, level *query.Level, au
 	if report.Opaque && (len(m) > 0 || author == ByCaller) {
 		return refuse(Denied("a function in FROM hides whether the statement reads what a data access policy protects"))
 	}
-	labels := slices.Concat(level.Key, lists.Map(level.OrderBy, func(o model.Order) string { return o.Column }),
+	labels := slices.Concat(level.Key, lists.Map(level.OrderBy, func(o query.Order) string { return o.Column }),
 		lists.Map(level.Match, func(m query.Match) string { return m.Column.Name }))
 	for _, child := range level.Children {
 		labels = append(labels, lists.Map(child.Match, func(m query.Match) string { return m.Given.Name })...)

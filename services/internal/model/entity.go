@@ -20,7 +20,9 @@ type Entity struct {
 	Table *TableSource `json:"table,omitempty"`
 	// UntrackedTables are read like other tables, but a change in them does not cause any document to be rewritten.
 	UntrackedTables []string `json:"untrackedTables,omitempty"`
-	SnapshotOnly    bool     `json:"snapshotOnly,omitempty"`
+	// RefreshAllOn names the tables whose every row bears on every document. A change in one refreshes them all.
+	RefreshAllOn []string `json:"refreshAllOn,omitempty"`
+	SnapshotOnly bool     `json:"snapshotOnly,omitempty"`
 
 	// Fields renames, types or drops the fields of the root, by label or by
 	// the path of a child level. A field that is not named here is kept as it is.

@@ -9,6 +9,14 @@ import (
 type Model struct {
 	Root    Level   `json:"root"`
 	Options Options `json:"options,omitzero"`
+	// Stars fixes what each * of the statements stands for. A table that has no entry stands for all the columns that it has now.
+	Stars []Star `json:"stars,omitempty"`
+}
+
+// A Star lists the columns of a table or view that a * stands for.
+type Star struct {
+	Table   TableName `json:"table"`
+	Columns []string  `json:"columns"`
 }
 
 // RootName is the name of a root level that was given none.
@@ -88,6 +96,8 @@ type Options struct {
 	LookupLinks           bool       `json:"lookupLinks,omitempty"`
 	AutoRebuild           *bool      `json:"autoRebuild,omitempty"`
 	Lanes                 int        `json:"lanes,omitempty"`
+	// StrictRules holds the statements to Gluesync's rules, with its verdicts and codes.
+	StrictRules bool `json:"strictRules,omitempty"`
 	// AcceptLoginView lets the entity read through row-level security and data masking.
 	AcceptLoginView bool `json:"acceptLoginView,omitempty"`
 	// ConsumersCompareKeysAsSource states that a feed's consumers compare keys as the source does, so that abc and ABC may be

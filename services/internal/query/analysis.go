@@ -16,6 +16,8 @@ type Analysis struct {
 	// Selects lists each table and view with the columns that the login must be allowed to select, or with nil if it
 	// needs all of them. A table is listed under both the statement's spelling and the catalog's.
 	Selects []TableRead `json:"-"`
+	// Starred lists each table and view under a * of the statements, with the columns that the * stands for.
+	Starred []model.Star `json:"-"`
 	// Unseen names the tracked tables that the catalog does not show to the login.
 	Unseen []model.TableName `json:"-"`
 	// Constructs lists the SQL features that any level uses.
@@ -96,7 +98,11 @@ type TableReport struct {
 	View    bool            `json:"view,omitempty"`
 	Key     []string        `json:"key"`
 	Capture CaptureState    `json:"capture"`
-	// Tracked is false for the entity's untracked tables.
+	// Unfolded is set for a view that is followed through its definition. The tables that it reads have reports of their own.
+	Unfolded bool `json:"unfolded,omitempty"`
+	// RefreshesAll is set for the tables in the entity's refreshAllOn.
+	RefreshesAll bool `json:"refreshesAll,omitempty"`
+	// Tracked is false for the entity's untracked tables, and for an unfolded view.
 	Tracked bool     `json:"tracked"`
 	Roles   []Role   `json:"roles"`
 	Levels  []string `json:"levels"`

@@ -39,10 +39,15 @@ type Table struct {
 	MemoryOptimized bool
 	// Deterministic applies only to views. It is also false when the login cannot see the definition.
 	Deterministic bool
-	Columns       []TableColumn
-	PrimaryKey    []string
-	Indexes       []Index
-	ForeignKeys   []ForeignKey
+	// Definition is a view's SELECT, or its whole CREATE VIEW statement. It is empty for a table and a materialized view, and if the
+	// login cannot see it. DefinitionCure is then the statement that lets the login see it, if there is one.
+	Definition, DefinitionCure string
+	Columns                    []TableColumn
+	PrimaryKey                 []string
+	Indexes                    []Index
+	// IndexedExpressions has the first term of each index that begins with an expression, as the database prints it.
+	IndexedExpressions []string
+	ForeignKeys        []ForeignKey
 	// Rows is the catalog's estimate of the table's size, or 0.
 	Rows    int64
 	Capture Capture
@@ -163,6 +168,8 @@ type Function struct {
 	BuiltIn bool
 	// Deterministic is also false when the login cannot see the definition.
 	Deterministic bool
+	// ReadsNoTable is set for a user's function that is known to compute its value from its arguments alone.
+	ReadsNoTable bool
 	// Aggregate is set for aggregate functions, ReturnsSet for those that multiply rows.
 	Aggregate  bool
 	ReturnsSet bool

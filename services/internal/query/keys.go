@@ -257,13 +257,13 @@ func (l *level) resolveOrder() {
 		case o == nil:
 			l.flag(l.query.Start, l.noSuchLabel(model.KeyNotProjected, "orderBy", term.Column))
 		case !seen[o]:
-			l.order = append(l.order, model.Order{Column: o.label, Descending: term.Descending})
+			l.order = append(l.order, Order{Column: o.label, Descending: term.Descending})
 			seen[o] = true
 		}
 	}
 	for _, o := range l.key {
 		if !seen[o] {
-			l.order = append(l.order, model.Order{Column: o.label})
+			l.order = append(l.order, Order{Column: o.label})
 		}
 	}
 }

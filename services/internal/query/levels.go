@@ -49,7 +49,7 @@ type level struct {
 	keyKnown  bool
 	labels    map[string]*output
 	projected map[*node]bool
-	order     []model.Order
+	order     []Order
 	results   []model.Column
 
 	cures    []edit

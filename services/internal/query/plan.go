@@ -4,7 +4,11 @@
 // in, and a plan with a verdict comes out.
 package query
 
-import "github.com/rootstream/rootstream/services/internal/model"
+import (
+	"strconv"
+
+	"github.com/rootstream/rootstream/services/internal/model"
+)
 
 // A Plan is all that the services need to run a model. It is stored as JSON.
 type Plan struct {
@@ -16,6 +20,8 @@ type Plan struct {
 	// SharedKey is set when several rows can hold the same root key with different spellings. The database may then
 	// return any of those spellings for the root.
 	SharedKey bool `json:"sharedKey,omitempty"`
+	// Clock is set when the statements compare rows with the time.
+	Clock *Clock `json:"clock,omitempty"`
 	// Rows estimates the number of roots, or is 0.
 	Rows int64 `json:"-"`
 }
@@ -28,22 +34,55 @@ type Level struct {
 	// SQL is the user's statement, fit to stand between "(\n" and "\n)" as a
 	// derived table. It has passed the parser.
 	SQL string `json:"sql"`
+	// With is a WITH clause that SQL depends on, followed by a line break. It has to begin the statement that SQL stands in.
+	// Only T-SQL needs it, because it allows no WITH inside a derived table.
+	With string `json:"with,omitempty"`
+	// Keyed, if set, takes the place of SQL and With when rows are read by their keys.
+	Keyed *Keyed `json:"keyed,omitempty"`
 	// Columns are the statement's result columns, in its order.
 	Columns []model.Column `json:"columns"`
+	// Hidden names the Columns that were added to the statement to link, identify or order its rows. They become no fields.
+	Hidden []string `json:"hidden,omitempty"`
 	// Grouped is set when a database cannot merge the statement into a join around
 	// it: it has GROUP BY, DISTINCT, a window function or a set operation, or reads a view.
 	Grouped bool `json:"grouped,omitempty"`
-	// Key holds the labels of the level's full key.
+	// Key holds the labels of the level's full key. It is empty for a child level whose rows nothing identifies, such as the
+	// elements of an array. Every row of such a level is an item, even one that repeats another.
 	Key []string `json:"key"`
 	// Match says how rows are asked for: the root by its key, a child by its parent link.
 	Match []Match `json:"match"`
 	// OrderBy is the whole order of an array: the declared one, then the rest of the key.
-	OrderBy     []model.Order     `json:"orderBy,omitempty"`
+	OrderBy     []Order           `json:"orderBy,omitempty"`
 	Cardinality model.Cardinality `json:"cardinality,omitempty"`
 	EmptyArray  model.EmptyArray  `json:"emptyArray,omitempty"`
 	Children    []Level           `json:"children,omitempty"`
 	// Exact lets a PostgreSQL source give values in the exact forms that package document defines. It is not stored with the plan.
 	Exact bool `json:"-"`
+}
+
+// Statement is the level's whole statement, which can run by itself.
+func (l *Level) Statement() string { return l.With + l.SQL }
+
+// Keyed is a level's statement with conditions added that keep its grouped and windowed parts to the rows of the keys asked
+// for. It gives the right rows for those keys, and any rows for others. Each field holds pieces of text. Between each two
+// pieces goes the list of keys: a derived table without an alias, with a column for each Match, typed as its Given column.
+type Keyed struct {
+	With []string `json:"with,omitempty"`
+	SQL  []string `json:"sql"`
+}
+
+// ListAlias is the alias of the list of links in a Search.
+const ListAlias = "k"
+
+// ListColumn is the column of a list of keys or links that holds the value at an index.
+func ListColumn(i int) string { return "k" + strconv.Itoa(i) }
+
+// An Order is one term of the order of an array.
+type Order struct {
+	Column     string `json:"column"`
+	Descending bool   `json:"descending,omitempty"`
+	// Nulls is FIRST or LAST, or empty where the database decides.
+	Nulls string `json:"nulls,omitempty"`
 }
 
 // A Match compares a column of a level with one value of the keys asked for.
@@ -71,11 +110,11 @@ type Tracked struct {
 	Carry []model.Column `json:"carry"`
 	// Watch names every column that a node reads, including Carry. If the log can tell, it reports which of these an update changed.
 	Watch []string `json:"watch"`
-	// Nodes has an entry for each time that the table occurs in the model.
+	// Nodes has an entry for each route of each occurrence of the table in the model.
 	Nodes []Node `json:"nodes"`
 }
 
-// A Node is one occurrence of a tracked table.
+// A Node is one occurrence of a tracked table, with one of its routes. It has no route if it only sets RefreshesAll.
 type Node struct {
 	Level string `json:"level"`
 	Alias string `json:"alias"`
@@ -84,17 +123,19 @@ type Node struct {
 	// Opaque is set when an update may matter although it changed none of
 	// Reads, as when one of them is computed.
 	Opaque bool `json:"opaque,omitempty"`
-	// Removes says which changes can take a root out of the result.
-	Removes Removes `json:"removes,omitzero"`
-	Route   Route   `json:"route"`
+	// Removes are the changes that can take a root out of the result. Only these give permission to delete its document. A node
+	// of a child level has none.
+	Removes Changes `json:"removes,omitzero"`
+	// RefreshesAll are the changes after which every document has to be read again, and those without a root deleted.
+	RefreshesAll Changes `json:"refreshesAll,omitzero"`
+	Route        Route   `json:"route"`
 }
 
-// Removes lists the changes of a node that can remove a root. Only these give
-// permission to delete its document. A node of a child level has none.
-type Removes struct {
+// Changes selects some of the changes of a table.
+type Changes struct {
 	Insert bool `json:"insert,omitempty"`
 	Delete bool `json:"delete,omitempty"`
-	// Update names the columns that decide membership: keys, joins and filters.
+	// Update names the columns whose update counts.
 	Update []string `json:"update,omitempty"`
 	// AnyUpdate is set when one of the Update columns is computed, so that it can change without the log saying so.
 	AnyUpdate bool `json:"anyUpdate,omitempty"`
@@ -112,6 +153,51 @@ type Route struct {
 	// A direct route has a hop too where a key can be spelled in several ways,
 	// and then both results count.
 	Hops []Hop `json:"hops,omitempty"`
+	// Searches take the place of Hops on a route that is more than equalities of columns. Its links may hold NULL, arrays and
+	// JSON, and Link may have no column at all.
+	Searches []Search `json:"searches,omitempty"`
+}
+
+// Exists reports whether this is a route, and not the zero value.
+func (r *Route) Exists() bool { return r.Direct || len(r.Hops) > 0 || len(r.Searches) > 0 }
+
+// The stages of a route's searches. Any other number is a stage inside a recursive query.
+const (
+	// StageLinks holds the links of the changed rows.
+	StageLinks = 0
+	// StageRoots holds the root keys that have been found.
+	StageRoots = -1
+)
+
+// A Search is one statement of a route. It is run on the rows that have reached the stage From, and its results reach the stage To.
+// Searches may form a circle, and are repeated until they find no new row. The statement is:
+//
+//	SELECT DISTINCT <Out> FROM <list> AS k <Joins> WHERE <Where>
+//
+// Each value in the list has to behave as it would in its Link column: with that type, collation and affinity.
+type Search struct {
+	From int `json:"from"`
+	To   int `json:"to"`
+	// Link describes the columns of the list.
+	Link []model.Column `json:"link"`
+	// Joins and Where may be empty.
+	Joins string `json:"joins,omitempty"`
+	Where string `json:"where,omitempty"`
+	// Out has an expression for each of Columns. A root key that holds NULL is no result.
+	Out     []string       `json:"out"`
+	Columns []model.Column `json:"columns"`
+	// Tables are the tables in Joins, in order.
+	Tables []model.TableName `json:"tables,omitempty"`
+}
+
+// A Clock treats the passing of time as a change. Each of its Routes starts from a link of two values of the clock, an earlier
+// and a later one. Together they find the roots with a row for which a comparison with the time has changed in between. Any of
+// those roots may have been removed.
+type Clock struct {
+	// SQL is the expression that reads the source's clock, and Column describes its value.
+	SQL    string       `json:"sql"`
+	Column model.Column `json:"column"`
+	Routes []Route      `json:"routes"`
 }
 
 // A Hop is a table on a route. Its In columns equal, pair by pair, the previous hop's Out columns, or the route's Link for the first hop.

@@ -178,7 +178,7 @@ func TestPlanFillsInTheLevels(t *testing.T) {
 				Columns:     []model.Column{column("InvoiceId"), column("InvoiceLineId"), column("TrackId")},
 				Key:         []string{"InvoiceId", "InvoiceLineId"},
 				Match:       []query.Match{{Column: column("InvoiceId"), Given: column("invoiceid")}},
-				OrderBy:     []model.Order{{Column: "InvoiceLineId", Descending: true}, {Column: "InvoiceId"}},
+				OrderBy:     []query.Order{{Column: "InvoiceLineId", Descending: true}, {Column: "InvoiceId"}},
 				Cardinality: model.Many, EmptyArray: model.EmptyOmit,
 			}},
 		},

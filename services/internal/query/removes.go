@@ -34,12 +34,12 @@ func (l *level) deciding() uses {
 	return deciding
 }
 
-func (n *node) removes(deciding uses) Removes {
+func (n *node) removes(deciding uses) Changes {
 	if !deciding.nodes[n] {
-		return Removes{}
+		return Changes{}
 	}
 	effect := n.effect()
-	removes := Removes{Insert: effect != keeps, Delete: effect != drops}
+	removes := Changes{Insert: effect != keeps, Delete: effect != drops}
 	for _, c := range n.readColumns() {
 		if deciding.columns[c] {
 			removes.Update = append(removes.Update, c.name())

@@ -35,7 +35,7 @@ func BenchmarkRows(b *testing.B, open source.Opener, settings model.Source, app 
 	opened, err := open(settings)
 	must(err)
 	defer opened.Close()
-	level := &query.Level{SQL: "SELECT order_id, line, sku, price FROM lines", OrderBy: []model.Order{{Column: "line"}}}
+	level := &query.Level{SQL: "SELECT order_id, line, sku, price FROM lines", OrderBy: []query.Order{{Column: "line"}}}
 	level.Columns, err = opened.ResultColumns(b.Context(), level.SQL)
 	must(err)
 	level.Match = []query.Match{{Column: level.Columns[0], Given: level.Columns[0]}}

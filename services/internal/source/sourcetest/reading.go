@@ -36,7 +36,7 @@ func testRows(f *Fixture) {
 
 	lines := f.Level(selectLines, "order_id")
 	lines.Match[0].Given = orders.Columns[0]
-	lines.OrderBy = []model.Order{{Column: "sku"}, {Column: "qty", Descending: true}, {Column: "sku"}}
+	lines.OrderBy = []query.Order{{Column: "sku"}, {Column: "qty", Descending: true}, {Column: "sku"}}
 	f.Equal("children", f.Rows(lines, "[10]", "[9]"), [][]string{{`10,"kb",3`, `10,"kb",2`, `10,"ms",5`}, {`9,"kb",1`}})
 	lines.Columns = lines.Columns[2:]
 	f.Equal("some of the columns", f.Rows(lines, "[10]"), [][]string{{"3", "2", "5"}})
@@ -64,7 +64,7 @@ func testGroupedRows(f *Fixture) {
 
 	skus := f.Level("SELECT DISTINCT l.order_id, l.sku FROM lines l", "order_id")
 	skus.Grouped = true
-	skus.OrderBy = []model.Order{{Column: "sku"}}
+	skus.OrderBy = []query.Order{{Column: "sku"}}
 	f.Equal("DISTINCT", f.Rows(skus, "[10]"), [][]string{{`10,"kb"`, `10,"ms"`}})
 }
 
@@ -131,7 +131,7 @@ func testCaselessKeys(f *Fixture) {
 func testLabelsLikeOurs(f *Fixture) {
 	odd := `a "b] 'c`
 	level := f.Level("SELECT k.order_id AS k0, k.qty AS n, k.sku AS q, k.id AS "+f.Source.Dialect().Quote(odd)+" FROM lines k", "k0")
-	level.OrderBy = []model.Order{{Column: "n", Descending: true}, {Column: odd}}
+	level.OrderBy = []query.Order{{Column: "n", Descending: true}, {Column: odd}}
 	f.Equal("rows", f.Rows(level, "[10]"), [][]string{{`10,5,"ms",2`, `10,3,"kb",5`, `10,2,"kb",1`}})
 	f.Equal("keys", f.Keys(f.Level(level.SQL, "n", odd), 3), []model.Key{"[1,3]", "[1,4]", "[2,1]", "[3,5]", "[5,2]"})
 }

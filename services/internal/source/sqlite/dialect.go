@@ -61,7 +61,7 @@ func (dialect) List(args *sqlread.Args, columns []model.Column, keys [][]model.V
 		default:
 			value = "CAST(" + value + " AS NUMERIC)"
 		}
-		selected += ", " + value + " AS " + sqlread.ListColumn(i)
+		selected += ", " + value + " AS " + query.ListColumn(i)
 	}
 	// The LIMIT keeps the list a table of its own, which SQLite can index when
 	// the column that it joins has no index.

@@ -46,9 +46,6 @@ type Dialect interface {
 // Ordinal is the column of a List that holds each key's index, from 0.
 const Ordinal = "n"
 
-// ListColumn is the column of a List that holds each key's value at an index.
-func ListColumn(i int) string { return "k" + strconv.Itoa(i) }
-
 // An Operand is a reference to a column.
 type Operand struct {
 	SQL    string

@@ -16,7 +16,7 @@ import (
 // one of our names.
 const (
 	levelAlias = "q"
-	listAlias  = "k"
+	listAlias  = query.ListAlias
 )
 
 // maxProbes bounds the combinations of values that conditions from
@@ -57,7 +57,7 @@ func RowsStatement(d Dialect, level *query.Level, keys []model.Key) *Statement {
 		}
 	}
 	for i, term := range level.OrderBy {
-		if slices.ContainsFunc(level.OrderBy[:i], func(o model.Order) bool { return o.Column == term.Column }) {
+		if slices.ContainsFunc(level.OrderBy[:i], func(o query.Order) bool { return o.Column == term.Column }) {
 			continue
 		}
 		order = append(order, levelAlias+"."+b.Quote(term.Column))
@@ -188,8 +188,8 @@ func (b *builder) page(from, level string, key []Operand, after model.Key, limit
 	named := make([]string, len(key))
 	merged := make([]Operand, len(key))
 	for i, operand := range key {
-		named[i] = operand.SQL + " AS " + ListColumn(i)
-		merged[i] = Operand{SQL: "u." + ListColumn(i), Column: operand.Column}
+		named[i] = operand.SQL + " AS " + query.ListColumn(i)
+		merged[i] = Operand{SQL: "u." + query.ListColumn(i), Column: operand.Column}
 	}
 	pages := lists.Map(ranges, func(bounds []string) string {
 		return "SELECT r.* FROM (" + first(strings.Join(named, ", "), bounds) + ") AS r"
@@ -265,7 +265,7 @@ func split(keys []model.Key, width int) [][]model.Value {
 func derived(level *query.Level) string { return "(\n" + level.SQL + "\n) AS " + levelAlias }
 
 func listed(i int, column model.Column) Operand {
-	return Operand{SQL: listAlias + "." + ListColumn(i), Column: column, Listed: true}
+	return Operand{SQL: listAlias + "." + query.ListColumn(i), Column: column, Listed: true}
 }
 
 func (b *builder) operand(alias string, column model.Column) Operand {

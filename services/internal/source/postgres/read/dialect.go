@@ -21,7 +21,7 @@ func (Dialect) List(args *sqlread.Args, columns []model.Column, keys [][]model.V
 			values[k] = key[i]
 		}
 		arrays = append(arrays, arrayParameter(args, column, values))
-		names = append(names, sqlread.ListColumn(i))
+		names = append(names, query.ListColumn(i))
 	}
 	listed := strings.Join(names, ", ")
 	return "(SELECT place - 1 AS " + sqlread.Ordinal + ", " + listed +

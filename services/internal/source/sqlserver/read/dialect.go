@@ -9,6 +9,7 @@ import (
 
 	"github.com/rootstream/rootstream/services/internal/document"
 	"github.com/rootstream/rootstream/services/internal/model"
+	"github.com/rootstream/rootstream/services/internal/query"
 	"github.com/rootstream/rootstream/services/internal/source/sqlread"
 	"github.com/rootstream/rootstream/services/internal/source/sqlserver/connection"
 	"github.com/rootstream/rootstream/services/internal/source/sqlserver/datatype"
@@ -47,7 +48,7 @@ keys:
 	declared := []string{"n int '$[0]'"}
 	var whole []string
 	for c, column := range columns {
-		name := sqlread.ListColumn(c)
+		name := query.ListColumn(c)
 		names = append(names, name)
 		selected = append(selected, datatype.CastFromText("j."+name, column.Type)+" AS "+name)
 		declared = append(declared, fmt.Sprintf("%s %s '$[%d]'", name, datatype.TransportType(column.Type), c+1))
