@@ -37,6 +37,13 @@ type Level struct {
 	OrderBy     []Order     `json:"orderBy,omitempty"`
 	// EmptyArray overrides the option of the model.
 	EmptyArray EmptyArray `json:"emptyArray,omitempty"`
+	// Value is the label of the one column that stands for each row, in place of an object.
+	Value string `json:"value,omitempty"`
+	// Limit keeps only the first items of each parent, in the level's order. Zero keeps them all.
+	Limit int `json:"limit,omitempty"`
+	// Fields renames, types or drops the fields of a child level, by label or by the path of one of its own children.
+	// Those of the root are in Entity.Fields.
+	Fields map[string]FieldMapping `json:"fields,omitempty"`
 
 	Children []Level `json:"children,omitempty"`
 }
@@ -96,6 +103,8 @@ type Options struct {
 	LookupLinks           bool       `json:"lookupLinks,omitempty"`
 	AutoRebuild           *bool      `json:"autoRebuild,omitempty"`
 	Lanes                 int        `json:"lanes,omitempty"`
+	// NestLabels makes each dot in a field's name open an object, so that "language.name" becomes {"language": {"name": ...}}.
+	NestLabels bool `json:"nestLabels,omitempty"`
 	// StrictRules holds the statements to Gluesync's rules, with its verdicts and codes.
 	StrictRules bool `json:"strictRules,omitempty"`
 	// AcceptLoginView lets the entity read through row-level security and data masking.
