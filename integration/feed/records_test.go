@@ -19,7 +19,7 @@ import (
 // items runs a feed of a table with the rows 1 and 2.
 func items(t *testing.T, options rig.Options, source *rig.Source) (*rig.Pipeline, *rig.Entity) {
 	t.Helper()
-	source.Exec("CREATE TABLE items (id INT PRIMARY KEY, name NVARCHAR(20))", "INSERT items VALUES (1, 'Kettle'), (2, 'Pot')")
+	source.Exec("CREATE TABLE items (id INT PRIMARY KEY, name NVARCHAR(20))", "INSERT INTO items VALUES (1, 'Kettle'), (2, 'Pot')")
 	p := toFeed(t, options, source, table("items", "id"))
 	p.Apply()
 	p.Converge()

@@ -101,16 +101,14 @@ func withoutTriggers(t *testing.T, source *rig.Source, statement string) {
 	rig.Must(t, source.Commit(drop, statement, create))
 }
 
-func TestResendAfterTriggersWereAwayAndNotForAShortLivedTable(t *testing.T) {
+func TestResendAfterTriggersWereAwayAndNotForAVisibleChange(t *testing.T) {
 	t.Parallel()
 	p, e := smallFeed(t, nil)
-	for _, statement := range []string{"SELECT 1", "VACUUM"} {
-		p.Source.Exec(statement)
-		p.Wait()
-		rig.Must(t, p.Source.Commit("CREATE TABLE brief (x)", "UPDATE items SET name = name || '!'", "DROP TABLE brief"))
+	for _, statement := range []string{"VACUUM", "CREATE INDEX by_name ON items (name)", "CREATE TABLE other (x)", "DROP TABLE other"} {
+		p.Source.Exec(statement, "UPDATE items SET name = name || '!'")
 		p.Converge()
 	}
-	equal(t, "truncate records for a short-lived table", truncates(t, p, e), 0)
+	equal(t, "truncate records for visible changes", truncates(t, p, e), 0)
 
 	withoutTriggers(t, p.Source, deleteKettle)
 	p.Converge()

@@ -85,11 +85,6 @@ func (a Agenda) ComparisonWillList(p store.Progress) bool {
 // sameSweep reports whether two sweeps answer the same request.
 func sameSweep(a, b store.Sweep) bool { return a.Trigger == b.Trigger && a.Serial == b.Serial }
 
-// OwesResend reports whether a feed may have missed deletes, and so must send a truncate record and then every row again.
-func OwesResend(job *supervise.Job, p store.Progress) bool {
-	return job.TargetKind().AppendOnly() && p.OwesComparison() && p.Comparison.Doubt.Whole
-}
-
 // SavesAndStarts returns a number that rises with every save and start. Either may let a skipped root through: a save may raise a
 // limit of the entity, and a start may follow the raising of a limit in the target.
 func (a Agenda) SavesAndStarts() uint64 {

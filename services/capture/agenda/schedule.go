@@ -24,13 +24,23 @@ func (a Agenda) HeldRetry() time.Duration { return heldAckWaits * a.Job.Env.Bus.
 
 // PauseAfter returns how long to wait after a sweep whose cause may recur, so that such sweeps do not keep the source busy.
 func (a Agenda) PauseAfter(ended store.Sweep) time.Duration {
-	return max(pauseFactor*ended.Finished.Sub(ended.Started), pauseAckWaits*a.Job.Env.Bus.AckWait())
+	return a.pause(ended.Finished.Sub(ended.Started))
 }
 
-// NextSweep returns the sweep to run now. If there is none, it returns the time when the next one is due, or the zero time.
+func (a Agenda) pause(took time.Duration) time.Duration {
+	return max(pauseFactor*took, pauseAckWaits*a.Job.Env.Bus.AckWait())
+}
+
+// pausesBetween reports whether two sweeps with a trigger have a pause between them, because requests for them may keep coming.
+// That is so for a comparison only on a feed, where it sends every row.
+func (a Agenda) pausesBetween(trigger syncstatus.SweepTrigger) bool {
+	return trigger == syncstatus.SweepToRepair || trigger == syncstatus.SweepToCompare && a.Job.TargetKind().AppendOnly()
+}
+
+// NextSweep returns the sweep to run now. If there is none, it returns the time when a sweep or a resend is due, or the zero time.
 func (a Agenda) NextSweep(view store.View, p *store.Progress) (*store.Sweep, time.Time) {
 	if OwesResend(a.Job, *p) {
-		return nil, time.Time{}
+		return nil, a.resendNotBefore(view, *p)
 	}
 	last := p.Sweep
 	resumable := last.Generation == a.Run.Generation
@@ -43,10 +53,9 @@ func (a Agenda) NextSweep(view store.View, p *store.Progress) (*store.Sweep, tim
 		notBefore = last.Finished.Add(a.HeldRetry())
 	}
 	next, due := a.owedSweep(view, p)
-	repaired := last.Trigger == syncstatus.SweepToRepair && last.State == syncstatus.SweepCompleted
-	repairsAgain := repaired && next.Trigger == syncstatus.SweepToRepair
-	if repairsAgain && !somebodyWaits(view, p) {
-		notBefore = last.Finished.Add(a.PauseAfter(last)) // Requests for a repair may keep coming.
+	repeats := last.State == syncstatus.SweepCompleted && next.Trigger == last.Trigger
+	if repeats && a.pausesBetween(next.Trigger) && !somebodyWaits(view, p) {
+		notBefore = last.Finished.Add(a.PauseAfter(last))
 	}
 	owedIsUnderWay := due && last.State == syncstatus.SweepRunning
 	if request := view.Requests.Sweep; request.Serial > p.Swept.Request && !owedIsUnderWay {

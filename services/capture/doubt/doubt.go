@@ -3,7 +3,7 @@
 //
 // A sweep cannot find the rows that a feed's consumers should have dropped. So a feed that may have missed deletes resends:
 // it publishes a truncate record, and then a snapshot. The progress record stores a pending resend as a comparison of whole
-// documents. A snapshot that is under way ends first, and one resend covers all the doubts until then.
+// documents. A snapshot that is under way ends first, a pause follows each resend, and the next covers all the doubts until then.
 package doubt
 
 import (
@@ -38,13 +38,16 @@ type Settler struct {
 
 // Settle asks for the sweep, or the resend, that settles a doubt of the log.
 func (s *Settler) Settle(ctx context.Context, reason error) error {
+	converted := errors.Is(reason, source.ErrConverted)
+	doubted := drift.Doubt{Whole: true}
+	if converted {
+		doubted = s.everyValue()
+	}
 	switch {
-	case errors.Is(reason, source.ErrConverted):
-		return askComparison(ctx, s.Progress, s.everyValue())
-	case s.Job.TargetKind().AppendOnly():
+	case doubted.Whole && s.Job.TargetKind().AppendOnly():
 		return AskResend(ctx, s.Job, s.Progress, reason.Error())
-	case errors.Is(reason, source.ErrRewritten):
-		return askComparison(ctx, s.Progress, drift.Doubt{Whole: true})
+	case converted || errors.Is(reason, source.ErrRewritten):
+		return askComparison(ctx, s.Progress, doubted)
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()

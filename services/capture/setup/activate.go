@@ -36,7 +36,11 @@ func (a activation) activate(ctx context.Context, next planned) error {
 	}
 	// A feed's resend is no longer owed once the stored run says that the target is to be emptied.
 	if a.record.run.Phase() == lifecycle.Emptying && agenda.OwesResend(a.job, a.progress.Read()) {
-		return a.progress.Record(ctx, (*store.Progress).WaiveComparison)
+		view, _ := a.job.Now()
+		return a.progress.Record(ctx, func(p *store.Progress) {
+			p.WaiveComparison()
+			p.Resend = store.Resend{Snapshot: a.record.run.Snapshot().Serial, Wait: view.Requests.Wait}
+		})
 	}
 	return nil
 }

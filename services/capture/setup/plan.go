@@ -139,8 +139,9 @@ func (p planner) planResend(ctx context.Context, result *planned, newDoubt bool)
 			return err
 		}
 	}
-	copying := agenda.Agenda{Job: p.job, Run: p.record.run}.SnapshotDue(new(p.progress.Read()))
-	if result.asked.Snapshot || p.mayAddSnapshot(*result) && !copying {
+	view, _ := p.job.Now()
+	due := agenda.Agenda{Job: p.job, Run: p.record.run}.ResendDue(view, p.progress.Read())
+	if result.asked.Snapshot || p.mayAddSnapshot(*result) && due {
 		result.asked.Snapshot = true
 		result.asked.EmptyFirst = true
 	}

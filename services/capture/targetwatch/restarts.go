@@ -94,6 +94,8 @@ func (r *Restarts) Judge(ctx context.Context) error {
 	}
 	if inDoubt(was, server) {
 		reason := errors.New("the target's server has restarted, so the last writes may have been lost")
+		// The lost writes may be those of a feed's last resend, so that one no longer answers a wait.
+		r.Progress.Note(func(p *store.Progress) { p.Resend = store.Resend{} })
 		if err := r.Doubts.Settle(ctx, reason); err != nil {
 			return err
 		}

@@ -96,7 +96,8 @@ func (r Runner) begin(ctx context.Context) error {
 // beginResend gives failure.ErrSetUpAgain if a feed's resend is due.
 // It reads the log to its end first, so that a gap there still stops the feed.
 func (r Runner) beginResend(ctx context.Context) error {
-	if now := r.Progress.Read(); r.Log == nil || !agenda.OwesResend(r.Job, now) || r.Agenda.SnapshotDue(&now) {
+	view, _ := r.Job.Now()
+	if r.Log == nil || !r.Agenda.ResendDue(view, r.Progress.Read()) {
 		return nil
 	}
 	if err := r.Log.CatchUp(ctx); err != nil && !model.HasCode(err, model.ScanNotVisible) {

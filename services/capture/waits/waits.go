@@ -45,7 +45,7 @@ func (a Answerer) Run(ctx context.Context) error {
 			return err
 		}
 		answer := store.Wait{Serial: view.Requests.Wait}
-		if err := a.reachTarget(ctx); model.HasCode(err, model.ScanNotVisible) {
+		if err := a.reachTarget(ctx, answer.Serial); model.HasCode(err, model.ScanNotVisible) {
 			answer.Issue = new(model.IssueOf(err, model.ScanNotVisible))
 		} else if err != nil {
 			return err
@@ -57,7 +57,7 @@ func (a Answerer) Run(ctx context.Context) error {
 	}
 }
 
-func (a Answerer) reachTarget(ctx context.Context) error {
+func (a Answerer) reachTarget(ctx context.Context, serial uint64) error {
 	// An entity that follows no log does not need its source to answer, so it ignores an unreachable source here.
 	if err := a.Schema.Check(ctx); err != nil && (a.Log != nil || errors.Is(err, failure.ErrSetUpAgain)) {
 		return err
@@ -70,7 +70,7 @@ func (a Answerer) reachTarget(ctx context.Context) error {
 			return err
 		}
 	}
-	view, err := a.awaitWrites(ctx)
+	view, err := a.awaitWrites(ctx, serial)
 	if err != nil {
 		return err
 	}
@@ -86,9 +86,9 @@ func (a Answerer) reachTarget(ctx context.Context) error {
 	return a.Target.Check(ctx)
 }
 
-// awaitWrites waits until no snapshot or sweep is owed, and the lanes have settled after that. It returns the entity's records as
-// they are then.
-func (a Answerer) awaitWrites(ctx context.Context) (store.View, error) {
+// awaitWrites waits until no snapshot or sweep is owed to the wait request with a serial, and the lanes have settled after that.
+// It returns the entity's records as they are then.
+func (a Answerer) awaitWrites(ctx context.Context, serial uint64) (store.View, error) {
 	var repairs doubt.Awaited
 	settled := false
 	for {
@@ -98,7 +98,7 @@ func (a Answerer) awaitWrites(ctx context.Context) (store.View, error) {
 		switch {
 		case err != nil:
 			return view, err
-		case a.Agenda.OwesWrites(view, a.Progress.Read()):
+		case a.Agenda.OwesWritesToWait(view, a.Progress.Read(), serial):
 			settled = false // A sweep ends without waiting for the rows that it has postponed.
 			select {
 			case <-ctx.Done():

@@ -14,6 +14,14 @@ type Comparison struct {
 	Doubt  drift.Doubt `json:"doubt"`
 }
 
+// A Resend is a feed's truncate record and the snapshot after it, which settle a doubt in place of a comparison.
+type Resend struct {
+	// Snapshot is the serial of that snapshot.
+	Snapshot uint64 `json:"snapshot"`
+	// Wait is the last wait request that was made before the resend began. No later resend is needed to answer it.
+	Wait uint64 `json:"wait,omitempty"`
+}
+
 // OwesComparison reports whether the last requested comparison has not finished yet.
 func (p *Progress) OwesComparison() bool { return p.Comparison.Serial > p.Swept.Comparison }
 

@@ -41,6 +41,8 @@ type Progress struct {
 	Spread   Spread       `json:"spread,omitzero"`
 	// Comparison is the last comparison that was requested.
 	Comparison Comparison `json:"comparison,omitzero"`
+	// Resend is the last resend that a feed has begun.
+	Resend Resend `json:"resend,omitzero"`
 
 	Consumers  Consumers  `json:"consumers,omitzero"`
 	LastWrites LastWrites `json:"lastWrites,omitzero"`

@@ -190,11 +190,6 @@ func (d *database) Subscribe(ctx context.Context, subscription source.Subscripti
 		if err := s.register(ctx, subscription.EntityID, needs); err != nil {
 			return err
 		}
-		if subscription.WriteOnly {
-			if err := s.anchor(ctx); err != nil {
-				return err
-			}
-		}
 		err := s.QueryRowContext(ctx, "INSERT INTO rootstream_log (layout, op) VALUES (0, ?) RETURNING id, stamp", opStart).
 			Scan(&start.ID, &start.Stamp)
 		if err != nil {
@@ -225,10 +220,7 @@ func (d *database) Unsubscribe(ctx context.Context, entityID string) error {
 		if err := s.register(ctx, entityID, nil); err != nil {
 			return err
 		}
-		if err := s.exec(ctx, "DELETE FROM rootstream_subscribers WHERE entity = ?", entityID); err != nil {
-			return err
-		}
-		return s.dropUnusedAnchor(ctx)
+		return s.exec(ctx, "DELETE FROM rootstream_subscribers WHERE entity = ?", entityID)
 	})
 	if err != nil {
 		return err

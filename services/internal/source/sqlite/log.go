@@ -65,11 +65,6 @@ func (l *log) prepare(ctx context.Context) error {
 		if err := s.register(ctx, l.subscription.EntityID, needs); err != nil {
 			return err
 		}
-		if l.subscription.WriteOnly {
-			if err := s.anchor(ctx); err != nil {
-				return err
-			}
-		}
 		_, err := l.inspect(ctx, s)
 		return err
 	})
@@ -96,10 +91,6 @@ func (l *log) checkTables(ctx context.Context, s *session) (upToDate bool, err e
 			return false, v.gap()
 		}
 		upToDate = upToDate && v.upToDate()
-	}
-	if upToDate && l.subscription.WriteOnly {
-		triggers, err := s.anchoredTriggers(ctx)
-		return triggers != 0, err
 	}
 	return upToDate, nil
 }
@@ -173,7 +164,8 @@ func (l *log) Next(ctx context.Context, emit func(*source.Change)) (source.Windo
 }
 
 // followSchema records a new version of the schema. It returns a doubt if something may have been changed and changed back since the
-// last version. Triggers that were dropped for a while, or a temporary unique index, leave no other trace.
+// last version. Triggers that were dropped for a while leave no other trace. Nor does a short-lived unique index, through which
+// OR REPLACE removes rows, or a short-lived trigger that keeps ours from firing.
 func (l *log) followSchema(ctx context.Context, s *session, version int64) (doubt, err error) {
 	before := l.schema
 	if version == before.Version {
@@ -182,17 +174,14 @@ func (l *log) followSchema(ctx context.Context, s *session, version int64) (doub
 	if l.schema, err = s.summarizeSchema(ctx); err != nil {
 		return nil, err
 	}
-	switch {
-	case before.Version == 0 || l.schema.AccountsFor(before):
-		return nil, nil
-	case l.subscription.WriteOnly:
-		if l.schema.KeptTriggersOf(before) {
-			return nil, nil // A short-lived table is no reason to send every row again.
-		}
-	case l.subscription.StopsAtGap:
+	if before.Version == 0 || l.schema.AccountsFor(before) {
 		return nil, nil
 	}
-	return errors.New("the file's schema had changes that no longer show in it, so Rootstream's triggers may have missed rows"), nil
+	const reason = "the file's schema had changes that no longer show in it, so Rootstream's triggers may have missed rows"
+	if l.subscription.StopsAtGap && !l.subscription.WriteOnly {
+		return nil, model.RebuildRequired.Issue(reason).Fatal()
+	}
+	return errors.New(reason), nil
 }
 
 // readWindow reads from one known end of a transaction to the next, until the

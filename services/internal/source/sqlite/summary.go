@@ -33,9 +33,6 @@ func (s *session) summarizeSchema(ctx context.Context) (o schema.Summary, err er
 	if err != nil {
 		return o, err
 	}
-	if o.Triggers, err = s.anchoredTriggers(ctx); err != nil {
-		return o, err
-	}
 	type row struct {
 		kind, name, table, definition string
 		columns                       uint16

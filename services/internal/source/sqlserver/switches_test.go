@@ -46,8 +46,8 @@ func TestSwitchesAndWhatLooksLikeThem(t *testing.T) {
 	)
 	for name, c := range map[string]struct {
 		table, batch string
-		// doubted is whether an entity that has no sweep takes it for a switch.
-		doubted bool
+		// stops is whether it stops an entity that does not rebuild by itself, though the history records no switch.
+		stops bool
 	}{
 		"a partition out":                     {"parted", outOfParted + drop, true},
 		"a partition in":                      {"parted", "DELETE parted WHERE id > 10;" + intoParted + drop, true},
@@ -61,9 +61,9 @@ func TestSwitchesAndWhatLooksLikeThem(t *testing.T) {
 		"a table replaced by as many":         {"plain", outOfPlain + intoPlain + drop, true},
 		"a table out and back":                {"plain", outOfPlain + edit + backToPlain, true},
 		"a table out and back, unseen":        {"plain", outOfPlain + edit + backToPlain + drop, true},
-		"a table out and back, both wider":    {"plain", outOfPlain + edit + backToPlain + add + "ALTER TABLE stage ADD more int", true},
-		"a table out and back, then wider":    {"plain", outOfPlain + edit + backToPlain + add, true},
-		"a table out and back, then narrower": {"plain", outOfPlain + edit + backToPlain + narrow, true},
+		"a table out and back, both wider":    {"plain", outOfPlain + edit + backToPlain + add + "ALTER TABLE stage ADD more int", false},
+		"a table out and back, then wider":    {"plain", outOfPlain + edit + backToPlain + add, false},
+		"a table out and back, then narrower": {"plain", outOfPlain + edit + backToPlain + narrow, false},
 		"a table out, then rebuilt":           {"plain", outOfPlain + "ALTER INDEX ALL ON plain REBUILD", true},
 		"a table replaced, then rebuilt":      {"plain", outOfPlain + intoPlain + drop + "ALTER INDEX ALL ON plain REBUILD", true},
 		"the clustered index rebuilt":         {"plain", "ALTER INDEX ALL ON plain REBUILD", true},
@@ -83,14 +83,15 @@ func TestSwitchesAndWhatLooksLikeThem(t *testing.T) {
 				if recorded {
 					f.db.Server.RecordSwitches()
 				}
-				f.judges(owner.Track(c.table, "id"), c.batch, c.doubted || strings.Contains(c.batch, "ALTER TABLE "+c.table), c.doubted)
+				stops := c.stops || recorded && strings.Contains(c.batch, "ALTER TABLE "+c.table+" SWITCH")
+				f.judges(owner.Track(c.table, "id"), c.batch, stops || strings.Contains(c.batch, "ALTER TABLE "+c.table), stops)
 			})
 		}
 	}
 }
 
 // judges runs a batch under a running entity, a stopped one, a feed, and one that does not rebuild by itself.
-func (f fixture) judges(tracked query.Tracked, batch string, swept, doubted bool) {
+func (f fixture) judges(tracked query.Tracked, batch string, swept, stops bool) {
 	f.T.Helper()
 	running := f.Subscribe("running", tracked)
 	stopped := f.Subscribe("stopped", tracked)
@@ -103,11 +104,12 @@ func (f fixture) judges(tracked query.Tracked, batch string, swept, doubted bool
 	f.db.Server.AdvanceClock(time.Second)
 	f.Exec(batch)
 	f.db.Server.AdvanceClock(time.Second)
-	if doubted {
+	running.Drain() // This waits for the capture job, which may record a switch.
+	if stops {
 		manual.Gap(model.RebuildRequired)
 		manual = f.Subscribe("again", tracked)
 	}
-	for r, sweeps := range map[*sourcetest.Follower]bool{running: swept, stopped: swept, feed: doubted, manual: false} {
+	for r, sweeps := range map[*sourcetest.Follower]bool{running: swept, stopped: swept, feed: swept, manual: swept && !stops} {
 		r.Drain()
 		f.Equal("a sweep of "+r.Subscription.EntityID, r.Doubts > 0, sweeps)
 		r.Close()
@@ -117,7 +119,7 @@ func (f fixture) judges(tracked query.Tracked, batch string, swept, doubted bool
 	}
 }
 
-func TestAnEntityThatSweepsLetsNoChangeOfColumnsHideRows(t *testing.T) {
+func TestNoChangeOfColumnsHidesRows(t *testing.T) {
 	for name, batch := range map[string]string{
 		"a switch": "ALTER TABLE plain SWITCH TO stage; UPDATE stage SET n = 1; ALTER TABLE stage SWITCH TO plain;" +
 			"DROP TABLE stage; ALTER TABLE plain ADD more int",
@@ -131,8 +133,8 @@ func TestAnEntityThatSweepsLetsNoChangeOfColumnsHideRows(t *testing.T) {
 	}
 }
 
-// To a feed the catalog shows only the new column, and the capture job records the switch a while later.
-func TestTheHistoryTellsOfASwitchThatANewColumnHasCovered(t *testing.T) {
+// The catalog shows only the new column, and the capture job records the switch a while later.
+func TestASwitchThatIsRecordedLateIsDoubtedOnce(t *testing.T) {
 	owner, f := withPartitions(t, byCDC)
 	f.db.Server.RecordSwitches()
 	r := f.Subscribe("e", owner.Track("plain", "id"))
@@ -145,7 +147,7 @@ func TestTheHistoryTellsOfASwitchThatANewColumnHasCovered(t *testing.T) {
 	f.Must(r.Open())
 	_, _, err := r.Next(t.Context())
 	f.Must(err)
-	f.Equal("sweeps before it is recorded", r.Doubts, 0)
+	f.Equal("sweeps before it is recorded", r.Doubts, 1)
 	r.Close()
 	f.Exec("EXEC sys.sp_cdc_start_job")
 	r.Drain()

@@ -11,8 +11,6 @@ type Summary struct {
 	Version int64 `json:"version"`
 	// Own counts the statements by which Rootstream has changed the schema.
 	Own int64 `json:"own,omitempty"`
-	// Triggers is a checksum of the rowids of Rootstream's triggers, or 0 if those prove nothing.
-	Triggers uint32 `json:"triggers,omitempty"`
 	// Objects is the application's []Object in binary, since it is saved with every position.
 	Objects []byte `json:"objects,omitempty"`
 }
@@ -80,9 +78,4 @@ func fewestStatements(before, after map[uint32]Object) int64 {
 		return statements + 1
 	}
 	return statements + 2*redefinedOthers // Each was dropped and made again.
-}
-
-// KeptTriggersOf reports whether our triggers are known to have stayed in place since an earlier summary.
-func (o Summary) KeptTriggersOf(earlier Summary) bool {
-	return o.Triggers != 0 && o.Triggers == earlier.Triggers && o.Own == earlier.Own
 }

@@ -2,9 +2,10 @@ package changelog
 
 import (
 	"cmp"
+	"slices"
 	"time"
 
-	"github.com/rootstream/rootstream/services/internal/model"
+	"github.com/rootstream/rootstream/services/internal/query"
 	"github.com/rootstream/rootstream/services/internal/source"
 )
 
@@ -19,30 +20,24 @@ type tableHistory struct {
 	// Retypes counts the changes of a captured column's type under CDC. In a table's position, it counts those that a comparison
 	// has covered.
 	Retypes int `json:"retypes,omitempty"`
-	// Shape and Indexes are set under Change Tracking. They are checksums of the columns, and of the ids of all B-trees.
-	Shape   string `json:"shape,omitempty"`
-	Indexes string `json:"indexes,omitempty"`
 }
 
 // retypesSQL is tableHistory.Retypes of the table o. Each capture instance has its own row for a statement.
 const retypesSQL = `(SELECT COUNT(DISTINCT h.ddl_lsn) FROM cdc.ddl_history AS h
     WHERE h.source_object_id = o.object_id AND h.required_column_update = 1)`
 
-// indexTreesSQL is tableHistory.Indexes of the table o.
-const indexTreesSQL = `(SELECT CONCAT(COUNT(*), N'/', SUM(CAST(hobt_id AS decimal(38, 0))))
-    FROM sys.partitions WHERE object_id = o.object_id)`
-
 // checkConversions asks for a comparison if a type may have been changed and changed back since the position.
-func (l *log) checkConversions(state *captureState, table model.TableName) {
-	name := quoteTable(table)
+func (l *log) checkConversions(state *captureState, tracked query.Tracked) {
+	name := quoteTable(tracked.Name)
 	saved, hasSaved := l.at.Tables[name]
 	if !hasSaved {
 		return
 	}
 	before := saved.History
-	now := state.captures[table][0].history
+	table := state.captures[tracked.Name][0]
+	now := table.history
 	var doubted bool
-	switch underCDC := state.captures[table][0].instance != ""; {
+	switch underCDC := table.instance != ""; {
 	case before == tableHistory{}:
 		// A position of format 1 has no history. Its time is rounded down to the minute.
 		doubted = !underCDC && !l.at.Time.IsZero() && now.Altered >= l.at.Time.Add(time.Minute).UnixMilli()
@@ -54,10 +49,10 @@ func (l *log) checkConversions(state *captureState, table model.TableName) {
 			now.Retypes = min(now.Retypes, before.Retypes)
 		}
 	default:
-		// A comparison sends a write-only target every row, which is too much for each rebuild of an index.
-		maintenance := now.Shape == before.Shape && now.Indexes != before.Indexes
-		excused := l.writeOnly && maintenance
-		doubted = now.Altered != before.Altered && !excused
+		// The layout of Change Tracking is the primary key, whose values the server does not let an ALTER convert.
+		readsOnlyKey := l.layouts[table.captureID].count(tracked.Watch) == len(tracked.Watch)
+		opaque := slices.ContainsFunc(tracked.Nodes, func(n query.Node) bool { return n.Opaque })
+		doubted = now.Altered != before.Altered && (!readsOnlyKey || opaque)
 	}
 	if doubted {
 		l.doubt = cmp.Or(l.doubt, source.ErrConverted)

@@ -100,10 +100,10 @@ func (l *log) check(ctx context.Context, state *captureState) ([]changeRange, er
 		}
 	}
 	for _, tracked := range l.tables {
-		if err := l.checkSwitches(ctx, state, tracked.Name); err != nil {
+		if err := l.checkSwitches(state, tracked.Name); err != nil {
 			return nil, err
 		}
-		l.checkConversions(state, tracked.Name)
+		l.checkConversions(state, tracked)
 	}
 	l.state = state
 	if l.doubt == nil {

@@ -1,21 +1,20 @@
 package changelog
 
 import (
-	"context"
-	"database/sql"
 	"fmt"
 	"slices"
 
 	"github.com/rootstream/rootstream/services/internal/model"
+	"github.com/rootstream/rootstream/services/internal/source"
 )
 
 // ALTER TABLE ... SWITCH moves rows into or out of a table under CDC, and no change table records that. It leaves two traces:
 // sys.partitions shows a different heap or B-tree for the rows, and the table's modify_date moves, as for any ALTER. Change
 // Tracking needs no such check, because the server refuses to switch a tracked table.
 //
-// Index maintenance leaves the same traces, and can hide those of a switch. So every ALTER counts as a switch, unless the
-// server would have refused a switch. There is one exception. An entity that has no sweep must still be able to follow a plain
-// change of the columns, so for that entity such a change is taken to explain the traces.
+// Index maintenance or a change of the columns leaves the same traces, and can hide those of a switch. So every ALTER counts
+// as a switch, unless the server would have refused a switch. An entity that stops at a gap must still be able to follow a plain
+// change of the columns, so after such a change it compares its target with the source instead.
 
 // A storage holds the catalog values that a switch changes, and the values that can rule a switch out.
 type storage struct {
@@ -68,7 +67,7 @@ func (state *captureState) storageCovered(c capture) storage {
 
 // checkSwitches looks for rows that were switched into or out of a table since the position.
 // It then brings the position's storage up to date, so that an ALTER is judged once.
-func (l *log) checkSwitches(ctx context.Context, state *captureState, table model.TableName) error {
+func (l *log) checkSwitches(state *captureState, table model.TableName) error {
 	name := quoteTable(table)
 	captures := state.captures[table]
 	saved, hasSaved := l.at.Tables[name]
@@ -86,18 +85,19 @@ func (l *log) checkSwitches(ctx context.Context, state *captureState, table mode
 			before.Tracking = ""
 		}
 	}
-	doubted, err := l.mayHaveSwitched(ctx, before, saved.Began, captures)
-	if err != nil {
-		return err
-	}
-	now.Switched = before.Switched
-	if doubted {
+	if mayHaveSwitched(before, saved.Began, captures) {
 		reason := fmt.Errorf("rows of %s may have been switched in or out: it or one of its indexes was altered, which looks the same", table)
-		if l.stopsAtGap && !l.writeOnly {
+		switch {
+		case !l.stopsAtGap || l.writeOnly:
+			l.doubt = reason
+		case onlyColumnsChanged(before, captures[0]):
+			l.doubt = source.ErrRewritten
+		default:
 			return model.RebuildRequired.Issue("%v; `rootstream plan` says how to let maintenance pass", reason).Fatal()
 		}
-		l.doubt = reason
 		now = state.storageCovered(captures[0])
+	} else {
+		now.Switched = before.Switched
 	}
 	saved.Storage = now
 	l.at.Tables[name] = saved
@@ -106,38 +106,18 @@ func (l *log) checkSwitches(ctx context.Context, state *captureState, table mode
 
 // mayHaveSwitched reports whether rows may have been switched into or out of a table since the storage in before was
 // recorded. began is the creation time of the capture instance that the table was read from.
-func (l *log) mayHaveSwitched(ctx context.Context, before storage, began int64, captures []capture) (bool, error) {
-	table := captures[0]
+func mayHaveSwitched(before storage, began int64, captures []capture) bool {
 	now := captures[0].storage
 	tracked := before.Tracking != "" && before.Tracking == now.Tracking
 	// An instance with @allow_partition_switch = 0 has made every switch fail since it began.
 	forbidden := tracked || slices.ContainsFunc(captures, func(c capture) bool { return c.forbidsSwitch && c.Began <= began })
-	onlyColumnsChanged := before.Trees == now.Trees && before.Shape != now.Shape
-	switch {
-	case now.Switched > before.Switched:
-		return true, nil // The capture job has now recorded a switch that a change of the columns had covered.
-	case forbidden || before.Trees == now.Trees && before.Altered == now.Altered:
-		return false, nil
-	case !onlyColumnsChanged || table.partitions > 1 || !l.stopsAtGap:
-		return true, nil
-	}
-	return l.follower.similarTableAlteredSince(ctx, table, max(before.Altered, l.at.Time.UnixMilli()))
+	altered := before.Trees != now.Trees || before.Altered != now.Altered
+	return now.Switched > before.Switched || altered && !forbidden
 }
 
-// sameColumnsSQL finds the last ALTER of any similar table. The other side of a switch must have the same columns, but
-// either table may have been altered since. So a table is similar if it has all the captured columns that still exist, and
-// no column that this table never had.
-const sameColumnsSQL = `SELECT MAX(o.modify_date) FROM sys.tables AS o
-WHERE o.object_id <> @p1 AND o.temporal_type <> 1
-  AND NOT EXISTS (SELECT 1 FROM cdc.captured_columns AS k JOIN sys.columns AS c ON c.object_id = @p1 AND c.column_id = k.column_id
-    WHERE k.object_id = @p2 AND c.name NOT IN (SELECT name FROM sys.columns WHERE object_id = o.object_id))
-  AND NOT EXISTS (SELECT 1 FROM sys.columns AS c WHERE c.object_id = o.object_id
-    AND c.name NOT IN (SELECT name FROM sys.columns WHERE object_id = @p1)
-    AND c.name NOT IN (SELECT name FROM sys.columns WHERE object_id = @p2 AND name NOT LIKE N'[_][_]$%'))`
-
-// similarTableAlteredSince reports whether a table may have had its rows switched to another and back, since a time in milliseconds.
-func (f *Follower) similarTableAlteredSince(ctx context.Context, table capture, since int64) (bool, error) {
-	var altered sql.NullTime
-	_, err := f.db.One(ctx, sameColumnsSQL, []any{table.Table, table.Store}, &altered)
-	return altered.Valid && altered.Time.UnixMilli() >= since, err
+// onlyColumnsChanged reports whether a change of the columns explains all that has happened to a table that is not partitioned.
+// Its rows may still have been switched out and back.
+func onlyColumnsChanged(before storage, table capture) bool {
+	now := table.storage
+	return table.partitions <= 1 && before.Trees == now.Trees && before.Shape != now.Shape && now.Switched <= before.Switched
 }

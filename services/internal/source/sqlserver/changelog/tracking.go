@@ -37,8 +37,7 @@ func (t tracking) readHead(ctx context.Context, state, _ *captureState) error {
 // A truncate moves begin_version. Switching tracking off and on does too, and makes a new internal table.
 var trackedSQL = `SELECT ` + connection.NameIndex + `, o.object_id,
   COALESCE((SELECT TOP (1) i.object_id FROM sys.internal_tables AS i WHERE i.parent_object_id = o.object_id AND i.internal_type = 209), 0),
-  COALESCE(t.begin_version, 0), o.modify_date, CHANGE_TRACKING_MIN_VALID_VERSION(o.object_id), ` + shapeSQL + `,
-  ` + indexTreesSQL + `
+  COALESCE(t.begin_version, 0), o.modify_date, CHANGE_TRACKING_MIN_VALID_VERSION(o.object_id)
 FROM ` + connection.NamedIn("sys.tables", "object_id, modify_date") + `
 CROSS APPLY (SELECT TOP (1) begin_version FROM sys.change_tracking_tables WHERE object_id = o.object_id) AS t`
 
@@ -46,7 +45,7 @@ func (t tracking) captures(ctx context.Context, _ *captureState, tables []model.
 	return connection.ReadUnlocked(ctx, t.db, trackedSQL, tables, func(scan func(...any) error) (next capture, err error) {
 		var altered time.Time
 		var valid sql.NullInt64
-		err = scan(&next.Table, &next.Store, &next.Began, &altered, &valid, &next.history.Shape, &next.history.Indexes)
+		err = scan(&next.Table, &next.Store, &next.Began, &altered, &valid)
 		next.history.Altered = altered.UnixMilli()
 		next.lowWater = commitOfVersion(valid.Int64)
 		next.hidden = !valid.Valid

@@ -46,8 +46,8 @@ func (t *describedTable) warnOfSwitches() {
 		return
 	}
 	t.Capture.StopWarning = new(model.PartitionSwitchNotCaptured.Issue(
-		"maintenance of the indexes of %s looks like a switch of its rows, and has a feed send every row again, "+
-			"or stops an entity without autoRebuild", t.Name).
+		"an ALTER of %s or of its indexes looks like a switch of its rows, and has a feed send every row again, "+
+			"or can stop an entity without autoRebuild", t.Name).
 		WithHint("If the table is never switched, have the server forbid that before the entity starts: "+
 			"ALTER TABLE %s ENABLE CHANGE_TRACKING; with Change Tracking on for the database.", quoteTable(t.Name)))
 }
