@@ -69,6 +69,33 @@ func TestAConsumerThatHasLostRecordsKeepsTheFeedFromGreen(t *testing.T) {
 	p.Await(e, "RUNNING", "")
 }
 
+func TestAConsumerThatIsCreatedAfterRecordsHaveExpiredKeepsTheFeedFromGreen(t *testing.T) {
+	t.Parallel()
+	p, e := smallFeed(t, nil)
+	_, stream := streamOf(t, p)
+	create := func(config jetstream.ConsumerConfig) {
+		_, err := stream.CreateConsumer(t.Context(), config)
+		rig.Must(t, err)
+	}
+	expire(t, p, e)
+	create(jetstream.ConsumerConfig{Name: "viewer", InactiveThreshold: time.Hour})
+	create(jetstream.ConsumerConfig{Durable: "alerts", DeliverPolicy: jetstream.DeliverNewPolicy})
+	p.Wait()
+
+	create(jetstream.ConsumerConfig{Durable: "loader", FilterSubject: "feed.shop.items"})
+	equal(t, "the exit status of wait", p.Try("wait", p.Of(e)).Status, 1)
+	issue := p.Await(e, "DEGRADED", exceeded).Error
+	if !strings.HasSuffix(issue.Message, "the consumer loader") || !strings.Contains(issue.Hint, "start --snapshot --empty-first") {
+		t.Fatalf("the issue is %+v", issue)
+	}
+	p.Run("start", p.Of(e), "--snapshot", "--empty-first", "--yes")
+	p.Converge()
+	create(jetstream.ConsumerConfig{Durable: "second"})
+	p.Wait()
+	p.Await(e, "RUNNING", "")
+	equal(t, "truncate records", truncates(t, p, e), 1)
+}
+
 func TestAFeedsConsumersAreForgottenWithTheFeed(t *testing.T) {
 	t.Parallel()
 	p, e := smallFeed(t, nil)

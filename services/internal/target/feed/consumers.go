@@ -2,7 +2,6 @@ package feed
 
 import (
 	"context"
-	"encoding/json"
 	"maps"
 	"slices"
 	"strings"
@@ -27,6 +26,9 @@ type check struct {
 	Subject string `json:"subject"`
 	// Truncated is the sequence of the last truncate record. No consumer needs the records before it.
 	Truncated uint64 `json:"truncated,omitempty"`
+	// First is the first record after Truncated that can expire, and Newest the latest. Both stay noted once they have expired.
+	First  noted `json:"first,omitzero"`
+	Newest noted `json:"newest,omitzero"`
 	// Last is the stream's last sequence, and Written the entity's count of records. Since is when both were first seen.
 	Last    uint64    `json:"last"`
 	Written int64     `json:"written"`
@@ -59,7 +61,7 @@ func (t *table) Consumers(ctx context.Context, earlier target.Mark, written int6
 		return target.Consumption{}, err
 	}
 	state, err := t.stream.State(ctx)
-	if err != nil || state.State.Consumers == 0 {
+	if err != nil {
 		return target.Consumption{}, err
 	}
 	if was.Stream != state.History() || was.Subject != t.subject {
@@ -84,18 +86,12 @@ type checker struct {
 }
 
 func (c *checker) run(ctx context.Context) error {
+	if err := c.noteRecords(ctx); err != nil || c.state.State.Consumers == 0 {
+		return err
+	}
 	consumers, silent, err := c.stream.Consumers(ctx)
 	if err != nil {
 		return err
-	}
-	schema, err := c.schemaInForce(ctx)
-	if err != nil {
-		return err
-	}
-	c.now.Truncated = c.was.Truncated
-	var ddl struct{ Truncate bool }
-	if json.Unmarshal(schema.Data, &ddl) == nil && ddl.Truncate {
-		c.now.Truncated = schema.Sequence
 	}
 	c.now.Consumers = map[string]progress{}
 	for _, name := range silent {
@@ -128,6 +124,8 @@ func (c *checker) progressOf(ctx context.Context, consumer jetstream.ConsumerInf
 	}
 	if was := c.was.Consumers[consumer.Name]; was.Created.Equal(now.Created) {
 		now.Lost, err = c.lost(ctx, was, consumer)
+	} else {
+		now.Lost, err = c.lostAtCreation(ctx, consumer)
 	}
 	return now, err
 }

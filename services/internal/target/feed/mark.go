@@ -77,18 +77,21 @@ func (t *table) Mark(ctx context.Context, earlier target.Mark) (text target.Mark
 	return text, loss, err
 }
 
-// schemaInForce returns the current DDL record: the subject's last message, or the DDL record that this message refers to.
-func (t *table) schemaInForce(ctx context.Context) (natslink.Message, error) {
-	record, err := t.stream.Last(ctx, t.subject)
-	if schema, _ := strconv.ParseUint(record.Header.Get(schemaHeader), 10, 64); err == nil && schema != 0 {
+// schemaOf returns the DDL record that a message refers to, or the message itself if it refers to none.
+func (t *table) schemaOf(ctx context.Context, message natslink.Message) (natslink.Message, error) {
+	if schema, _ := strconv.ParseUint(message.Header.Get(schemaHeader), 10, 64); schema != 0 {
 		return t.stream.At(ctx, schema)
 	}
-	return record, err
+	return message, nil
 }
 
 // keptRecord returns the sequence of the current DDL record if that record never expires, and 0 otherwise.
 func (t *table) keptRecord(ctx context.Context) (uint64, error) {
-	record, err := t.schemaInForce(ctx)
+	last, err := t.stream.Last(ctx, t.subject)
+	if err != nil {
+		return 0, err
+	}
+	record, err := t.schemaOf(ctx, last)
 	if err != nil || !neverExpires(record) {
 		return 0, err
 	}
