@@ -148,6 +148,10 @@ func (s *Service) editOfFile(
 	} else {
 		e.keepAbsent(views)
 	}
+	if err := s.Remove.Policy.CheckDeletable(ctx, e.pruned); err != nil {
+		x.Close()
+		return nil, nil, err
+	}
 	s.locate(ctx, e, x)
 	s.checkSourceChange(ctx, e, x)
 	return e, x, nil

@@ -42,7 +42,7 @@ func (s *Service) Pipeline(ctx context.Context, pipeline string, force bool, con
 		return api.Outcome{}, err
 	}
 	views := s.Config.ViewsOf(p)
-	if err := CheckConfirmed(confirmed, views); err != nil {
+	if err := cmp.Or(s.Policy.CheckDeletable(ctx, views), CheckConfirmed(confirmed, views)); err != nil {
 		return api.Outcome{}, err
 	}
 	outcome, err := s.deleteIdle(ctx, views, force)

@@ -211,6 +211,37 @@ func TestAPolicyMasksAndRefusesSavedEntities(t *testing.T) {
 	manager.try(denied, "POST "+path+"derived/documents", first)
 }
 
+func TestAPolicyRefusesEveryWayToDeleteAnEntity(t *testing.T) {
+	t.Parallel()
+	const pay = `
+  - {name: pay, table: salaries, target: {bucket: pay}}
+`
+	for _, request := range []string{
+		"DELETE " + shopPath + "/config/entities?entity=pay",
+		"DELETE " + shopPath,
+		"DELETE " + shopPath + "?force=true",
+		"POST /pipeline-files/plan?prune=true",
+		"POST /pipeline-files/apply?prune=true",
+	} {
+		t.Run(request, func(t *testing.T) {
+			s := shopWithSecrets(t)
+			s.apply("", s.yaml(ordersEntity, pay))
+			saved := call[access.SavedPolicy](s.testAPI, "POST /policies", object{
+				"name": "owners", "roles": []api.Role{api.SuperAdmin}, "hiddenTables": []object{{"table": "salaries"}},
+			})
+			admin := s.member(api.SuperAdmin)
+			var body any
+			if strings.HasPrefix(request, "POST") {
+				body = s.file(s.yaml(ordersEntity))
+			}
+			admin.try(denied, request, body)
+			equal(s.testAPI, "after the refusal", s.states(), "orders STOPPED;pay STOPPED;")
+			admin.try("", "DELETE /policies/"+saved.PolicyID, nil)
+			admin.try("", request, body)
+		})
+	}
+}
+
 func TestAStatusKeepsItsDetailFromViewersAndThoseUnderAPolicy(t *testing.T) {
 	t.Parallel()
 	s := shopWithSecrets(t)
