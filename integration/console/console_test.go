@@ -27,6 +27,7 @@ func TestConsole(t *testing.T) {
 		{"untracking a table gives CDC", untrackedTable},
 		{"a query into an existing table", queryToTable},
 		{"a feed with a text key", feedWithATextKey},
+		{"a feed's column filter shows in its mapping", filteredColumns},
 		{"a table proposes a plain name for its destination", plainDestinationName},
 		{"a schema change from its notification", schemaChange},
 		{"a held mass delete is released", heldDelete},

@@ -37,6 +37,7 @@ function typeCell(row, target, fields) {
  */
 export function fieldTable(rows, { key, statics, target, fields, setKey, noteOf }) {
   const isKey = (row) => key.includes(row.name);
+  const isFixedKey = (row) => !setKey && isKey(row) && row.on;
   const setOn = (row, on) => {
     row.on = on;
     if (on && fields) row.field = fieldNamed(fields, row.field)?.name ?? row.field;
@@ -57,7 +58,7 @@ export function fieldTable(rows, { key, statics, target, fields, setKey, noteOf 
     {
       label: 'Mapped',
       class: 'tight',
-      cell: (row) => tick(`Map ${row.name}`, row.on, (on) => setOn(row, on), { disabled: !setKey && isKey(row) && row.on }),
+      cell: (row) => tick(`Map ${row.name}`, row.on, (on) => setOn(row, on), { disabled: row.filtered || isFixedKey(row) }),
     },
     {
       title: 'Source column',

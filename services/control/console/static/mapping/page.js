@@ -33,6 +33,7 @@ function compare(definition, savedColumns, columns) {
 
 function noteOf(row) {
   if (row.lost) return row.on ? { tone: 'error', text: 'The source no longer has it. Untick it.' } : null;
+  if (row.filtered) return { text: 'The columnFilter leaves it out. Change the filter in the pipeline file.' };
   if (row.on && row.formerType) return { tone: 'warning', text: `Its type was ${row.formerType}.` };
   if (row.unknown && !row.on) return { tone: 'warning', text: 'Not in the mapping. Tick it to replicate it.' };
   return null;
@@ -68,9 +69,10 @@ function editor(pipeline, saved, columns, fields, signal) {
   const validate = validator(pipeline, signal);
   let tab = 'all';
 
-  // A column that is new or lost is only listed while it is ticked. The order is that of the documents' fields, so new ones come last.
+  // A column that is new, lost or filtered is only listed while it is ticked.
+  // The order is that of the documents' fields, so new ones come last.
   function request() {
-    const listed = allRows.filter((row) => row.on || !(row.unknown || row.lost)).map((row) => row.name);
+    const listed = allRows.filter((row) => row.on || !(row.unknown || row.lost || row.filtered)).map((row) => row.name);
     const kept = saved.columns.map(({ name }) => name).filter((name) => listed.includes(name));
     const keyMapping = { ...definition.target.keyMapping, keys: idOrderFor(definition.target.keyMapping, definition.key) };
     const edited = {

@@ -16,7 +16,24 @@ function containerOf(child) {
 /** All that a root level can map: its columns, and then its child levels. */
 export const mappable = (root, columns) => [...columns, ...root.children.map(containerOf)];
 
-/** A column with on (whether it is written), field (its name in the target) and fieldType (if one is chosen). */
+/** Whether a name matches a pattern, as on the server: in any case, with * for any text and ? for one character. */
+function matches(pattern, name) {
+  const escaped = pattern.replace(/[\\^$.+()[\]{}|]/g, '\\$&');
+  return new RegExp(`^${escaped.replace(/\*+/g, '.*').replaceAll('?', '.')}$`, 'isu').test(name);
+}
+
+/** Whether a feed's columnFilter leaves a column out. It never leaves out a key column. */
+function isFiltered({ columnFilter, key }, name) {
+  if (!columnFilter || key?.includes(name)) return false;
+  const anyMatches = (patterns) => patterns?.some((pattern) => matches(pattern, name));
+  const included = !columnFilter.include?.length || anyMatches(columnFilter.include);
+  return !included || Boolean(anyMatches(columnFilter.exclude));
+}
+
+/**
+ * A column with on (whether it is written), field (its name in the target) and fieldType (if one is chosen).
+ * A column that is filtered cannot be turned on.
+ */
 export function rowOf(definition, column) {
   // A column may have any name, also one that every object inherits.
   const entry = () => (Object.hasOwn(definition.fields, column.name) ? definition.fields[column.name] : {});
@@ -25,8 +42,11 @@ export function rowOf(definition, column) {
   };
   return {
     ...column,
+    get filtered() {
+      return isFiltered(definition, column.name);
+    },
     get on() {
-      return !entry().drop;
+      return !entry().drop && !this.filtered;
     },
     set on(on) {
       change({ drop: !on });
