@@ -1,6 +1,7 @@
 package couchbase_test
 
 import (
+	"encoding/json"
 	"errors"
 	"fmt"
 	"strings"
@@ -87,6 +88,21 @@ func (w *watched) shows(says string) {
 	}
 }
 
+// awaitHistories takes marks, which must show no loss, until one has a history of every node. On a busy machine the first search
+// for a document can run out of time, and a crash does not show without a history.
+func (w *watched) awaitHistories(nodes int) {
+	w.t.Helper()
+	eventually(w.t, func() error {
+		w.shows("")
+		var mark struct{ Histories []json.RawMessage }
+		must(w.t, json.Unmarshal([]byte(w.mark), &mark))
+		if len(mark.Histories) < nodes {
+			return fmt.Errorf("the mark has the histories of %d of %d nodes", len(mark.Histories), nodes)
+		}
+		return nil
+	})
+}
+
 func (w *watched) write(docs ...target.Document) {
 	w.t.Helper()
 	eventually(w.t, func() error { return write(w.t, w.writer, docs...) })
@@ -137,7 +153,7 @@ func TestAMarkShowsWhatWasLost(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			w := watch(t, c.config, c.bucket, c.durability)
 			w.write(targettest.Items(200, "a")...)
-			w.shows("")
+			w.awaitHistories(max(c.config.Nodes, 1))
 			before := w.mark
 			c.event(w)
 			w.shows(c.says)
