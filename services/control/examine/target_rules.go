@@ -158,7 +158,7 @@ func (c *Candidate) checkKey(target *model.TargetKind) {
 // warnOfStops warns of routine work on the source's tables that will stop the entity. It applies only to an entity that
 // follows changes and does not rebuild automatically.
 func (c *Candidate) warnOfStops(target *model.TargetKind) {
-	if d := &c.Definition; d.SnapshotOnly || !target.AppendOnly() && d.Model.Options.Rebuilds() {
+	if c.Definition.SnapshotOnly || c.Definition.MayRebuild(target) {
 		return
 	}
 	for _, table := range c.Analysis.Tables {

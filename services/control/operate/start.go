@@ -14,7 +14,7 @@ import (
 )
 
 // Start starts the selected entities, all or none. A plain start, which has no options, leaves a running entity alone, and
-// is refused if the entity cannot resume from its saved position.
+// is refused if the entity can neither resume from its saved position nor rebuild by itself.
 func (s *Service) Start(ctx context.Context, selection api.Selection, o api.StartOptions) (api.Outcome, error) {
 	if o.FromNow && (o.Snapshot || o.EmptyFirst) {
 		issue := model.InvalidRequest.Issue("a start from now copies nothing, so it cannot take a snapshot or empty the target")
@@ -132,13 +132,14 @@ func (s *Service) checkStart(ctx context.Context, v store.View, o lifecycle.Star
 }
 
 // obstacleTo says why the capture would refuse this start of an entity that has run before, and is nil if the capture would
-// accept it. For a plain start it assumes no rebuild, since the caller has not asked for one.
+// accept it.
 func (s *Service) obstacleTo(ctx context.Context, v store.View, o lifecycle.StartOptions) *model.Issue {
 	started := lifecycle.Next(v.State(), lifecycle.Start{Options: o})
 	if started.Refusal != nil {
 		return started.Refusal
 	}
-	return lifecycle.Next(started.State, lifecycle.SetUp{Fingerprint: s.fingerprintOf(ctx, v)}).Refusal
+	setUp := lifecycle.SetUp{Fingerprint: s.fingerprintOf(ctx, v), MayRebuild: v.Entity.Definition.MayRebuild(v.Pipeline.Target.Kind)}
+	return lifecycle.Next(started.State, setUp).Refusal
 }
 
 // fingerprintOf is the fingerprint that the entity would be set up with. If the source cannot give a new plan, it assumes

@@ -193,6 +193,25 @@ func TestAFullSweepRebuildsAnEntityThatHasLostItsPosition(t *testing.T) {
 	equal(a, "the deleted order", a.document(shopPath, "orders", 3), "")
 }
 
+func TestAPlainStartRebuildsAnEntityThatMayRebuild(t *testing.T) {
+	t.Parallel()
+	s := newShop(newAPI(t).working())
+	a := s.testAPI
+	a.apply("start=true", s.yaml(with(ordersEntity, "lanes: 1", "lanes: 1, autoRebuild: false")))
+	a.wait(shopPath)
+	id := call[api.Outcome](a, "POST "+commands+"stop", nil).Entities[0].EntityID
+	a.must(a.env.Bus.Entity(id).Delete(a.ctx))
+	s.exec("DELETE FROM orders WHERE id = 3")
+	a.do("POST "+commands+"start", nil)
+	a.waitFails("", model.RebuildRequired)
+	a.do("POST "+commands+"stop", nil)
+
+	a.apply("", s.yaml(ordersEntity))
+	a.do("POST "+commands+"start", nil)
+	a.wait(shopPath)
+	equal(a, "the deleted order", a.document(shopPath, "orders", 3), "")
+}
+
 func TestASweepIsRefusedWithoutAnIndex(t *testing.T) {
 	t.Parallel()
 	cluster := couchbasetest.NewStandIn(t, standincouchbase.Config{NoRangeScan: true})

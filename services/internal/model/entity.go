@@ -35,6 +35,11 @@ type Entity struct {
 	Destination   Destination     `json:"destination"`
 }
 
+// MayRebuild reports whether a sweep may repair a target of this kind without being asked to. A feed has no sweep.
+func (e *Entity) MayRebuild(target *TargetKind) bool {
+	return e.Model.Options.Rebuilds() && !target.AppendOnly()
+}
+
 // Lanes is the number of lanes that the entity uses on a target of this kind.
 func (e *Entity) Lanes(target *TargetKind) int {
 	switch {
