@@ -54,7 +54,7 @@ func (a activation) setUp(ctx context.Context, next planned) error {
 		Snapshot:    next.asked.Snapshot,
 		EmptyFirst:  next.asked.EmptyFirst,
 		LanesChange: lanesChange,
-		MayRebuild:  mayRebuild(a.job),
+		MayRebuild:  a.job.Definition().MayRebuild(a.job.TargetKind()),
 		Done:        a.progress.Done(),
 	})
 	if transition.Refusal != nil {

@@ -32,7 +32,7 @@ func SubscriptionOf(job *supervise.Job, run *store.Run) source.Subscription {
 		EntityID:        job.View.SubscriptionID(),
 		Tables:          run.Plan.Tables,
 		AnySize:         job.TargetKind().AppendOnly(), // A feed has no sweep to take over from a transaction that is too large to follow.
-		StopsAtGap:      !mayRebuild(job),
+		StopsAtGap:      !job.Definition().MayRebuild(job.TargetKind()),
 		AcceptLoginView: options.AcceptLoginView,
 		WriteOnly:       job.TargetKind().AppendOnly(),
 	}

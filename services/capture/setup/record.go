@@ -44,7 +44,8 @@ func (r *Record) ChangesLost(ctx context.Context, gap *failure.Gap) error {
 func (r *Record) TargetLost(ctx context.Context, loss *failure.TargetLoss, done lifecycle.Done) error {
 	r.run.TargetMark = string(loss.Mark)
 	cause := r.lossCause(model.RebuildRequired.Issue("the target has lost documents: %s", loss.Reason))
-	return r.advance(ctx, lifecycle.TargetLost{Cause: cause, MayRebuild: mayRebuild(r.job), Done: done})
+	mayRebuild := r.job.Definition().MayRebuild(r.job.TargetKind())
+	return r.advance(ctx, lifecycle.TargetLost{Cause: cause, MayRebuild: mayRebuild, Done: done})
 }
 
 // lossCause adds the entity's name to an issue about lost changes or documents. For a feed it also adds a hint on how to recover.

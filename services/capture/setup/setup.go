@@ -45,7 +45,7 @@ type Ready struct {
 // Run takes the entity to the phase lifecycle.Following.
 func (s Steps) Run(ctx context.Context) (Ready, error) {
 	// A broken entity that this setup cannot repair stops here, before the source is contacted.
-	resume := lifecycle.SetUp{Fingerprint: s.Record.run.Fingerprint(), MayRebuild: mayRebuild(s.Job)}
+	resume := lifecycle.SetUp{Fingerprint: s.Record.run.Fingerprint(), MayRebuild: s.Job.Definition().MayRebuild(s.Job.TargetKind())}
 	if refusal := s.Record.next(resume).Refusal; refusal != nil {
 		return Ready{}, refusal.Fatal()
 	}
@@ -133,9 +133,4 @@ func (s Steps) asked() lifecycle.StartOptions {
 		asked.EmptyFirst = true
 	}
 	return asked
-}
-
-// mayRebuild reports whether a sweep may repair the target without being asked to. A feed has no sweep.
-func mayRebuild(job *supervise.Job) bool {
-	return job.Definition().Model.Options.Rebuilds() && !job.TargetKind().AppendOnly()
 }
