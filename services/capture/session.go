@@ -138,12 +138,15 @@ func (s session) tasks(reader *assemble.Assembler, nullKeys *nullkeys.Counter, o
 	owed := agenda.Agenda{Job: job, Run: run}
 	pages := paging.Config{Job: job, Run: run, Reader: reader, Progress: s.progress, Outbox: out}
 	lister := listing.Lister{Job: job, Run: run, Reader: reader, Progress: s.progress}
+	sweeper := sweep.Sweeper{Job: job, Run: run, Reader: reader, Agenda: owed, Progress: s.progress, Log: log, Pages: pages, Lister: lister}
 	return tasks.Runner{
 		Job: job, Agenda: owed, Progress: s.progress, Outbox: out, Log: log, NullKeys: nullKeys,
 		Snapshot: snapshot.Copier{Job: job, Run: run, Progress: s.progress, Pages: pages, Lister: lister},
-		Sweep:    sweep.Sweeper{Job: job, Run: run, Reader: reader, Agenda: owed, Progress: s.progress, Log: log, Pages: pages, Lister: lister},
-		Verify:   verify.Verifier{Job: job, Run: run, Reader: reader, Progress: s.progress, Log: log, Pages: pages, Lister: lister},
-		Skipped:  tasks.SkippedRoots{Job: job, Agenda: owed, Progress: s.progress, Outbox: out, Pages: pages},
+		Sweep:    sweeper,
+		Verify: verify.Verifier{
+			Job: job, Run: run, Reader: reader, Progress: s.progress, Log: log, Pages: pages, Lister: lister, Refresh: sweeper.Refresh,
+		},
+		Skipped: tasks.SkippedRoots{Job: job, Agenda: owed, Progress: s.progress, Outbox: out, Pages: pages},
 	}
 }
 

@@ -120,6 +120,12 @@ func (f *Follower) handOn(ctx context.Context, out *outbox.Outbox, kept *backlog
 	if window.Committed.IsZero() && counts.changes > 0 {
 		window.Committed = f.lag.overdueSince()
 	}
+	if counts.refresh != noRefresh {
+		// The request is durable before any link of the window is published, and so before the position moves past the change.
+		if err := f.job.Env.Store.AskRefresh(ctx, f.job.View.ID(), window.Committed, counts.refresh == refreshRoots); err != nil {
+			return err
+		}
+	}
 	f.unsaved = f.unsaved || counts.changes > 0
 	if f.mayKeep(window) && !kept.full() {
 		// The position must not advance past links that have not been published.

@@ -15,9 +15,11 @@ import (
 // A reducer reduces a window's changes to the distinct links of each route. It discards all other values of a row.
 type reducer struct {
 	tables [][]node
-	routes []*route
-	counts counts
-	values [][]byte
+	// refreshers has an entry for each of the tables.
+	refreshers [][]refresher
+	routes     []*route
+	counts     counts
+	values     [][]byte
 	// removing is set once a link of the window may have removed a root.
 	removing bool
 }
@@ -26,6 +28,8 @@ type counts struct {
 	changes, irrelevant, dropped int
 	// nullKeys is set when a change may have added or removed a root row with NULL in its key.
 	nullKeys bool
+	// refresh is the most that any of the changes asks for.
+	refresh refresh
 }
 
 // A route is shared by the nodes that lead to the root in the same way.
@@ -56,7 +60,11 @@ func newReducer(plan *query.Plan, shapes []drift.Table) (*reducer, error) {
 	r := &reducer{tables: make([][]node, len(plan.Tables))}
 	for t := range plan.Tables {
 		table := &plan.Tables[t]
+		r.refreshers = append(r.refreshers, refreshersOf(plan, table))
 		for i := range table.Nodes {
+			if !table.Nodes[i].Route.Exists() {
+				continue
+			}
 			n := newNode(table, &table.Nodes[i], shapes)
 			text, err := json.Marshal(n.Route)
 			if err != nil {
@@ -163,8 +171,11 @@ func (r *reducer) add(change *source.Change) {
 			}
 		}
 	}
+	asked := refreshFor(r.refreshers[change.Table], change)
+	r.counts.refresh = max(r.counts.refresh, asked)
 	r.counts.changes++
 	switch {
+	case asked != noRefresh:
 	case !relevant:
 		r.counts.irrelevant++
 	case !linked:

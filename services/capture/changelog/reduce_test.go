@@ -13,6 +13,9 @@ func TestWhichChangesHaveNullKeysCountedAgain(t *testing.T) {
 	link := []model.Column{{Name: "k", Nullable: true}}
 	table := func(direct bool, removes query.Changes) query.Tracked {
 		node := query.Node{Reads: []string{"k", "v"}, Removes: removes, Route: query.Route{Link: link, Direct: direct}}
+		if !direct {
+			node.Route.Hops = []query.Hop{{In: link, Out: link}}
+		}
 		return query.Tracked{Carry: link, Watch: node.Reads, Nodes: []query.Node{node}}
 	}
 	deciding := query.Changes{Delete: true, Update: []string{"k"}}

@@ -1,6 +1,7 @@
 package changelog
 
 import (
+	"context"
 	"slices"
 	"sync"
 
@@ -15,18 +16,30 @@ type Tap struct {
 	mu      sync.Mutex
 	byRoute map[string][]string
 	size    int
+	// refreshed is the serial of the last refresh that had ended when the tap was attached.
+	refreshed uint64
 }
 
 // Attach makes the tap record the links of every published window, until detach is called.
 func (f *Follower) Attach(t *Tap) (detach func()) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
+	t.refreshed = f.progress.Read().Refresh.Ended
 	f.taps = append(f.taps, t)
 	return func() {
 		f.mu.Lock()
 		defer f.mu.Unlock()
 		f.taps = slices.DeleteFunc(f.taps, func(other *Tap) bool { return other == t })
 	}
+}
+
+// SawRefresh reports whether a refresh has been due at any time since the tap was attached. No link names the roots that it changes.
+func (f *Follower) SawRefresh(ctx context.Context, t *Tap) (bool, error) {
+	requests, _, err := f.job.Env.Store.Requests.GetOrZero(ctx, f.job.View.ID())
+	if err != nil {
+		return false, err
+	}
+	return requests.Refresh.Serial > t.refreshed, nil
 }
 
 func (f *Follower) show(links []messages.Links) {

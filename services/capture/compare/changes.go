@@ -29,7 +29,7 @@ func WatchChanges(log *changelog.Follower, reader *assemble.Assembler, plan *que
 }
 
 // Part splits the findings in two. certain has those whose roots have not changed since the watch began, and changed has the
-// rest.
+// rest. While a refresh is due, every root counts as changed.
 //
 // A link is followed through the rows as they are now, so it misses its root if a row on the route has changed since. That later
 // change is recorded too, and its route is shorter. Part therefore makes one more round for each hop.
@@ -66,6 +66,9 @@ func (c *Changes) Part(ctx context.Context, findings []Finding) (certain, change
 				return nil, nil, failure.OfSource(err)
 			}
 		}
+	}
+	if everyRoot, err := c.log.SawRefresh(ctx, &c.tap); err != nil || everyRoot {
+		return nil, findings, err
 	}
 	for _, f := range findings {
 		if touched[f.ID] {

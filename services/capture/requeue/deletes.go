@@ -111,10 +111,18 @@ func (d *Deletes) sendBehindLog(ctx context.Context, delivery *streams.Delivery,
 		}
 		d.cleared = queued.Last
 	}
+	requests, _, err := d.Job.Env.Store.Requests.GetOrZero(ctx, d.Job.View.ID())
+	if err != nil {
+		return err
+	}
+	if agenda.RefreshWillList(requests.Refresh, new(d.Progress.Read())) {
+		// The change that asked for the refresh may have removed these roots and many more, and only the refresh counts those.
+		return d.noteForSweep(ctx, roots)
+	}
 	for i := range roots {
 		roots[i].MayDelete = true
 		roots[i].Defer = false
 	}
-	_, err := d.Outbox.PublishRoots(ctx, messages.FromDeferred, roots)
+	_, err = d.Outbox.PublishRoots(ctx, messages.FromDeferred, roots)
 	return err
 }

@@ -111,7 +111,7 @@ func (p *Postponed) letOthersArrive(ctx context.Context) (settled bool, err erro
 func (p *Postponed) mayFreeValues() bool {
 	view, _ := p.Job.Now()
 	now := p.Progress.Read()
-	return p.Agenda.OwesWrites(view, now) || view.Requests.Respelling.Serial > now.Swept.Respelling
+	return p.Agenda.OwesWrites(view, now) || agenda.OwesRefresh(view, &now) || view.Requests.Respelling.Serial > now.Swept.Respelling
 }
 
 // send publishes the roots of the messages from first to last.

@@ -74,7 +74,7 @@ func (s *sweep) deleteWithheld(ctx context.Context, allowed allowance, withheld 
 		room -= s.state.Deleted
 	}
 	whole := found == int64(len(withheld))
-	if found > room && whole && s.Agenda.ByHand(s.state) {
+	if found > room && whole && (s.Agenda.ByHand(s.state) || s.state.Trigger == syncstatus.SweepToRefresh) {
 		// On a busy source, some orphans belong to rows that were deleted a moment ago. The log's changes will remove them, so
 		// they do not count.
 		lasting, err := s.lasting(ctx, slices.Collect(maps.Keys(withheld)))

@@ -147,7 +147,8 @@ func (s *sweep) loadDeferred(ctx context.Context) error {
 	if s.Reader.Layout.Prefix() != "" || s.state.DryRun {
 		return nil
 	}
-	if why := s.state.Trigger; why == syncstatus.SweepToRebuild || why == syncstatus.SweepAfterSnapshot || why == syncstatus.SweepToCompare {
+	switch s.state.Trigger {
+	case syncstatus.SweepToRebuild, syncstatus.SweepAfterSnapshot, syncstatus.SweepToCompare, syncstatus.SweepToRefresh:
 		// Deferred deletes from before the gap or the listing may still be in the queues, so wait for them.
 		if err := s.pager.Finish(ctx); err != nil {
 			return err

@@ -27,11 +27,22 @@ func (s *sweep) conclude(ctx context.Context) error {
 		s.Progress.Note(func(p *store.Progress) { p.Swept.Keyspaces = s.Run.KeyGeneration })
 	}
 	if s.state.Issue != nil {
-		s.Job.Notify(ctx, *s.state.Issue, s.state.Started.String())
+		s.Job.Notify(ctx, *s.state.Issue, s.occasion())
 	}
 	s.Job.Log.Info().Str("trigger", string(s.state.Trigger)).Str("state", string(s.state.State)).Bool("dryRun", s.state.DryRun).
 		Int64("roots", s.state.Roots).Int64("orphans", s.state.Orphans).Int64("deleted", s.state.Deleted).Msg("sweep ended")
 	return s.record(ctx, s.state, s.hold)
+}
+
+// occasion names what a sweep's notification is sent once for. Refreshes may follow each other closely, so they share one.
+func (s *sweep) occasion() string {
+	switch {
+	case s.state.Trigger != syncstatus.SweepToRefresh:
+		return s.state.Started.String()
+	case s.hold != nil:
+		return "refresh " + s.hold.ID
+	}
+	return "refresh"
 }
 
 // staysOwed reports whether a sweep that ended with an issue is held, to be tried again. A rebuild is always held. A sweep that
@@ -66,6 +77,9 @@ func (w Sweeper) record(ctx context.Context, ended store.Sweep, hold *store.Hold
 		if ended.Trigger == syncstatus.SweepByHand {
 			p.Swept.Request = ended.Serial
 		}
+		if ended.Trigger == syncstatus.SweepToRefresh && ended.State != syncstatus.SweepInterrupted {
+			p.Refresh.Ended = ended.Serial
+		}
 		if w.Agenda.ByHand(ended) {
 			p.Swept.ByHand = ended
 		}
@@ -81,6 +95,8 @@ func (w Sweeper) record(ctx context.Context, ended store.Sweep, hold *store.Hold
 			p.Swept.Held.Hold = hold
 		case ended.State == syncstatus.SweepInterrupted:
 		case ended.Trigger == syncstatus.SweepByHand && (ended.DryRun || !listedAll(ended)):
+		case ended.Trigger == syncstatus.SweepToRefresh && ended.Mode == syncstatus.SweepSourceMembers:
+			w.markAnswered(&p.Swept, ended) // It has looked for no orphans, so another sweep's hold stays.
 		default:
 			p.Swept.Held = nil // Either the held deletes are gone, or the held sweep will find them again.
 			w.markAnswered(&p.Swept, ended)
@@ -97,6 +113,8 @@ func (w Sweeper) markAnswered(swept *store.Swept, ended store.Sweep) {
 		swept.Rebuild = ended.Serial
 	case syncstatus.SweepToRepair:
 		swept.Repair = ended.Serial
+	case syncstatus.SweepToRefresh:
+		swept.Refresh = ended.Serial
 	case syncstatus.SweepToCompare:
 		swept.Comparison = ended.Serial
 	case syncstatus.SweepToRewrite:

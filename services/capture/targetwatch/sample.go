@@ -126,7 +126,8 @@ func (s *Sample) update(ctx context.Context, destination target.Destination) (lo
 // targetShouldBeWhole reports whether documents can be looked up, and none is known to be held back or still to be written.
 func (s *Sample) targetShouldBeWhole() bool {
 	view, _ := s.Job.Now()
-	return !s.Job.TargetKind().AppendOnly() && !view.Holding() && !s.Agenda.OwesWrites(view, s.Progress.Read())
+	now := s.Progress.Read()
+	return !s.Job.TargetKind().AppendOnly() && !view.Holding() && !s.Agenda.OwesWrites(view, now) && !agenda.OwesRefresh(view, &now)
 }
 
 // lastPass returns when the last pass ended. A pass is a snapshot, or a sweep that went through every root.

@@ -120,10 +120,19 @@ func (r Runner) next(view store.View) (due task, later time.Time) {
 	if request.Serial > now.Verify.Serial || unfinished {
 		return func(ctx context.Context) error { return r.Verify.Verify(ctx, request) }, later
 	}
-	return nil, later
+	// A refresh comes last, or a steady stream of them would keep every other task from running.
+	notBefore, owed := r.Agenda.RefreshDue(view, &now)
+	switch {
+	case !owed || r.Outbox == nil:
+	case !time.Now().Before(notBefore):
+		due = r.Sweep.Refresh
+	case later.IsZero() || notBefore.Before(later):
+		later = notBefore
+	}
+	return due, later
 }
 
-// nextWrites is like next, but considers only snapshots and sweeps.
+// nextWrites is like next, but considers only snapshots, and sweeps other than refreshes.
 func (r Runner) nextWrites(view store.View, p *store.Progress) (due task, later time.Time) {
 	if r.Agenda.SnapshotDue(p) {
 		return r.Snapshot.Copy, later

@@ -35,6 +35,9 @@ func (v *verification) judge(ctx context.Context) error {
 		if len(suspects) == 0 {
 			return nil
 		}
+		if err := v.letRefreshPass(ctx); err != nil {
+			return err
+		}
 		certain, changed, err := v.lookAgain(ctx, suspects)
 		if err != nil {
 			return err
@@ -46,6 +49,20 @@ func (v *verification) judge(ctx context.Context) error {
 	}
 	v.state.Unsettled += int64(len(suspects))
 	return nil
+}
+
+// letRefreshPass runs a refresh that has been asked for, since no difference is certain until that has ended. It does so only a few
+// times, so that a verification also ends while such requests keep coming.
+func (v *verification) letRefreshPass(ctx context.Context) error {
+	if err := v.Job.Env.Mirror.Sync(ctx); err != nil {
+		return err
+	}
+	view, _ := v.Job.Now()
+	if view.Requests.Refresh.Serial <= v.Progress.Read().Refresh.Ended || v.refreshes == compare.Looks {
+		return nil
+	}
+	v.refreshes++
+	return v.Refresh(ctx)
 }
 
 // lookAgain flushes the lanes, and returns the suspects that still differ. It separates the certain differences from those whose

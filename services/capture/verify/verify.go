@@ -34,6 +34,8 @@ type Verifier struct {
 	Log    *changelog.Follower
 	Pages  paging.Config
 	Lister listing.Lister
+	// Refresh runs the refresh that is owed.
+	Refresh func(context.Context) error
 }
 
 // A verification holds the state of one running verification. It works on one page of roots at a time.
@@ -47,6 +49,8 @@ type verification struct {
 	// If maxDeletes is set, a repair collects the orphans in withheld, and deletes none until it knows their number.
 	maxDeletes *int64
 	withheld   []assemble.Ref
+	// refreshes counts the refreshes that the verification has paused for.
+	refreshes int
 }
 
 // Verify runs the requested verification. After a restart it begins again, since its counts must come from a single pass.

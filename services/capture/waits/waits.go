@@ -70,11 +70,22 @@ func (a Answerer) reachTarget(ctx context.Context, serial uint64) error {
 			return err
 		}
 	}
+	refreshed := a.Progress.Read().Swept.Refresh
 	view, err := a.awaitWrites(ctx, serial)
 	if err != nil {
 		return err
 	}
-	if err := a.awaitRespelling(ctx, view.Requests.Respelling.Serial); err != nil {
+	// Later requests for a refresh or for respelled keys concern later changes, and on a busy source there may always be one.
+	if asked := view.Requests.Refresh.Serial; asked > refreshed {
+		if err := a.awaitSwept(ctx, func(swept store.Swept) bool { return swept.Refresh >= asked }); err != nil {
+			return err
+		}
+		// The refresh may have postponed rows, or have asked for a feed's resend.
+		if view, err = a.awaitWrites(ctx, serial); err != nil {
+			return err
+		}
+	}
+	if err := a.awaitSwept(ctx, func(swept store.Swept) bool { return swept.Respelling >= view.Requests.Respelling.Serial }); err != nil {
 		return err
 	}
 	if err := a.NullKeys.Check(ctx); err != nil {
@@ -119,12 +130,11 @@ func (a Answerer) awaitWrites(ctx context.Context, serial uint64) (store.View, e
 	}
 }
 
-// awaitRespelling returns once the respelling requests up to serial are answered. It does not wait for later requests. They
-// concern later changes, and on a busy source there may always be one.
-func (a Answerer) awaitRespelling(ctx context.Context, serial uint64) error {
+// awaitSwept returns once the sweeps that have ended meet a condition.
+func (a Answerer) awaitSwept(ctx context.Context, met func(store.Swept) bool) error {
 	for {
 		recorded := a.Progress.Recorded()
-		if a.Progress.Read().Swept.Respelling >= serial {
+		if met(a.Progress.Read().Swept) {
 			return nil
 		}
 		select {

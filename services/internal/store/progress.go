@@ -42,7 +42,8 @@ type Progress struct {
 	// Comparison is the last comparison that was requested.
 	Comparison Comparison `json:"comparison,omitzero"`
 	// Resend is the last resend that a feed has begun.
-	Resend Resend `json:"resend,omitzero"`
+	Resend  Resend  `json:"resend,omitzero"`
+	Refresh Refresh `json:"refresh,omitzero"`
 
 	Consumers  Consumers  `json:"consumers,omitzero"`
 	LastWrites LastWrites `json:"lastWrites,omitzero"`
@@ -147,6 +148,7 @@ type Swept struct {
 	Snapshot uint64    `json:"snapshot,omitempty"`
 	Rebuild  uint64    `json:"rebuild,omitempty"`
 	Repair   uint64    `json:"repair,omitempty"`
+	Refresh  uint64    `json:"refresh,omitempty"`
 	Job      uint64    `json:"job,omitempty"`
 	Schedule time.Time `json:"schedule,omitzero"`
 	// Keyspaces is the last Run.KeyGeneration in which a sweep left no document under an earlier key mapping.

@@ -54,6 +54,8 @@ type Requests struct {
 	Verify VerifyRequest `json:"verify,omitzero"`
 	// Repair asks for a full, guarded sweep, because queued work was lost.
 	Repair uint64 `json:"repair,omitempty"`
+	// Refresh asks for every document to be read again. Store.AskRefresh raises it.
+	Refresh RefreshRequest `json:"refresh,omitzero"`
 	// Job asks for a full, guarded sweep on behalf of a schedule.
 	Job uint64 `json:"job,omitempty"`
 	// Catalog asks the capture to compare the tables now, because an assembler is waiting for a schema change to be

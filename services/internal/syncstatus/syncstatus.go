@@ -61,6 +61,7 @@ const (
 	SweepToRepair      SweepTrigger = "REPAIR"
 	SweepToRewrite     SweepTrigger = "REWRITE"
 	SweepToCompare     SweepTrigger = "COMPARE"
+	SweepToRefresh     SweepTrigger = "REFRESH"
 	SweepForRespelling SweepTrigger = "RESPELLING"
 )
 
