@@ -27,6 +27,7 @@ func contractDatabase(t *testing.T, url string) (sourcetest.Database, *sql.DB) {
 		},
 		CaselessText:         "text COLLATE caseless",
 		Widen:                []string{"ALTER TABLE lines ALTER qty TYPE bigint"},
+		Redefine:             "CREATE OR REPLACE",
 		EnabledBySubscribing: true,
 	}, app
 }
@@ -150,7 +151,7 @@ func TestVolatilityComesFromTheCatalog(t *testing.T) {
 		s.Equal(view, s.Table(view).Deterministic, want)
 	}
 	for name, want := range map[string]query.Function{
-		"twice": {Deterministic: true}, "peek": {}, "lower": {},
+		"twice": {Deterministic: true, ReadsNoTable: true}, "peek": {}, "lower": {},
 		"to_char": {BuiltIn: true, Deterministic: true}, "replace": {BuiltIn: true, Deterministic: true},
 		"now": {BuiltIn: true}, "nextval": {BuiltIn: true}, "current_setting": {BuiltIn: true}, "table_to_xml": {BuiltIn: true},
 		"bit_or": {BuiltIn: true, Deterministic: true, Aggregate: true}, "unnest": {BuiltIn: true, Deterministic: true, ReturnsSet: true},

@@ -32,6 +32,8 @@ type Database struct {
 	CaselessText string
 	// Widen changes column qty of table lines from int to bigint, keeping its rows.
 	Widen []string
+	// Redefine goes before VIEW in a statement that changes a view in place. It is empty if the database has no such statement.
+	Redefine string
 	// VagueUpdates is set if Change.Changed can be nil for a plain update.
 	VagueUpdates bool
 	// EnabledBySubscribing is set if, under these settings, capture needs nothing before Subscribe.

@@ -68,7 +68,7 @@ func TestLookupResolvesNames(t *testing.T) {
 		got[name] = found{table.Name, table.View, table.OtherDatabase, table.Deterministic, table.PrimaryKey}
 	}
 	f.Equal("tables", got, want)
-	f.Equal("functions", catalog.Functions, map[query.Name]query.Function{twice: {Deterministic: true}, unbound: {}})
+	f.Equal("functions", catalog.Functions, map[query.Name]query.Function{twice: {Deterministic: true, ReadsNoTable: true}, unbound: {}})
 	f.Equal("indexes", f.Table("t").Indexes, []query.Index{
 		{Columns: []string{"id"}, Unique: true}, {Columns: []string{"b", "a"}, Unique: true},
 	})

@@ -36,7 +36,9 @@ func (s *Source) Lookup(ctx context.Context, tables, functions []query.Name) (qu
 			return query.Catalog{}, err
 		}
 		if o != nil && o.IsFunction() {
-			found.Functions[name] = query.Function{Deterministic: o.Deterministic, Aggregate: o.Kind == "AF", ReturnsSet: o.ReturnsTable()}
+			if found.Functions[name], err = s.DescribeFunction(ctx, o); err != nil {
+				return query.Catalog{}, err
+			}
 		}
 	}
 	return found, nil

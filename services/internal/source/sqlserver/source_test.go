@@ -48,6 +48,7 @@ func contractOn(d *sqlservertest.Database, kind model.SourceType) sourcetest.Dat
 		},
 		CaselessText: "varchar(20) COLLATE SQL_Latin1_General_CP1_CI_AS",
 		Widen:        []string{"ALTER TABLE lines ALTER COLUMN qty bigint NOT NULL"},
+		Redefine:     "ALTER",
 		VagueUpdates: kind == byTracking,
 	}
 }

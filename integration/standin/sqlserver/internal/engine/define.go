@@ -240,7 +240,7 @@ func (s *Session) createModule(m *tsql.CreateModule, text string) {
 		panic(fail(208, "Invalid object name '%s'.", m.Name))
 	}
 	o.module = m
-	o.definition = text
+	o.definition = choose(m.Encrypted, "", text)
 	o.columns = nil
 	sc := s.newScope()
 	sc.describe = true

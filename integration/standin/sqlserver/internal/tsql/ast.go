@@ -312,6 +312,7 @@ type (
 		Name          Name
 		Create, Alter bool
 		SchemaBound   bool
+		Encrypted     bool
 		Columns       []string
 		Parameters    []ColumnDef
 		Returns       value.Type

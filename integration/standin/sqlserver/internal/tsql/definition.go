@@ -1,6 +1,7 @@
 package tsql
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/rootstream/rootstream/integration/standin/sqlserver/internal/value"
@@ -141,7 +142,10 @@ func (p *parser) module(m *CreateModule, kind string) *CreateModule {
 	default:
 		m.Kind, m.Parameters = "P", p.parameters()
 	}
-	m.SchemaBound = p.accept("WITH", "SCHEMABINDING")
+	if p.accept("WITH") {
+		options := list(p, func() string { return p.expectAny("SCHEMABINDING", "ENCRYPTION") })
+		m.SchemaBound, m.Encrypted = slices.Contains(options, "SCHEMABINDING"), slices.Contains(options, "ENCRYPTION")
+	}
 	if !p.accept("AS") && kind != "FUNCTION" {
 		panic(p.unexpected())
 	}

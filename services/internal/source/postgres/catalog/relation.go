@@ -28,6 +28,8 @@ type Relation struct {
 	// Owned is set if the login has the owner's rights.
 	Owned       bool
 	RowSecurity bool
+	// Rule changes whenever a view is redefined.
+	Rule string
 	// Inherited is set if other tables inherit from it, other than as partitions.
 	Inherited   bool
 	Columns     []Attribute
@@ -57,6 +59,7 @@ type Attribute struct {
 
 // An Index is an index of a table. An expression appears in Columns as an empty name.
 type Index struct {
+	OID             uint32
 	Columns         []string
 	Primary, Unique bool
 }

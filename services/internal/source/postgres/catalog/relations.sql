@@ -8,6 +8,7 @@ SELECT (
     'owner', pg_get_userbyid(c.relowner),
     'owned', pg_has_role(c.relowner, 'USAGE'),
     'rowSecurity', row_security_active(c.oid),
+    'rule', (SELECT xmin::text FROM pg_rewrite WHERE ev_class = c.oid AND ev_type = '1'),
     'inherited', c.relkind = 'r' AND EXISTS (SELECT FROM pg_inherits WHERE inhparent = c.oid),
 
     'columns', (
@@ -51,6 +52,7 @@ SELECT (
 
     'indexes', (
       SELECT json_agg(json_build_object(
+        'oid', i.indexrelid::int8,
         'primary', i.indisprimary,
         'unique', i.indisunique,
         'columns', ARRAY(

@@ -10,8 +10,8 @@ import (
 )
 
 // stampSQL hashes the xmin of the catalog rows that describe some tables. Altering a table leaves a new xmin in the catalog row
-// of the table, of one of its columns, indexes or partitions, or of an enum or composite type that a column uses. VACUUM and
-// ANALYZE write in place, and leave xmin alone. Types with an OID below 16384 are built in.
+// of the table, of one of its columns, indexes or partitions, of an enum or composite type that a column uses, or of a view's
+// rule. VACUUM and ANALYZE write in place, and leave xmin alone. Types with an OID below 16384 are built in.
 //
 // The subquery around $1 hides its length, so that one plan serves every call.
 const stampSQL = `SELECT concat('stamp', string_agg((
@@ -35,6 +35,7 @@ const stampSQL = `SELECT concat('stamp', string_agg((
           ARRAY(SELECT xmin FROM pg_attribute WHERE attrelid = (SELECT typrelid FROM pg_type WHERE oid = part.oid) AND attnum > 0))
         FROM part) END)
       FROM pg_attribute a WHERE a.attrelid = tree.oid AND a.attnum > 0),
+    ARRAY(SELECT xmin FROM pg_rewrite WHERE ev_class = tree.oid),
     ARRAY(SELECT xmin FROM pg_index WHERE indrelid = tree.oid)), '')) FROM tree), ''))
 FROM unnest((SELECT $1::text[])) AS name`
 

@@ -50,7 +50,7 @@ func (c *Catalog) newDescription(s connection.Server, r *Relation) *Description 
 	if r == nil {
 		return nil
 	}
-	shape := fmt.Sprint(r.marks(), r.Columns, r.Indexes, r.RowSecurity, c.captureOf(s, r))
+	shape := fmt.Sprint(r.marks(), r.Rule, r.Columns, r.Indexes, r.RowSecurity, c.captureOf(s, r))
 	for _, column := range r.Columns {
 		shape += fmt.Sprint(r.logsOld(column.Name))
 	}

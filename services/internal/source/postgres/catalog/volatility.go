@@ -2,11 +2,8 @@ package catalog
 
 import (
 	"context"
-	"errors"
 
 	"github.com/jackc/pgx/v5"
-
-	"github.com/rootstream/rootstream/services/internal/query"
 )
 
 // deterministicFunction is a condition on a row p of pg_proc. Many built-in functions are STABLE only because they depend on the
@@ -15,24 +12,6 @@ import (
 const deterministicFunction = `(p.provolatile = 'i' OR p.provolatile = 's' AND p.pronamespace = 'pg_catalog'::regnamespace
 	AND p.pronargs > 0 AND NOT (p.proname = 'age' AND p.pronargs = 1)
 	AND p.proname !~ '^(pg_|has_|current_|txid_|to_reg|reg|row_security|mxid_|format_type)|_to_xml|_description$')`
-
-// readFunction judges a name by all its overloads, since the parser does not know which is meant.
-// An extension's functions count as built in.
-func readFunction(ctx context.Context, conn *pgx.Conn, name query.Name) (f query.Function, found bool, err error) {
-	err = conn.QueryRow(ctx, `SELECT
-			bool_and(n.nspname = 'pg_catalog' OR EXISTS (
-				SELECT FROM pg_depend WHERE classid = 'pg_proc'::regclass AND objid = p.oid AND deptype = 'e')),
-			bool_and(`+deterministicFunction+` OR p.proname = 'age' AND n.nspname = 'pg_catalog'),
-			bool_or(p.prokind = 'a'), bool_or(p.proretset)
-		FROM pg_proc p JOIN pg_namespace n ON n.oid = p.pronamespace
-		WHERE p.proname = $2::text::name AND p.prokind <> 'p'
-			AND CASE $1::text WHEN '' THEN n.nspname = ANY (current_schemas(true)) ELSE n.nspname = $1::text::name END
-		HAVING count(*) > 0`, name.Schema, name.Name).Scan(&f.BuiltIn, &f.Deterministic, &f.Aggregate, &f.ReturnsSet)
-	if errors.Is(err, pgx.ErrNoRows) {
-		return f, false, nil
-	}
-	return f, err == nil, err
-}
 
 // viewIsDeterministic searches the stored trees of a view and of the views
 // under it. The dependencies alone would not do: they leave out built-in functions.

@@ -49,7 +49,7 @@ func (c *Catalog) ReadTable(ctx context.Context, server *Server, name model.Tabl
 	t.Marks.ID = int64(o.ID)
 	steps := []func(context.Context, *Server, *Table) error{c.readColumns, c.readIndexes}
 	if !t.OtherDatabase {
-		steps = append(steps, c.readClassifications, c.readPolicies)
+		steps = append(steps, c.readClassifications, c.readPolicies, c.readDefinition, c.readIndexedExpressions)
 	}
 	if !t.OtherDatabase && !t.View {
 		steps = append(steps, c.readStorage, c.readForeignKeys)
