@@ -172,6 +172,10 @@ var (
 		"Get the entity running and caught up, or delete it. Until then the source's disk fills.")
 	PublicationBlocksWrites = declare("PUBLICATION_BLOCKS_WRITES", GroupWarning,
 		"Give the table a primary key or REPLICA IDENTITY FULL, or take it out of the publication.")
+	PublicationUnguarded = declare("PUBLICATION_UNGUARDED", GroupWarning,
+		"Have a superuser, or the managed service's administrator, run the script of `rootstream plan --sql`.")
+	SQLiteNotInWAL = declare("SQLITE_NOT_IN_WAL_MODE", GroupWarning,
+		"Run PRAGMA journal_mode=WAL on the file. From then on, back it up with .backup or VACUUM INTO, not with cp.")
 	FanoutLarge = declare("DATA_MODEL_FANOUT_LARGE", GroupWarning,
 		"If this is usual, mark the table untracked or leave its columns out of the document.")
 	RootsSkipped = declare("DATA_MODEL_ROOTS_SKIPPED", GroupWarning,
