@@ -14,7 +14,7 @@ import (
 
 func openShop(t *testing.T) source.Source {
 	path := filepath.Join(t.TempDir(), "shop.db")
-	db, err := sql.Open("sqlite", path)
+	db, err := sql.Open("sqlite", path+"?_pragma=journal_mode(wal)")
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -111,6 +111,7 @@ type Reader interface {
 	// is no other way to tell. The issue, if any, means the same as one from query.Inspector's TryRead.
 	TryRead(ctx context.Context, o ReadOptions, statement string) (*model.Issue, error)
 	// Read runs fn in one read-only transaction. The rows that fn saw can be trusted only if Read returns no error.
+	// It may run fn again, in a new transaction, after a statement has failed.
 	Read(ctx context.Context, o ReadOptions, fn func(Tx) error) error
 }
 

@@ -49,7 +49,11 @@ func (d *database) Lookup(ctx context.Context, tables, functions []query.Name) (
 		Tables:    map[query.Name]*query.Table{},
 		Functions: map[query.Name]query.Function{},
 	}
-	err := d.read(ctx, func(s *session) error {
+	err := d.readRetrying(ctx, func(s *session) error {
+		warnings, err := s.journalWarnings(ctx)
+		if err != nil {
+			return err
+		}
 		for _, name := range tables {
 			if name.Database != "" || !isMain(name.Schema) {
 				continue
@@ -60,6 +64,11 @@ func (d *database) Lookup(ctx context.Context, tables, functions []query.Name) (
 			}
 			if err != nil {
 				return asSQLError(err)
+			}
+			if t != nil {
+				// The warnings concern the whole file, so only the first table has them.
+				catalog.Tables[name].Warnings = warnings
+				warnings = nil
 			}
 		}
 		for _, name := range functions {

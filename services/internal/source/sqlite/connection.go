@@ -2,14 +2,15 @@ package sqlite
 
 import (
 	"context"
-	"database/sql"
 	"database/sql/driver"
 	"errors"
+	"fmt"
 	"io/fs"
 	"net/url"
 	"os"
 	"path/filepath"
 	"strings"
+	"time"
 
 	"modernc.org/sqlite"
 	sqlite3 "modernc.org/sqlite/lib"
@@ -17,8 +18,8 @@ import (
 	"github.com/rootstream/rootstream/services/internal/model"
 )
 
-// busyTimeout is how many milliseconds a statement waits for the application's lock.
-const busyTimeout = "10000"
+// busyTimeout is how long a statement waits for the application's lock.
+const busyTimeout = 10 * time.Second
 
 // A dialer opens a file that exists, and never creates one.
 type dialer struct {
@@ -50,7 +51,7 @@ func (c dialer) Connect(ctx context.Context) (driver.Conn, error) {
 	uri := url.URL{
 		Scheme:   "file",
 		Path:     "/" + strings.TrimPrefix(filepath.ToSlash(c.path), "/"),
-		RawQuery: "mode=rw&_dqs=0&_pragma=busy_timeout(" + busyTimeout + ")",
+		RawQuery: fmt.Sprintf("mode=rw&_dqs=0&_pragma=busy_timeout(%d)", busyTimeout.Milliseconds()),
 	}
 	if c.readOnly {
 		// Under mode=ro, a connection that closes last would leave the write-ahead log behind.
@@ -67,7 +68,10 @@ func (c dialer) Connect(ctx context.Context) (driver.Conn, error) {
 		usage.exit()
 		return nil, err
 	}
-	return &connection{driverConn: conn.(driverConn), usage: usage}, nil
+	opened := &connection{driverConn: conn.(driverConn), path: c.path, usage: usage}
+	opened.handle = handleOf(opened.driverConn)
+	opened.writerWaits = opened.handle.pendingLock()
+	return opened, nil
 }
 
 type driverConn interface {
@@ -83,98 +87,29 @@ type driverConn interface {
 // A connection serves one transaction.
 type connection struct {
 	driverConn
-	usage *usage
+	path   string
+	usage  *usage
+	handle handle
+	// writerWaits reports whether another process is committing, or waiting to.
+	writerWaits func() bool
+	// stopWatching is set during a read outside WAL mode.
+	stopWatching func()
 }
 
 // IsValid makes the pool close the connection, rather than hand it to the next in line.
 func (c *connection) IsValid() bool { return false }
 
-func (c *connection) Close() error { return c.usage.close(c.driverConn) }
-
-// A session is a connection inside a transaction.
-type session struct {
-	*sql.Conn
+func (c *connection) Close() error {
+	c.unwatch()
+	return c.usage.close(c.driverConn)
 }
 
-func begin(ctx context.Context, pool *sql.DB, statement string) (*session, error) {
-	conn, err := pool.Conn(ctx)
-	if err != nil {
-		return nil, err
+func (c *connection) unwatch() {
+	if c.stopWatching != nil {
+		c.stopWatching()
+		c.stopWatching = nil
 	}
-	s := &session{conn}
-	// Reading the schema fixes the state that is seen.
-	if _, err := conn.ExecContext(ctx, statement+"; SELECT 1 FROM sqlite_schema LIMIT 1"); err != nil {
-		s.End()
-		return nil, err
-	}
-	return s, nil
 }
-
-func (d *database) beginRead(ctx context.Context) (*session, error) {
-	s, err := begin(ctx, d.readers, "BEGIN")
-	return s, classify(err)
-}
-
-// End rolls back, and discards a connection that cannot.
-func (s *session) End() {
-	if _, err := s.ExecContext(context.Background(), "ROLLBACK"); err != nil {
-		_ = s.Raw(func(any) error { return driver.ErrBadConn })
-	}
-	_ = s.Close()
-}
-
-// read runs fn on one state of the file.
-func (d *database) read(ctx context.Context, fn func(*session) error) error {
-	s, err := d.beginRead(ctx)
-	if err != nil {
-		return err
-	}
-	defer s.End()
-	return classify(fn(s))
-}
-
-// write runs fn under the file's write lock, and commits if it succeeds.
-func (d *database) write(ctx context.Context, fn func(*session) error) error {
-	s, err := begin(ctx, d.writer, "BEGIN IMMEDIATE")
-	if err != nil {
-		return classify(err)
-	}
-	err = fn(s)
-	if err == nil {
-		err = s.exec(ctx, "COMMIT")
-	}
-	if err != nil {
-		s.End()
-		return classify(err)
-	}
-	return s.Close()
-}
-
-func (s *session) exec(ctx context.Context, statement string, args ...any) error {
-	_, err := s.ExecContext(ctx, statement, args...)
-	return err
-}
-
-// collect gives a statement's rows, each scanned into the fields that into names.
-func collect[T any](ctx context.Context, s *session, into func(*T) []any, statement string, args ...any) ([]T, error) {
-	rows, err := s.QueryContext(ctx, statement, args...)
-	if err != nil {
-		return nil, err
-	}
-	defer rows.Close()
-	var all []T
-	for rows.Next() {
-		var item T
-		if err := rows.Scan(into(&item)...); err != nil {
-			return nil, err
-		}
-		all = append(all, item)
-	}
-	return all, rows.Err()
-}
-
-// whole is passed to collect as into when the result has one column.
-func whole[T any](item *T) []any { return []any{item} }
 
 // refusal returns SQLite's own message, if err says that a statement is at fault.
 func refusal(err error) (string, bool) {
@@ -183,6 +118,11 @@ func refusal(err error) (string, bool) {
 		return "", false
 	}
 	return strings.TrimPrefix(failure.Error(), "SQL logic error: "), true
+}
+
+func isBusy(err error) bool {
+	failure, ok := errors.AsType[*sqlite.Error](err)
+	return ok && failure.Code()&0xff == sqlite3.SQLITE_BUSY
 }
 
 // classify gives the driver's errors a code and a hint. None is fatal: a file

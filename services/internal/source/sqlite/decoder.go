@@ -59,8 +59,30 @@ func newDecoder(tables []query.Tracked, layouts []trigger.Layout) *decoder {
 	return d
 }
 
-// read emits the changes after one id up to another, and counts them.
-func (d *decoder) read(ctx context.Context, s *session, after, upTo int64, emit func(*source.Change)) (int, error) {
+// logPage is how many rows of the log are read before a waiting writer is let in.
+const logPage = 5000
+
+// read emits the changes after one id up to another, and counts them. It need not see one state of the file, since the
+// log's rows never change, and are not pruned before they are confirmed.
+func (d *decoder) read(ctx context.Context, s *session, after, upTo int64, emit func(*source.Change)) (count int, err error) {
+	for from := after; from < upTo; from += logPage {
+		if err := s.letWriterCommit(ctx, upTo); err != nil {
+			return 0, err
+		}
+		read, err := d.readPage(ctx, s, from, min(from+logPage, upTo), emit)
+		if err != nil {
+			return 0, err
+		}
+		count += read
+		if count > source.TransactionChanges {
+			return 0, model.RebuildRequired.Issue("more than %d changes were made in one transaction, or while Rootstream was not running",
+				source.TransactionChanges).Fatal()
+		}
+	}
+	return count, nil
+}
+
+func (d *decoder) readPage(ctx context.Context, s *session, after, upTo int64, emit func(*source.Change)) (int, error) {
 	rows, err := s.QueryContext(ctx, d.statement, after, upTo)
 	if err != nil {
 		return 0, err
@@ -82,10 +104,6 @@ func (d *decoder) read(ctx context.Context, s *session, after, upTo int64, emit 
 			return 0, err
 		}
 		count++
-		if count > source.TransactionChanges {
-			return 0, model.RebuildRequired.Issue("more than %d changes were made in one transaction, or while Rootstream was not running",
-				source.TransactionChanges).Fatal()
-		}
 		if err := d.columnMaps[layoutID].decode(&change, source.Op(op), mask.String, images); err != nil {
 			return 0, err
 		}

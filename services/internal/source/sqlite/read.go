@@ -24,6 +24,13 @@ func (d *database) Begin(ctx context.Context, _ source.ReadOptions) (sqlread.Tx,
 
 // Query implements sqlread.Tx.
 func (s *session) Query(ctx context.Context, statement *sqlread.Statement, row func([][]byte) error) error {
+	if s.interrupted.Load() {
+		return errInterrupted
+	}
+	return s.explain(s.query(ctx, statement, row))
+}
+
+func (s *session) query(ctx context.Context, statement *sqlread.Statement, row func([][]byte) error) error {
 	if statement.Level != "" {
 		if err := s.checkShape(statement); err != nil {
 			return err

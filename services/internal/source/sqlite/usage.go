@@ -8,6 +8,8 @@ import (
 	"path/filepath"
 	"sync"
 	"time"
+
+	"golang.org/x/sync/semaphore"
 )
 
 // SQLite folds the write-ahead log into the file, and removes it, when the last connection closes. A
@@ -31,13 +33,15 @@ type usage struct {
 	// closing makes connections close one at a time. If two closed at once, each would leave the
 	// write-ahead log for the other to remove.
 	closing sync.Mutex
+	// reads lets our writer wait for our reads before it takes a lock, which it does outside WAL mode.
+	reads *semaphore.Weighted
 }
 
 // usages holds a *usage for each path, since several pipelines can read one file.
 var usages sync.Map
 
 func usageOf(path string) *usage {
-	u, _ := usages.LoadOrStore(path, &usage{})
+	u, _ := usages.LoadOrStore(path, &usage{reads: semaphore.NewWeighted(allReads)})
 	return u.(*usage)
 }
 

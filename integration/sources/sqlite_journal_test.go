@@ -1,0 +1,77 @@
+package sources_test
+
+import (
+	"context"
+	"database/sql"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/rootstream/rootstream/integration/rig"
+)
+
+// journalled is a pipeline on a file in SQLite's default mode. The test's process is the application.
+func journalled(t *testing.T, statement string) *pipeline {
+	t.Parallel()
+	source := rig.SQLite(t)
+	source.DB.SetMaxOpenConns(1)
+	// The timeout allows for a loaded machine. The reads of these tests would outlast any.
+	source.Exec("PRAGMA journal_mode=DELETE", "PRAGMA busy_timeout=3000", "CREATE TABLE t (id INTEGER PRIMARY KEY, work INTEGER)",
+		"CREATE TABLE visits (id INTEGER PRIMARY KEY)", "CREATE TABLE n (i INTEGER PRIMARY KEY)",
+		"WITH RECURSIVE c (i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM c WHERE i < 2000) INSERT INTO n SELECT i FROM c",
+		"INSERT INTO t VALUES (1, 1), (2, 1)")
+	return newPipeline(t, source, statement)
+}
+
+// keepCommitting commits until the test ends, and fails it if a commit gives up waiting.
+func keepCommitting(t *testing.T, db *sql.DB) {
+	ctx, cancel := context.WithCancel(context.Background())
+	stopped := make(chan struct{})
+	go func() {
+		var err error
+		for pace := time.Tick(20 * time.Millisecond); err == nil && ctx.Err() == nil; <-pace {
+			if _, err = db.Exec("INSERT INTO visits DEFAULT VALUES"); err != nil {
+				t.Errorf("the application's commit failed: %v", err)
+			}
+		}
+		close(stopped)
+	}()
+	t.Cleanup(func() {
+		cancel()
+		<-stopped
+	})
+}
+
+func TestALongReadGivesWayToTheApplicationsCommits(t *testing.T) {
+	// A row costs the cube of its column work.
+	p := journalled(t, "SELECT id, (SELECT count(*) FROM n a, n b, n c WHERE a.i <= work AND b.i <= work AND c.i <= work) AS cube FROM t")
+	p.entity.Settings = rig.Settings{"snapshotOnly": true}
+	p.run()
+
+	p.Source.Exec("UPDATE t SET work = 2000 WHERE id = 2")
+	keepCommitting(t, p.Source.DB)
+	p.Run("start", p.Name, "--snapshot")
+	var hint string
+	rig.Until(t, "status says what the file needs", func() bool {
+		if issue := p.Status(p.entity).Error; issue != nil && strings.Contains(issue.Message, "not in WAL mode") {
+			hint = issue.Hint
+		}
+		return hint != "" || t.Failed()
+	})
+	if !strings.Contains(hint, "PRAGMA journal_mode=WAL") {
+		t.Fatalf("the hint is %q", hint)
+	}
+	p.Source.Exec("UPDATE t SET work = 3 WHERE id = 2")
+	p.Converge()
+
+	if said := p.Run("plan", "-f", p.File()); strings.Count(said, "PRAGMA journal_mode=WAL") != 1 {
+		t.Errorf("plan should warn once:\n%s", said)
+	}
+	p.Source.Exec("PRAGMA journal_mode=WAL", "UPDATE t SET work = 200 WHERE id = 2")
+	p.Run("start", p.Name, "--snapshot")
+	p.Wait()
+	p.holds(1, "8000000")
+	if said := p.Run("plan", "-f", p.File()); strings.Contains(said, "WAL") {
+		t.Errorf("plan still warns:\n%s", said)
+	}
+}
