@@ -42,7 +42,8 @@ func (c *Catalog) Dialect() query.Dialect { return query.Postgres }
 func (c *Catalog) Schemas(ctx context.Context) (schemas []string, err error) {
 	err = c.pool.With(ctx, func(ctx context.Context, conn *pgx.Conn) error {
 		rows, _ := conn.Query(ctx, `SELECT nspname FROM pg_namespace
-			WHERE nspname !~ '^pg_' AND nspname <> 'information_schema' AND has_schema_privilege(oid, 'USAGE') ORDER BY 1`)
+			WHERE nspname !~ '^pg_' AND nspname <> 'information_schema' AND nspname <> $1 AND has_schema_privilege(oid, 'USAGE')
+			ORDER BY 1`, publication.Guard)
 		schemas, err = pgx.CollectRows(rows, pgx.RowTo[string])
 		return err
 	})
@@ -78,11 +79,16 @@ func (c *Catalog) Lookup(ctx context.Context, tables, functions []query.Name) (q
 		if err != nil {
 			return err
 		}
+		guard, err := readGuard(ctx, conn)
+		if err != nil {
+			return err
+		}
 		for i, r := range relations {
 			if r != nil && local(tables[i]) {
 				if catalog.Tables[tables[i]], err = c.describe(ctx, conn, s, r); err != nil {
 					return err
 				}
+				guard.addTo(&catalog.Tables[tables[i]].Capture, r)
 			}
 		}
 		for _, name := range functions {

@@ -31,6 +31,10 @@ func (g *Script) Grants(ctx context.Context, needs source.Needs) ([]string, erro
 	if err != nil {
 		return nil, err
 	}
+	guard, err := g.catalog.Guard(ctx)
+	if err != nil {
+		return nil, err
+	}
 	var grants []string
 	for i, r := range relations {
 		if r == nil {
@@ -43,6 +47,9 @@ func (g *Script) Grants(ctx context.Context, needs source.Needs) ([]string, erro
 		cured := slices.Contains(needs.OldValues, r.Name)
 		if cured {
 			grants = lists.AppendNew(grants, logOldValues(r)...)
+		}
+		if !guard.Trigger && (r.IsPublished() || !g.mayPublish) {
+			grants = lists.AppendNew(grants, publication.InstallGuard())
 		}
 		switch {
 		case r.IsPublished():

@@ -40,18 +40,27 @@ func (sub *Subscriber) Release(ctx context.Context, entityID string) error {
 	return nil
 }
 
-// Leftovers are the publications that a DBA made for the tables.
+// Leftovers are the publications that a DBA made for the tables, and the guard once nothing else needs it.
 func (sub *Subscriber) Leftovers(ctx context.Context, departure source.Departure) ([]source.Leftover, error) {
 	var names []string
+	var guarded, othersPublish bool
 	err := sub.pool.With(ctx, func(ctx context.Context, conn *pgx.Conn) error {
 		rows, err := conn.Query(ctx, "SELECT pubname::text FROM pg_publication WHERE pubname::text = ANY($1::text[]) ORDER BY 1",
 			lists.Map(departure.Tables, publication.TableName))
 		if err == nil {
 			names, err = pgx.CollectRows(rows, pgx.RowTo[string])
 		}
-		return err
+		if err != nil {
+			return err
+		}
+		return conn.QueryRow(ctx, "SELECT "+publication.HasGuardFunction+
+			", count(*) > $2 FROM pg_publication WHERE starts_with(pubname, $1)", publication.Prefix, len(names)).Scan(&guarded, &othersPublish)
 	})
-	return lists.Map(names, leftoverPublication), err
+	leftovers := lists.Map(names, leftoverPublication)
+	if guarded && (departure.Last || !othersPublish && len(names) > 0) {
+		leftovers = append(leftovers, leftoverGuard())
+	}
+	return leftovers, err
 }
 
 func (sub *Subscriber) PossibleLeftovers(departure source.Departure) (leftovers []source.Leftover) {
@@ -63,7 +72,14 @@ func (sub *Subscriber) PossibleLeftovers(departure source.Departure) (leftovers 
 	for _, table := range departure.Tables {
 		leftovers = append(leftovers, leftoverPublication(publication.TableName(table)))
 	}
+	if departure.Last && len(departure.Tables) > 0 {
+		leftovers = append(leftovers, leftoverGuard())
+	}
 	return leftovers
+}
+
+func leftoverGuard() source.Leftover {
+	return source.Leftover{What: "the schema and event trigger " + publication.Guard, SQL: []string{publication.DropUnusedGuard}}
 }
 
 func leftoverPublication(name string) source.Leftover {

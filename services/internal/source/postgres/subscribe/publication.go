@@ -58,7 +58,13 @@ func (sub *Subscriber) capturable(ctx context.Context, tables []model.TableName)
 
 // WithdrawTable alters the entity's publication so that it no longer fails writes to a table.
 // That causes a gap, but the application's writes matter more. On success it returns the fatal error that stops the entity.
+// A DBA's publication is left to the guard. If that makes the writes work, the error is transient.
 func (sub *Subscriber) WithdrawTable(ctx context.Context, own string, r *catalog.Relation) error {
+	if mended, err := sub.callGuard(ctx, r); err != nil {
+		return err
+	} else if mended {
+		return model.SourceShapeChanged.Issue("%s; %s has made its writes work again", r.BlocksWrites(), publication.Guard).Transient()
+	}
 	if r.BlocksWrites() == "" {
 		if err := sub.alterOwn(ctx, own, publication.SendGeneratedStatement(own)); err != nil {
 			return err
@@ -77,9 +83,26 @@ func (sub *Subscriber) WithdrawTable(ctx context.Context, own string, r *catalog
 	return issue.Fatal()
 }
 
-const publishedSQL = `SELECT n.nspname AS schema, c.relname AS name FROM pg_publication p
+// callGuard runs the guard for a table whose writes fail under a DBA's publication, and reports whether they now work.
+func (sub *Subscriber) callGuard(ctx context.Context, r *catalog.Relation) (mended bool, err error) {
+	if !r.IsPublished() || r.BlocksWrites() == "" {
+		return false, nil
+	}
+	if guard, err := sub.catalog.Guard(ctx); err != nil || !guard.Function {
+		return false, err
+	}
+	if err := sub.alter(ctx, []string{publication.CallGuard}, nil); err != nil {
+		return false, err
+	}
+	_, now, err := sub.catalog.Inspect(ctx, []model.TableName{r.Name})
+	return err == nil && (now[0] == nil || !now[0].IsPublished() || now[0].BlocksWrites() == ""), err
+}
+
+// publishedSQL lists the tables of an entity's own publication, and those for which the guard has to be called.
+const publishedSQL = `SELECT DISTINCT n.nspname AS schema, c.relname AS name FROM pg_publication p
 JOIN pg_publication_rel r ON r.prpubid = p.oid JOIN pg_class c ON c.oid = r.prrelid JOIN pg_namespace n ON n.oid = c.relnamespace
-WHERE p.pubname = $1`
+WHERE p.pubname = $1
+  OR starts_with(p.pubname, '` + publication.Prefix + `') AND ` + publication.HasGuardFunction + ` AND NOT ` + publication.HasGuardTrigger
 
 // Withdraw implements source.Withdrawer. It takes the tables from the entity's own publication, which still lists a renamed table.
 func (sub *Subscriber) Withdraw(ctx context.Context, entityID string) (issues []model.Issue, err error) {
@@ -95,7 +118,13 @@ func (sub *Subscriber) Withdraw(ctx context.Context, entityID string) (issues []
 	}
 	_, tables, err := sub.catalog.InspectCached(ctx, names)
 	for _, table := range tables {
-		if table == nil || table.Publications[own] == "" || table.WriteFailure(own) == "" {
+		if table == nil || table.WriteFailure(own) == "" {
+			continue
+		}
+		if table.Publications[own] == "" {
+			if _, failure := sub.callGuard(ctx, table.Relation); failure != nil {
+				err = failure
+			}
 			continue
 		}
 		outcome := sub.WithdrawTable(ctx, own, table.Relation)
