@@ -62,6 +62,43 @@ func TestRefusals(t *testing.T) {
 		SELECT id FROM sale LIMIT 1 => error 102`)
 }
 
+// These are the mistakes that a program makes when it wraps a statement or adds to its clauses.
+func TestRefusalsOfRewrittenQueries(t *testing.T) {
+	_, c := newClient(t)
+	c.script(shop + `
+		SELECT * FROM (WITH c AS (SELECT id FROM sale) SELECT id FROM c) q => error 156
+		WITH a AS (WITH c AS (SELECT id FROM sale) SELECT id FROM c) SELECT id FROM a => error 156
+		WITH a AS (SELECT 1 AS n), A AS (SELECT 2 AS n) SELECT n FROM a => error 239
+		SELECT * FROM (SELECT id FROM sale OPTION (MAXRECURSION 5)) q => error 156
+		SELECT * FROM (SELECT id FROM sale;) q => error 102
+		CREATE VIEW v AS SELECT id FROM sale ORDER BY id => error 1033
+		SELECT id FROM sale WHERE id IN (SELECT id FROM sale ORDER BY id) => error 1033
+		SELECT id FROM sale ORDER BY id, sale.id => error 169
+		SELECT id AS n FROM sale ORDER BY n, id DESC => error 169
+		SELECT id FROM sale ORDER BY total, sale.total => error 169
+		SELECT id FROM sale ORDER BY 'a' => error 408
+		SELECT id FROM sale ORDER BY id, CAST(1 + 1 AS bigint) => error 408
+		DECLARE @n int = 1; SELECT id FROM sale ORDER BY @n => error 1008
+		SELECT TOP 1 'a' AS kind FROM sale ORDER BY kind, (SELECT NULL) => a
+		SELECT ROW_NUMBER() OVER (ORDER BY 1) FROM sale => error 5308
+		SELECT STRING_AGG(name, ',') WITHIN GROUP (ORDER BY 'a') FROM customer => error 5309
+		SELECT STRING_AGG(name, ',') WITHIN GROUP (ORDER BY id), STRING_AGG(id, ',') WITHIN GROUP (ORDER BY name) FROM customer => error 8711
+		SELECT STRING_AGG(DISTINCT name, ',') FROM customer => error 102
+		SELECT COUNT(*) FROM sale GROUP BY 1 => error 164
+		SELECT (SELECT COUNT(*) FROM sale GROUP BY c.id) FROM customer c => error 164
+		SELECT COUNT(*) FROM sale GROUP BY (SELECT sale.id) => error 144
+		SELECT SUM((SELECT sale.id)) FROM sale => error 130
+		SELECT (SELECT SUM(s.id + c.id) FROM sale s) FROM customer c => error 8124
+		CREATE TABLE note (id int, a text, b ntext, c image, d xml)
+		SELECT id FROM note ORDER BY a => error 306
+		SELECT COUNT(*) FROM note GROUP BY b => error 306
+		SELECT RANK() OVER (ORDER BY c) FROM note => error 306
+		SELECT COUNT(*) OVER (PARTITION BY b) FROM note => error 306
+		SELECT id FROM note ORDER BY d => error 305
+		SELECT DISTINCT b FROM note => error 421
+		SELECT b FROM note UNION SELECT b FROM note => error 5335`)
+}
+
 func TestOpenJSON(t *testing.T) {
 	_, c := newClient(t)
 	c.script(shop + `

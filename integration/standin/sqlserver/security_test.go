@@ -91,12 +91,12 @@ func TestLoginsAndWhatTheServerSawOfThem(t *testing.T) {
 func TestWhatIsNotImplementedIsAnError(t *testing.T) {
 	c := connect(t, sqlservertest.NewStandIn(t, sqlserver.Options{}).URL)
 	c.script(`
-		SELECT 1 AS a FOR JSON PATH => error 60000
-		SELECT TOP 5 PERCENT 1 => error 60000
+		SELECT 1 AS a FOR XML RAW => error 60000
+		SELECT FORMAT(1, 'E') => error 60000
 		SET ANSI_NULLS OFF => error 60000
 		SELECT geography::Parse('FULLGLOBE').STArea() => error 60000
 		CREATE TABLE t (a int PRIMARY KEY WITH (IGNORE_DUP_KEY = ON)) => error 60000
-		WITH r AS (SELECT 1 AS n UNION ALL SELECT n FROM r) SELECT n FROM r => error 60000`)
+		SELECT CUME_DIST() OVER (ORDER BY name) FROM sys.objects => error 60000`)
 }
 
 func TestPermissionsOnColumns(t *testing.T) {

@@ -57,6 +57,9 @@ func (sc *scope) condition(e *tsql.Expr) expr {
 		return expr{eval: once(correlated, func() value.Value { return value.FromBool(!rows.each(func(row) bool { return false })) })}
 	}
 	left := sc.compile(e.Args[0])
+	if e.Op == tsql.Any {
+		return sc.anyRow(e.Text, left, e.Query)
+	}
 	if e.Query != nil {
 		return sc.inSubquery(left, e.Query)
 	}
@@ -227,6 +230,26 @@ func (sc *scope) inSubquery(left expr, q *tsql.Query) expr {
 		}}
 	}
 	return result
+}
+
+// anyRow compiles a comparison with ANY of a subquery's rows.
+func (sc *scope) anyRow(op string, left expr, q *tsql.Query) expr {
+	fields, rows, correlated := sc.subquery(q, true)
+	members := once(correlated, rows.collect)
+	var member value.Value
+	comparison := compare(op, left, expr{typ: fields[0].typ, eval: func() value.Value { return member }})
+	return expr{eval: func() value.Value {
+		result := fails
+		for _, r := range members() {
+			member = r[0]
+			if v := comparison.eval(); v.True() {
+				return holds
+			} else if !v.Valid {
+				result = v
+			}
+		}
+		return result
+	}}
 }
 
 // asString converts anything but a string to varchar, as string functions do.

@@ -41,12 +41,12 @@ func (sc *scope) compile(e *tsql.Expr) expr {
 		return constant(sc.session.db.collated(e.Type), e.Value)
 	}
 	reads := sc.watch()
-	inner := sc
-	isThis := func(term *tsql.Expr) bool { return sc.same(term, e) }
-	if sc.grouping != nil && e.Op != tsql.Column && slices.ContainsFunc(sc.grouping.terms, isThis) {
-		inner = sc.seeing(sc.relations)
+	var compiled expr
+	if key := sc.groupingKey(e); key >= 0 && e.Op != tsql.Column {
+		compiled = sc.grouping.shown(key, sc.seeing(sc.relations).compileNode(e))
+	} else {
+		compiled = sc.compileNode(e)
 	}
-	compiled := inner.compileNode(e)
 	compiled.reads = reads()
 	return compiled
 }
@@ -241,7 +241,7 @@ func once[T any](correlated bool, f func() T) func() T {
 
 func (sc *scope) scalarSubquery(q *tsql.Query) expr {
 	fields, rows, correlated := sc.subquery(q, true)
-	return expr{typ: fields[0].typ, nullable: true, eval: once(correlated, func() (v value.Value) {
+	return expr{typ: fields[0].typ, nullable: true, json: fields[0].json, eval: once(correlated, func() (v value.Value) {
 		seen := false
 		rows.each(func(r row) bool {
 			if seen {

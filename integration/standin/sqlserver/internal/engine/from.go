@@ -51,6 +51,10 @@ func (sc *scope) fromItem(source *tsql.Source, beside []*relation) joinItem {
 		q = lateral.tableFunction(source)
 	case tsql.ChangesTable:
 		q = lateral.changeTable(source)
+	case tsql.PivotTable:
+		q = lateral.pivot(source.Pivot)
+	case tsql.UnpivotTable:
+		q = lateral.unpivot(source.Pivot)
 	default:
 		var common bool
 		q, common = sc.commonTable(source.Name)
@@ -146,25 +150,6 @@ func (sc *scope) labelled(fields []field, names []string, alias string) []field 
 		}
 	}
 	return fields
-}
-
-func (sc *scope) commonTable(name tsql.Name) (query, bool) {
-	for owner := sc; owner != nil && len(name) == 1; owner = owner.parent {
-		for i, table := range owner.common {
-			if !sc.session.db.sameName(table.Name, name[0]) {
-				continue
-			}
-			if table.Query == nil {
-				panic(unsupported("recursive common table expressions"))
-			}
-			definition := owner.seeing(nil)
-			definition.common = append(slices.Clone(owner.common[:i]), tsql.CommonTable{Name: table.Name})
-			q := definition.query(table.Query)
-			q.fields = sc.labelled(q.fields, table.Columns, table.Name)
-			return q, true
-		}
-	}
-	return query{}, false
 }
 
 // expand compiles a view or an inline function in place. Its owner's permissions apply inside it.

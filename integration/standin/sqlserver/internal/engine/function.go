@@ -27,7 +27,10 @@ func init() {
 	for _, group := range []map[string]builtin{logicalFunctions(), mathFunctions(), stringFunctions(), dateFunctions(), jsonFunctions()} {
 		maps.Copy(builtins, group)
 	}
-	groups := []map[string]builtin{clockFunctions(), metadataFunctions(), securityFunctions(), captureFunctions(), trackingFunctions()}
+	groups := []map[string]builtin{
+		clockFunctions(), metadataFunctions(), securityFunctions(), captureFunctions(), trackingFunctions(),
+		{"FORMAT": {2, 3, format}, "AT TIME ZONE": {2, 2, atTimeZone}},
+	}
 	for _, group := range groups {
 		maps.Copy(volatileBuiltins, group)
 	}
@@ -50,6 +53,10 @@ func (sc *scope) call(e *tsql.Expr) expr {
 		panic(fail(10757, "The function '%s' may not have a WITHIN GROUP clause.", e.Name))
 	case e.Over != nil:
 		return sc.windowFunction(name, e)
+	case isWindowOnly(name):
+		panic(fail(10753, "The function '%s' must have an OVER clause.", e.Name))
+	case name == "GROUPING":
+		return sc.groupingFunction(e)
 	case isAggregate(name):
 		return sc.groupAggregate(name, e)
 	case e.Distinct:

@@ -38,6 +38,7 @@ var dateParts = []datePart{
 	{"MILLISECOND MS", 0, time.Millisecond, func(t time.Time) int { return t.Nanosecond() / 1e6 }},
 	{"MICROSECOND MCS", 0, time.Microsecond, func(t time.Time) int { return t.Nanosecond() / 1e3 }},
 	{"NANOSECOND NS", 0, time.Nanosecond, time.Time.Nanosecond},
+	{"ISO_WEEK ISOWK ISOWW", 0, 0, func(t time.Time) int { _, week := t.ISOWeek(); return week }},
 	{"TZOFFSET TZ", 0, 0, func(t time.Time) int { _, offset := t.Zone(); return offset / 60 }},
 }
 

@@ -37,6 +37,9 @@ func variantProperty(s *Session, args row) value.Value {
 func (sc *scope) member(e *tsql.Expr) expr {
 	args := sc.compileAll(e.Args)
 	t := args[0].typ
+	if t.Kind == value.XML {
+		return sc.xmlMethod(e, args[0])
+	}
 	if !t.Kind.IsCLR() {
 		panic(fail(258, "Cannot call methods on %s.", t.Kind))
 	}

@@ -121,6 +121,10 @@ func jsonFunctions() map[string]builtin {
 	at := func(v row) string {
 		return parseJSONPath(append(v, value.FromString("$"))[1].S).follow(checkJSON(v[0].S), nil)
 	}
+	fragment := fixed(textType, 1, func(_ *Session, v row) value.Value {
+		text := at(v)
+		return orNull(choose(isContainer(text), text, ""))
+	}, textType, textType)
 	return map[string]builtin{
 		"ISJSON": fixed(intType, 0, func(_ *Session, v row) value.Value { return value.FromBool(isJSON(strings.TrimSpace(v[0].S))) }, textType),
 		"JSON_VALUE": textual("ss", 0, func(t value.Type) value.Type {
@@ -130,10 +134,11 @@ func jsonFunctions() map[string]builtin {
 			scalar := jsonScalar(at(v))
 			return choose(value.Units(scalar.S) > 4000, value.Null, scalar)
 		}),
-		"JSON_QUERY": fixed(textType, 1, func(_ *Session, v row) value.Value {
-			text := at(v)
-			return orNull(choose(isContainer(text), text, ""))
-		}, textType, textType),
+		"JSON_QUERY": {1, 2, func(sc *scope, args []expr) expr {
+			result := fragment.compile(sc, args)
+			result.json = true
+			return result
+		}},
 	}
 }
 
@@ -169,7 +174,7 @@ func (sc *scope) openJSON(args []expr, schema []tsql.JSONColumn) query {
 		}).driving()
 	}
 	fields := mapped(schema, func(c tsql.JSONColumn) field {
-		return field{name: c.Name, typ: db.columnType(c.Type, c.Collation), nullable: true}
+		return field{name: c.Name, typ: db.columnType(c.Type, c.Collation), nullable: true, json: c.AsJSON}
 	})
 	readers := mapped(schema, jsonReader)
 	return listed(fields, func() []row {

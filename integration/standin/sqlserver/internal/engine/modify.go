@@ -12,7 +12,7 @@ import (
 // modify runs an INSERT, UPDATE, DELETE or MERGE. It works out every edit before it makes the first.
 func (s *Session) modify(m *tsql.Modify) result {
 	sc := s.newScope()
-	sc.common = m.With
+	sc.common, sc.maxRecursion = m.With, m.MaxRecursion
 	var table *object
 	var edits []edit
 	if m.Verb == "INSERT" {

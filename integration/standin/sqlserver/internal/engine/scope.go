@@ -18,6 +18,7 @@ type field struct {
 	typ      value.Type
 	nullable bool
 	hidden   bool
+	json     bool    // FOR JSON takes it in as it is
 	mask     string  // the masking function, if this user may not see the value
 	table    *object // with slot, the stored column that it shows unchanged
 	slot     int
@@ -41,6 +42,7 @@ type relation struct {
 type expr struct {
 	typ        value.Type
 	nullable   bool
+	json       bool // see field
 	eval       func() value.Value
 	rel        *relation // with slot, set for a plain column
 	recollated *relation // set instead for a column under another collation
@@ -95,6 +97,8 @@ type compilation struct {
 	describe  bool        // nothing will run, so nothing is locked
 	nesting   int         // within so many views and functions
 	target    *tsql.Source
+
+	maxRecursion *int // nil for the default
 }
 
 // scope resolves the names in one query block.
@@ -103,6 +107,7 @@ type scope struct {
 	parent    *scope
 	relations []*relation
 	common    []tsql.CommonTable
+	previous  *relation       // in the recursive part of a common table, the row that it goes on from
 	arguments map[string]expr // of an inline function
 
 	grouping *grouping  // set where aggregates are allowed
@@ -192,7 +197,12 @@ func (sc *scope) columnAt(rel *relation, slot int) expr {
 	if sc.reads = append(sc.reads, rel); f.mask != "" {
 		sc.masked++
 	}
-	return expr{typ: f.typ, nullable: f.nullable || rel.optional, rel: rel, slot: slot, eval: func() value.Value { return rel.row[slot] }}
+	column := expr{typ: f.typ, nullable: f.nullable || rel.optional, json: f.json, rel: rel, slot: slot}
+	column.eval = func() value.Value { return rel.row[slot] }
+	if sc.grouping != nil {
+		return sc.grouping.shown(sc.grouping.keyAt(rel, slot), column)
+	}
+	return column
 }
 
 // same reports whether two expressions are the same, once their columns are resolved.

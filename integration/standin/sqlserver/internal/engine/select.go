@@ -2,7 +2,6 @@ package engine
 
 import (
 	"cmp"
-	"math"
 	"slices"
 
 	"github.com/rootstream/rootstream/integration/standin/sqlserver/internal/tsql"
@@ -83,15 +82,28 @@ type block struct {
 }
 
 func (sc *scope) query(q *tsql.Query) query {
+	sc.maxRecursion = cmp.Or(sc.maxRecursion, q.MaxRecursion)
+	rows := sc.rowsOf(q)
+	switch {
+	case q.For == nil:
+		return rows
+	case q.For.XML:
+		return sc.forXML(q, rows)
+	}
+	return sc.forJSON(q, rows)
+}
+
+// rowsOf compiles a query without its FOR clause.
+func (sc *scope) rowsOf(q *tsql.Query) query {
 	inner := sc.child()
 	inner.common = q.With
 	if q.SetOp != "" {
 		return inner.setOperation(q)
 	}
-	b := &block{scope: inner, distinct: q.Distinct, limited: sc.limiter(q)}
+	b := &block{scope: inner, distinct: q.Distinct}
 	b.source = inner.from(q.From, nil)
 	inner.restrict(b.source, q.Where)
-	inner.grouping = inner.newGrouping(q.GroupBy)
+	inner.grouping = inner.newGrouping(q.GroupBy, q.GroupingSets)
 	if q.Having != nil {
 		b.having = []expr{inner.compile(q.Having)}
 	}
@@ -99,12 +111,19 @@ func (sc *scope) query(q *tsql.Query) query {
 	written := b.selectList(q.Items)
 	for _, term := range q.Order {
 		at := b.orderPosition(term.Expr, written)
+		if at == len(written) {
+			written = append(written, term.Expr)
+		}
 		if slices.ContainsFunc(b.order, func(earlier ordering) bool { return earlier.at == at }) {
 			panic(fail(169, "A column has been specified more than once in the order by list. Columns in the order by list must be unique."))
 		}
 		b.order = append(b.order, orderingOf(at, b.outputs[at].typ, term.Desc))
 	}
-	if b.windows = inner.windows; q.GroupBy != nil || q.Having != nil || inner.grouping.aggregates != nil {
+	b.limited = sc.limiter(q, b.order)
+	if orderIsIgnored(q) {
+		b.order, b.limited = nil, nil
+	}
+	if b.windows = inner.windows; q.GroupBy != nil || q.GroupingSets != nil || q.Having != nil || inner.grouping.aggregates != nil {
 		b.grouping = inner.grouping
 		b.grouping.check()
 	}
@@ -160,7 +179,7 @@ func (b *block) addOutput(name string, output expr, masked bool) {
 	if output.typ.Kind.IsString() && output.typ.Label == value.NoCollation {
 		panic(fail(451, "Cannot resolve collation conflict for column %d in SELECT statement.", len(b.fields)+1))
 	}
-	f.name, f.typ, f.nullable = name, output.typ, output.nullable
+	f.name, f.typ, f.nullable, f.json = name, output.typ, output.nullable, output.json
 	b.fields, b.outputs = append(b.fields, f), append(b.outputs, output)
 }
 
@@ -172,8 +191,12 @@ func (sc *scope) outputPosition(term *tsql.Expr, fields []field) int {
 		}
 		return int(term.Value.N) - 1
 	}
-	if term.Op == tsql.Literal {
+	if isConstant(term) {
 		panic(fail(408, "A constant expression was encountered in the ORDER BY list."))
+	}
+	if term.Op == tsql.Variable {
+		panic(fail(1008, "The SELECT item identified by the ORDER BY number contains a variable as part of the expression identifying a "+
+			"column position. Variables are only allowed when ordering by an expression referencing a column name."))
 	}
 	found := -1
 	for i, f := range fields {
@@ -185,6 +208,12 @@ func (sc *scope) outputPosition(term *tsql.Expr, fields []field) int {
 		}
 	}
 	return found
+}
+
+// isConstant reports whether an expression is made of literals, operators and casts alone.
+func isConstant(e *tsql.Expr) bool {
+	folds := slices.Contains([]tsql.Op{tsql.Literal, tsql.Arithmetic, tsql.Cast, tsql.Collate}, e.Op)
+	return folds && !slices.ContainsFunc(e.Args, func(arg *tsql.Expr) bool { return !isConstant(arg) })
 }
 
 func (b *block) orderPosition(term *tsql.Expr, written []*tsql.Expr) int {
@@ -202,49 +231,6 @@ func (b *block) orderPosition(term *tsql.Expr, written []*tsql.Expr) int {
 	}
 	b.outputs = append(b.outputs, compiled)
 	return len(b.outputs) - 1
-}
-
-// limiter compiles TOP, or OFFSET and FETCH.
-func (sc *scope) limiter(q *tsql.Query) func(stream) stream {
-	if q.Top == nil && q.Offset == nil {
-		return nil
-	}
-	offset, count := sc.rowCount(q.Offset, 0), sc.rowCount(cmp.Or(q.Top, q.Fetch), math.MaxInt64)
-	return func(st stream) stream {
-		return stream{rows: st.rows, each: func(yield func(row) bool) bool {
-			skip, left, wanted := offset(), count(), true
-			if left == 0 && q.Fetch != nil {
-				panic(fail(10744, "The number of rows provided for a FETCH clause must be greater then zero."))
-			}
-			if left > 0 {
-				st.each(func(r row) bool {
-					if skip--; skip < 0 {
-						left--
-						wanted = yield(r)
-					}
-					return wanted && left > 0
-				})
-			}
-			return wanted
-		}}
-	}
-}
-
-func (sc *scope) rowCount(e *tsql.Expr, otherwise int64) func() int64 {
-	if e == nil {
-		return func() int64 { return otherwise }
-	}
-	count := sc.compile(e)
-	if t := count.typ; !t.Kind.IsInteger() && (!t.Kind.IsDecimal() || t.Scale > 0) {
-		panic(fail(1060, "The number of rows provided for a TOP or FETCH clauses row count parameter must be an integer."))
-	}
-	return func() int64 {
-		n := count.eval()
-		if !n.Valid || n.N < 0 {
-			panic(fail(1014, "A TOP or FETCH clause contains an invalid value."))
-		}
-		return n.N
-	}
 }
 
 // sourceColumn returns the column of the block's own FROM that an output shows, if there is one.
@@ -271,7 +257,7 @@ func (b *block) plan(outerHints []hint, outerOrder []sortKey) stream {
 	var orderColumns []expr
 	for _, key := range outerOrder {
 		column, ok := b.sourceColumn(key.slot)
-		if !ok || b.windows.functions != nil {
+		if !ok || b.windows.functions != nil || b.grouping != nil && b.grouping.sets != nil {
 			order, orderColumns = nil, nil
 			break
 		}

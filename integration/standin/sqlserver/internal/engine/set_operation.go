@@ -12,8 +12,7 @@ import (
 func (sc *scope) setOperation(q *tsql.Query) query {
 	left, right := sc.query(q.Left), sc.query(q.Right)
 	if len(left.fields) != len(right.fields) {
-		panic(fail(205, "All queries combined using a UNION, INTERSECT or EXCEPT operator must have an equal number of "+
-			"expressions in their target lists."))
+		panic(unequalLists())
 	}
 	fields := make([]field, len(left.fields))
 	for i, a := range left.fields {
@@ -36,7 +35,7 @@ func (sc *scope) setOperation(q *tsql.Query) query {
 		}
 		return orderingOf(at, fields[at].typ, term.Desc)
 	})
-	limited := sc.limiter(q)
+	limited := sc.limiter(q, order)
 	planLeft := left.convertedTo(fields)
 	planRight := right.convertedTo(fields)
 	return query{fields: fields, plan: func(hints []hint, _ []sortKey) stream {
@@ -52,6 +51,11 @@ func (sc *scope) setOperation(q *tsql.Query) query {
 		}
 		return st
 	}}
+}
+
+func unequalLists() *value.Error {
+	return fail(205, "All queries combined using a UNION, INTERSECT or EXCEPT operator must have an equal number of "+
+		"expressions in their target lists.")
 }
 
 // convertedTo returns a planner of q's rows in the types of other fields.

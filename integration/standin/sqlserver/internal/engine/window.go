@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/rootstream/rootstream/integration/standin/sqlserver/internal/tsql"
@@ -15,10 +16,24 @@ type windowing struct {
 
 type window struct {
 	name      string
+	typ       value.Type
 	partition []expr
 	terms     []expr
 	order     func(a, b row) int
+	frame     tsql.Frame
+	args      []expr
 	aggregate aggregate
+}
+
+// windowArity gives the least and the most arguments of the functions that need an OVER clause with an order.
+var windowArity = map[string][2]int{
+	"ROW_NUMBER": {0, 0}, "RANK": {0, 0}, "DENSE_RANK": {0, 0}, "NTILE": {1, 1},
+	"LAG": {1, 3}, "LEAD": {1, 3}, "FIRST_VALUE": {1, 1}, "LAST_VALUE": {1, 1},
+}
+
+func isWindowOnly(name string) bool {
+	_, ok := windowArity[name]
+	return ok
 }
 
 func (sc *scope) windowFunction(name string, e *tsql.Expr) expr {
@@ -28,24 +43,59 @@ func (sc *scope) windowFunction(name string, e *tsql.Expr) expr {
 	}
 	sc.windows = nil
 	defer func() { sc.windows = all }()
-	w := window{name: name, partition: sc.compileAll(e.Over.Partition), aggregate: aggregate{typ: bigintType, nullable: true}}
+	w := window{name: name, typ: bigintType, partition: sc.compileAll(e.Over.Partition)}
+	w.frame = *cmp.Or(e.Over.Frame, &tsql.Frame{Start: -tsql.Unbounded})
 	w.terms, w.order = sc.orderTerms(e.Over.Order)
-	switch {
-	case name == "ROW_NUMBER" || name == "RANK" || name == "DENSE_RANK":
-		if checkArity(name, e.Args, 0, 0); w.terms == nil {
-			panic(fail(4112, "The function '%s' must have an OVER clause with ORDER BY.", name))
+	for _, key := range w.partition {
+		if !key.typ.Kind.Comparable() {
+			panic(incomparable(key.typ))
 		}
-		sc.volatile = true
+	}
+	switch {
 	case e.Distinct:
 		panic(fail(10759, "Use of DISTINCT is not allowed with the OVER clause."))
-	case isAggregate(name) && name != "STRING_AGG":
-		w.aggregate = sc.aggregate(name, e)
-	default:
+	case isWindowOnly(name):
+		sc.windowArguments(&w, e)
+		sc.volatile = true
+	case name == "STRING_AGG":
+		panic(fail(4113, "The function '%s' is not a valid windowing function, and cannot be used with the OVER clause.", name))
+	case !isAggregate(name):
 		panic(unsupported("the window function %s", name))
+	case e.Over.Frame != nil && w.terms == nil:
+		panic(fail(10756, "Window frame with ROWS or RANGE must have an ORDER BY clause."))
+	default:
+		w.aggregate = sc.aggregate(name, e)
+		w.typ = w.aggregate.typ
 	}
 	at := len(all.functions)
 	all.functions = append(all.functions, w)
-	return expr{typ: w.aggregate.typ, nullable: true, eval: func() value.Value { return all.results.row[at] }}
+	return expr{typ: w.typ, nullable: true, eval: func() value.Value { return all.results.row[at] }}
+}
+
+// windowArguments compiles the arguments of a function that is no aggregate.
+func (sc *scope) windowArguments(w *window, e *tsql.Expr) {
+	checkArity(w.name, e.Args, windowArity[w.name][0], windowArity[w.name][1])
+	if w.terms == nil {
+		panic(fail(4112, "The function '%s' must have an OVER clause with ORDER BY.", w.name))
+	}
+	if e.Over.Frame != nil && w.name != "FIRST_VALUE" && w.name != "LAST_VALUE" {
+		panic(fail(10752, "The function '%s' may not have a window frame.", w.name))
+	}
+	w.args = sc.compileAll(e.Args)
+	switch w.name {
+	case "NTILE":
+		if slices.ContainsFunc(w.args[0].reads, sc.owns) {
+			panic(fail(4195, "The reference to a column is not allowed in an argument to the NTILE function."))
+		}
+		w.args[0] = w.args[0].as(bigintType)
+	case "LAG", "LEAD":
+		w.typ = w.args[0].typ
+		defaults := []expr{constant(bigintType, value.FromInt(1)), constant(w.typ, value.Null)}
+		w.args = append(w.args, defaults[len(w.args)-1:]...)
+		w.args[1], w.args[2] = w.args[1].as(bigintType), w.args[2].as(w.typ)
+	case "FIRST_VALUE", "LAST_VALUE":
+		w.typ = w.args[0].typ
+	}
 }
 
 // partitionedBy reports whether every window is partitioned by a column.
@@ -55,10 +105,11 @@ func (all *windowing) partitionedBy(column expr) bool {
 	})
 }
 
-// windowRow is one input row, with its sort terms for one window and the results of all.
+// windowRow is one input row, with its sort terms and arguments for one window, and the results of all.
 type windowRow struct {
 	input   snapshot
 	terms   row
+	args    row
 	results row
 }
 
@@ -77,7 +128,8 @@ func (all *windowing) over(run runner, relations []*relation) runner {
 			for _, r := range rows {
 				r.input.restore(relations)
 				key := keyOf(w.partition)
-				r.terms, partitions[key] = evalAll(w.terms), append(partitions[key], r)
+				r.terms, r.args = evalAll(w.terms), evalAll(w.args)
+				partitions[key] = append(partitions[key], r)
 			}
 			for _, partition := range partitions {
 				w.compute(partition, relations)
@@ -93,33 +145,91 @@ func (all *windowing) over(run runner, relations []*relation) runner {
 	}
 }
 
-// compute appends the function's value to each row of a partition. An aggregate's frame ends with the row's peers.
+// place is where a row lies in its sorted partition. Its peers are the rows that tie with it.
+type place struct{ at, firstPeer, lastPeer, denseRank int }
+
+// compute appends the function's value to each row of a partition.
 func (w window) compute(partition []*windowRow, relations []*relation) {
 	slices.SortStableFunc(partition, func(a, b *windowRow) int { return w.order(a.terms, b.terms) })
+	aggregateOf := w.frameAggregator(partition, relations)
+	p := place{lastPeer: -1}
+	for at, r := range partition {
+		p.at = at
+		if at > p.lastPeer {
+			p.firstPeer = at
+			p.denseRank++
+			for p.lastPeer+1 < len(partition) && w.order(r.terms, partition[p.lastPeer+1].terms) == 0 {
+				p.lastPeer++
+			}
+		}
+		if w.aggregate.start != nil {
+			r.results = append(r.results, aggregateOf(w.frameAt(p, len(partition))))
+		} else {
+			r.results = append(r.results, w.valueAt(p, partition))
+		}
+	}
+}
+
+// frameAt returns the rows of a frame, from one up to another. A RANGE takes in the row's peers.
+func (w window) frameAt(p place, size int) (from, to int) {
+	from = choose(w.frame.Rows, p.at, p.firstPeer) + w.frame.Start
+	to = choose(w.frame.Rows, p.at, p.lastPeer) + w.frame.End + 1
+	return max(from, 0), min(to, size)
+}
+
+// frameAggregator aggregates frames that only move forward. It starts anew when a frame's first row changes.
+func (w window) frameAggregator(partition []*windowRow, relations []*relation) func(from, to int) value.Value {
 	var running accumulator
-	if w.aggregate.start != nil {
-		running = w.aggregate.start()
-	}
-	for start, denseRank := 0, 1; start < len(partition); denseRank++ {
-		end := start
-		for ; end < len(partition) && w.order(partition[start].terms, partition[end].terms) == 0; end++ {
-			if running.add != nil {
-				partition[end].input.restore(relations)
-				running.add()
-			}
+	first, next := -1, 0
+	return func(from, to int) value.Value {
+		if from != first {
+			running, first, next = w.aggregate.start(), from, from
 		}
-		for i, r := range partition[start:end] {
-			switch w.name {
-			case "ROW_NUMBER":
-				r.results = append(r.results, value.FromInt(start+i+1))
-			case "RANK":
-				r.results = append(r.results, value.FromInt(start+1))
-			case "DENSE_RANK":
-				r.results = append(r.results, value.FromInt(denseRank))
-			default:
-				r.results = append(r.results, running.result())
-			}
+		for ; next < to; next++ {
+			partition[next].input.restore(relations)
+			running.add()
 		}
-		start = end
+		return running.result()
 	}
+}
+
+func (w window) valueAt(p place, partition []*windowRow) value.Value {
+	args := partition[p.at].args
+	switch w.name {
+	case "ROW_NUMBER":
+		return value.FromInt(p.at + 1)
+	case "RANK":
+		return value.FromInt(p.firstPeer + 1)
+	case "DENSE_RANK":
+		return value.FromInt(p.denseRank)
+	case "NTILE":
+		return value.FromInt(tile(p.at, len(partition), int(args[0].N)))
+	case "LAG", "LEAD":
+		if !args[1].Valid {
+			return value.Null
+		} else if args[1].N < 0 {
+			panic(fail(8730, "Offset parameter for Lag and Lead functions cannot be a negative value."))
+		}
+		if at := p.at + choose(w.name == "LAG", -1, 1)*int(args[1].N); at >= 0 && at < len(partition) {
+			return partition[at].args[0]
+		}
+		return args[2]
+	}
+	from, to := w.frameAt(p, len(partition))
+	if from >= to {
+		return value.Null
+	}
+	return partition[choose(w.name == "FIRST_VALUE", from, to-1)].args[0]
+}
+
+// tile numbers the group of a row. Where the rows do not divide evenly, the larger groups come first.
+func tile(at, rows, tiles int) int {
+	if tiles < 1 {
+		panic(fail(4116, "The function 'ntile' takes only a positive int or bigint expression as its input."))
+	}
+	size, larger := rows/tiles, rows%tiles
+	if at < larger*(size+1) {
+		return at/(size+1) + 1
+	}
+	return (at-larger)/size + 1
 }

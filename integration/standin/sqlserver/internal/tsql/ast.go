@@ -1,6 +1,7 @@
 package tsql
 
 import (
+	"math"
 	"strings"
 
 	"github.com/rootstream/rootstream/integration/standin/sqlserver/internal/value"
@@ -45,6 +46,7 @@ const (
 	Like                 // Args: text, pattern, escape
 	In                   // Args: value, then the list unless there is a Query
 	Exists               // Query
+	Any                  // Text (the comparison), Args, Query
 )
 
 // Expr is a scalar expression or a condition.
@@ -65,7 +67,17 @@ type Expr struct {
 type Window struct {
 	Partition []*Expr
 	Order     []Order
+	Frame     *Frame
 }
+
+// Frame is a ROWS or RANGE clause. Its ends count from the current row, and are negative before it.
+type Frame struct {
+	Rows       bool
+	Start, End int
+}
+
+// Unbounded is the distance to the end of a partition.
+const Unbounded = math.MaxInt32
 
 // Order is one term of an ORDER BY.
 type Order struct {
@@ -81,6 +93,8 @@ type Query struct {
 
 	Distinct bool
 	Top      *Expr
+	Percent  bool
+	WithTies bool
 	Items    []Item
 	Into     Name
 	From     *Source
@@ -88,8 +102,24 @@ type Query struct {
 	GroupBy  []*Expr
 	Having   *Expr
 
+	// GroupingSets lists the terms of each grouping that ROLLUP, CUBE or GROUPING SETS asks for.
+	GroupingSets [][]*Expr
+
 	Order         []Order
 	Offset, Fetch *Expr
+	For           *For
+	MaxRecursion  *int
+	Nested        bool // it is not a statement
+}
+
+// For is a FOR JSON or FOR XML clause.
+type For struct {
+	XML, Auto           bool
+	Root                *string
+	Element             string // of each row, in XML
+	Typed               bool   // the result is of type xml
+	IncludeNulls        bool
+	WithoutArrayWrapper bool
 }
 
 // CommonTable is one definition of a WITH clause.
@@ -116,6 +146,8 @@ const (
 	ValuesTable
 	FunctionTable
 	ChangesTable
+	PivotTable
+	UnpivotTable
 	InnerJoin
 	LeftJoin
 	RightJoin
@@ -137,6 +169,15 @@ type Source struct {
 	Schema      []JSONColumn
 	Left, Right *Source
 	On          *Expr
+	Pivot       *Pivot
+}
+
+// Pivot is a PIVOT or an UNPIVOT of its Input. Only a PIVOT has an Aggregate.
+type Pivot struct {
+	Input      *Source
+	Aggregate  Name
+	Value, For Name
+	In         []string
 }
 
 // JSONColumn is a column in the WITH clause of OPENJSON.
@@ -163,6 +204,8 @@ type Modify struct {
 	Where   *Expr // for MERGE, the ON condition
 	Actions []Action
 	Output  []Item
+
+	MaxRecursion *int
 }
 
 // Match tells which rows an action of a MERGE takes.

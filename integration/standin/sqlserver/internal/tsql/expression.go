@@ -68,7 +68,9 @@ func (p *parser) predicate(left *Expr) *Expr {
 	}
 	if op, ok := comparisons[p.peek().key]; ok {
 		p.pos++
-		p.refuse("in a comparison", "ALL", "ANY", "SOME")
+		if quantifier := p.acceptAny("ALL", "ANY", "SOME"); quantifier != "" {
+			return p.quantified(left, op, quantifier)
+		}
 		return node(Compare, op, left, p.scalar())
 	}
 	var e *Expr
@@ -107,6 +109,18 @@ func (p *parser) predicate(left *Expr) *Expr {
 	return e
 }
 
+var opposites = map[string]string{"=": "<>", "<>": "=", "<": ">=", "<=": ">", ">": "<=", ">=": "<"}
+
+// quantified parses the subquery of a comparison. It holds for all rows if its opposite holds for none.
+func (p *parser) quantified(left *Expr, op, quantifier string) *Expr {
+	e := &Expr{Op: Any, Text: op, Args: []*Expr{left}, Query: enclosed(p, p.subquery)}
+	if quantifier != "ALL" {
+		return e
+	}
+	e.Text = opposites[op]
+	return node(Not, "", e)
+}
+
 func (p *parser) sum() *Expr { return p.operators(p.product, "+", "-", "&", "|", "^") }
 
 func (p *parser) product() *Expr { return p.operators(p.unary, "*", "/", "%") }
@@ -131,8 +145,8 @@ func (p *parser) unary() *Expr {
 	if p.accept("COLLATE") {
 		e = node(Collate, p.take(tokenWord), p.wantScalar(e))
 	}
-	if p.at("AT", "TIME", "ZONE") {
-		panic(value.Unsupported("AT TIME ZONE"))
+	for p.accept("AT", "TIME", "ZONE") {
+		e = &Expr{Op: Call, Name: Name{"AT TIME ZONE"}, Args: []*Expr{p.wantScalar(e), p.wantScalar(p.primary())}}
 	}
 	return e
 }
@@ -188,7 +202,7 @@ func (p *parser) primary() *Expr {
 		return e
 	}
 	name := p.name()
-	if last := len(name) - 1; last > 0 && members[name[last]] {
+	if last := len(name) - 1; last > 0 && (members[name[last]] || name[last] == "value" && p.at("(")) {
 		return p.member(&Expr{Op: Column, Name: name[:last]}, name[last])
 	}
 	if p.at("(") && p.ahead(1).key != "SELECT" || p.at("(") && len(name) == 1 {
@@ -322,7 +336,7 @@ func (p *parser) call(name Name) *Expr {
 			e.Over.Partition = list(p, p.scalar)
 		}
 		e.Over.Order = p.orderBy()
-		p.refuse("in an OVER clause", "ROWS", "RANGE")
+		e.Over.Frame = p.frame()
 		p.expect(")")
 	}
 	return e

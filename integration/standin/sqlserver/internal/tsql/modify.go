@@ -29,7 +29,7 @@ func (p *parser) modify() *Modify {
 		m.Output, m.From, m.Where = p.output(), p.from(), p.where()
 	}
 	m.Actions = []Action{action}
-	p.queryOptions()
+	m.MaxRecursion = p.queryOptions()
 	return m
 }
 
@@ -110,7 +110,7 @@ func (p *parser) merge(m *Modify) {
 		m.Actions = append(m.Actions, a)
 	}
 	p.refuse("in MERGE", "OUTPUT")
-	p.queryOptions()
+	m.MaxRecursion = p.queryOptions()
 	if !p.at(";") {
 		panic(value.Errorf(10713, "A MERGE statement must be terminated by a semi-colon (;)."))
 	}

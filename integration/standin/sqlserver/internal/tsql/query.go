@@ -1,6 +1,7 @@
 package tsql
 
 import (
+	"math"
 	"slices"
 	"strings"
 
@@ -11,8 +12,13 @@ func (p *parser) commonTables() []CommonTable {
 	if !p.accept("WITH") {
 		return nil
 	}
+	seen := map[string]bool{}
 	return list(p, func() CommonTable {
 		table := CommonTable{Name: p.identifier(), Columns: p.optionalColumns()}
+		if seen[strings.ToUpper(table.Name)] {
+			panic(value.Errorf(239, "Duplicate common table expression name '%s' was specified.", table.Name))
+		}
+		seen[strings.ToUpper(table.Name)] = true
 		p.expect("AS")
 		table.Query = enclosed(p, p.subquery)
 		return table
@@ -28,7 +34,12 @@ func (p *parser) optionalColumns() []string {
 
 func (p *parser) subquery() *Query {
 	q := p.query()
-	if q.Order != nil && q.Top == nil && q.Offset == nil {
+	q.Nested = true
+	if q.For != nil && q.SetOp != "" {
+		panic(value.Errorf(1086, "The FOR XML and FOR JSON clauses are invalid in views, inline functions, derived tables, and subqueries "+
+			"when they contain a set operator. To work around, wrap the SELECT containing a set operator using derived table syntax."))
+	}
+	if q.Order != nil && q.Top == nil && q.Offset == nil && q.For == nil {
 		panic(value.Errorf(1033, "The ORDER BY clause is invalid in views, inline functions, derived tables, subqueries, "+
 			"and common table expressions, unless TOP, OFFSET or FOR XML is also specified."))
 	}
@@ -53,8 +64,8 @@ func (p *parser) query() *Query {
 			p.offset(q)
 		}
 	}
-	if p.at("FOR", "JSON") || p.at("FOR", "XML") || p.at("FOR", "BROWSE") {
-		panic(value.Unsupported("FOR %s", p.ahead(1).key))
+	if q.For == nil {
+		q.For = p.forClause()
 	}
 	return q
 }
@@ -93,13 +104,18 @@ func (p *parser) selectBlock() *Query {
 		return enclosed(p, p.subquery)
 	}
 	p.expect("SELECT")
-	q := &Query{Distinct: p.acceptAny("DISTINCT", "ALL") == "DISTINCT", Top: p.top(), Items: list(p, p.item)}
+	q := &Query{Distinct: p.acceptAny("DISTINCT", "ALL") == "DISTINCT", Top: p.topCount()}
+	if q.Top != nil {
+		q.Percent = p.accept("PERCENT")
+		q.WithTies = p.accept("WITH", "TIES")
+	}
+	q.Items = list(p, p.item)
 	if p.accept("INTO") {
 		q.Into = p.name()
 	}
 	q.From, q.Where = p.from(), p.where()
 	if p.accept("GROUP", "BY") {
-		q.GroupBy = list(p, p.scalar)
+		p.groupBy(q)
 	}
 	if p.accept("HAVING") {
 		q.Having = p.condition()
@@ -114,16 +130,22 @@ func (p *parser) where() *Expr {
 	return p.condition()
 }
 
-func (p *parser) top() (count *Expr) {
+func (p *parser) topCount() *Expr {
 	switch {
 	case !p.accept("TOP"):
 		return nil
 	case p.peek().kind == tokenNumber:
-		count = p.primary()
-	default:
-		count = enclosed(p, p.scalar)
+		return p.primary()
 	}
-	p.refuse("after TOP", "PERCENT", "WITH")
+	return enclosed(p, p.scalar)
+}
+
+// top parses the TOP of a statement that changes rows.
+func (p *parser) top() *Expr {
+	count := p.topCount()
+	if count != nil {
+		p.refuse("after TOP", "PERCENT")
+	}
 	return count
 }
 
@@ -208,8 +230,10 @@ func (p *parser) joined() *Source {
 			left = &Source{Kind: kind, Left: left, Right: p.joined()}
 			p.expect("ON")
 			left.On = p.condition()
+		case p.at("PIVOT") || p.at("UNPIVOT"):
+			left = p.pivot(left)
 		default:
-			p.refuse("in FROM", "PIVOT", "UNPIVOT", "TABLESAMPLE")
+			p.refuse("in FROM", "TABLESAMPLE")
 			return left
 		}
 	}
@@ -341,17 +365,23 @@ func (p *parser) rows(cell func() *Expr) [][]*Expr {
 	return rows
 }
 
-// queryOptions accepts the query hints that change a plan and never a result.
-func (p *parser) queryOptions() {
+// queryOptions accepts the query hints that change a plan and never a result, and returns that of MAXRECURSION.
+func (p *parser) queryOptions() (maxRecursion *int) {
 	if !p.accept("OPTION") {
-		return
+		return nil
 	}
 	enclosedList(p, func() bool {
-		if p.acceptAny("MAXDOP", "FAST") != "" {
+		if p.accept("MAXRECURSION") {
+			maxRecursion = new(p.count())
+			if *maxRecursion > math.MaxInt16 {
+				panic(value.Errorf(310, "The value %d specified for the MAXRECURSION option exceeds the allowed maximum of 32767.", *maxRecursion))
+			}
+		} else if p.acceptAny("MAXDOP", "FAST") != "" {
 			p.integer()
 		} else if !p.accept("RECOMPILE") && !p.accept("FORCE", "ORDER") && !p.accept("LOOP", "JOIN") && !p.accept("OPTIMIZE", "FOR", "UNKNOWN") {
 			panic(value.Unsupported("the query hint %s", p.peek().text))
 		}
 		return true
 	})
+	return maxRecursion
 }

@@ -84,7 +84,7 @@ func (p *parser) dataStatement() any {
 	if p.at("SELECT") || p.at("(") {
 		q := p.query()
 		q.With = with
-		p.queryOptions()
+		q.MaxRecursion = p.queryOptions()
 		return q
 	}
 	m := p.modify()
