@@ -122,6 +122,9 @@ func (s *session) describeTable(ctx context.Context, t *schema.Table) (*query.Ta
 	if described.Capture, err = s.capture(ctx, t); err != nil {
 		return nil, err
 	}
+	if err := s.readDefinitions(ctx, t, described); err != nil {
+		return nil, err
+	}
 	if described.View {
 		described.Deterministic, err = s.deterministic(ctx, t.Name)
 		return described, err

@@ -146,6 +146,9 @@ func (c *Catalog) describe(ctx context.Context, conn *pgx.Conn, s connection.Ser
 		table.Filter = new(model.RowLevelSecurity.Issue("row-level security filters %s for this login", r.Name).
 			WithHint("%s", connection.FilterHint(s.Login)))
 	}
+	if err := readDefinitions(ctx, conn, r, table); err != nil {
+		return nil, err
+	}
 	if table.View {
 		table.Deterministic, err = viewIsDeterministic(ctx, conn, r.OID)
 	}

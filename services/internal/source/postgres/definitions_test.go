@@ -1,0 +1,79 @@
+package postgres
+
+import (
+	"fmt"
+	"testing"
+
+	"github.com/rootstream/rootstream/services/internal/query"
+)
+
+func (s *shop) function(name string) query.Function {
+	s.T.Helper()
+	catalog, err := s.Source.Lookup(s.T.Context(), nil, []query.Name{{Name: name}})
+	s.Must(err)
+	return catalog.Functions[query.Name{Name: name}]
+}
+
+func TestOnlyAPlainViewHasADefinitionAndExpressionsAreIndexed(t *testing.T) {
+	s := newShop(t, "CREATE TABLE t (id int PRIMARY KEY, mail text)", "CREATE INDEX ON t (lower(mail), id)",
+		"CREATE INDEX ON t (id, upper(mail))", "CREATE INDEX ON t (md5(mail)) WHERE id > 0",
+		"CREATE MATERIALIZED VIEW stored AS SELECT id FROM t", "CREATE VIEW one AS SELECT 1 AS n")
+	s.Equal("expressions", s.Table("t").IndexedExpressions, []string{"lower(mail)"})
+	s.Equal("a materialized view", s.Table("stored").Definition, "")
+	s.Equal("a view", s.Table("one").Definition, "SELECT 1 AS n")
+}
+
+func TestAnImmutableFunctionIsJudgedByItsBody(t *testing.T) {
+	s := newShop(t, "CREATE TABLE rates (n int)", `CREATE TABLE "Odd""s" (n int)`,
+		"CREATE FUNCTION peek(int, int) RETURNS int IMMUTABLE LANGUAGE sql AS 'SELECT max(n) FROM rates'",
+		"CREATE OPERATOR @-@ (LEFTARG = int, RIGHTARG = int, FUNCTION = peek)",
+		"CREATE FUNCTION twice(int) RETURNS int LANGUAGE sql AS 'SELECT 2 * $1'")
+	const inSQL, inPL = "LANGUAGE sql AS $f$ %s $f$", "LANGUAGE plpgsql AS $f$ %s $f$"
+	type body struct {
+		form, text string
+		pure       bool
+	}
+	bodies := []body{
+		{inSQL, "SELECT twice(rates) + length('from rates') -- from rates", true},
+		{inSQL, "SELECT extract(year FROM date '2020-01-01' + rates)::int /* from /* rates */ now() */", true},
+		{inSQL, "SELECT sum(x)::int FROM unnest(ARRAY[$1, 2]) AS x", true},
+		{inPL, "BEGIN IF rates < 1 THEN RETURN 1; END IF; RETURN rates * f3(rates - 1); END", true},
+		{inSQL, "SELECT max(n) FROM public.RATES", false},
+		{inSQL, `SELECT max(n) FROM unnest(ARRAY[1]) AS x, "Odd""s"`, false},
+		{inSQL, "SELECT length(substring('a' FROM (SELECT max(n) FROM rates)))", false},
+		{inSQL, `SELECT length(E'\'' || $$'$$) + (TABLE rates) + length('')`, false},
+		{inSQL, "SELECT peek /* it lies too */ (1, 2)", false},
+		{inSQL, "SELECT 1 @-@ 2", false},
+		{inSQL, "SELECT extract(day FROM now())::int", false},
+		{inSQL, "SELECT current_date - date '2020-01-01'", false},
+		{inSQL, "SELECT 'today'::date - date '2020-01-01'", false},
+		{inPL, "DECLARE r int; BEGIN EXECUTE 'SELECT max(n) FROM rates' INTO r; RETURN r; END", false},
+		{"LANGUAGE internal AS '%s'", "int4abs", false},
+	}
+	if s.major() >= 14 {
+		bodies = append(bodies, body{"RETURN %s", "rates + 1", true}, body{"BEGIN ATOMIC %s; END", "SELECT max(n) FROM rates", false})
+	}
+	for i, b := range bodies {
+		s.Exec(fmt.Sprintf("CREATE FUNCTION f%d(rates int) RETURNS int IMMUTABLE "+b.form, i, b.text))
+		s.Equal(b.text, s.function(fmt.Sprint("f", i)), query.Function{Deterministic: true, ReadsNoTable: b.pure})
+	}
+}
+
+func TestAnAggregateIsJudgedByItsSupportFunctions(t *testing.T) {
+	s := newShop(t, "CREATE TABLE words (w text)")
+	const join = "SELECT CASE WHEN $2 IS NULL THEN $1 WHEN $1 IS NULL THEN $2 ELSE $1 || ', ' || $2 END"
+	for name, c := range map[string]struct {
+		volatility, body string
+		want             query.Function
+	}{
+		"group_concat": {"IMMUTABLE", join, query.Function{Deterministic: true, ReadsNoTable: true}},
+		"undeclared":   {"", join, query.Function{Deterministic: true, ReadsNoTable: true}},
+		"lying":        {"IMMUTABLE", "SELECT max(w) FROM words", query.Function{Deterministic: true}},
+		"lucky":        {"", "SELECT $1 || random()", query.Function{}},
+	} {
+		s.Exec(fmt.Sprintf("CREATE FUNCTION _%s(text, text) RETURNS text %s LANGUAGE sql AS $$%s$$", name, c.volatility, c.body),
+			fmt.Sprintf("CREATE AGGREGATE %[1]s(text) (SFUNC = _%[1]s, STYPE = text)", name))
+		c.want.Aggregate = true
+		s.Equal(name, s.function(name), c.want)
+	}
+}
