@@ -125,6 +125,15 @@ type Problem struct {
 type Checkpoint struct {
 	Position string    `msgpack:"position" json:"position"`
 	Saved    time.Time `msgpack:"saved" json:"saved"`
+	// Clock is set for an entity whose statements compare rows with the time.
+	Clock *ClockReading `msgpack:"clock,omitempty" json:"clock,omitempty"`
+}
+
+// A ClockReading is a value of a source's clock. The roots that had crossed a bound by then are in earlier windows.
+type ClockReading struct {
+	// SQL is the expression that gave the value, and Value its JSON.
+	SQL   string `msgpack:"sql" json:"sql"`
+	Value string `msgpack:"value" json:"value"`
 }
 
 // A Report goes from a writer to the capture after each batch. It is not stored.

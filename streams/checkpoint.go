@@ -29,6 +29,8 @@ func IsConflict(err error) bool {
 type Checkpoint struct {
 	// Position is empty if none is saved.
 	Position string
+	// Clock is saved with each position. Set it only when every window before the reading has been published.
+	Clock    *messages.ClockReading
 	Saved    time.Time
 	entity   *Entity
 	sequence uint64
@@ -52,7 +54,7 @@ func (e *Entity) Checkpoint(ctx context.Context) (*Checkpoint, error) {
 	if err != nil {
 		return nil, fmt.Errorf("read the checkpoint: %w", err)
 	}
-	c.Position, c.Saved, c.sequence = saved.Position, saved.Saved, last.Sequence
+	c.Position, c.Clock, c.Saved, c.sequence = saved.Position, saved.Clock, saved.Saved, last.Sequence
 	return c, nil
 }
 
@@ -71,7 +73,7 @@ func (e *Entity) RemoveCheckpoint(ctx context.Context) error {
 // Save stores a new position. It fails with ErrTakenOver if another capture has saved one since this checkpoint was read.
 // Call it only when every window before the position has been published.
 func (c *Checkpoint) Save(ctx context.Context, position string) error {
-	data, err := messages.Encode(&messages.Checkpoint{Position: position, Saved: time.Now()})
+	data, err := messages.Encode(&messages.Checkpoint{Position: position, Clock: c.Clock, Saved: time.Now()})
 	if err != nil {
 		return err
 	}

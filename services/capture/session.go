@@ -58,22 +58,22 @@ func (s session) run(ctx context.Context) error {
 	if last := s.progress.Read(); followsLog || last.NullKeys+last.UnreadableKeys > 0 {
 		nullKeys.Invalidate() // The last session may have ended between a change and its count.
 	}
+	out, err := outbox.Open(job, run, s.progress)
+	if err != nil {
+		return err
+	}
+	defer out.Close()
 	var log *changelog.Follower
 	if followsLog {
 		log, err = changelog.Open(ctx, changelog.Config{
 			Job: job, Run: run, Source: s.source, Subscription: ready.Subscription, Checkpoint: ready.Checkpoint,
-			Progress: s.progress, OnNullKeys: nullKeys.Invalidate, OnDoubt: doubts.Settle,
+			Reader: reader, Outbox: out, Progress: s.progress, OnNullKeys: nullKeys.Invalidate, OnDoubt: doubts.Settle,
 		})
 		if err != nil {
 			return err
 		}
 		defer log.Close(ctx)
 	}
-	out, err := outbox.Open(job, run, s.progress)
-	if err != nil {
-		return err
-	}
-	defer out.Close()
 	job.Log.Debug().Uint64("generation", run.Generation).Uint64("epoch", run.Epoch).Msg("capturing")
 
 	owed := agenda.Agenda{Job: job, Run: run}
@@ -107,8 +107,7 @@ func (s session) run(ctx context.Context) error {
 		parts = append(parts, postponed.Consume)
 	}
 	if followsLog {
-		follow := func(ctx context.Context) error { return log.Follow(ctx, out) }
-		parts = append(parts, follow, log.KeepLagNoted)
+		parts = append(parts, log.Follow, log.KeepTicking, log.KeepLagNoted)
 	} else {
 		job.Reporter("lease").Succeeded(ctx)
 	}

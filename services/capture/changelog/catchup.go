@@ -8,8 +8,11 @@ import (
 	"github.com/rootstream/rootstream/streams"
 )
 
-// CatchUp returns when every change committed before the call has been published.
+// CatchUp returns when every change committed before the call has been published. That includes the passing of time.
 func (f *Follower) CatchUp(ctx context.Context) error {
+	if err := f.tick(ctx); err != nil {
+		return err
+	}
 	mark, err := f.log.Mark(ctx)
 	if err != nil {
 		return failure.OfLog(err)

@@ -1,4 +1,5 @@
-// Package changelog reads a source's log, reduces its changes to links, and publishes those as windows.
+// Package changelog reads a source's log, reduces its changes to links, and publishes those as windows. It follows the source's
+// clock in the same way.
 package changelog
 
 import (
@@ -10,6 +11,7 @@ import (
 	"github.com/rootstream/rootstream/services/capture/failure"
 	"github.com/rootstream/rootstream/services/capture/outbox"
 	"github.com/rootstream/rootstream/services/capture/progress"
+	"github.com/rootstream/rootstream/services/internal/assemble"
 	"github.com/rootstream/rootstream/services/internal/source"
 	"github.com/rootstream/rootstream/services/internal/store"
 	"github.com/rootstream/rootstream/services/internal/supervise"
@@ -29,6 +31,8 @@ type Config struct {
 	Run          *store.Run
 	Source       source.Source
 	Subscription source.Subscription
+	Reader       *assemble.Assembler
+	Outbox       *outbox.Outbox
 	// Checkpoint has the position to read from, and is where later ones are saved.
 	Checkpoint *streams.Checkpoint
 	Progress   *progress.Recorder
@@ -41,10 +45,13 @@ type Config struct {
 
 // A Follower reads the source's log into windows.
 type Follower struct {
-	job        *supervise.Job
-	log        source.Log
-	progress   *progress.Recorder
-	reducer    *reducer
+	job      *supervise.Job
+	log      source.Log
+	progress *progress.Recorder
+	out      *outbox.Outbox
+	reducer  *reducer
+	// clock is nil unless the plan has one.
+	clock      *clock
 	checkpoint *streams.Checkpoint
 	lag        *logLag
 	onNullKeys func()
@@ -70,6 +77,10 @@ func Open(ctx context.Context, c Config) (*Follower, error) {
 	if err != nil {
 		return nil, err
 	}
+	clock, err := openClock(ctx, c.Run.Plan.Clock, c.Reader, c.Checkpoint)
+	if err != nil {
+		return nil, err
+	}
 	at := source.Position(c.Checkpoint.Position)
 	log, err := c.Source.Open(ctx, c.Subscription, at)
 	if err != nil {
@@ -77,13 +88,13 @@ func Open(ctx context.Context, c Config) (*Follower, error) {
 	}
 	c.Progress.Note(func(p *store.Progress) { p.Position = log.Label(at) })
 	return &Follower{
-		job: c.Job, log: log, progress: c.Progress, reducer: reducer, checkpoint: c.Checkpoint, at: at, moved: make(chan struct{}),
-		lag: newLogLag(c.Job, c.Progress), onNullKeys: c.OnNullKeys, onDoubt: c.OnDoubt,
+		job: c.Job, log: log, progress: c.Progress, out: c.Outbox, reducer: reducer, clock: clock, checkpoint: c.Checkpoint,
+		at: at, moved: make(chan struct{}), lag: newLogLag(c.Job, c.Progress, clock != nil), onNullKeys: c.OnNullKeys, onDoubt: c.OnDoubt,
 	}, nil
 }
 
 // Follow publishes the log's windows until ctx ends or the log fails.
-func (f *Follower) Follow(ctx context.Context, out *outbox.Outbox) error {
+func (f *Follower) Follow(ctx context.Context) error {
 	// Saving the same position again takes the checkpoint over, so that an earlier capture can no longer move it.
 	if err := f.checkpoint.Save(ctx, f.checkpoint.Position); err != nil {
 		return err
@@ -92,7 +103,7 @@ func (f *Follower) Follow(ctx context.Context, out *outbox.Outbox) error {
 	for {
 		window, err := f.log.Next(ctx, f.reducer.add)
 		if err != nil {
-			f.releaseAfterFault(ctx, out, &kept)
+			f.releaseAfterFault(ctx, &kept)
 			return failure.OfLog(err)
 		}
 		if window.Doubt != nil {
@@ -104,14 +115,14 @@ func (f *Follower) Follow(ctx context.Context, out *outbox.Outbox) error {
 		if window.Partial && f.needsWhole() {
 			continue
 		}
-		if err := f.handOn(ctx, out, &kept, window); err != nil {
+		if err := f.handOn(ctx, &kept, window); err != nil {
 			return err
 		}
 	}
 }
 
 // handOn publishes the window that has just been read, or adds it to the backlog while the log has more changes ready.
-func (f *Follower) handOn(ctx context.Context, out *outbox.Outbox, kept *backlog, window source.Window) error {
+func (f *Follower) handOn(ctx context.Context, kept *backlog, window source.Window) error {
 	links, counts := f.reducer.take()
 	f.measure(window, links, counts)
 	if counts.nullKeys {
@@ -130,12 +141,12 @@ func (f *Follower) handOn(ctx context.Context, out *outbox.Outbox, kept *backlog
 	if f.mayKeep(window) && !kept.full() {
 		// The position must not advance past links that have not been published.
 		links = kept.keep(window, links)
-		out.KeepingBack(kept.window.Committed)
-		return f.publish(ctx, out, window, links)
+		f.out.KeepingBack(kept.window.Committed)
+		return f.publish(ctx, window, links)
 	}
 	window, links = kept.release(window, links)
-	out.KeepingBack(time.Time{})
-	if err := f.publish(ctx, out, window, links); err != nil {
+	f.out.KeepingBack(time.Time{})
+	if err := f.publish(ctx, window, links); err != nil {
 		return err
 	}
 	f.lag.passed(window)
@@ -146,19 +157,19 @@ func (f *Follower) handOn(ctx context.Context, out *outbox.Outbox, kept *backlog
 		}
 	}
 	if len(links) > 0 && !window.More {
-		f.pace(ctx, out)
+		f.pace(ctx)
 	}
 	return nil
 }
 
 // releaseAfterFault publishes the backlog after a read of the log has failed, so that the earlier changes reach the target
 // however long the failure lasts.
-func (f *Follower) releaseAfterFault(ctx context.Context, out *outbox.Outbox, kept *backlog) {
+func (f *Follower) releaseAfterFault(ctx context.Context, kept *backlog) {
 	if kept.empty() || ctx.Err() != nil {
 		return
 	}
 	window, links := kept.release(kept.window, nil)
-	if f.publish(ctx, out, window, links) == nil {
+	if f.publish(ctx, window, links) == nil {
 		f.advance(window)
 	}
 }
@@ -169,11 +180,11 @@ func (f *Follower) mayKeep(window source.Window) bool {
 	return window.More && !window.Partial && !f.job.TargetKind().AppendOnly()
 }
 
-func (f *Follower) publish(ctx context.Context, out *outbox.Outbox, window source.Window, links []messages.Links) (err error) {
+func (f *Follower) publish(ctx context.Context, window source.Window, links []messages.Links) (err error) {
 	if len(links) > 0 {
 		f.show(links)
 		f.before = f.last
-		f.last, err = out.PublishChanges(ctx, links, window.Label, window.Committed)
+		f.last, err = f.out.PublishChanges(ctx, links, window.Label, window.Committed)
 	}
 	return err
 }
@@ -218,11 +229,14 @@ func (f *Follower) saveDue() bool {
 	if f.unsaved {
 		every = min(every, saveEvery)
 	}
-	return string(f.at) != f.checkpoint.Position && time.Since(f.checkpoint.Saved) >= every
+	age := time.Since(f.checkpoint.Saved)
+	clockAfter, ticked := f.clock.movedSince(f.checkpoint)
+	return string(f.at) != f.checkpoint.Position && age >= every || ticked && age >= clockAfter
 }
 
 // save stores the position, and only then tells the source that it may discard the log before that position.
 func (f *Follower) save(ctx context.Context) error {
+	f.clock.giveTo(f.checkpoint)
 	if err := f.checkpoint.Save(ctx, string(f.at)); err != nil {
 		return err
 	}
@@ -233,11 +247,11 @@ func (f *Follower) save(ctx context.Context) error {
 // pace delays the next read until the last window is in the target. If that window is slow, it waits only for the window before
 // it. Changes accumulate meanwhile, so windows grow with the load and queues stay short, which keeps both the cost and the
 // latency of a change low. It gives up after about a second, because changes are safer in a queue than in the source's log.
-func (f *Follower) pace(ctx context.Context, out *outbox.Outbox) {
+func (f *Follower) pace(ctx context.Context) {
 	wait := func(barrier uint64, timeout time.Duration) {
 		ctx, cancel := context.WithTimeout(ctx, timeout)
 		defer cancel()
-		_ = out.Await(ctx, barrier) // if the session has ended, the next read notices
+		_ = f.out.Await(ctx, barrier) // if the session has ended, the next read notices
 	}
 	wait(f.last, quickWindow)
 	wait(f.before, time.Second)
@@ -245,7 +259,8 @@ func (f *Follower) pace(ctx context.Context, out *outbox.Outbox) {
 
 // Close saves the position if it can, so that a clean stop replays nothing, and closes the log.
 func (f *Follower) Close(ctx context.Context) {
-	if string(f.at) != f.checkpoint.Position {
+	if _, ticked := f.clock.movedSince(f.checkpoint); ticked || string(f.at) != f.checkpoint.Position {
+		f.clock.giveTo(f.checkpoint)
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Second)
 		defer cancel()
 		_ = f.checkpoint.Save(ctx, string(f.at))

@@ -25,15 +25,43 @@ type logLag struct {
 	mu sync.Mutex
 	// currentAt is the last moment before which all commits are known to have been published.
 	currentAt time.Time
-	stalled   *model.Issue
+	// tickedAt is the same for the source's clock. It is zero if the plan has none.
+	tickedAt time.Time
+	stalled  *model.Issue
 }
 
-func newLogLag(job *supervise.Job, recorder *progress.Recorder) *logLag {
+func newLogLag(job *supervise.Job, recorder *progress.Recorder, hasClock bool) *logLag {
 	currentAt := recorder.Read().UnreadSince
 	if currentAt.IsZero() {
 		currentAt = time.Now()
 	}
-	return &logLag{job: job, progress: recorder, currentAt: currentAt}
+	l := &logLag{job: job, progress: recorder, currentAt: currentAt}
+	if hasClock {
+		l.tickedAt = currentAt
+	}
+	return l
+}
+
+// ticked updates the lag after a tick of the source's clock.
+func (l *logLag) ticked(began time.Time) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.tickedAt = began
+	l.note(l.overdue())
+}
+
+func (l *logLag) lastTick() time.Time {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.tickedAt
+}
+
+// followedUntil is the last moment up to which both the log and the clock have been followed.
+func (l *logLag) followedUntil() time.Time {
+	if !l.tickedAt.IsZero() && l.tickedAt.Before(l.currentAt) {
+		return l.tickedAt
+	}
+	return l.currentAt
 }
 
 // passed updates the lag after a window has been published.
@@ -58,10 +86,11 @@ func (l *logLag) overdueSince() time.Time {
 }
 
 func (l *logLag) overdue() time.Time {
-	if time.Since(l.currentAt) < 2*l.job.Limits().PollInterval+lagGrace {
+	since := l.followedUntil()
+	if time.Since(since) < 2*l.job.Limits().PollInterval+lagGrace {
 		return time.Time{}
 	}
-	return l.currentAt
+	return since
 }
 
 func (l *logLag) note(since time.Time) {
@@ -90,5 +119,5 @@ func (l *logLag) close() {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.stalled = nil
-	l.note(l.currentAt)
+	l.note(l.followedUntil())
 }

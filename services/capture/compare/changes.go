@@ -82,11 +82,25 @@ func (c *Changes) Part(ctx context.Context, findings []Finding) (certain, change
 
 // Rounds is the most times that Part catches up with the log: once, and once more for each hop of the longest route.
 func Rounds(plan *query.Plan) int {
-	hops := 0
+	longest := 0
 	for _, table := range plan.Tables {
 		for _, node := range table.Nodes {
-			hops = max(hops, len(node.Route.Hops))
+			longest = max(longest, hops(node.Route))
 		}
 	}
-	return hops + 1
+	if plan.Clock != nil {
+		for _, route := range plan.Clock.Routes {
+			longest = max(longest, hops(route))
+		}
+	}
+	return longest + 1
+}
+
+// hops counts the tables on a route.
+func hops(route query.Route) int {
+	count := len(route.Hops)
+	for _, search := range route.Searches {
+		count += len(search.Tables)
+	}
+	return count
 }

@@ -115,6 +115,14 @@ func (o *Outbox) PublishChanges(ctx context.Context, links []messages.Links, pos
 	return o.send(ctx, w, committed)
 }
 
+// PublishTick publishes the links of a tick of the source's clock. They count as changes that were committed at the tick before.
+func (o *Outbox) PublishTick(ctx context.Context, links []messages.Links, lastTick time.Time) error {
+	w := o.page(messages.FromChanges, nil)
+	w.Links = links
+	_, err := o.send(ctx, w, lastTick)
+	return err
+}
+
 // PublishRoots publishes a page of roots, and gives its barrier's number.
 func (o *Outbox) PublishRoots(ctx context.Context, origin messages.Origin, roots []messages.Root) (uint64, error) {
 	return o.send(ctx, o.page(origin, roots), time.Time{})

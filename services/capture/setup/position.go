@@ -73,6 +73,7 @@ func (p position) subscribe(ctx context.Context) (err error) {
 	if err != nil {
 		return failure.OfSource(err)
 	}
+	p.checkpoint.Clock = nil // The clock starts anew with the log.
 	if err := p.checkpoint.Save(ctx, string(at)); err != nil {
 		return err
 	}

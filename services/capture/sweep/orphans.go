@@ -42,6 +42,7 @@ func (s *sweep) deleteOrphans(ctx context.Context) error {
 		s.state.Orphans += int64(len(orphans))
 		s.state.Examples = appendUpTo(slices.Clip(s.state.Examples), listing.IDs(orphans), listing.MaxExamples)
 		if s.state.DryRun {
+			suspects = appendUpTo(suspects, listing.IDs(orphans), maxSuspects)
 			return nil
 		}
 		own, others, err := s.deletable(ctx, orphans)
@@ -62,6 +63,9 @@ func (s *sweep) deleteOrphans(ctx context.Context) error {
 	})
 	if err != nil {
 		return err
+	}
+	if s.state.DryRun {
+		return s.discountExpiring(ctx, suspects)
 	}
 	if len(withheld) > 0 {
 		deleted, err := s.deleteWithheld(ctx, allowed, withheld, s.state.Orphans-left-s.state.Deleted)
@@ -96,6 +100,22 @@ func (s *sweep) reportLeft(ctx context.Context, left int64, suspects []string) e
 		s.state.Issue = new(model.OrphansFound.
 			Issue("%d documents have no root in the source, and were left alone since they may be somebody else's", left))
 	}
+	return nil
+}
+
+// discountExpiring corrects a dry run's count for the roots that the passing of time has just removed, whose deletes are on their way.
+// suspects holds the first of the orphans' ids. Nothing is on its way while a window is held.
+func (s *sweep) discountExpiring(ctx context.Context, suspects []string) error {
+	view, _ := s.Job.Now()
+	if s.Run.Plan.Clock == nil || view.Holding() || len(suspects) == 0 || s.state.Orphans > int64(len(suspects)) {
+		return nil
+	}
+	lasting, err := s.lasting(ctx, suspects)
+	if err != nil {
+		return err
+	}
+	s.state.Orphans = int64(len(lasting))
+	s.state.Examples = appendUpTo(nil, lasting, listing.MaxExamples)
 	return nil
 }
 

@@ -104,6 +104,8 @@ type Reader interface {
 	UnreadableKeys(ctx context.Context, o ReadOptions, root *query.Level) (int64, error)
 	// Follow returns the root keys that a route's hops reach from the links. It pages through them as Keys does.
 	Follow(ctx context.Context, o ReadOptions, route *query.Route, links []model.Key, after model.Key, limit int) ([]model.Key, error)
+	// Clock returns the present value of the database's clock, as it goes into a link.
+	Clock(ctx context.Context, o ReadOptions, clock *query.Clock) (model.Value, error)
 	// Duplicate looks, among at most sample rows of a level, for a key that
 	// different rows share. It gives the empty key if there is none.
 	Duplicate(ctx context.Context, o ReadOptions, level *query.Level, sample int) (model.Key, error)

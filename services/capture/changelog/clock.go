@@ -1,0 +1,195 @@
+package changelog
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/rootstream/rootstream/messages"
+	"github.com/rootstream/rootstream/services/capture/failure"
+	"github.com/rootstream/rootstream/services/internal/assemble"
+	"github.com/rootstream/rootstream/services/internal/model"
+	"github.com/rootstream/rootstream/services/internal/query"
+	"github.com/rootstream/rootstream/streams"
+)
+
+const (
+	// tickEvery is the least time between two ticks that nobody waits for.
+	tickEvery = time.Second
+	// tickPauseFactor stretches that time to a multiple of how long the last tick took, so that a search which lacks an index does
+	// not keep the source busy.
+	tickPauseFactor = 4
+	// saveClockEvery is how often a reading is saved when no tick has found a root. It only bounds what is searched after a crash.
+	saveClockEvery = time.Minute
+)
+
+// A clock treats the passing of time as a change. Each tick reads the source's clock. The last reading and the new one are a link,
+// from which the plan's routes lead to the roots that have crossed a bound in between.
+type clock struct {
+	plan   *query.Clock
+	reader *assemble.Assembler
+	// routes has the JSON of each of the plan's routes.
+	routes []string
+
+	// ticking is a lock that is held during a tick. It guards ticked, which is when the last whole tick began.
+	ticking chan struct{}
+	ticked  time.Time
+
+	mu sync.Mutex
+	// reading is the last reading up to which every window has been published.
+	reading messages.ClockReading
+	// published is set when a window has been published since the reading was last saved.
+	published bool
+}
+
+// openClock returns the clock of a plan, or nil if it has none. It goes on from the checkpoint's reading. If that is not of this
+// clock it takes a first one and saves it, which has to happen before a snapshot or a sweep reads anything.
+func openClock(ctx context.Context, plan *query.Clock, reader *assemble.Assembler, checkpoint *streams.Checkpoint) (*clock, error) {
+	if plan == nil {
+		checkpoint.Clock = nil
+		return nil, nil
+	}
+	c := &clock{plan: plan, reader: reader, ticking: make(chan struct{}, 1)}
+	for _, route := range plan.Routes {
+		text, err := json.Marshal(route)
+		if err != nil {
+			return nil, err
+		}
+		c.routes = append(c.routes, string(text))
+	}
+	if saved := checkpoint.Clock; saved != nil && saved.SQL == plan.SQL {
+		c.reading = *saved
+		return c, nil
+	}
+	first, err := reader.Clock(ctx, plan)
+	if err != nil {
+		return nil, failure.OfSource(err)
+	}
+	c.reading = messages.ClockReading{SQL: plan.SQL, Value: string(first)}
+	checkpoint.Clock = new(c.reading)
+	return c, checkpoint.Save(ctx, checkpoint.Position)
+}
+
+// KeepTicking follows the source's clock until ctx ends. It returns at once if the plan has no clock.
+func (f *Follower) KeepTicking(ctx context.Context) error {
+	for f.clock != nil {
+		began := time.Now()
+		if err := f.tick(ctx); err != nil {
+			return err
+		}
+		pause := max(tickEvery, f.job.Limits().PollInterval, tickPauseFactor*time.Since(began))
+		if err := streams.Sleep(ctx, time.Until(began.Add(pause))); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// tick returns when a window has been published for every root that crossed a bound before the call.
+func (f *Follower) tick(ctx context.Context) error {
+	c, called := f.clock, time.Now()
+	if c == nil {
+		return nil
+	}
+	select {
+	case c.ticking <- struct{}{}:
+		defer func() { <-c.ticking }()
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+	if c.ticked.After(called) {
+		return nil // Another caller's tick has done the work.
+	}
+	began := time.Now()
+	now, err := c.reader.Clock(ctx, c.plan)
+	if err != nil {
+		return failure.OfSource(err)
+	}
+	links, err := c.linksUpTo(ctx, now)
+	if err != nil {
+		return err
+	}
+	if len(links) > 0 {
+		f.show(links)
+		if err := f.out.PublishTick(ctx, links, f.lag.lastTick()); err != nil {
+			return err
+		}
+	}
+	c.advance(now, len(links) > 0)
+	c.ticked = began
+	f.lag.ticked(began)
+	return nil
+}
+
+var errFound = errors.New("the route leads to a root")
+
+// linksUpTo returns the link from the last reading to a new one, for each route on which it may lead to a root. Most ticks find
+// none, and so need no window.
+func (c *clock) linksUpTo(ctx context.Context, now model.Value) (links []messages.Links, err error) {
+	last := c.last().Value
+	if last == string(now) {
+		return nil, nil
+	}
+	key, ok := model.NewKey([]byte(last), []byte(now))
+	if !ok {
+		return nil, fmt.Errorf("the source's clock %s gave NULL", c.plan.SQL)
+	}
+	link := []string{string(key)}
+	for _, route := range c.routes {
+		err := c.reader.Linked(ctx, route, link, func(roots []model.Key) error {
+			if len(roots) > 0 {
+				return errFound
+			}
+			return nil
+		})
+		if ctx.Err() != nil {
+			return nil, ctx.Err()
+		}
+		// A search that fails is handed on too. The deriver retries it and reports it, and the log is read meanwhile.
+		if err != nil {
+			links = append(links, messages.Links{Route: route, Removing: link})
+		}
+	}
+	return links, nil
+}
+
+func (c *clock) last() messages.ClockReading {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.reading
+}
+
+func (c *clock) advance(now model.Value, published bool) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.reading.Value = string(now)
+	c.published = c.published || published
+}
+
+// movedSince reports whether the clock has a newer reading than the checkpoint, and if so how old that may grow before it is saved.
+func (c *clock) movedSince(checkpoint *streams.Checkpoint) (saveAfter time.Duration, moved bool) {
+	if c == nil {
+		return 0, false
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	saveAfter = saveClockEvery
+	if c.published {
+		saveAfter = saveEvery
+	}
+	return saveAfter, c.reading != *checkpoint.Clock
+}
+
+// giveTo puts the last reading into a checkpoint that is about to be saved.
+func (c *clock) giveTo(checkpoint *streams.Checkpoint) {
+	if c == nil {
+		return
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	checkpoint.Clock = new(c.reading)
+	c.published = false
+}
