@@ -32,7 +32,7 @@ func (p *Pipeline) Difference(e *Entity) string {
 	for _, id := range slices.Sorted(maps.Keys(want)) {
 		if document, ok := stored[id]; !ok {
 			missing = append(missing, id)
-		} else if got := parse(p.t, document.Body); !reflect.DeepEqual(any(want[id]), got) {
+		} else if got := e.canonical(parse(p.t, document.Body)); !reflect.DeepEqual(any(want[id]), got) {
 			stale = append(stale, id)
 			if example == "" {
 				example = "\n" + id + " (-source +target):\n" + cmp.Diff(any(want[id]), got)
@@ -56,7 +56,7 @@ func (p *Pipeline) Difference(e *Entity) string {
 func (p *Pipeline) Right(e *Entity, stored map[string]Stored) (ids []string) {
 	p.t.Helper()
 	for id, want := range p.expected(e) {
-		if document, ok := stored[id]; ok && reflect.DeepEqual(any(want), parse(p.t, document.Body)) {
+		if document, ok := stored[id]; ok && reflect.DeepEqual(any(want), e.canonical(parse(p.t, document.Body))) {
 			ids = append(ids, id)
 		}
 	}
@@ -69,9 +69,17 @@ func (p *Pipeline) expected(e *Entity) map[string]object {
 	for _, row := range p.Source.nest(&e.Root, e.Options["emptyArray"] == "OMIT") {
 		if _, whole := linkOf(row, e.Root.Key); whole {
 			documents[e.id(row)] = row
+			e.canonical(row)
 		}
 	}
 	return documents
+}
+
+func (e *Entity) canonical(document any) any {
+	if fields, ok := document.(object); ok && e.Canonical != nil {
+		e.Canonical(fields)
+	}
+	return document
 }
 
 func (e *Entity) id(row object) string {

@@ -22,6 +22,8 @@ type Entity struct {
 	Table string
 	// Options are the model's, Settings further fields of the entity, and Target of its target.
 	Options, Settings, Target Settings
+	// Canonical rewrites what a statement leaves open, such as an order, in both documents before they are compared.
+	Canonical func(document map[string]any)
 }
 
 func (e *Entity) place() string { return cmp.Or(e.Place, e.Name) }

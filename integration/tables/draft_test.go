@@ -43,7 +43,7 @@ func TestDraftsLeaveOutSecretsAndLargeBinaryColumns(t *testing.T) {
 	d := rig.Deploy(t, rig.Options{})
 	t.Run("Pagila", func(t *testing.T) {
 		source := rig.Postgres(t)
-		restore(t, source, rig.Shared(t, "data/pagila/pagila-schema.sql"))
+		source.Restore(rig.Shared(t, "data/pagila/pagila-schema.sql"))
 		source.Exec("ALTER TABLE rental REPLICA IDENTITY FULL")
 		comments, rest := drafted(t, d.For(t), source, "--root", "customer")
 		leavesOut(t, comments, rest, "staff_username", "password", "picture")

@@ -4,30 +4,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/jackc/pgx/v5"
-
 	"github.com/rootstream/rootstream/integration/rig"
 )
-
-// restore runs a script of pg_dump's, in which rows follow each COPY statement.
-func restore(t *testing.T, db *rig.Source, script string) {
-	conn, err := pgx.Connect(t.Context(), db.URL)
-	rig.Must(t, err)
-	defer conn.Close(t.Context())
-	for script != "" {
-		statements, rest, copies := strings.Cut(script, "\nCOPY ")
-		_, err := conn.Exec(t.Context(), statements)
-		rig.Must(t, err)
-		if !copies {
-			return
-		}
-		head, rest, _ := strings.Cut(rest, "\n")
-		rows, rest, _ := strings.Cut(rest, "\\.\n")
-		_, err = conn.PgConn().CopyFrom(t.Context(), strings.NewReader(rows), "COPY "+head)
-		rig.Must(t, err)
-		script = rest
-	}
-}
 
 func TestPagilaArrivesWholeInACopyOfItsSchema(t *testing.T) {
 	t.Parallel()
@@ -36,9 +14,9 @@ func TestPagilaArrivesWholeInACopyOfItsSchema(t *testing.T) {
 	tables := strings.Fields("actor address category city country customer film film_actor film_category inventory language " +
 		"payment rental staff store")
 	p := newPair(t, rig.Postgres, tables...)
-	restore(t, p.Source, schema)
-	restore(t, p.Source, data)
-	restore(t, p.replica, schema)
+	p.Source.Restore(schema)
+	p.Source.Restore(data)
+	p.replica.Restore(schema)
 	allSame := func() {
 		t.Helper()
 		p.Wait()
