@@ -78,6 +78,7 @@ var layers = []struct{ packages, mayImport string }{
 	{sqlite + "(sqltext|schema)", sqlite + "sqltext"},
 	{sqlite + "trigger", pure + "|" + internal + "source|" + sqlite + "(sqltext|schema)"},
 	{internal + "source/sqlite", pure + "|" + internal + "(connector|source(/sqlread)?)|" + sqlite + "[a-z]+"},
+	{internal + "source/sourcetest", pure + "|" + internal + "(source|assemble)"},
 	{internal + "source(/.*)?", pure + "|streams|" + internal + "(connector|tsql|pglogin|source(/sqlread)?)"},
 	{internal + "target/sqlvalue", pure + "|" + internal + "tsql"},
 	{internal + "target/sqltable", pure + "|" + internal + "target(/sqlvalue)?"},

@@ -143,14 +143,15 @@ func (r *reducer) add(change *source.Change) {
 		removing := n.removes(change)
 		// A row that moves leaves one document and joins another, so both images count.
 		for side, image := range [][][]byte{change.Before, change.After} {
-			if image == nil {
+			// A link of no columns needs no image, and a table that carries no column may have none.
+			if image == nil && (len(n.link) > 0 || side == 0) {
 				continue
 			}
 			r.values = r.values[:0]
 			for _, column := range n.link {
 				r.values = append(r.values, image[column])
 			}
-			link, ok := model.NewKey(r.values...)
+			link, ok := n.linkOf(r.values)
 			// A direct link is the root's key, so a NULL in that key shows here. An indirect link may lead to a root key with a
 			// NULL.
 			if (!ok || !n.Route.Direct) && n.addsOrRemoves(change) {
@@ -165,7 +166,7 @@ func (r *reducer) add(change *source.Change) {
 				} else if n.isRoot && side == 1 {
 					delete(n.route.deleted, link) // the row is there after the change
 				}
-				if change.Net && change.Op == source.Insert && n.Route.Direct && len(n.Route.Hops) > 0 {
+				if change.Net && change.Op == source.Insert && n.Route.Direct && len(n.Route.Hops)+len(n.Route.Searches) > 0 {
 					n.route.inserted = append(n.route.inserted, string(link))
 				}
 			}
@@ -181,6 +182,15 @@ func (r *reducer) add(change *source.Change) {
 	case !linked:
 		r.counts.dropped++
 	}
+}
+
+// linkOf makes a link of a row's values. It reports false if the link can lead to no root. NULL equals nothing, but the predicates
+// of a search may well accept it.
+func (n *node) linkOf(values [][]byte) (model.Key, bool) {
+	if len(n.Route.Searches) > 0 && !n.Route.Direct {
+		return model.NewLink(values...), true
+	}
+	return model.NewKey(values...)
 }
 
 func (n *node) removes(change *source.Change) bool {

@@ -2,12 +2,14 @@ package compare
 
 import (
 	"context"
+	"errors"
 
 	"github.com/rootstream/rootstream/services/capture/changelog"
 	"github.com/rootstream/rootstream/services/capture/failure"
 	"github.com/rootstream/rootstream/services/internal/assemble"
 	"github.com/rootstream/rootstream/services/internal/model"
 	"github.com/rootstream/rootstream/services/internal/query"
+	"github.com/rootstream/rootstream/services/internal/source"
 )
 
 // Changes tracks which roots changed in the source while their documents were being compared. Such a document may differ only
@@ -29,7 +31,7 @@ func WatchChanges(log *changelog.Follower, reader *assemble.Assembler, plan *que
 }
 
 // Part splits the findings in two. certain has those whose roots have not changed since the watch began, and changed has the
-// rest. While a refresh is due, every root counts as changed.
+// rest. While a refresh is due, or if a search fails, every root counts as changed.
 //
 // A link is followed through the rows as they are now, so it misses its root if a row on the route has changed since. That later
 // change is recorded too, and its route is shorter. Part therefore makes one more round for each hop.
@@ -62,7 +64,9 @@ func (c *Changes) Part(ctx context.Context, findings []Finding) (certain, change
 			break
 		}
 		for route, links := range byRoute {
-			if err := c.reader.Linked(ctx, route, links, touch); err != nil {
+			if err := c.reader.Linked(ctx, route, links, touch); errors.Is(err, source.ErrSearchFailed) {
+				return nil, findings, nil
+			} else if err != nil {
 				return nil, nil, failure.OfSource(err)
 			}
 		}

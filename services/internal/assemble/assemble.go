@@ -172,6 +172,7 @@ func (a *Assembler) Find(ctx context.Context, refs []Ref) ([]model.Key, error) {
 
 // Roots calls page with the root keys that a route leads to from the links.
 // A key may come more than once. No connection is held while page runs.
+// If the error wraps source.ErrSearchFailed, the links may lead to any root.
 func (a *Assembler) Roots(ctx context.Context, route *query.Route, links []model.Key, page func([]model.Key) error) error {
 	for chunk := range slices.Chunk(links, linksAtOnce) {
 		if route.Direct {
@@ -179,19 +180,34 @@ func (a *Assembler) Roots(ctx context.Context, route *query.Route, links []model
 				return err
 			}
 		}
-		for after, more := model.Key(""), len(route.Hops) > 0; more; {
-			keys, err := a.Source.Follow(ctx, a.readOptions(), route, chunk, after, fanOutPage)
-			if err == nil && len(keys) > 0 {
-				after = keys[len(keys)-1]
-				err = page(keys)
-			}
-			if err != nil {
-				return err
-			}
-			more = len(keys) == fanOutPage
+		if len(route.Hops) == 0 {
+			continue
+		}
+		next := func(after model.Key) ([]model.Key, error) {
+			return a.Source.Follow(ctx, a.readOptions(), route, chunk, after, fanOutPage)
+		}
+		if err := eachPage(next, page); err != nil {
+			return err
 		}
 	}
-	return nil
+	if len(route.Searches) == 0 {
+		return nil
+	}
+	return a.search(ctx, route.Searches, links, page)
+}
+
+// eachPage calls page with each page of root keys that next returns, until one is not full.
+func eachPage(next func(after model.Key) ([]model.Key, error), page func([]model.Key) error) error {
+	for after := model.Key(""); ; {
+		keys, err := next(after)
+		if err != nil || len(keys) == 0 {
+			return err
+		}
+		after = keys[len(keys)-1]
+		if err := page(keys); err != nil || len(keys) < fanOutPage {
+			return err
+		}
+	}
 }
 
 // Linked is like Roots, for a route and links in the form that a window carries them.

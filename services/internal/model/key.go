@@ -8,8 +8,8 @@ import (
 
 // A Key is the values of some columns, as a compact JSON array of scalars:
 // [5001] or ["eu",7]. It holds a root key, or the link by which a row joins
-// another, and never a NULL. Values are written as in a document, except that
-// a decimal keeps its trailing zeros.
+// another. Only the link of a search (see NewLink) may hold NULL. Values are
+// written as in a document, except that a decimal keeps its trailing zeros.
 //
 // Equal strings are the same key. Different strings may also be the same key, for example under a case-insensitive collation. Only
 // the database can decide that, and only the database orders keys.
@@ -17,18 +17,27 @@ type Key string
 
 // NewKey joins JSON scalars into a key. It reports false if one is NULL or missing.
 func NewKey(values ...[]byte) (Key, bool) {
-	var space [64]byte
-	text := append(space[:0], '[')
-	for i, value := range values {
+	for _, value := range values {
 		if len(value) == 0 || string(value) == "null" {
 			return "", false
 		}
+	}
+	return NewLink(values...), true
+}
+
+// NewLink joins JSON scalars into the link of a search. Unlike other keys it may hold NULL, or no value at all. An array or a JSON
+// value is in it as a string of the database's own text, which loses neither an array's bounds nor the difference between JSON's
+// null and SQL's.
+func NewLink(values ...[]byte) Key {
+	var space [64]byte
+	text := append(space[:0], '[')
+	for i, value := range values {
 		if i > 0 {
 			text = append(text, ',')
 		}
 		text = append(text, value...)
 	}
-	return Key(append(text, ']')), true
+	return Key(append(text, ']'))
 }
 
 // ParseKey reads a key that came from outside: a JSON array of scalars.

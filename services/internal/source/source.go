@@ -95,6 +95,7 @@ func OptionsOf(o model.Options) ReadOptions {
 // The database compares and orders the keys. A key that its column cannot hold
 // matches no row, and is not an error.
 type Reader interface {
+	Searcher
 	// Keys returns the next distinct root keys after the given key, in the database's order. It leaves out
 	// keys that hold NULL. The empty key sorts before all others.
 	Keys(ctx context.Context, o ReadOptions, root *query.Level, after model.Key, limit int) ([]model.Key, error)

@@ -54,27 +54,10 @@ type Keyspace struct {
 func FingerprintOf(pipeline *model.Pipeline, entity *model.Entity, plan *query.Plan) lifecycle.Fingerprint {
 	place := PlaceOf(pipeline, entity)
 	mapping, _ := json.Marshal(entity.Destination.KeyMapping) // strings only
-	names := func(columns []model.Column) (names []string) {
-		for _, column := range columns {
-			names = append(names, column.Name)
-		}
-		return names
-	}
-	var routes []string
-	for _, table := range plan.Tables {
-		for _, node := range table.Nodes {
-			route := fmt.Sprintf("%q %q", table.Name, names(node.Route.Link))
-			for _, hop := range node.Route.Hops {
-				route += fmt.Sprintf(" %q %q %q", hop.Table, names(hop.In), names(hop.Out))
-			}
-			routes = append(routes, route)
-		}
-	}
-	slices.Sort(routes)
 	return lifecycle.Fingerprint{
 		Place:    place,
 		Identity: digest(place, string(mapping), fmt.Sprintf("%q", plan.Root.Key)),
-		Lineage:  digest(append(routes, string(pipeline.Source.Type))...),
+		Lineage:  digest(append(routesOf(plan), string(pipeline.Source.Type))...),
 	}
 }
 

@@ -6,6 +6,8 @@ import (
 	"encoding/hex"
 	"fmt"
 	"math"
+	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -22,15 +24,44 @@ var (
 	literal = query.SQLite.Literal
 )
 
-// List sends the keys as JSON, in which a blob is its hex digits inside an array.
 func (dialect) List(args *sqlread.Args, columns []model.Column, keys [][]model.Value) string {
-	hasText := make([]bool, len(columns))
-	hasBlob := make([]bool, len(columns))
+	rows := parseAll(columns, keys)
+	list := newJSONList(len(columns), rows)
+	selected := "key AS " + sqlread.Ordinal
+	for i, column := range columns {
+		value := list.value(i)
+		// The list must have its column's affinity, so that 7 joins '007'. But a numeric column never holds the text of a number.
+		// Such a key comes from a branch of a union that has another type, and has to stay text.
+		if isNumeric(column) && !slices.ContainsFunc(rows, func(row []driver.Value) bool { return isNumberText(row[i]) }) {
+			value = withAffinity(value, "NUMERIC", !list.hasText[i] && !list.hasBlob[i])
+		}
+		selected += ", " + value + " AS " + query.ListColumn(i)
+	}
+	return list.table(args, selected)
+}
+
+func isNumberText(value driver.Value) bool {
+	text, isText := value.(string)
+	return isText && numberText.MatchString(text)
+}
+
+var numberText = regexp.MustCompile(`^\s*[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?\s*$`)
+
+// A jsonList is rows as one JSON parameter, in which a blob is its hex digits inside an array.
+type jsonList struct {
+	json []byte
+	// hasText and hasBlob say what each column holds.
+	hasText, hasBlob []bool
+}
+
+func newJSONList(width int, rows [][]driver.Value) jsonList {
+	hasText := make([]bool, width)
+	hasBlob := make([]bool, width)
 	list := []byte{'['}
-	for _, key := range keys {
+	for _, row := range rows {
 		list = append(list, '[')
-		for i, value := range key {
-			switch v := parse(value, columns[i]).(type) {
+		for i, value := range row {
+			switch v := value.(type) {
 			case string:
 				list = document.AppendString(list, v)
 				hasText[i] = true
@@ -45,27 +76,31 @@ func (dialect) List(args *sqlread.Args, columns []model.Column, keys [][]model.V
 		list = append(list[:len(list)-1], "],"...)
 	}
 	list[len(list)-1] = ']'
+	return jsonList{json: list, hasText: hasText, hasBlob: hasBlob}
+}
 
-	selected := "key AS " + sqlread.Ordinal
-	for i, column := range columns {
-		value := fmt.Sprintf("value->>%d", i)
-		if hasBlob[i] {
-			value = fmt.Sprintf("iif(json_type(value, '$[%[1]d]') = 'array', unhex(value->>'$[%[1]d][0]'), %s)", i, value)
-		}
-		// The list must have its column's affinity, so that 7 joins '007'. CAST gives that affinity, but turns text into 0. So text and
-		// blobs go through a scalar subquery, which has the value of its first row and the affinity of its last SELECT.
-		switch {
-		case !isNumeric(column):
-		case hasText[i] || hasBlob[i]:
-			value = "(SELECT " + value + " UNION ALL SELECT CAST(NULL AS NUMERIC))"
-		default:
-			value = "CAST(" + value + " AS NUMERIC)"
-		}
-		selected += ", " + value + " AS " + query.ListColumn(i)
+// value is the expression for a column of the list, which has no affinity.
+func (l jsonList) value(i int) string {
+	value := fmt.Sprintf("value->>%d", i)
+	if l.hasBlob[i] {
+		return fmt.Sprintf("iif(json_type(value, '$[%[1]d]') = 'array', unhex(value->>'$[%[1]d][0]'), %s)", i, value)
 	}
-	// The LIMIT keeps the list a table of its own, which SQLite can index when
-	// the column that it joins has no index.
-	return "(SELECT " + selected + " FROM json_each(?" + args.Add(string(list)) + ") LIMIT -1)"
+	return value
+}
+
+// table is the derived table that selects from the list. The LIMIT keeps it a table of its own, which SQLite can index when the
+// column that it joins has no index.
+func (l jsonList) table(args *sqlread.Args, selected string) string {
+	return "(SELECT " + selected + " FROM json_each(?" + args.Add(string(l.json)) + ") LIMIT -1)"
+}
+
+// withAffinity gives an expression an affinity. CAST does that, but it also converts values, such as text into 0. So values that are
+// not castable go through a scalar subquery, which has the value of its first row and the affinity of its last SELECT.
+func withAffinity(value, affinity string, castable bool) string {
+	if castable {
+		return "CAST(" + value + " AS " + affinity + ")"
+	}
+	return "(SELECT " + value + " UNION ALL SELECT CAST(NULL AS " + affinity + "))"
 }
 
 // appendNumber writes a number or nil so that both JSON and SQL read it.

@@ -24,6 +24,15 @@ type Dialect interface {
 	// that its column cannot hold is NULL, or its row is left out. Every key has
 	// as many values as there are columns.
 	List(args *Args, columns []model.Column, keys [][]model.Value) string
+	// TypedKeys is a derived table like a List, but without the Ordinal. Each value behaves in any expression as it would in its
+	// column, because it has that column's type, collation and affinity.
+	TypedKeys(args *Args, columns []model.Column, keys [][]model.Value) string
+	// TypedLinks is like TypedKeys for the links of a search. It keeps the rows that hold NULL. It never drops a value that its
+	// column cannot hold: it either reports false, or writes a list that fails the statement.
+	TypedLinks(args *Args, columns []model.Column, links [][]model.Value) (string, bool)
+	// Cast gives an expression the type and collation of its Column, and returns it with the column that results. Text of varying
+	// length is not cut, since its column may have been widened.
+	Cast(value Operand) Operand
 	// Value is an expression for one value, typed so that it compares with the
 	// column as the column orders. It may stand in a statement several times.
 	// It reports false if the column cannot hold the value.
@@ -97,10 +106,14 @@ type Statement struct {
 	// Otherwise the result is keys.
 	Numbered bool
 	// Stored, unless it is nil, has a reference to each of Columns as it is stored, before Dialect.Select
-	// converts it. The references are valid in the FROM clause that From holds.
-	Stored []string
-	From   string
-	// Level is the user's statement that the Columns come from, if any.
+	// converts it. The references are valid in the FROM clause that From holds, in a statement that begins with With.
+	Stored     []string
+	With, From string
+	// Search is set on a query.Search. If the database fails it because of a row's value, the error is a transient model.SQLError.
+	Search bool
+	// Links is set when the result is links of a search, in place of keys. See model.NewLink.
+	Links bool
+	// Level is the user's whole statement that the Columns come from, if any.
 	Level string
 	// Exact is copied from the query.Level.
 	Exact bool

@@ -41,6 +41,11 @@ func RowsStatement(d Dialect, level *query.Level, keys []model.Key) *Statement {
 		return nil
 	}
 	list := b.List(&b.args, given, values)
+	read := level
+	if level.Keyed != nil {
+		typed := b.TypedKeys(&b.args, given, values)
+		read = &query.Level{With: strings.Join(level.Keyed.With, typed), SQL: strings.Join(level.Keyed.SQL, typed)}
+	}
 
 	var on, order []string
 	for i, match := range level.Match {
@@ -48,9 +53,9 @@ func RowsStatement(d Dialect, level *query.Level, keys []model.Key) *Statement {
 	}
 	ordinal := listAlias + "." + Ordinal
 	columns := b.operands(levelAlias, level.Columns)
-	sql := "SELECT " + ordinal + ", " + b.selection(columns) +
+	sql := read.With + "SELECT " + ordinal + ", " + b.selection(columns) +
 		"\nFROM " + list + " AS " + listAlias +
-		"\nJOIN " + derived(level) + " ON " + and(on)
+		"\nJOIN " + derived(read) + " ON " + and(on)
 	if level.Grouped {
 		if among := b.narrow(level.Match, values); among != nil {
 			sql += "\nWHERE " + and(among)
@@ -60,18 +65,26 @@ func RowsStatement(d Dialect, level *query.Level, keys []model.Key) *Statement {
 		if slices.ContainsFunc(level.OrderBy[:i], func(o query.Order) bool { return o.Column == term.Column }) {
 			continue
 		}
-		order = append(order, levelAlias+"."+b.Quote(term.Column))
-		if term.Descending {
-			order[len(order)-1] += " DESC"
-		}
+		order = append(order, b.orderTerm(term))
 	}
 	if order != nil {
 		sql += "\nORDER BY " + ordinal + ", " + strings.Join(order, ", ")
 	}
 	return &Statement{
-		SQL: sql, Args: b.args, Columns: level.Columns, Numbered: true, Stored: sqlOf(columns), From: derived(level), Level: level.SQL,
-		Exact: level.Exact,
+		SQL: sql, Args: b.args, Columns: level.Columns, Numbered: true, Stored: sqlOf(columns), With: level.With, From: derived(level),
+		Level: level.Statement(), Exact: level.Exact,
 	}
+}
+
+func (b *builder) orderTerm(term query.Order) string {
+	sql := levelAlias + "." + b.Quote(term.Column)
+	if term.Descending {
+		sql += " DESC"
+	}
+	if term.Nulls != "" {
+		sql += " NULLS " + term.Nulls
+	}
+	return sql
 }
 
 // narrow repeats the join to the keys as conditions on constants, which a
@@ -100,7 +113,12 @@ func (b *builder) narrow(matches []query.Match, keys [][]model.Value) []string {
 // KeysStatement reads the next page of a root level's keys.
 func KeysStatement(d Dialect, root *query.Level, after model.Key, limit int) (*Statement, error) {
 	b := builder{Dialect: d}
-	return b.page(derived(root), root.SQL, b.rootKey(root), after, limit)
+	s, err := b.page(derived(root), b.rootKey(root), after, limit)
+	if err != nil {
+		return nil, err
+	}
+	s.SQL, s.With, s.Level = root.With+s.SQL, root.With, root.Statement()
+	return s, nil
 }
 
 func (b *builder) rootKey(root *query.Level) []Operand {
@@ -130,7 +148,7 @@ func countStatement(root *query.Level, conditions []string) *Statement {
 	}
 	// The statement is marked Numbered so that the count is read as the ordinal, which may be an integer of any type.
 	sql := "SELECT COUNT(*)\nFROM " + derived(root) + "\nWHERE " + strings.Join(conditions, " OR ")
-	return &Statement{SQL: sql, Numbered: true, Level: root.SQL}
+	return &Statement{SQL: root.With + sql, Numbered: true, Level: root.Statement()}
 }
 
 // FollowStatement reads the next page of the root keys that a route reaches
@@ -159,11 +177,11 @@ func FollowStatement(d Dialect, route *query.Route, links []model.Key, after mod
 		from += "\nJOIN " + d.QuoteTable(hop.Table) + " AS " + alias + " ON " + and(on)
 		out = b.operands(alias, hop.Out)
 	}
-	return b.page(from, "", out, after, limit)
+	return b.page(from, out, after, limit)
 }
 
 // page builds the statement that reads, in order, the distinct keys after the given key.
-func (b *builder) page(from, level string, key []Operand, after model.Key, limit int) (*Statement, error) {
+func (b *builder) page(from string, key []Operand, after model.Key, limit int) (*Statement, error) {
 	ranges, err := b.rangesAfter(key, after)
 	if err != nil {
 		return nil, err
@@ -180,7 +198,7 @@ func (b *builder) page(from, level string, key []Operand, after model.Key, limit
 		return words("SELECT", head, selection) + "\nFROM " + from + "\nWHERE " + and(slices.Concat(usable, bounds)) +
 			"\nGROUP BY " + references(key) + words("\nORDER BY", references(key), tail)
 	}
-	s := &Statement{Args: b.args, Columns: columnsOf(key), Stored: sqlOf(key), From: from, Level: level}
+	s := &Statement{Args: b.args, Columns: columnsOf(key), Stored: sqlOf(key), From: from}
 	if len(ranges) == 1 {
 		s.SQL = first(b.selection(key), ranges[0])
 		return s, nil
@@ -240,7 +258,7 @@ func repeatedStatement(d Dialect, level *query.Level, columns []model.Column, sa
 	head, tail := b.Limit(sample)
 	rows := words("SELECT", head, references(inner), "FROM", derived(level), "WHERE", and(notNull(inner)), tail)
 	sql := "SELECT " + b.selection(outer) + "\nFROM (" + rows + ") AS s\nGROUP BY " + references(outer) + " HAVING COUNT(*) > 1"
-	return &Statement{SQL: sql, Columns: columns, Level: level.SQL}
+	return &Statement{SQL: level.With + sql, Columns: columns, Level: level.Statement()}
 }
 
 // split takes keys apart into their values. A key with the wrong number of values is replaced by nulls, which match

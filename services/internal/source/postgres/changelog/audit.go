@@ -144,7 +144,7 @@ func (l *Log) readLeaf(ctx context.Context, table *query.Tracked, oid uint32, ro
 		for i, column := range table.Carry {
 			columns[i] = quote(column.Name)
 		}
-		statement := &sqlread.Statement{Columns: table.Carry, SQL: fmt.Sprintf("SELECT %s FROM %s WHERE %s LIMIT %d",
+		statement := &sqlread.Statement{Columns: table.Carry, Links: true, SQL: fmt.Sprintf("SELECT %s FROM %s WHERE %s LIMIT %d",
 			strings.Join(columns, ", "), query.Postgres.QuoteTable(table.Name), condition, source.TransactionChanges+1)}
 		err = read.Fetch(ctx, conn, l.follower.types, "", statement, nil, func(values [][]byte) error {
 			count++

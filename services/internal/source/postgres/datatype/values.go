@@ -44,6 +44,15 @@ func (t *Codec) AppendJSON(dst, text []byte) []byte {
 	return document.AppendString(dst, text)
 }
 
+// AppendLink is AppendJSON for the value of a link. It writes an array or a JSON value as a string of the server's text, from which
+// the server reads the very same value again.
+func (t *Codec) AppendLink(dst, text []byte) []byte {
+	if text != nil && (t.Family == model.Array || t.Family == model.JSON) {
+		return document.AppendString(dst, text)
+	}
+	return t.AppendJSON(dst, text)
+}
+
 // appendItem is AppendJSON for an item of an array.
 func (t *Codec) appendItem(dst, text []byte) []byte {
 	if t.Family == model.Decimal {

@@ -105,7 +105,7 @@ func (t *transaction) Check(ctx context.Context) error {
 // Query implements sqlread.Tx.
 func (t *transaction) Query(ctx context.Context, s *sqlread.Statement, row func([][]byte) error) error {
 	for _, column := range s.Columns {
-		if family := column.Type.Family; !s.Numbered && (family == model.Array || family == model.JSON) {
+		if family := column.Type.Family; !s.Numbered && !s.Links && (family == model.Array || family == model.JSON) {
 			return model.UnsupportedByConnector.Issue("key column %q is of type %s", column.Name, column.Type.Name).
 				WithHint("Choose a key whose values are neither arrays nor JSON.").Fatal()
 		}
@@ -168,7 +168,7 @@ func Fetch(
 		types, mismatch := expect(cache, ids, s)
 		var err error
 		if mismatch == nil {
-			err = deliver(result, types, s.Exact, row)
+			err = deliver(result, types, s, row)
 		}
 		_, unread := result.Close()
 		err = cmp.Or(err, unread, results.Close())
@@ -198,7 +198,8 @@ func expect(cache *datatype.Cache, ids []datatype.ID, s *sqlread.Statement) ([]*
 	}
 	for _, planned := range s.Columns {
 		t := cache.Get(ids[len(types)])
-		if t == nil || t.Name != planned.Type.Name {
+		// A search casts its results, and the server may spell the type of a cast in another way.
+		if t == nil || t.Name != planned.Type.Name && !s.Search {
 			return nil, sqlread.ShapeChanged(planned)
 		}
 		types = append(types, t)
@@ -207,10 +208,12 @@ func expect(cache *datatype.Cache, ids []datatype.ID, s *sqlread.Statement) ([]*
 }
 
 // deliver turns the server's text into JSON without a copy in between.
-func deliver(result *pgconn.ResultReader, types []*datatype.Codec, exact bool, row func([][]byte) error) (err error) {
+func deliver(result *pgconn.ResultReader, types []*datatype.Codec, s *sqlread.Statement, row func([][]byte) error) (err error) {
 	appendValue := (*datatype.Codec).AppendJSON
-	if exact {
+	if s.Exact {
 		appendValue = (*datatype.Codec).AppendExact
+	} else if s.Links {
+		appendValue = (*datatype.Codec).AppendLink
 	}
 	values := make([][]byte, len(types))
 	for err == nil && result.NextRow() {

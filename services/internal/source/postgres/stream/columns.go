@@ -115,7 +115,7 @@ func (v *columnMap) appendCarried(ctx context.Context, text *transcoder, dst []b
 		return nil, model.RebuildRequired.Issue("a changed row of %s has a byte with no UTF-8 form in %q, by which its roots are found",
 			v.leaf, v.tracked.Carry[column].Name).Fatal()
 	}
-	return v.types[column].AppendJSON(dst, converted), err
+	return v.types[column].AppendLink(dst, converted), err
 }
 
 func (old cell) differs(now cell) bool {

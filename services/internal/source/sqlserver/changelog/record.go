@@ -120,6 +120,12 @@ func (rng changeRange) change(r, updated *record, changed []bool) source.Change 
 		c.Op = source.Update
 		c.Before = values
 		c.After = updated.values
+		for i, column := range rng.tracked.Carry {
+			// The old image has NULL for a large value that the update left alone.
+			if datatype.IsLarge(column.Type) && !inMask(updated.mask, rng.columns[column.Name].bit) {
+				c.Before[i] = c.After[i]
+			}
+		}
 		if slices.ContainsFunc(rng.moving, func(bit int) bool { return inMask(updated.mask, bit) }) {
 			break
 		}

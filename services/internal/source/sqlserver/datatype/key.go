@@ -121,13 +121,24 @@ func spellText(t model.Type, text string) (string, bool) {
 	if t.Length == 0 || len(text) <= t.Length {
 		return text, true
 	}
-	// Comparisons ignore trailing spaces.
-	text = strings.TrimRight(text, " ")
 	units := 0
 	for _, r := range text {
 		units += utf16.RuneLen(r)
 	}
+	// Comparisons ignore trailing spaces, so those that do not fit are dropped.
+	for ; units > t.Length && strings.HasSuffix(text, " "); units-- {
+		text = text[:len(text)-1]
+	}
 	return text, units <= t.Length
+}
+
+// Widened gives a type of varying length the greatest length short of (max). It returns any other type as it is.
+func Widened(t model.Type) model.Type {
+	base := baseOf(t)
+	if length := map[string]int{"varchar": 8000, "varbinary": 8000, "nvarchar": 4000}[base]; length > 0 && t.Length > 0 {
+		t.Name, t.Length = fmt.Sprintf("%s(%d)", base, length), length
+	}
+	return t
 }
 
 func spellTime(t model.Type, text string) (string, bool) {

@@ -117,9 +117,10 @@ func (r *Reader) TryRead(ctx context.Context, o source.ReadOptions, statement st
 		return nil, ctx.Err()
 	}
 	defer t.End()
+	with, statement := splitWith(statement)
 	try := func() error {
 		// Every column is selected, or the server could leave out a table that is only joined for its columns.
-		return t.Run(bounded, "SELECT TOP (1) q.* FROM (\n"+statement+"\n) AS q", nil, func(rows *sql.Rows) error {
+		return t.Run(bounded, with+"SELECT TOP (1) q.* FROM (\n"+statement+"\n) AS q", nil, func(rows *sql.Rows) error {
 			rows.Next()
 			return nil
 		})

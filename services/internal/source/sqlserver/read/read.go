@@ -123,6 +123,10 @@ func (t *transaction) Query(ctx context.Context, s *sqlread.Statement, row func(
 	if issue := unreadable(err); issue != nil {
 		return issue.Fatal()
 	}
+	if s.Search && model.HasCode(err, model.SourceUnavailable) && connection.StatementRefused(err) {
+		issue := model.IssueOf(err, model.SourceUnavailable)
+		return model.SQLError.Issue("%s", issue.Message).WithHint("%s", issue.Hint).Transient()
+	}
 	return err
 }
 

@@ -24,7 +24,7 @@ func typeProbe(s *sqlread.Statement) (probe string, probed []model.Column) {
 	if probed == nil {
 		return "", nil
 	}
-	return "SELECT TOP (0) " + strings.Join(selected, ", ") + " FROM " + s.From + ";\n", probed
+	return s.With + "SELECT TOP (0) " + strings.Join(selected, ", ") + " FROM " + s.From + ";\n", probed
 }
 
 // checkTypes compares the result types with the plan: first those of the typeProbe, if there was one, and then

@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/base64"
 	"fmt"
+	"slices"
 	"strings"
 	"unicode/utf8"
 
@@ -57,7 +58,7 @@ func (t unicodeTx) Rows(ctx context.Context, level *query.Level, keys []model.Ke
 
 // levelOfBytes returns a level with the same rows, which selects the given columns as bytes.
 func levelOfBytes(level *query.Level, columns []model.Column) *query.Level {
-	of := &query.Level{Name: level.Name, Grouped: level.Grouped}
+	of := &query.Level{Name: level.Name, With: level.With, Grouped: level.Grouped}
 	var selected []string
 	for i, match := range level.Match {
 		label := fmt.Sprint("key", i)
@@ -70,7 +71,14 @@ func levelOfBytes(level *query.Level, columns []model.Column) *query.Level {
 		selected = append(selected, datatype.AsBytes("l."+quote(column.Name), column.Type)+" AS "+label)
 		of.Columns = append(of.Columns, model.Column{Name: label, Type: model.Type{Name: "varbinary(max)", Family: model.Binary}})
 	}
-	of.SQL = "SELECT " + strings.Join(selected, ", ") + " FROM (\n" + level.SQL + "\n) AS l"
+	before, after := "SELECT "+strings.Join(selected, ", ")+" FROM (\n", "\n) AS l"
+	of.SQL = before + level.SQL + after
+	if level.Keyed != nil {
+		pieces := slices.Clone(level.Keyed.SQL)
+		pieces[0] = before + pieces[0]
+		pieces[len(pieces)-1] += after
+		of.Keyed = &query.Keyed{With: level.Keyed.With, SQL: pieces}
+	}
 	return of
 }
 
