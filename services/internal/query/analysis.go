@@ -108,6 +108,8 @@ type TableReport struct {
 	Levels  []string `json:"levels"`
 	// NeedsOldValues is set if the table's BeforeImageCure has to be run before the entity can follow it.
 	NeedsOldValues bool `json:"-"`
+	// OldValues names the columns whose old values the routes need, whether or not the log gives them yet.
+	OldValues []string `json:"-"`
 	// Table is the catalog's entry.
 	Table *Table `json:"-"`
 }

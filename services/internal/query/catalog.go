@@ -145,6 +145,8 @@ type Capture struct {
 	Keyless bool
 	// BeforeImageCure is the statement that gives every column a before image, if one does.
 	BeforeImageCure string
+	// CuresBeforeImage is set when the source gives the table the before images that a model needs, as it enables capture.
+	CuresBeforeImage bool
 	// SecondInstance is set when the capture lacks columns, and cannot get them until that instance is dropped.
 	SecondInstance *SecondInstance
 	// StopWarning says which routine work on the table will stop an entity. It applies only to an entity that no sweep can repair.
