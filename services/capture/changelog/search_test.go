@@ -22,10 +22,10 @@ func TestASearchKeepsLinksWithNullAndWithoutColumns(t *testing.T) {
 		change source.Change
 		want   []string
 	}{
-		"a search":                 {source.Change{Table: 0, Op: source.Update, Before: before, After: after}, []string{"[1,2]", "[1,null]"}},
-		"a hop":                    {source.Change{Table: 1, Op: source.Update, Before: before, After: after}, []string{"[1,2]"}},
-		"an insert with no column": {source.Change{Table: 2, Op: source.Insert}, []string{"[]"}},
-		"a delete with no column":  {source.Change{Table: 2, Op: source.Delete}, []string{"[]"}},
+		"a search":      {source.Change{Table: 0, Op: source.Update, Before: before, After: after}, []string{"[1,2]", "[1,null]"}},
+		"a hop":         {source.Change{Table: 1, Op: source.Update, Before: before, After: after}, []string{"[1,2]"}},
+		"a bare insert": {source.Change{Table: 2, Op: source.Insert}, []string{"[]"}},
+		"a bare delete": {source.Change{Table: 2, Op: source.Delete}, []string{"[]"}},
 	} {
 		r, err := newReducer(plan, nil)
 		if err != nil {

@@ -20,7 +20,9 @@ type counter struct {
 	last, rootQueries int
 }
 
-func (c *counter) SearchStage(_ context.Context, _ source.ReadOptions, _ *query.Search, links []model.Key, found func(model.Key) error) error {
+func (c *counter) SearchStage(
+	_ context.Context, _ source.ReadOptions, _ *query.Search, links []model.Key, found func(model.Key) error,
+) error {
 	n, err := strconv.Atoi(links[0].Values()[0].Text())
 	if err != nil || n == c.last {
 		return err

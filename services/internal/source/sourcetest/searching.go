@@ -83,7 +83,8 @@ func testSearchThatFails(f *Fixture) {
 	id := f.Columns("orders", "id")
 	// In every database, the least bigint has no absolute value.
 	search := query.Search{
-		Link: id, Joins: "JOIN orders AS h0 ON abs(CAST(-9223372036854775807 AS bigint) - k.k0) > h0.id", Out: []string{"h0.id"}, Columns: id,
+		Link: id, Out: []string{"h0.id"}, Columns: id,
+		Joins: "JOIN orders AS h0 ON abs(CAST(-9223372036854775807 AS bigint) - k.k0) > h0.id",
 	}
 	_, err := f.Source.SearchRoots(f.T.Context(), Options, &search, []model.Key{"[1]"}, "", 2)
 	if !errors.Is(err, source.ErrSearchFailed) || model.IsFatal(err) {
@@ -147,6 +148,7 @@ func testComputedKeys(f *Fixture) {
 	union := f.Level("SELECT 'customer' AS kind, c.id * 10 AS id FROM customers c UNION ALL SELECT '7', o.id FROM orders o WHERE o.id < 11",
 		"kind", "id")
 	keys := []model.Key{`["7",9]`, `["7",10]`, `["customer",10]`, `["customer",20]`, `["customer",30]`}
+	union.Grouped = true
 	for _, size := range []int{1, 100} {
 		f.Equal("keys", f.Keys(union, size), keys)
 	}

@@ -164,3 +164,6 @@ func (dialect) Select(column sqlread.Operand) string { return "+" + column.SQL }
 func (dialect) Limit(rows int) (head, tail string) { return "", "LIMIT " + strconv.Itoa(rows) }
 
 func (dialect) ComparesRows() bool { return true }
+
+// LeastText implements sqlread.Mixer.
+func (dialect) LeastText() string { return "''" }

@@ -28,7 +28,8 @@ func TestALinkBehavesAsInItsColumn(t *testing.T) {
 		f.Exec("INSERT INTO " + table + " (v) VALUES (" + strings.Join(values, "), (") + ")")
 		_, links := sourcetest.Links(follower.Drain())
 		search := query.Search{
-			Link: tracked.Carry, Out: []string{"h0.id"}, Columns: tracked.Carry[:1], Joins: "CROSS JOIN o JOIN " + table + " AS h0 ON h0.id = k.k0",
+			Link: tracked.Carry, Out: []string{"h0.id"}, Columns: tracked.Carry[:1],
+			Joins: "CROSS JOIN o JOIN " + table + " AS h0 ON h0.id = k.k0",
 			Where: strings.ReplaceAll(probe, "@", "k.k1") + " = " + strings.ReplaceAll(probe, "@", "h0.v"),
 		}
 		// The list is written in one way for values of one kind, and in another for a mixture.
@@ -48,12 +49,13 @@ func TestAKeyFromBranchesOfTwoTypes(t *testing.T) {
 		"INSERT INTO a VALUES (5), (70)", "INSERT INTO b VALUES ('10'), ('6'), ('x')")
 	for _, statement := range []string{"SELECT id FROM a UNION ALL SELECT id FROM b", "SELECT id FROM b UNION SELECT id FROM a"} {
 		level := f.Level(statement, "id")
+		level.Grouped = true
 		keys := f.Keys(level, 100)
+		f.Equal("small pages", f.Keys(level, 1), keys)
 		f.Equal("the number of keys", len(keys), 5)
-		for _, level.Grouped = range []bool{false, true} {
-			for i, rows := range f.Rows(level, keys...) {
-				f.Equal("rows", rows, []string{string(keys[i].Values()[0])})
-			}
+		for i, rows := range f.Rows(level, keys...) {
+			f.Equal("rows", rows, []string{string(keys[i].Values()[0])})
+			f.Equal("the rows of one key", f.Rows(level, keys[i]), [][]string{rows})
 		}
 	}
 }

@@ -52,6 +52,13 @@ type Dialect interface {
 	ComparesRows() bool
 }
 
+// A Mixer is a Dialect in which a column of a union can hold both numbers and text, with all text ordered after the numbers. Its
+// database may compare a number with the text of one branch as if both were text.
+type Mixer interface {
+	// LeastText is the literal that is greater than every number and no greater than any text.
+	LeastText() string
+}
+
 // Ordinal is the column of a List that holds each key's index, from 0.
 const Ordinal = "n"
 

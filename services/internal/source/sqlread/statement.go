@@ -27,6 +27,8 @@ const maxProbes = 250_000
 type builder struct {
 	Dialect
 	args Args
+	// leastText is set if a key may hold both numbers and text. See Mixer.
+	leastText string
 }
 
 // RowsStatement reads the rows of a level that match the keys. It is nil if no key can match.
@@ -113,6 +115,9 @@ func (b *builder) narrow(matches []query.Match, keys [][]model.Value) []string {
 // KeysStatement reads the next page of a root level's keys.
 func KeysStatement(d Dialect, root *query.Level, after model.Key, limit int) (*Statement, error) {
 	b := builder{Dialect: d}
+	if mixer, ok := d.(Mixer); ok && root.Grouped {
+		b.leastText = mixer.LeastText()
+	}
 	s, err := b.page(derived(root), b.rootKey(root), after, limit)
 	if err != nil {
 		return nil, err
@@ -238,13 +243,19 @@ func (b *builder) rangesAfter(key []Operand, after model.Key) ([][]string, error
 			return nil, model.SourceShapeChanged.Issue("the key to continue after does not fit column %q", operand.Column.Name).Transient()
 		}
 	}
-	if len(key) > 1 && b.ComparesRows() {
+	if len(key) > 1 && b.ComparesRows() && b.leastText == "" {
 		return [][]string{{fmt.Sprintf("(%s) > (%s)", references(key), strings.Join(bounds, ", "))}}, nil
 	}
 	var ranges [][]string
 	var equal []string
 	for i, operand := range key {
-		ranges = append(ranges, append(slices.Clone(equal), operand.SQL+" > "+bounds[i]))
+		greater := append(slices.Clone(equal), operand.SQL+" > "+bounds[i])
+		if b.leastText != "" && !values[i].IsString() {
+			// The text gets a range of its own, in which it is not compared with a number.
+			greater = append(greater, operand.SQL+" < "+b.leastText)
+			ranges = append(ranges, append(slices.Clone(equal), operand.SQL+" >= "+b.leastText))
+		}
+		ranges = append(ranges, greater)
 		equal = append(equal, operand.SQL+" = "+bounds[i])
 	}
 	return ranges, nil
