@@ -3,6 +3,7 @@ package deriver
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -10,6 +11,7 @@ import (
 	"github.com/rootstream/rootstream/messages"
 	"github.com/rootstream/rootstream/services/internal/assemble"
 	"github.com/rootstream/rootstream/services/internal/model"
+	"github.com/rootstream/rootstream/services/internal/source"
 	"github.com/rootstream/rootstream/services/internal/store"
 	"github.com/rootstream/rootstream/services/internal/supervise"
 	"github.com/rootstream/rootstream/streams"
@@ -37,6 +39,10 @@ type deriver struct {
 	// cache of the stored list, and the field release describes that list.
 	released idSet
 	release  store.Released
+	// failed belongs to the window whose links are being followed. Rechecks have no links, and so never touch it.
+	failed failedSearch
+	// toldOfSearch is set once the operators have been notified of a failed search.
+	toldOfSearch bool
 }
 
 func work(ctx context.Context, job *supervise.Job) error {
@@ -59,6 +65,7 @@ func work(ctx context.Context, job *supervise.Job) error {
 
 func (d *deriver) window(ctx context.Context, delivery *streams.Delivery, w *messages.Window) error {
 	started := time.Now()
+	d.failed = failedSearch{}
 	roots, err := d.derive(ctx, delivery, w)
 	if err != nil {
 		return err
@@ -113,11 +120,14 @@ func (d *deriver) derive(ctx context.Context, delivery *streams.Delivery, w *mes
 	}
 	for _, links := range w.Links {
 		if err == nil {
-			err = d.follow(ctx, links.Route, links.Keeping, linked.adder(always(neverDelete)))
+			err = d.follow(ctx, links.Route, links.Keeping, false, linked.adder(always(neverDelete)))
 		}
 	}
 	if err == nil {
 		err = linked.flush()
+	}
+	if err == nil && len(w.Links) > 0 {
+		err = d.refreshInstead(ctx)
 	}
 	for _, root := range w.Roots {
 		if root.MayDelete && w.Origin == messages.FromRecheck && d.guarded() {
@@ -136,14 +146,16 @@ func (d *deriver) derive(ctx context.Context, delivery *streams.Delivery, w *mes
 // removing calls page with the roots that the window's changes may have removed.
 func (d *deriver) removing(ctx context.Context, w *messages.Window, page func([]model.Key) error) error {
 	for _, links := range w.Links {
-		if err := d.follow(ctx, links.Route, links.Removing, page); err != nil {
+		if err := d.follow(ctx, links.Route, links.Removing, true, page); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (d *deriver) follow(ctx context.Context, route string, links []string, page func([]model.Key) error) error {
+// follow calls page with the roots that links lead to. removing says whether their changes may have removed roots. A search that
+// fails is no error here: it is left for refreshInstead.
+func (d *deriver) follow(ctx context.Context, route string, links []string, removing bool, page func([]model.Key) error) error {
 	var pageErr error
 	err := d.reader.Linked(ctx, route, links, func(keys []model.Key) error {
 		pageErr = page(keys)
@@ -151,6 +163,10 @@ func (d *deriver) follow(ctx context.Context, route string, links []string, page
 	})
 	if pageErr != nil {
 		return pageErr
+	}
+	if errors.Is(err, source.ErrSearchFailed) {
+		d.failed = failedSearch{err: err, removing: removing || d.failed.removing}
+		return nil
 	}
 	return model.Blame(model.SourceUnavailable, err)
 }

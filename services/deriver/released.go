@@ -43,7 +43,7 @@ func (d *deriver) reviewReleased(ctx context.Context, w *messages.Window) error 
 		return model.Blame(model.SourceUnavailable, err)
 	}
 	for _, links := range w.Links {
-		if err := d.follow(ctx, links.Route, slices.Concat(links.Keeping, links.Removing), findLive); err != nil {
+		if err := d.follow(ctx, links.Route, slices.Concat(links.Keeping, links.Removing), false, findLive); err != nil {
 			return err
 		}
 	}

@@ -148,7 +148,7 @@ func (c *clock) linksUpTo(ctx context.Context, now model.Value) (links []message
 		if ctx.Err() != nil {
 			return nil, ctx.Err()
 		}
-		// A search that fails is handed on too. The deriver retries it and reports it, and the log is read meanwhile.
+		// A search that fails is handed on too. The deriver retries it or asks for a refresh, and the log is read meanwhile.
 		if err != nil {
 			links = append(links, messages.Links{Route: route, Removing: link})
 		}

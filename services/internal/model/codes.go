@@ -178,6 +178,8 @@ var (
 		"Run PRAGMA journal_mode=WAL on the file. From then on, back it up with .backup or VACUUM INTO, not with cp.")
 	FanoutLarge = declare("DATA_MODEL_FANOUT_LARGE", GroupWarning,
 		"If this is usual, mark the table untracked or leave its columns out of the document.")
+	SearchFailed = declare("DATA_MODEL_SEARCH_FAILED", GroupWarning,
+		"Write the join so that it cannot fail on any row, for example with its cast inside a CASE, or mend the row.")
 	RootsSkipped = declare("DATA_MODEL_ROOTS_SKIPPED", GroupWarning,
 		"List the skipped roots and mend their rows. Each is written at its next change.")
 	SchemaChanged = declare("SCHEMA_CHANGED", GroupWarning,
