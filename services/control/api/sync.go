@@ -47,6 +47,8 @@ type Commanded struct {
 	EntityRef
 	// Changed is false when the entity already was as the command wants it.
 	Changed bool `json:"changed"`
+	// Emptied is how many documents were counted in a target that the start empties.
+	Emptied int64 `json:"emptied,omitempty"`
 }
 
 // Waited is the answer to a wait.

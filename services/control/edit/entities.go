@@ -58,7 +58,15 @@ func (s *Service) Save(
 		return nil, api.SaveReport{}, err
 	}
 	e.options.Resync = resync
-	if err := s.commit(ctx, e); err != nil {
+	if resync && p.Target.Kind.RefillsTables {
+		x := s.Examine.Open(ctx, p, true)
+		err = e.checkRefills(ctx, x, s.Mirror.Views())
+		x.Close()
+	}
+	if err == nil {
+		err = s.commit(ctx, e)
+	}
+	if err != nil {
 		if refusal, ok := errors.AsType[*api.Refusal](err); ok {
 			refusal.NotificationID = s.notify(ctx, store.Notification{PipelineID: p.ID, Issue: refusalNotice(refusal)})
 		}

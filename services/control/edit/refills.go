@@ -7,6 +7,7 @@ import (
 	"github.com/rootstream/rootstream/services/control/connect"
 	"github.com/rootstream/rootstream/services/control/examine"
 	"github.com/rootstream/rootstream/services/control/operate"
+	"github.com/rootstream/rootstream/services/internal/assemble"
 	"github.com/rootstream/rootstream/services/internal/document"
 	"github.com/rootstream/rootstream/services/internal/model"
 	"github.com/rootstream/rootstream/services/internal/store"
@@ -14,25 +15,58 @@ import (
 )
 
 // checkRefills counts again the rows that would be deleted by the entities that an edit starts, and refuses the edit if they
-// exceed MaxDeletes.
+// exceed MaxDeletes. Without that, the delete guard applies.
 func (e *edit) checkRefills(ctx context.Context, x *examine.Examiner, stored []store.View) error {
-	if len(e.options.MaxDeletes) == 0 {
+	if !x.TargetKind().RefillsTables {
 		return nil
 	}
 	e.settle(stored)
+	limits := e.options.MaxDeletes
+	if len(limits) == 0 && !e.validation().Valid {
+		return nil // The commit refuses it for a better reason.
+	}
 	e.countRefills(ctx, x)
 	var issues []model.Issue
-	for _, step := range e.steps {
+	for i, step := range e.steps {
 		change := step.change
-		if change.Empties && change.EmptiedRows == 0 && *e.options.MaxDeletes.Of(change.Name) != api.Uncounted {
-			issues = append(issues, model.TargetUnavailable.Issue("the rows that the snapshot of %s would delete could not be counted", change.Name))
+		if !change.Empties || e.mayEmptyAnything(e.candidates[i]) {
+			continue
 		}
-		issues = append(issues, operate.CheckEmptied(e.options.MaxDeletes, change.Name, change.EmptiedRows)...)
+		switch {
+		case change.EmptiedRows == 0:
+			issues = append(issues, model.TargetUnavailable.Issue("the rows that the snapshot of %s would delete could not be counted", change.Name))
+		case len(limits) > 0:
+			issues = append(issues, operate.CheckEmptied(limits, change.Name, change.EmptiedRows)...)
+		default:
+			found, err := unconfirmedRefill(x, e.candidates[i], change.EmptiedRows).Check(ctx)
+			if err != nil {
+				return err
+			}
+			issues = append(issues, found...)
+		}
 	}
 	if len(issues) > 0 {
 		return api.Refuse(issues...)
 	}
 	return nil
+}
+
+// mayEmptyAnything reports whether neither a confirmed number nor the delete guard limits what a candidate's snapshot deletes.
+func (e *edit) mayEmptyAnything(c *examine.Candidate) bool {
+	if most := e.options.MaxDeletes.Of(c.Definition.Name); most != nil {
+		return *most == api.Uncounted
+	}
+	return c.Definition.Model.Options.DeleteLimit() == 0
+}
+
+func unconfirmedRefill(x *examine.Examiner, c *examine.Candidate, rows int64) operate.UnconfirmedEmptying {
+	definition := &c.Definition
+	emptying := operate.UnconfirmedEmptying{Entity: definition.Name, Documents: rows, Limit: int64(definition.Model.Options.DeleteLimit())}
+	if c.Saved != nil && x.Source != nil && operate.HasWritten(c.Saved.Run, x.Pipeline, definition) {
+		layout := document.NewLayout(definition, c.Plan(), x.TargetKind())
+		emptying.Roots = &assemble.Assembler{Source: x.Source, Layout: layout, Options: definition.Model.Options, AnyReplica: true}
+	}
+	return emptying
 }
 
 // countRefills records how many rows each step of a settled edit would delete by starting a snapshot that empties and refills its table.

@@ -73,11 +73,14 @@ func (s *Service) Refills(ctx context.Context, selection api.Selection, withSnap
 	if err != nil {
 		return api.Emptyings{}, err
 	}
-	views = slices.DeleteFunc(slices.Clone(views), func(v store.View) bool {
-		return !v.Entity.Definition.RefillsTable(v.Pipeline.Target.Kind) || !withSnapshot && !startCopies(v)
-	})
+	views = slices.DeleteFunc(slices.Clone(views), func(v store.View) bool { return !refills(v, withSnapshot) })
 	entities, err := config.InParallel(ctx, views, s.emptying)
 	return api.Emptyings{Entities: lists.OrEmpty(slices.DeleteFunc(entities, func(e api.Emptying) bool { return e.Documents == 0 }))}, err
+}
+
+// refills reports whether a start would empty and refill the entity's table without being asked to.
+func refills(v store.View, withSnapshot bool) bool {
+	return v.Entity.Definition.RefillsTable(v.Pipeline.Target.Kind) && (withSnapshot || startCopies(v))
 }
 
 // startCopies reports whether a plain start would set off a snapshot.

@@ -24,10 +24,7 @@ func (s *Service) Start(ctx context.Context, selection api.Selection, o api.Star
 	if err != nil {
 		return api.Outcome{}, err
 	}
-	if err := s.checkEmptying(ctx, selection, o); err != nil {
-		return api.Outcome{}, err
-	}
-	return s.start(ctx, views, lifecycle.StartOptions{Snapshot: o.Snapshot, EmptyFirst: o.EmptyFirst, FromNow: o.FromNow}, o.ConfirmSource)
+	return s.countAndStart(ctx, views, o)
 }
 
 // OneTimeSnapshot copies every root of the selected entities once more. It does
@@ -45,10 +42,21 @@ func (s *Service) OneTimeSnapshot(
 				WithHint("Run `rootstream start --snapshot`, which copies and then follows changes."))
 		}
 	}
-	if err := s.checkEmptying(ctx, selection, api.StartOptions{Snapshot: true, EmptyFirst: emptyFirst, MaxDeletes: limits}); err != nil {
+	return s.countAndStart(ctx, views, api.StartOptions{Snapshot: true, EmptyFirst: emptyFirst, MaxDeletes: limits})
+}
+
+// countAndStart starts entities unless that would delete too much, and reports what it deletes.
+func (s *Service) countAndStart(ctx context.Context, views []store.View, o api.StartOptions) (api.Outcome, error) {
+	emptied, err := s.checkEmptying(ctx, views, o)
+	if err != nil {
 		return api.Outcome{}, err
 	}
-	return s.start(ctx, views, lifecycle.StartOptions{Snapshot: true, EmptyFirst: emptyFirst}, false)
+	options := lifecycle.StartOptions{Snapshot: o.Snapshot, EmptyFirst: o.EmptyFirst, FromNow: o.FromNow}
+	outcome, err := s.start(ctx, views, options, o.ConfirmSource)
+	for i, entity := range outcome.Entities {
+		outcome.Entities[i].Emptied = emptied[entity.EntityID]
+	}
+	return outcome, err
 }
 
 func (s *Service) start(ctx context.Context, views []store.View, o lifecycle.StartOptions, confirmSource bool) (api.Outcome, error) {

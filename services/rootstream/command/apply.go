@@ -55,6 +55,8 @@ func (c *Apply) apply(ctx context.Context, s *Session, file loaded, shown api.Pl
 	options := c.options()
 	if shown.Valid {
 		options.MaxDeletes, options.Confirmed = shownRefills(shown), shownPruned(shown)
+	} else if c.Yes {
+		options.MaxDeletes = api.LimitOfEach(new(int64(api.Uncounted)))
 	}
 	send := func(server *client.Client) (api.Plan, error) { return server.Apply(ctx, &file.File, options) }
 	plan, err := c.submit(ctx, s, file, send)

@@ -42,7 +42,7 @@ func (c *Start) start(ctx context.Context, s *Session, server *client.Client) (a
 	o := api.StartOptions{Snapshot: c.Snapshot, EmptyFirst: c.EmptyFirst, FromNow: c.FromNow}
 	o.MaxDeletes = api.LimitOfEach(c.MaxDeletes)
 	for recount := 0; ; recount++ {
-		if c.EmptyFirst || !c.FromNow && !c.Yes {
+		if !c.FromNow {
 			shown, err := c.confirmEmptying(ctx, s, server)
 			if err != nil {
 				return api.Outcome{}, err
