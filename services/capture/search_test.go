@@ -31,7 +31,7 @@ func TestVerifyTakesAFailedSearchForAChange(t *testing.T) {
 	})
 	f.must(err)
 	f.must(f.env.Mirror.Sync(t.Context()))
-	renames := script{f, make(chan string, 2)}
+	renames := script{f, make(chan string, 20)}
 	f.start(capture.Run, disguise{
 		source: func(s source.Source) source.Source { return failingRoutes{s} },
 		target: func(t target.Target) target.Target { return afterGet{t, renames} },
@@ -40,8 +40,10 @@ func TestVerifyTakesAFailedSearchForAChange(t *testing.T) {
 		return running(s) && s.Progress.Sweep.State == syncstatus.SweepCompleted
 	})
 
-	renames.statements <- "UPDATE maker SET name = 'b'"
-	renames.statements <- "UPDATE maker SET name = 'c'"
+	// The documents are behind at every look.
+	for range cap(renames.statements) {
+		renames.statements <- "UPDATE maker SET name = name || 'b'"
+	}
 	_, err = f.env.Store.Requests.Upsert(t.Context(), "e", func(r *store.Requests) error {
 		r.Verify.Serial++
 		return nil
@@ -52,7 +54,7 @@ func TestVerifyTakesAFailedSearchForAChange(t *testing.T) {
 		verified = s.Progress.Verify
 		return !verified.Finished.IsZero()
 	})
-	if verified.Checked != 3 || verified.Stale != 0 || len(renames.statements) != 0 {
-		t.Errorf("%+v, with %d renames left", verified, len(renames.statements))
+	if verified.Issue != nil || verified.Stale != 0 || verified.Unsettled != 3 {
+		t.Errorf("%+v", verified)
 	}
 }

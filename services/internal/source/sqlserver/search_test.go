@@ -52,3 +52,11 @@ func TestAWithClauseBeginsEveryStatement(t *testing.T) {
 	level.Keyed = &query.Keyed{With: []string{with}, SQL: []string{rest + " WHERE id IN (SELECT k0 FROM ", " AS k)"}}
 	f.Equal("the same by a keyed statement", f.Rows(level, "[1]"), [][]string{{"1,\"\uFFFD\""}})
 }
+
+func TestTryReadLooksIntoAWithClause(t *testing.T) {
+	f := withUnusualTables(t, allowSnapshot)
+	issue, err := f.Source.TryRead(t.Context(), sourcetest.Options, "WITH w (id) AS (SELECT id FROM m)\nSELECT id FROM w")
+	if f.Must(err); issue == nil || issue.Code != model.SnapshotIsolationUnavailable {
+		t.Errorf("got %v, want a warning that no snapshot covers the table", issue)
+	}
+}
