@@ -19,6 +19,7 @@ func TestASaveKeepsWhatWasNotEdited(t *testing.T) {
 	}{
 		{"the mapping page", resaveTable},
 		{"the wizard", resaveQuery},
+		{"the wizard shapes a level", shapeLevel},
 		{"a new key ends the order of the old one in ids", changeOrderedKey},
 		{"a label in another case keeps its mapping", changeCaseOfLabels},
 		{"a security policy is accepted", acceptPolicy},
@@ -85,13 +86,14 @@ func resaveQuery(t *testing.T, b *tab, d *rig.Deployment) {
 		"root": {"name": "top", "query": "SELECT maker, name, secret FROM makers", "children": [
 			{"name": "parts", "path": "range", "query": "SELECT maker, id, cost FROM parts", "emptyArray": "OMIT",
 				"parentLink": [{"parentColumn": "maker", "childColumn": "maker"}], "orderBy": [{"column": "cost", "descending": true}],
-				"children": [{"name": "uses", "query": "SELECT use, maker, id, place FROM uses", "key": ["maker", "id", "use"],
+				"limit": 5, "fields": {"maker": {"drop": true}, "cost": {"name": "price.net", "type": "string"}, "uses": {"name": "places"}},
+				"children": [{"name": "uses", "query": "SELECT use, maker, id, place FROM uses", "key": ["maker", "id", "use"], "value": "place",
 					"parentLink": [{"parentColumn": "maker", "childColumn": "maker"}, {"parentColumn": "id", "childColumn": "id"}]}]},
 			{"name": "site", "cardinality": "ONE", "query": "SELECT maker, town FROM sites",
 				"parentLink": [{"parentColumn": "maker", "childColumn": "maker"}]}]},
-		"untrackedTables": ["sites"], "personalData": {"site.town": true},
+		"untrackedTables": ["sites"], "refreshAllOn": ["uses"], "personalData": {"site.town": true},
 		"fields": {"name": {"name": "title"}, "maker": {"type": "string"}, "secret": {"drop": true}, "range": {"name": "all"}},
-		"options": {"maxDepth": 2, "maxDeletesPerWindow": 0, "maxDocumentBytes": 65536, "queryTimeoutSeconds": 45},
+		"options": {"nestLabels": true, "maxDepth": 2, "maxDeletesPerWindow": 0, "maxDocumentBytes": 65536, "queryTimeoutSeconds": 45},
 		"target": {"bucket": "query", "ownsCollection": true, "keyMapping": {"prefix": "M", "suffix": "v1", "separator": "-"}}}`)
 	before := d.Run("export", "query")
 
@@ -109,6 +111,26 @@ func resaveQuery(t *testing.T, b *tab, d *rig.Deployment) {
 	b.click("Review & save", "Save entity")
 	b.see("makers is saved")
 	requireOnlyChange(t, before, d.Run("export", "query"), "title", "caption")
+}
+
+func shapeLevel(t *testing.T, b *tab, d *rig.Deployment) {
+	const link = `"parentLink": [{"parentColumn": "maker", "childColumn": "maker"}]`
+	saveDefinition(t, d, "shaped", `{"name": "makers", "target": {"bucket": "shaped"},
+		"root": {"query": "SELECT maker, name FROM makers", "children": [
+			{"name": "parts", "query": "SELECT maker, id, cost FROM parts", `+link+`},
+			{"name": "towns", "query": "SELECT maker, town FROM sites", `+link+`}]}}`)
+	b.open("/pipelines/shaped/entities/makers/query")
+	b.see("CDC supported")
+	b.click("Nest dotted names", "parts", "Write maker")
+	b.fill("Most items", "3")
+	b.fill("Name of cost", "price.net")
+	b.look("wizard-shape")
+	b.click("towns")
+	b.choose("Each row is", "The value of town")
+	b.click("Key & tables", "Refresh all on sites", "Review & save", "Save entity")
+	b.see("makers is saved")
+	has(t, d.Run("export", "shaped"), "limit: 3", "cost: price.net", "drop: true", "value: town", "nestLabels: true",
+		"refreshAllOn: [sites]")
 }
 
 func changeOrderedKey(t *testing.T, b *tab, d *rig.Deployment) {

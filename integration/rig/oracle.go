@@ -66,9 +66,9 @@ func (p *Pipeline) Right(e *Entity, stored map[string]Stored) (ids []string) {
 func (p *Pipeline) expected(e *Entity) map[string]object {
 	p.t.Helper()
 	documents := map[string]object{}
-	for _, row := range p.Source.nest(&e.Root, e.Options["emptyArray"] == "OMIT") {
+	for _, row := range p.Source.nest(e, &e.Root) {
 		if _, whole := linkOf(row, e.Root.Key); whole {
-			documents[e.id(row)] = row
+			documents[e.id(row)] = e.shape(&e.Root, row).(object)
 			e.canonical(row)
 		}
 	}
@@ -112,11 +112,11 @@ func linkOf(row object, labels []string) (link string, whole bool) {
 	return link, true
 }
 
-// nest reads a level whole, and hangs the rows of its children on its own.
-func (s *Source) nest(level *Level, omitEmpty bool) []object {
+// nest reads a level whole, and hangs the items of its children on its own rows.
+func (s *Source) nest(e *Entity, level *Level) []object {
 	s.t.Helper()
-	statement := level.Query
-	if len(level.Link) > 0 {
+	statement, omitEmpty := level.Query, e.Options["emptyArray"] == "OMIT"
+	if len(level.Link) > 0 && len(level.OrderBy)+len(level.Key) > 0 {
 		order := slices.Clone(level.OrderBy)
 		for _, label := range level.Key {
 			if !slices.Contains(order, label) && !slices.Contains(order, label+" DESC") {
@@ -129,11 +129,16 @@ func (s *Source) nest(level *Level, omitEmpty bool) []object {
 	for i := range level.Children {
 		child := &level.Children[i]
 		own, parents := child.links()
-		byLink := map[string][]any{}
-		for _, item := range s.nest(child, omitEmpty) {
+		path := child.Path
+		if path == "" {
+			path = child.Name
+		}
+		byLink, last := map[string][]any{}, map[string]object{}
+		for _, item := range s.nest(e, child) {
 			link, whole := linkOf(item, own)
-			if known := byLink[link]; whole && (known == nil || !reflect.DeepEqual(known[len(known)-1], any(item))) {
-				byLink[link] = append(known, item)
+			repeated := !child.Repeats && reflect.DeepEqual(last[link], item)
+			if whole && !repeated && (child.Limit == 0 || len(byLink[link]) < child.Limit) {
+				byLink[link], last[link] = append(byLink[link], e.shape(child, item)), item
 			}
 		}
 		for _, row := range rows {
@@ -141,11 +146,11 @@ func (s *Source) nest(level *Level, omitEmpty bool) []object {
 			switch items := byLink[link]; {
 			case len(items) == 0 && omitEmpty:
 			case len(items) == 0 && child.One:
-				row[child.Name] = nil
+				row[path] = nil
 			case child.One:
-				row[child.Name] = items[0]
+				row[path] = items[0]
 			default:
-				row[child.Name] = append([]any{}, items...)
+				row[path] = append([]any{}, items...)
 			}
 		}
 	}

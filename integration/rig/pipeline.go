@@ -36,8 +36,14 @@ type Level struct {
 	// Link is the parent link: a label that both levels have, or "child=parent".
 	Link []string
 	// OrderBy holds labels, each maybe followed by " DESC".
-	OrderBy  []string
-	One      bool
+	OrderBy []string
+	One     bool
+	// Path, Value, Limit and Fields are the settings of those names.
+	Path, Value string
+	Limit       int
+	Fields      map[string]Field
+	// Repeats tells the oracle that the level has no key, so that equal rows are all items.
+	Repeats  bool
 	Children []Level
 }
 
@@ -56,6 +62,18 @@ func (l *Level) settings() Settings {
 	}
 	if l.One {
 		settings["cardinality"] = "ONE"
+	}
+	if l.Path != "" {
+		settings["path"] = l.Path
+	}
+	if l.Value != "" {
+		settings["value"] = l.Value
+	}
+	if l.Limit != 0 {
+		settings["limit"] = l.Limit
+	}
+	if l.Fields != nil {
+		settings["fields"] = l.Fields
 	}
 	add := func(field string, item Settings) {
 		list, _ := settings[field].([]Settings)

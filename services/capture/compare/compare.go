@@ -137,6 +137,9 @@ func (c Comparer) Differing(ctx context.Context, doubted drift.Doubt, keys []mod
 // differsIn reports whether a stored body differs from a built one in the fields of the given columns. A target may format a
 // value differently from the source, so the destination's Equal decides when the bytes differ.
 func (c Comparer) differsIn(columns []string, stored, built []byte) bool {
+	if c.Reader.Layout.Nests() {
+		return !c.Destination.Equal(stored, built) // A field may be inside an object, so the whole body is compared.
+	}
 	var has, wants map[string]json.RawMessage
 	if json.Unmarshal(stored, &has) != nil || json.Unmarshal(built, &wants) != nil {
 		return true

@@ -3,6 +3,7 @@ package edit
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 
 	"github.com/rootstream/rootstream/services/control/api"
@@ -50,6 +51,7 @@ func compareEntities(c *examine.Candidate, target *model.TargetKind) difference 
 	}
 	d.outdate(len(was.StaticFields)+len(now.StaticFields) > 0 && !store.Same(was.StaticFields, now.StaticFields), "the static fields change")
 	d.note(!lists.SameSet(was.UntrackedTables, now.UntrackedTables), "the untracked tables change")
+	d.note(!lists.SameSet(was.RefreshAllOn, now.RefreshAllOn), "the tables in refreshAllOn change")
 	d.note(was.SnapshotOnly != now.SnapshotOnly, "snapshotOnly becomes %t", now.SnapshotOnly)
 	hasFlags := len(was.PersonalData)+len(now.PersonalData) > 0
 	d.note(hasFlags && !store.Same(was.PersonalData, now.PersonalData), "the personal-data flags change")
@@ -58,10 +60,11 @@ func compareEntities(c *examine.Candidate, target *model.TargetKind) difference 
 	before, after := was.Model.Options, now.Model.Options
 	emptyArrayChanges := model.Unless(before.EmptyArray, model.EmptyKeep) != model.Unless(after.EmptyArray, model.EmptyKeep)
 	d.outdate(emptyArrayChanges, "the option emptyArray changes")
+	d.outdate(before.NestLabels != after.NestLabels, "the option nestLabels becomes %t", after.NestLabels)
 	// The documents may have been written from filtered rows or masked values.
 	d.outdate(before.AcceptLoginView && !after.AcceptLoginView, "the option acceptLoginView is turned off")
 	before.AcceptLoginView = before.AcceptLoginView && after.AcceptLoginView
-	before.EmptyArray = after.EmptyArray
+	before.EmptyArray, before.NestLabels = after.EmptyArray, after.NestLabels
 	d.note(!store.Same(before, after), "the options change")
 
 	from, to := was.Destination, now.Destination
@@ -84,6 +87,9 @@ func (d *difference) level(was, now *model.Level) {
 	sameShape := was.Path == now.Path && was.Cardinality == now.Cardinality && was.EmptyArray == now.EmptyArray
 	sameRows := slices.Equal(was.ParentLink, now.ParentLink) && slices.Equal(was.OrderBy, now.OrderBy)
 	d.outdate(!sameShape || !sameRows, "the settings of level %s change", now.Name)
+	d.outdate(was.Value != now.Value, "the value of level %s changes", now.Name)
+	d.outdate(was.Limit != now.Limit, "the limit of level %s changes", now.Name)
+	d.outdate(!maps.Equal(was.Fields, now.Fields), "the fields of level %s change", now.Name)
 	nameOf := func(l model.Level) string { return l.Name }
 	before, after := lists.Map(was.Children, nameOf), lists.Map(now.Children, nameOf)
 	for i, name := range after {

@@ -9,6 +9,7 @@ import (
 	"github.com/rootstream/rootstream/services/control/config"
 	"github.com/rootstream/rootstream/services/control/connect"
 	"github.com/rootstream/rootstream/services/control/policy"
+	"github.com/rootstream/rootstream/services/internal/document"
 	"github.com/rootstream/rootstream/services/internal/drift"
 	"github.com/rootstream/rootstream/services/internal/lists"
 	"github.com/rootstream/rootstream/services/internal/model"
@@ -114,6 +115,7 @@ func (x *Examiner) Complete(ctx context.Context, c *Candidate) {
 		return
 	}
 	c.spellLabels()
+	c.AddIssues(document.CheckRoot(d, c.Columns)...)
 }
 
 func sourceUnchecked(err error) model.Issue {
@@ -141,6 +143,7 @@ func (x *Examiner) describe(ctx context.Context, c *Candidate) {
 		c.AddIssues(connect.Unreachable(err, model.UnsupportedByConnector, "source"))
 	} else if err != nil {
 		c.AddIssues(query.Check(x.Dialect(), d.Model)...)
+		c.AddIssues(document.CheckLevels(d, document.ColumnsIn(nil))...)
 		c.AddIssues(sourceUnchecked(err))
 	} else {
 		for _, issue := range c.Analysis.Issues {

@@ -23,6 +23,7 @@ func (c *Candidate) normalise(target *model.TargetKind) {
 		c.AddIssues(api.CheckName("group", d.Group)...)
 	}
 	d.Model = d.Model.Normalised()
+	c.AddIssues(d.AdoptRootFields()...)
 	if !c.Stored {
 		c.AddIssues(checkOptionRanges(d.Model.Options)...)
 	}

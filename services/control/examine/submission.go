@@ -2,10 +2,12 @@ package examine
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 
 	"github.com/rootstream/rootstream/services/control/api"
 	"github.com/rootstream/rootstream/services/control/config"
+	"github.com/rootstream/rootstream/services/internal/lists"
 	"github.com/rootstream/rootstream/services/internal/model"
 	"github.com/rootstream/rootstream/services/internal/store"
 )
@@ -89,7 +91,15 @@ func (c *Candidate) mapFields(columns []model.Column) {
 		input.Saved = &c.Saved.Entity.Definition
 	}
 	mapping := c.mapper(input)
-	d.Fields, d.StaticFields = mapping.Fields, mapping.StaticFields
+	// The request's own mapping has an entry for every column, so the fields of its root level replace those entries.
+	rootFields := d.Fields
+	d.Fields, d.StaticFields = map[string]model.FieldMapping{}, mapping.StaticFields
+	maps.Copy(d.Fields, mapping.Fields)
+	labels := slices.Sorted(maps.Keys(mapping.Fields))
+	for name, field := range rootFields {
+		label, _ := lists.FindName(labels, name)
+		d.Fields[label] = field
+	}
 	d.Destination.KeyMapping.Keys = mapping.IDOrder
 	c.targetKey = mapping.TargetKey
 	c.AddIssues(mapping.Issues...)

@@ -76,7 +76,7 @@ func (c *Candidate) checkCapabilities(target *model.TargetKind) {
 	}
 	if target.HoldsRows() && where.DocumentColumn == "" {
 		for _, child := range d.Model.Root.Children {
-			if !d.Fields[child.Path].Drop {
+			if !d.Fields[child.Path].Drop && !child.IsSingleValue() {
 				issue := model.TargetCannotHoldNested.Issue("a row of a %s table cannot hold the child level %s", target.Type, child.Name)
 				issue.Level = child.Name
 				c.AddIssues(issue)
@@ -100,6 +100,10 @@ func (c *Candidate) checkFields(target *model.TargetKind) {
 			c.AddIssues(model.DuplicateLabel.Issue("two fields of the target are called %.130q", name).WithHint("Give one of them another name."))
 		}
 		seen[name] = true
+		if d.Model.Options.NestLabels && d.WritesFlatRows(target) && strings.Contains(name, ".") {
+			c.AddIssues(model.TargetCannotHoldNested.Issue("a row of a %s target cannot hold the object that nestLabels makes of %.130q",
+				target.Type, name).WithHint("Turn nestLabels off, rename the field, or write whole documents."))
+		}
 	}
 	for _, f := range fields {
 		natural := f.From.Type.Family.JSONType()

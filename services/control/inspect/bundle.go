@@ -43,6 +43,7 @@ type (
 		Status        api.Status          `json:"status"`
 		Options       model.Options       `json:"options"`
 		WriteStrategy model.WriteStrategy `json:"writeStrategy,omitempty"`
+		RefreshAllOn  []string            `json:"refreshAllOn,omitempty"`
 		Root          bundleLevel         `json:"root"`
 		Tables        []bundleTable       `json:"tables"`
 		Verdict       model.Mode          `json:"verdict"`
@@ -52,12 +53,15 @@ type (
 		Jobs          []api.Job           `json:"jobs"`
 	}
 	bundleLevel struct {
-		Name        string            `json:"name"`
-		Query       string            `json:"query"`
-		Key         []string          `json:"key"`
-		ParentLink  []model.Link      `json:"parentLink,omitempty"`
-		Cardinality model.Cardinality `json:"cardinality,omitempty"`
-		Children    []bundleLevel     `json:"children,omitempty"`
+		Name        string                        `json:"name"`
+		Query       string                        `json:"query"`
+		Key         []string                      `json:"key"`
+		ParentLink  []model.Link                  `json:"parentLink,omitempty"`
+		Cardinality model.Cardinality             `json:"cardinality,omitempty"`
+		Value       string                        `json:"value,omitempty"`
+		Limit       int                           `json:"limit,omitempty"`
+		Fields      map[string]model.FieldMapping `json:"fields,omitempty"`
+		Children    []bundleLevel                 `json:"children,omitempty"`
 	}
 	bundleTable struct {
 		Name    string             `json:"name"`
@@ -157,7 +161,7 @@ func (s *Service) bundlePipeline(ctx context.Context, p *model.Pipeline) (_ bund
 
 func (s *Service) bundleEntity(ctx context.Context, v store.View) (e bundleEntity, err error) {
 	definition := &v.Entity.Definition
-	e.Options, e.WriteStrategy = definition.Model.Options, definition.WriteStrategy
+	e.Options, e.WriteStrategy, e.RefreshAllOn = definition.Model.Options, definition.WriteStrategy, definition.RefreshAllOn
 	e.Root = redactedLevel(query.DialectOf(v.Pipeline.Source.Kind), definition.Model.Root)
 	e.Status, err = s.status(ctx, v)
 	if err != nil {
@@ -227,6 +231,7 @@ func codeOnly(issue model.Issue) bundleIssue {
 func redactedLevel(d query.Dialect, l model.Level) bundleLevel {
 	return bundleLevel{
 		Name: l.Name, Query: query.Redact(d, l.Query), Key: l.Key, ParentLink: l.ParentLink, Cardinality: l.Cardinality,
+		Value: l.Value, Limit: l.Limit, Fields: l.Fields,
 		Children: lists.Map(l.Children, func(child model.Level) bundleLevel { return redactedLevel(d, child) }),
 	}
 }

@@ -54,6 +54,7 @@ type describing struct {
 	Model              gluesync.Model `json:"model"`
 	CheckKeyUniqueness bool           `json:"check_key_uniqueness,omitempty" jsonschema:"Run the statements, to sample for duplicate keys."`
 	UntrackedTables    []string       `json:"untracked_tables,omitempty" jsonschema:"Tables whose changes need not be followed."`
+	RefreshAllOn       []string       `json:"refresh_all_on,omitempty" jsonschema:"Tables in which any change refreshes every document."`
 }
 
 type drafting struct {
@@ -61,6 +62,7 @@ type drafting struct {
 	Model            gluesync.Model `json:"model" jsonschema:"The model that describe_data_model returned."`
 	EntityName       string         `json:"entity_name,omitempty" jsonschema:"The default is the name of the target collection or table."`
 	UntrackedTables  []string       `json:"untracked_tables,omitempty" jsonschema:"Tables whose changes need not be followed."`
+	RefreshAllOn     []string       `json:"refresh_all_on,omitempty" jsonschema:"Tables in which any change refreshes every document."`
 	SnapshotOnly     *bool          `json:"snapshot_only,omitempty" jsonschema:"The default is true. Pass false to follow changes."`
 	TargetSchema     string         `json:"target_schema,omitempty" jsonschema:"For a SQL target."`
 	TargetTable      string         `json:"target_table,omitempty" jsonschema:"For a SQL target."`

@@ -69,7 +69,9 @@ func newTool[In, Out any](
 const modelDescription = "{root: LEVEL, options}. " +
 	"A LEVEL is {source: {type: 'Sql', query: one SELECT with named columns}, key: [labels], children: [LEVEL]}. " +
 	"A child also has name, parentLink: [{childColumn, parentColumn}], " +
-	"and optionally path, cardinality (MANY or ONE) and orderBy: [{column, descending}]. A child's key includes its link columns."
+	"and optionally path, cardinality (MANY or ONE), orderBy: [{column, descending}], limit (the first items of each parent), " +
+	"value (a label: its values in place of objects) and fields: {label: {name, type, drop}}. A child's key includes its link columns. " +
+	"With options.nestLabels, the label a.b becomes {a: {b}}."
 
 // payloadSchemas gives loose schemas for the REST API's payloads, which a client passes on from one tool to the next.
 func payloadSchemas() map[reflect.Type]*jsonschema.Schema {

@@ -68,7 +68,7 @@ func designTools() []tool {
 				"and the verdict: CDC if changes can be followed, else SNAPSHOT_ONLY.",
 			func(ctx context.Context, c *control.Control, in describing) (gluesync.Description, error) {
 				return gluesync.Describe(ctx, c, in.Pipeline, in.agent(), gluesync.DescribeRequest{
-					Model: in.Model, CheckKeyUniqueness: in.CheckKeyUniqueness, UntrackedTables: in.UntrackedTables,
+					Model: in.Model, CheckKeyUniqueness: in.CheckKeyUniqueness, UntrackedTables: in.UntrackedTables, RefreshAllOn: in.RefreshAllOn,
 				})
 			}),
 		newTool("draft_data_model_entity", manager, reads,
@@ -76,7 +76,8 @@ func designTools() []tool {
 			func(ctx context.Context, c *control.Control, in drafting) (gluesync.Draft, error) {
 				return gluesync.DraftPayload(ctx, c, in.Pipeline, in.agent(), gluesync.DraftRequest{
 					EntityName: cmp.Or(in.EntityName, in.TargetCollection, in.TargetTable), Model: &in.Model,
-					UntrackedTables: in.UntrackedTables, SnapshotOnly: in.SnapshotOnly, TargetSchema: in.TargetSchema, TargetTable: in.TargetTable,
+					UntrackedTables: in.UntrackedTables, RefreshAllOn: in.RefreshAllOn, SnapshotOnly: in.SnapshotOnly,
+					TargetSchema: in.TargetSchema, TargetTable: in.TargetTable,
 					TargetScope: in.TargetScope, TargetCollection: in.TargetCollection, DocumentIDPrefix: in.DocumentIDPrefix,
 				})
 			}),

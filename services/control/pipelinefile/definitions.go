@@ -66,17 +66,13 @@ func (k kinds) entity(e *Entity) model.Entity {
 		Group:           e.Group,
 		Model:           e.model(),
 		UntrackedTables: e.UntrackedTables,
+		RefreshAllOn:    e.RefreshAllOn,
+		Fields:          convertFields[model.FieldMapping](e.Fields),
 		SnapshotOnly:    e.SnapshotOnly,
 		StaticFields:    e.StaticFields,
 		PersonalData:    e.PersonalData,
 		WriteStrategy:   cmp.Or(e.WriteStrategy, model.WriteUpsert),
 		Destination:     e.Target.model(k.target),
-	}
-	if len(e.Fields) > 0 {
-		entity.Fields = make(map[string]model.FieldMapping, len(e.Fields))
-		for label, field := range e.Fields {
-			entity.Fields[label] = model.FieldMapping(field)
-		}
 	}
 	if e.Table != "" {
 		name, _ := query.ParseTableName(query.DialectOf(k.source), e.Table) // validated
@@ -110,12 +106,27 @@ func (l Level) level() model.Level {
 		ParentLink:  lists.Map(l.ParentLink, func(link Link) model.Link { return model.Link(link) }),
 		OrderBy:     lists.Map(l.OrderBy, func(order Order) model.Order { return model.Order(order) }),
 		EmptyArray:  l.EmptyArray,
+		Value:       l.Value,
+		Limit:       l.Limit,
+		Fields:      convertFields[model.FieldMapping](l.Fields),
 		Children: lists.Map(l.Children, func(child Level) model.Level {
 			child.Path = cmp.Or(child.Path, child.Name)
 			child.Cardinality = cmp.Or(child.Cardinality, model.Many)
 			return child.level()
 		}),
 	}
+}
+
+// convertFields converts field mappings between the file's type and the model's. It gives nil if there are none.
+func convertFields[To, From Field | model.FieldMapping](fields map[string]From) map[string]To {
+	if len(fields) == 0 {
+		return nil
+	}
+	converted := make(map[string]To, len(fields))
+	for label, field := range fields {
+		converted[label] = To(field)
+	}
+	return converted
 }
 
 func (l Level) statement() string {

@@ -53,7 +53,10 @@ func (s EntitySyntax) Write(e model.Entity) Entity { return s.kinds.exportEntity
 // Reading converts only the fields that say what a Query entity reads from the source, so it needs no name and no
 // destination. It checks nothing, and leaves the structure rules to report each error at its level.
 func (e *Entity) Reading() model.Entity {
-	return model.Entity{Model: e.model(), UntrackedTables: e.UntrackedTables, PersonalData: e.PersonalData, SnapshotOnly: e.SnapshotOnly}
+	return model.Entity{
+		Model: e.model(), UntrackedTables: e.UntrackedTables, RefreshAllOn: e.RefreshAllOn,
+		PersonalData: e.PersonalData, SnapshotOnly: e.SnapshotOnly,
+	}
 }
 
 // unplacedErrors drops the warnings, and removes the errors' locations. Those refer to generated JSON that the caller has never seen.

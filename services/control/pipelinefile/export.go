@@ -89,18 +89,14 @@ func (k kinds) exportEntity(e model.Entity) Entity {
 		Name:            e.Name,
 		Group:           e.Group,
 		UntrackedTables: e.UntrackedTables,
+		RefreshAllOn:    e.RefreshAllOn,
+		Fields:          convertFields[Field](e.Fields),
 		StaticFields:    e.StaticFields,
 		PersonalData:    e.PersonalData,
 		Options:         e.Model.Options,
 		SnapshotOnly:    e.SnapshotOnly,
 		WriteStrategy:   model.Unless(e.WriteStrategy, model.WriteUpsert),
 		Target:          exportDestination(k.target, e.Destination),
-	}
-	if len(e.Fields) > 0 {
-		entity.Fields = make(map[string]Field, len(e.Fields))
-		for label, field := range e.Fields {
-			entity.Fields[label] = Field(field)
-		}
 	}
 	if e.Table == nil {
 		root := exportLevel(e.Model.Root)
@@ -125,6 +121,9 @@ func exportLevel(l model.Level) Level {
 		ParentLink:  lists.Map(l.ParentLink, func(link model.Link) Link { return Link(link) }),
 		OrderBy:     lists.Map(l.OrderBy, func(order model.Order) Order { return Order(order) }),
 		EmptyArray:  l.EmptyArray,
+		Value:       l.Value,
+		Limit:       l.Limit,
+		Fields:      convertFields[Field](l.Fields),
 		Query:       l.Query,
 		Children:    lists.Map(l.Children, exportLevel),
 	}

@@ -60,6 +60,7 @@ type Entity struct {
 
 	Root            *Level   `json:"root,omitempty"`
 	UntrackedTables []string `json:"untrackedTables,omitempty"`
+	RefreshAllOn    []string `json:"refreshAllOn,omitempty"`
 
 	// Table is spelled as in a statement: dbo.[Order Lines].
 	Table         string              `json:"table,omitempty"`
@@ -86,6 +87,10 @@ type Level struct {
 	ParentLink  []Link            `json:"parentLink,omitempty"`
 	OrderBy     []Order           `json:"orderBy,omitempty"`
 	EmptyArray  model.EmptyArray  `json:"emptyArray,omitempty"`
+	Value       string            `json:"value,omitempty"`
+	Limit       int               `json:"limit,omitempty"`
+	// Fields on the root level means the same as on the entity.
+	Fields map[string]Field `json:"fields,omitempty"`
 	// Query is a short form of Source. A level has either Query or Source.
 	Query    string       `json:"query,omitempty"`
 	Source   *LevelSource `json:"source,omitempty"`

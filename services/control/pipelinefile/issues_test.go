@@ -251,11 +251,11 @@ func TestPlaceOfOtherIssues(t *testing.T) {
 		issue model.Issue
 		want  string
 	}{
-		{model.Issue{Entity: "invoices", Level: "lines", Location: &model.Location{Line: 9, Column: 1}}, "31:74"},
-		{model.Issue{Entity: "invoices", Level: "shipment", Code: model.KeyNotProjected}, "35:11"},
+		{model.Issue{Entity: "invoices", Level: "lines", Location: &model.Location{Line: 9, Column: 1}}, "33:74"},
+		{model.Issue{Entity: "invoices", Level: "shipment", Code: model.KeyNotProjected}, "38:11"},
 		{model.Issue{Entity: "invoices", Level: "lines", Code: model.DepthExceeded}, "27:11"},
 		{model.Issue{Entity: "customers", Level: "root", Code: model.DocumentKeyspaceShared, Location: &model.Location{Line: 1, Column: 8}},
-			"53:5"},
+			"57:5"},
 		{model.Issue{Code: model.TargetUnavailable}, "11:1"},
 		{model.Issue{Entity: "absent", Location: &model.Location{Line: 1, Column: 8}}, "0:0"},
 	} {

@@ -146,7 +146,9 @@ func (p *Parsed) dialects() (all []query.Dialect) {
 // checkModel checks an entity's model in each dialect, and returns the shortest list of issues.
 func checkModel(dialects []query.Dialect, e *Entity) []model.Issue {
 	issues := slices.MinFunc(
-		lists.Map(dialects, func(d query.Dialect) []model.Issue { return query.Check(d, e.model()) }),
+		lists.Map(dialects, func(d query.Dialect) []model.Issue {
+			return append(query.Check(d, e.model()), checkFieldSettings(d, e)...)
+		}),
 		func(a, b []model.Issue) int { return len(a) - len(b) })
 	for i := range issues {
 		issues[i].Entity = e.Name

@@ -74,9 +74,11 @@ func TestDefinitions(t *testing.T) {
 	}
 	static := func(name, value string) model.StaticField { return model.StaticField{Name: name, Value: []byte(value)} }
 	if diff := cmp.Diff([]model.Entity{{
-		Name: "invoices", UntrackedTables: []string{"dbo.Customer"}, WriteStrategy: model.WriteUpsert,
+		Name: "invoices", UntrackedTables: []string{"dbo.Customer"}, RefreshAllOn: []string{"dbo.Shipment"}, WriteStrategy: model.WriteUpsert,
 		Model: model.Model{
-			Options: model.Options{EmptyArray: model.EmptyOmit, MaxDeletesPerWindow: new(0), AutoRebuild: new(false)},
+			Options: model.Options{
+				EmptyArray: model.EmptyOmit, MaxDeletesPerWindow: new(0), AutoRebuild: new(false), NestLabels: true, StrictRules: true,
+			},
 			Root: model.Level{
 				Name: "root", Key: []string{"InvoiceId"},
 				Query: "SELECT i.InvoiceId, c.LastName AS Customer\nFROM dbo.Invoice i\n  JOIN dbo.Customer c ON c.CustomerId = i.CustomerId\n",
@@ -84,9 +86,11 @@ func TestDefinitions(t *testing.T) {
 					Name: "lines", Path: "lines", Cardinality: model.Many, Key: []string{"InvoiceId", "LineId"},
 					ParentLink: []model.Link{{ChildColumn: "InvoiceId", ParentColumn: "InvoiceId"}},
 					OrderBy:    []model.Order{{Column: "Quantity", Descending: true}, {Column: "LineId"}},
+					Limit:      3,
+					Fields:     map[string]model.FieldMapping{"InvoiceId": {Drop: true}, "Quantity": {Name: "count"}},
 					Query:      "SELECT l.InvoiceId, l.LineId, l.Quantity FROM dbo.Line l",
 				}, {
-					Name: "shipment", Path: "sent", Cardinality: model.One, Key: []string{"Invoice"},
+					Name: "shipment", Path: "sent", Value: "Carrier", Cardinality: model.One, Key: []string{"Invoice"},
 					ParentLink: []model.Link{{ChildColumn: "Invoice", ParentColumn: "InvoiceId"}},
 					Query:      "SELECT s.Invoice, s.Carrier FROM dbo.Shipment s",
 				}},

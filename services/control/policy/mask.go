@@ -19,40 +19,62 @@ const maskedValue = `"****"`
 type Mask struct {
 	hidden   map[string]bool
 	children map[string]*Mask
+	// values is set instead for a level whose rows are values, and not objects.
+	values *valueMask
 	// key is set on the root level's mask when the root key is personal data.
 	key bool
 	// strict makes the mask also hide the fields that it does not know.
 	strict bool
 }
 
+// A valueMask describes the values of a level that has the setting value.
+type valueMask struct {
+	hidden bool
+	// array is set if the level is an array of values, and scalar if no value can be an array or an object itself.
+	array, scalar bool
+}
+
 // NewMask hides the columns that the analysis marks as personal data.
 func NewMask(layout *document.Layout, analysis *query.Analysis) *Mask {
-	byLabel := levelMask(layout.Root.Level, analysis, nil)
-	m := &Mask{hidden: map[string]bool{}, children: map[string]*Mask{}}
-	for _, f := range layout.Fields {
-		if f.Nested {
-			m.children[f.Name] = byLabel.children[f.Label]
-		} else {
-			m.hidden[f.Name] = byLabel.hidden[f.Label]
-		}
-	}
-	m.key = slices.ContainsFunc(layout.Root.Level.Key, func(label string) bool { return byLabel.hidden[label] })
+	personal := personalLabels(layout.Root.Level, analysis, nil)
+	m := objectMask(layout.Root.Members, analysis, personal)
+	m.key = slices.ContainsFunc(layout.Root.Level.Key, func(label string) bool { return personal[label] })
 	return m
 }
 
-func levelMask(level *query.Level, analysis *query.Analysis, parent *Mask) *Mask {
-	m := &Mask{hidden: map[string]bool{}, children: map[string]*Mask{}}
+// personalLabels says which labels of a level are personal data, given those of its parent.
+func personalLabels(level *query.Level, analysis *query.Analysis, parent map[string]bool) map[string]bool {
+	personal := map[string]bool{}
 	for _, column := range analysis.Level(level.Name).Columns {
-		m.hidden[column.Name] = column.PersonalData
+		personal[column.Name] = column.PersonalData
 	}
 	// A parent link repeats the parent's value, under whatever label.
 	for _, match := range level.Match {
-		if parent != nil && parent.hidden[match.Given.Name] {
-			m.hidden[match.Column.Name] = true
+		if parent[match.Given.Name] {
+			personal[match.Column.Name] = true
 		}
 	}
-	for i := range level.Children {
-		m.children[level.Children[i].Path] = levelMask(&level.Children[i], analysis, m)
+	return personal
+}
+
+// objectMask makes the mask of an object with these members, given the personal labels of the level that it belongs to.
+func objectMask(members []document.Member, analysis *query.Analysis, personal map[string]bool) *Mask {
+	m := &Mask{hidden: map[string]bool{}, children: map[string]*Mask{}}
+	for _, member := range members {
+		switch child := member.Child; {
+		case member.Members != nil:
+			m.children[member.Name] = objectMask(member.Members, analysis, personal)
+		case child == nil:
+			m.hidden[member.Name] = member.Column != nil && personal[member.Column.Name]
+		case child.Value == nil:
+			m.children[member.Name] = objectMask(child.Members, analysis, personalLabels(child.Level, analysis, personal))
+		default:
+			m.children[member.Name] = &Mask{values: &valueMask{
+				hidden: personalLabels(child.Level, analysis, personal)[child.Value.Name],
+				array:  child.Level.Cardinality != model.One,
+				scalar: !slices.Contains([]string{"", string(model.Array), string(model.Object)}, child.Value.Type.Family.JSONType()),
+			}}
+		}
 	}
 	return m
 }
@@ -80,8 +102,12 @@ func (m *Mask) Apply(body []byte) (masked []byte, paths []string, err error) {
 
 // value appends a level's JSON: an object, an array of them, or null.
 func (m *Mask) value(dst, value []byte, path string, paths *[]string) ([]byte, error) {
+	if m.values != nil {
+		return m.appendValues(dst, value, path, paths)
+	}
 	if value[0] != '{' && value[0] != '[' {
-		return append(dst, value...), nil
+		// An earlier definition may have written a value where this one has an object.
+		return appendMasked(dst, value, m.strict, path, paths), nil
 	}
 	decoder := json.NewDecoder(bytes.NewReader(value))
 	if _, err := decoder.Token(); err != nil {
@@ -110,19 +136,48 @@ func (m *Mask) value(dst, value []byte, path string, paths *[]string) ([]byte, e
 		err := decoder.Decode(&item)
 		switch {
 		case err != nil:
-		case hidden && string(item) != document.Null:
-			dst = append(dst, maskedValue...)
-			*paths = lists.AppendNew(*paths, at)
-		case below != nil:
+		case below != nil && !hidden:
 			dst, err = below.value(dst, item, at, paths)
 		default:
-			dst = append(dst, item...)
+			dst = appendMasked(dst, item, hidden, at, paths)
 		}
 		if err != nil {
 			return nil, err
 		}
 	}
 	return append(dst, value[len(value)-1]), nil
+}
+
+// appendValues appends the JSON of a level whose rows are values.
+func (m *Mask) appendValues(dst, value []byte, path string, paths *[]string) ([]byte, error) {
+	hides := func(item []byte) bool {
+		// An earlier definition may have written an object where this one has a value.
+		return m.values.hidden || m.strict && m.values.scalar && (item[0] == '{' || item[0] == '[')
+	}
+	if !m.values.array || value[0] != '[' {
+		return appendMasked(dst, value, hides(value) || m.strict && m.values.array, path, paths), nil
+	}
+	var items []json.RawMessage
+	if err := json.Unmarshal(value, &items); err != nil {
+		return nil, err
+	}
+	dst = append(dst, '[')
+	for i, item := range items {
+		if i > 0 {
+			dst = append(dst, ',')
+		}
+		dst = appendMasked(dst, item, hides(item), path+"[]", paths)
+	}
+	return append(dst, ']'), nil
+}
+
+// appendMasked appends a value, or if it is hidden and not null, the mask in its place.
+func appendMasked(dst, value []byte, hidden bool, path string, paths *[]string) []byte {
+	if !hidden || string(value) == document.Null {
+		return append(dst, value...)
+	}
+	*paths = lists.AppendNew(*paths, path)
+	return append(dst, maskedValue...)
 }
 
 // hideUnknownFields makes the mask also hide the fields that the definition does not have, since an earlier definition may

@@ -127,9 +127,9 @@ func ordersPlan() *query.Plan {
 	}}
 }
 
-// build plays the database: a row belongs to the key that its first value is.
-func build(entity *model.Entity, tables map[string][]string) string {
-	layout := document.NewLayout(entity, ordersPlan(), inDocuments)
+// buildBy plays the database: a row belongs to the key that its first value is.
+func buildBy(plan *query.Plan, entity *model.Entity, tables map[string][]string) string {
+	layout := document.NewLayout(entity, plan, inDocuments)
 	root := layout.NewRows([]model.Key{"[1]"}, entity.Model.Options)
 	var fill func(*document.Rows)
 	fill = func(rows *document.Rows) {
@@ -198,7 +198,7 @@ func TestNesting(t *testing.T) {
 		"just small enough": {entity: withOptions(model.Options{MaxDocumentBytes: 60}), tables: map[string][]string{"root": order},
 			want: `{"id":1,"total":24.9,"note":null,"lines":[],"shipment":null}`},
 	} {
-		if got := build(&c.entity, c.tables); got != c.want {
+		if got := buildBy(ordersPlan(), &c.entity, c.tables); got != c.want {
 			t.Errorf("%s:\n got %s\nwant %s", name, got, c.want)
 		}
 	}

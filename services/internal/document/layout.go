@@ -3,7 +3,6 @@ package document
 import (
 	"cmp"
 	"encoding/json"
-	"maps"
 	"slices"
 	"strings"
 	"sync"
@@ -15,115 +14,81 @@ import (
 // A Layout is the form of an entity's documents: their ids and their fields.
 type Layout struct {
 	IDs
-	// Fields are the top-level fields, in order.
+	// Fields are the root's fields, in order. One that nestLabels moves into an object has its dotted name.
 	Fields []Field
 	// KeyFields name the fields that hold the root key.
 	KeyFields []string
 	// Root is the tree of levels that a body is made from.
 	Root *Shape
 
-	static []byte
+	// keyPaths holds, for each of KeyFields, the names that lead to it in a body.
+	keyPaths [][]string
 	// recycled holds the Rows that Recycle was given.
 	recycled sync.Pool
 }
 
-// A Field is a top-level field, under its name in the target.
+// A Field is a field of the root, under its name in the target.
 type Field struct {
 	model.Column
 	// Label names the result column or the child path that the field comes from. It is empty for a static field.
 	Label string
 	// TargetType is the type that the user chose for it, if any.
 	TargetType string
-	Nested     bool
-}
-
-// A Shape describes how one level's rows become JSON.
-type Shape struct {
-	Level *query.Level
-	// Children leaves out the levels that the mapping drops.
-	Children []*Shape
-
-	name    []byte // ,"path":
-	columns []shapedColumn
-	itemKey []int // the indexes of the key's columns, without the parent link
-	match   []int // the indexes of the columns that the level's rows are looked up by
-	given   []int // the indexes of the parent's columns that supply the values for match
-}
-
-type shapedColumn struct {
-	index   int
-	name    []byte // ,"name":
-	decimal bool
-	quoted  bool
-	untyped bool // the value is unwrapped from its AppendTyped pair
+	// Nested is set for a child level, unless that is a single value.
+	Nested bool
 }
 
 // NewLayout works out the layout of an entity's documents on a target of this kind.
 func NewLayout(entity *model.Entity, plan *query.Plan, target *model.TargetKind) *Layout {
-	root := &plan.Root
-	// A table distinguishes JSON's null from SQL's NULL. So every table target needs the exact forms (see exact.go) if there is a
-	// nullable JSON column.
-	nullableJSON := slices.ContainsFunc(root.Columns, func(c model.Column) bool { return c.Type.Family == model.JSON && c.Nullable })
-	exact := target.KeepsExactValues || target.HoldsRows() && nullableJSON
-	if exact && entity.Destination.DocumentColumn == "" {
-		root = new(plan.Root)
-		root.Exact = true
+	sh := shaper{entity: entity, target: target, flat: entity.WritesFlatRows(target)}
+	l := &Layout{
+		IDs:  NewIDs(plan.KeyColumns(), entity.Destination.KeyMapping, target),
+		Root: sh.shape(&plan.Root, &entity.Model.Root, nil),
 	}
-	l := &Layout{IDs: NewIDs(plan.KeyColumns(), entity.Destination.KeyMapping, target), Root: newShape(root, nil)}
-
-	columns := l.Root.columns
-	l.Root.columns = nil
-	for _, shaped := range columns {
-		column := plan.Root.Columns[shaped.index]
-		mapping := mappingOf(entity, column.Name)
-		if mapping.Drop {
-			continue
-		}
-		field := Field{Column: column, Label: column.Name, TargetType: mapping.Type}
-		field.Name = cmp.Or(mapping.Name, column.Name)
-		shaped.name = fieldName(field.Name)
-		shaped.quoted = target.HoldsDocuments() && strings.EqualFold(mapping.Type, "string")
-		shaped.decimal = shaped.decimal && (!root.Exact || column.Type.Name != UnsizedNumeric)
-		shaped.untyped = shaped.untyped && (target.KeepsExactValues || !target.HoldsRows())
-		l.Fields = append(l.Fields, field)
-		l.Root.columns = append(l.Root.columns, shaped)
-	}
+	l.addFields(entity, "", l.Root.Members)
 	for _, column := range l.key {
-		l.KeyFields = append(l.KeyFields, cmp.Or(mappingOf(entity, column.Name).Name, column.Name))
-	}
-
-	l.Root.Children = slices.DeleteFunc(l.Root.Children, func(child *Shape) bool { return mappingOf(entity, child.Level.Path).Drop })
-	for _, child := range l.Root.Children {
-		mapping := mappingOf(entity, child.Level.Path)
-		field := Field{Label: child.Level.Path, TargetType: mapping.Type, Nested: true}
-		field.Name = cmp.Or(mapping.Name, child.Level.Path)
-		field.Type = model.Type{Name: "array", Family: model.Array}
-		field.Nullable = true
-		if child.Level.Cardinality == model.One {
-			field.Type = model.Type{Name: "object", Family: model.Object}
-		}
-		child.name = fieldName(field.Name)
-		l.Fields = append(l.Fields, field)
-	}
-
-	for _, static := range entity.StaticFields {
-		l.static = append(append(l.static, fieldName(static.Name)...), static.Value...)
-		l.Fields = append(l.Fields, Field{Column: model.Column{Name: static.Name, Type: staticType(static.Value),
-			Nullable: string(static.Value) == Null}})
+		l.KeyFields = append(l.KeyFields, cmp.Or(mappingOf(entity.Fields, column.Name).Name, column.Name))
+		l.keyPaths = append(l.keyPaths, pathOf(l.Root.Members, column.Name))
 	}
 	return l
 }
 
-func mappingOf(entity *model.Entity, label string) model.FieldMapping {
-	if mapping, ok := entity.Fields[label]; ok {
-		return mapping
-	}
-	for _, name := range slices.Sorted(maps.Keys(entity.Fields)) {
-		if strings.EqualFold(name, label) {
-			return entity.Fields[name]
+// Nests reports whether nestLabels has moved some of Fields into objects.
+func (l *Layout) Nests() bool { return l.Root.nests }
+
+// addFields lists some of the root's members. The prefix is the dotted name of the object that they are in.
+func (l *Layout) addFields(entity *model.Entity, prefix string, members []Member) {
+	for _, m := range members {
+		var field Field
+		switch {
+		case m.Members != nil:
+			l.addFields(entity, prefix+m.Name+".", m.Members)
+			continue
+		case m.Column != nil:
+			field = Field{Column: *m.Column, Label: m.Column.Name, TargetType: mappingOf(entity.Fields, m.Column.Name).Type}
+		case m.Child != nil:
+			field = fieldOfChild(m.Child)
+			field.TargetType = mappingOf(entity.Fields, field.Label).Type
+		default:
+			field.Type, field.Nullable = staticType(m.static), string(m.static) == Null
 		}
+		field.Name = prefix + m.Name
+		l.Fields = append(l.Fields, field)
 	}
-	return model.FieldMapping{}
+}
+
+func fieldOfChild(child *Shape) Field {
+	field := Field{Label: child.Level.Path, Nested: true}
+	field.Nullable = true
+	switch {
+	case child.Level.Cardinality != model.One:
+		field.Type = model.Type{Name: "array", Family: model.Array}
+	case child.Value == nil:
+		field.Type = model.Type{Name: "object", Family: model.Object}
+	default:
+		field.Type, field.Nested = child.Value.Type, false
+	}
+	return field
 }
 
 func staticType(value json.RawMessage) model.Type {
@@ -138,51 +103,6 @@ func staticType(value json.RawMessage) model.Type {
 	return model.Type{Name: "numeric", Family: model.Decimal}
 }
 
-func fieldName(name string) []byte { return append(AppendString([]byte{','}, name), ':') }
-
-func newShape(level, parent *query.Level) *Shape {
-	s := &Shape{Level: level, name: fieldName(level.Path)}
-	for i, column := range level.Columns {
-		family := column.Type.Family
-		s.columns = append(s.columns, shapedColumn{index: i, name: fieldName(column.Name), decimal: family == model.Decimal,
-			untyped: family == model.Dynamic})
-	}
-	for _, match := range level.Match {
-		s.match = append(s.match, findColumn(level.Columns, match.Column.Name))
-		if parent != nil {
-			s.given = append(s.given, findColumn(parent.Columns, match.Given.Name))
-		}
-	}
-	for _, label := range level.Key {
-		if i := findColumn(level.Columns, label); !slices.Contains(s.match, i) {
-			s.itemKey = append(s.itemKey, i)
-		}
-	}
-	for i := range level.Children {
-		s.Children = append(s.Children, newShape(&level.Children[i], level))
-	}
-	return s
-}
-
-// appendFields appends a row's fields, each after a comma.
-func (s *Shape) appendFields(dst []byte, values [][]byte) []byte {
-	for _, column := range s.columns {
-		value := values[column.index]
-		if column.decimal {
-			value = TrimDecimal(value)
-		} else if column.untyped {
-			_, value = SplitTyped(value)
-		}
-		dst = append(dst, column.name...)
-		if column.quoted && value[0] != '"' && string(value) != Null {
-			dst = AppendString(dst, value)
-		} else {
-			dst = append(dst, value...)
-		}
-	}
-	return dst
-}
-
 // KeyOfBody gives the root key that a stored body holds, if it holds one.
 func (l *Layout) KeyOfBody(body []byte) (model.Key, bool) {
 	var fields map[string]json.RawMessage
@@ -191,8 +111,8 @@ func (l *Layout) KeyOfBody(body []byte) (model.Key, bool) {
 	}
 	values := make([][]byte, len(l.KeyFields))
 	texts := make([]string, len(l.KeyFields))
-	for i, name := range l.KeyFields {
-		values[i] = fields[name]
+	for i, path := range l.keyPaths {
+		values[i] = valueAt(fields, path)
 		if !isKeyValue(values[i]) {
 			return "", false
 		}

@@ -38,15 +38,19 @@ type Rows struct {
 // A group is the rows of one key. They form a linked list in Rows.items.
 type group struct {
 	first, last, size int32
+	duplicates        int32 // the number of exact duplicates that were dropped
 	bytes             int
 	byKey             map[string]int32 // for a long group only
 	problem           model.Code
+	// full is set once the level's limit has been reached, and no later row can matter.
+	full bool
 }
 
-// An item is one row. In Rows.text its key begins at start, and its fields run from fields to end.
+// An item is one row. In Rows.text its key begins at start, and its fields run from fields to end. They are followed
+// by as many bytes as unwritten says, which stand for the columns that become no field.
 type item struct {
 	start, fields, end int
-	next               int32
+	next, unwritten    int32
 }
 
 // shortGroup is the size up to which a group is searched linearly. A larger group gets a map.
@@ -106,10 +110,10 @@ func (r *Rows) Size() int {
 }
 
 // Add takes a row that matched Keys[index]. The rows of one key keep their order. An exact duplicate of an earlier row is dropped.
-// Once a key has a data error, all its further rows are dropped too.
+// Once a key has a data error, or more items than its level's limit, all its further rows are dropped too.
 func (r *Rows) Add(index int, values [][]byte) {
 	g := &r.groups[index]
-	if g.problem != "" {
+	if g.problem != "" || g.full {
 		return
 	}
 	if cap(r.text)-len(r.text) < 1<<10 {
@@ -117,28 +121,40 @@ func (r *Rows) Add(index int, values [][]byte) {
 	}
 	it := item{start: len(r.text), next: -1}
 	single := r.spellings != nil || r.Shape.Level.Cardinality == model.One
+	repeats := !single && r.Shape.keepsRepeats()
 	if !single {
 		for _, column := range r.Shape.itemKey {
 			r.text = append(append(r.text, values[column]...), 0)
 		}
 	}
 	it.fields = len(r.text)
-	r.text = r.Shape.appendFields(r.text, values)
+	r.text = appendColumns(r.text, r.Shape.columns, values)
 	it.end = len(r.text)
+	if r.Shape.unwritten != nil {
+		r.text = r.Shape.appendUnwritten(r.text, values)
+		it.unwritten = int32(len(r.text) - it.end)
+	}
 
-	twin, found := r.find(g, r.text[it.start:it.fields])
-	g.bytes += it.end - it.fields
+	var twin item
+	var found bool
+	if !repeats {
+		twin, found = r.find(g, r.text[it.start:it.fields])
+	}
+	limit := r.Shape.limit
 	switch {
-	case found && bytes.Equal(r.text[twin.fields:twin.end], r.text[it.fields:]):
-		g.bytes -= it.end - it.fields
+	case found && bytes.Equal(r.text[twin.fields:twin.end+int(twin.unwritten)], r.text[it.fields:]):
+		g.duplicates++
 	case found && single && r.spellings == nil:
 		g.problem = model.OneLevelMultipleRows
 	case found:
 		g.problem = model.KeyNotUnique
-	case int(g.size) >= r.limits.ItemLimit() || g.bytes > MaxBytes:
+	case limit > 0 && int(g.size) == limit:
+		g.full = true
+	case int(g.size) >= r.limits.ItemLimit() || g.bytes+it.end-it.fields > MaxBytes:
 		g.problem = model.AggregateTooLarge
 	default:
 		r.keep(index, it, values)
+		g.full = (single || repeats) && int(g.size) == limit
 		return
 	}
 	r.text = r.text[:it.start]
@@ -168,9 +184,10 @@ func (r *Rows) keep(index int, it item, values [][]byte) {
 	}
 	g.last = n
 	g.size = g.size + 1
+	g.bytes += it.end - it.fields
 	if g.byKey != nil {
 		g.byKey[string(r.text[it.start:it.fields])] = n
-	} else if g.size > shortGroup {
+	} else if g.size > shortGroup && !r.Shape.keepsRepeats() {
 		g.byKey = map[string]int32{}
 		for i := g.first; i >= 0; i = r.items[i].next {
 			g.byKey[string(r.text[r.items[i].start:r.items[i].fields])] = i
@@ -234,7 +251,7 @@ func (l *Layout) Build(root *Rows, index int) Built {
 	}
 	root.reset()
 	w := bodyWriter{body: root.buffer[:0], limit: min(cmp.Or(root.limits.MaxDocumentBytes, MaxBytes), MaxBytes)}
-	w.item(root, g.first, l.static)
+	w.item(root, g.first)
 	large := len(w.body) > largeBody
 	if !large {
 		root.buffer = w.body
@@ -276,61 +293,4 @@ func (r *Rows) problem(code model.Code) *model.Issue {
 	}
 	issue.Level = r.Shape.Level.Name
 	return &issue
-}
-
-type bodyWriter struct {
-	body    []byte
-	limit   int
-	problem *model.Issue
-}
-
-func (w *bodyWriter) item(r *Rows, n int32, tail []byte) {
-	start := len(w.body)
-	w.body = append(w.body, r.text[r.items[n].fields:r.items[n].end]...)
-	for i, child := range r.Children {
-		w.child(child, r.links[int(n)*len(r.Children)+i])
-	}
-	w.body = append(w.body, tail...)
-	if len(w.body) == start {
-		w.body = append(w.body, '{')
-	}
-	w.body[start] = '{' // in place of the first field's comma
-	w.body = append(w.body, '}')
-	if len(w.body) > w.limit && w.problem == nil {
-		w.problem = new(model.AggregateTooLarge.Issue("the document is larger than %d bytes", w.limit))
-	}
-}
-
-func (w *bodyWriter) child(r *Rows, link int32) {
-	var g group
-	if link >= 0 {
-		g = r.groups[link]
-	}
-	r.held += int(g.size)
-	if g.problem == "" && r.held > r.limits.ItemLimit() {
-		g.problem = model.AggregateTooLarge
-	}
-	if g.problem != "" && w.problem == nil {
-		w.problem = r.problem(g.problem)
-	}
-	level := r.Shape.Level
-	if w.problem != nil || g.size == 0 && level.EmptyArray == model.EmptyOmit {
-		return
-	}
-	w.body = append(w.body, r.Shape.name...)
-	switch {
-	case level.Cardinality == model.One && g.size == 0:
-		w.body = append(w.body, Null...)
-	case level.Cardinality == model.One:
-		w.item(r, g.first, nil)
-	default:
-		w.body = append(w.body, '[')
-		for i, n := g.first, int32(0); n < g.size && w.problem == nil; i, n = r.items[i].next, n+1 {
-			if n > 0 {
-				w.body = append(w.body, ',')
-			}
-			w.item(r, i, nil)
-		}
-		w.body = append(w.body, ']')
-	}
 }

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/rootstream/rootstream/services/internal/document"
 	"github.com/rootstream/rootstream/services/internal/lists"
 	"github.com/rootstream/rootstream/services/internal/model"
 	"github.com/rootstream/rootstream/services/internal/query"
@@ -162,6 +163,11 @@ func (c *comparison) takes(name string) bool {
 	d := c.Definition
 	for _, field := range d.Fields {
 		if strings.EqualFold(field.Name, name) {
+			return false
+		}
+	}
+	if d.Table != nil && d.Model.Options.NestLabels {
+		if clashes := document.CheckRoot(d, append(slices.Clip(d.Table.Columns), model.Column{Name: name})); len(clashes) > 0 {
 			return false
 		}
 	}

@@ -28,14 +28,15 @@ var NumericOptions = []NumericOption{
 	{Name: "lanes", Range: Range{1, MaxLanes}, Value: func(o Options) int { return o.Lanes }, Structural: true},
 }
 
-// Ranges maps the name of each source limit and each numeric option to its range. Pipeline files and API requests are checked
-// against the same ranges, so whatever is saved can be exported and applied again.
+// Ranges maps the name of each source limit, each numeric option and a level's limit to its range. Pipeline files and API requests
+// are checked against the same ranges, so whatever is saved can be exported and applied again.
 var Ranges = withOptions(map[string]Range{
 	"maxConnections":         {1, 1_000},
 	"maxConcurrentSnapshots": {1, 1_000},
 	"snapshotRowsPerSecond":  {0, 1_000_000_000},
 	"fetchSize":              {1, 1_000_000},
 	"maxBatchSize":           {1, 100_000},
+	"limit":                  {1, 1_000_000_000},
 })
 
 func withOptions(ranges map[string]Range) map[string]Range {

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/rootstream/rootstream/services/internal/document"
 	"github.com/rootstream/rootstream/services/internal/model"
 	"github.com/rootstream/rootstream/services/internal/query"
 )
@@ -82,10 +83,16 @@ func Describe(ctx context.Context, src Source, entity *model.Entity, o DescribeO
 			refusal.Location = placed.Location
 		}
 	}
-	if err != nil || analysis.Plan == nil || !o.CheckUniqueness {
+	if err != nil {
 		return analysis, err
 	}
-	duplicates, err := findDuplicates(ctx, src, read, o.Hasher, entity.Name, &analysis.Plan.Root)
+	if mistakes := document.CheckLevels(entity, document.ColumnsIn(analysis.Plan)); len(mistakes) > 0 {
+		analysis.Issues = append(mistakes, analysis.Issues...)
+	}
+	if analysis.Plan == nil || !o.CheckUniqueness {
+		return analysis, nil
+	}
+	duplicates, err := findDuplicates(ctx, src, read, o.Hasher, entity.Name, &analysis.Plan.Root, &entity.Model.Root)
 	if err != nil {
 		return nil, err
 	}
@@ -102,11 +109,15 @@ func atLevel(level string, err error) error {
 
 // findDuplicates returns an issue for each level whose key is not unique. It checks the given level and all levels below it.
 func findDuplicates(
-	ctx context.Context, src Reader, o ReadOptions, hasher *model.Hasher, entity string, level *query.Level,
+	ctx context.Context, src Reader, o ReadOptions, hasher *model.Hasher, entity string, level *query.Level, definition *model.Level,
 ) ([]model.Issue, error) {
-	key, err := src.Duplicate(ctx, o, level, uniquenessSample)
-	if err != nil {
-		return nil, atLevel(level.Name, err)
+	var key model.Key
+	// A level that takes the first of its rows may have any number, and one without a key may repeat them.
+	if takesFirst := level.Cardinality == model.One && definition.Limit == 1; !takesFirst && len(level.Key) > 0 {
+		var err error
+		if key, err = src.Duplicate(ctx, o, level, uniquenessSample); err != nil {
+			return nil, atLevel(level.Name, err)
+		}
 	}
 	issues := []model.Issue{}
 	if key != "" {
@@ -116,7 +127,7 @@ func findDuplicates(
 		issues = append(issues, issue)
 	}
 	for i := range level.Children {
-		below, err := findDuplicates(ctx, src, o, hasher, entity, &level.Children[i])
+		below, err := findDuplicates(ctx, src, o, hasher, entity, &level.Children[i], &definition.Children[i])
 		if err != nil {
 			return nil, err
 		}

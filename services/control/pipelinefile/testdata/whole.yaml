@@ -28,15 +28,19 @@ entities:
           key: [InvoiceId, LineId]
           parentLink: [InvoiceId]
           orderBy: [{column: Quantity, descending: true}, LineId]
+          limit: 3
+          fields: {InvoiceId: {drop: true}, Quantity: count}
           query: SELECT l.InvoiceId, l.LineId, l.Quantity FROM dbo.Line l
         - name: shipment
           path: sent
+          value: Carrier
           cardinality: ONE
           key: [Invoice]
           parentLink: [{childColumn: Invoice, parentColumn: InvoiceId}]
           source: {type: Sql, query: "SELECT s.Invoice, s.Carrier FROM dbo.Shipment s"}
-    options: {emptyArray: OMIT, maxDeletesPerWindow: 0, autoRebuild: false}
+    options: {emptyArray: OMIT, maxDeletesPerWindow: 0, autoRebuild: false, nestLabels: true, strictRules: true}
     untrackedTables: [dbo.Customer]
+    refreshAllOn: [dbo.Shipment]
     target:
       scope: sales
       collection: invoices

@@ -21,7 +21,8 @@ func (m *Model) definition() (model.Model, []model.Issue) {
 		}
 		return model.Level{
 			Name: l.Name, Query: l.Source.Query, Key: l.Key, Path: l.Path, Cardinality: l.Cardinality,
-			ParentLink: l.ParentLink, OrderBy: l.OrderBy, EmptyArray: l.EmptyArray, Children: lists.Map(l.Children, convert),
+			ParentLink: l.ParentLink, OrderBy: l.OrderBy, EmptyArray: l.EmptyArray, Value: l.Value, Limit: l.Limit, Fields: l.Fields,
+			Children: lists.Map(l.Children, convert),
 		}
 	}
 	return model.Model{Root: convert(m.Root), Options: m.Options}.Normalised(), issues
@@ -32,6 +33,7 @@ func levelOf(l model.Level) Level {
 	return Level{
 		ID: levelID(l.Name), Name: l.Name, Path: l.Path, Cardinality: l.Cardinality, Columns: []Column{}, Key: lists.OrEmpty(l.Key),
 		ParentLink: l.ParentLink, OrderBy: l.OrderBy, EmptyArray: l.EmptyArray, Source: LevelSource{Type: sqlSource, Query: l.Query},
+		Value: l.Value, Limit: l.Limit, Fields: l.Fields,
 		Children: lists.Map(l.Children, func(child model.Level) Level {
 			level := levelOf(child)
 			level.Container = &columnsOf(api.DetailsOf([]model.Column{child.Container()}, nil))[0]

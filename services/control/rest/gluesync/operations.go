@@ -79,7 +79,7 @@ func Describe(ctx context.Context, c *control.Control, pipeline, agent string, r
 	definition, issues := request.Model.definition()
 	submitted := examine.Submission{Issues: issues, Unreadable: len(issues) > 0}
 	submitted.Definition = model.Entity{
-		Model: definition, UntrackedTables: request.UntrackedTables, PersonalData: request.PersonalData,
+		Model: definition, UntrackedTables: request.UntrackedTables, RefreshAllOn: request.RefreshAllOn, PersonalData: request.PersonalData,
 		SnapshotOnly: request.SnapshotOnly != nil && *request.SnapshotOnly,
 	}
 	options := draft.DescribeOptions{CheckKeyUniqueness: request.CheckKeyUniqueness, ModeUndecided: request.SnapshotOnly == nil}
@@ -114,7 +114,8 @@ func (r DraftRequest) submission() examine.Submission {
 		return unreadable(model.InvalidRequest.Issue("a draft is made from a model or from a table").WithHint("Give one of the two."))
 	}
 	submitted := examine.Submission{Definition: model.Entity{
-		Name: r.EntityName, UntrackedTables: r.UntrackedTables, SnapshotOnly: *cmp.Or(r.SnapshotOnly, new(r.Model != nil)),
+		Name: r.EntityName, UntrackedTables: r.UntrackedTables, RefreshAllOn: r.RefreshAllOn,
+		SnapshotOnly: *cmp.Or(r.SnapshotOnly, new(r.Model != nil)),
 		Destination: model.Destination{
 			Scope: r.TargetScope, Collection: r.TargetCollection, Bucket: cmp.Or(r.TargetCollection, r.EntityName),
 			Table:      model.TableName{Schema: r.TargetSchema, Name: cmp.Or(r.TargetTable, r.EntityName)},

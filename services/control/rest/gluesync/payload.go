@@ -33,9 +33,10 @@ type AgentEntity struct {
 	AgentID       string         `json:"agentId,omitempty"`
 	EntityType    EntityType     `json:"entityType"`
 
-	// Model and UntrackedTables apply only to a side of the type Query.
+	// Model, UntrackedTables and RefreshAllOn apply only to a side of the type Query.
 	Model           *Model   `json:"model,omitempty"`
 	UntrackedTables []string `json:"untrackedTables,omitempty"`
+	RefreshAllOn    []string `json:"refreshAllOn,omitempty" doc:"Tables in which any change refreshes every document."`
 	// PersonalData overrides the personal-data flag of a label.
 	PersonalData map[string]bool `json:"personalData,omitempty"`
 
@@ -156,6 +157,11 @@ type Level struct {
 	EmptyArray  model.EmptyArray  `json:"emptyArray,omitempty" doc:"EMPTY or OMIT."`
 	Source      LevelSource       `json:"source"`
 	Children    []Level           `json:"children,omitempty"`
+
+	Value string `json:"value,omitempty" doc:"The label of the column that stands for each row, in place of an object."`
+	Limit int    `json:"limit,omitempty" doc:"The most items that each parent keeps, in the level's order."`
+	// Fields on the root level override the target side's mapping.
+	Fields map[string]model.FieldMapping `json:"fields,omitempty" doc:"Renames, types or drops fields, by label or by a child's path."`
 
 	// ID, Container, ProposedKey and SuggestedSQL come from describe. A save ignores them.
 	ID ID `json:"id,omitempty"`

@@ -125,6 +125,7 @@ func (r *reader) sideOf(a *AgentEntity, index int) (api.Side, bool) {
 func (r *reader) readSource(a *AgentEntity) {
 	d := &r.Definition
 	d.SnapshotOnly, d.UntrackedTables, d.PersonalData = a.EntityType.SnapshotOnly, a.UntrackedTables, a.PersonalData
+	d.RefreshAllOn = a.RefreshAllOn
 	if a.Type == api.KindQuery {
 		if a.Model == nil {
 			r.add(invalid("the Query has no model").WithHint("Give the model that describe returned."))

@@ -10,6 +10,7 @@ type DescribeRequest struct {
 	Model              Model    `json:"model" required:"true"`
 	CheckKeyUniqueness bool     `json:"checkKeyUniqueness,omitempty"`
 	UntrackedTables    []string `json:"untrackedTables,omitempty"`
+	RefreshAllOn       []string `json:"refreshAllOn,omitempty"`
 	// If SnapshotOnly is true or left out, the reasons for a SNAPSHOT_ONLY verdict are reported as warnings.
 	SnapshotOnly *bool           `json:"snapshotOnly,omitempty"`
 	PersonalData map[string]bool `json:"personalData,omitempty"`
@@ -21,6 +22,7 @@ type DraftRequest struct {
 	Model           *Model           `json:"model,omitempty"`
 	Table           *model.TableName `json:"table,omitempty"`
 	UntrackedTables []string         `json:"untrackedTables,omitempty"`
+	RefreshAllOn    []string         `json:"refreshAllOn,omitempty"`
 	SnapshotOnly    *bool            `json:"snapshotOnly,omitempty" doc:"The default is true for a model, and false for a table."`
 
 	TargetSchema     string `json:"targetSchema,omitempty"`

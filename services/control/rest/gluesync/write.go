@@ -21,7 +21,7 @@ func payloadOf(p api.Pipeline, e browse.SavedEntity) Entity {
 	src := AgentEntity{
 		Type: api.KindInSource(d), AgentEntityID: agentEntityID(d.ID, api.SideSource), EntityID: d.ID, EntityName: d.Name,
 		AgentID: sourceAgent.AgentID, EntityType: EntityType{Type: "Source", SnapshotOnly: d.SnapshotOnly},
-		UntrackedTables: d.UntrackedTables, PersonalData: d.PersonalData,
+		UntrackedTables: d.UntrackedTables, RefreshAllOn: d.RefreshAllOn, PersonalData: d.PersonalData,
 	}
 	if table := d.Table; table != nil {
 		src.Table, src.Columns = new(tableOf(table.Name)), columnsOf(api.DetailsOf(e.Columns, table.Key))

@@ -25,7 +25,7 @@ export function levelsOf(level, parent = null, depth = 0) {
 /** Writes out what a level may leave out, so that a form can edit it. With an empty key, it has the one that describe proposes. */
 export function levelWithDefaults(level) {
   const children = (level.children ?? []).map(levelWithDefaults);
-  return { name: 'root', cardinality: 'MANY', query: '', key: [], parentLink: [], orderBy: [], ...level, children };
+  return { name: 'root', cardinality: 'MANY', query: '', key: [], parentLink: [], orderBy: [], fields: {}, ...level, children };
 }
 
 /** Writes out what a definition may leave out, so that a form can edit it. */
@@ -36,6 +36,7 @@ export function withDefaults(definition) {
   if (definition.root) {
     filled.root = levelWithDefaults(definition.root);
     filled.untrackedTables ??= [];
+    filled.refreshAllOn ??= [];
   }
   return filled;
 }

@@ -9,11 +9,12 @@ export function jsonType(family) {
 
 /** The column that stands for a child level in its parent. */
 function containerOf(child) {
-  const family = child.cardinality === 'ONE' ? 'object' : 'array';
-  return { name: child.path || child.name, dataType: family, family };
+  const single = child.value ? 'dynamic' : 'object';
+  const family = child.cardinality === 'ONE' ? single : 'array';
+  return { name: child.path || child.name, dataType: family === 'dynamic' ? 'value' : family, family };
 }
 
-/** All that a root level can map: its columns, and then its child levels. */
+/** All that a level can map: its columns, and then its child levels. */
 export const mappable = (root, columns) => [...columns, ...root.children.map(containerOf)];
 
 /** Whether a name matches a pattern, as on the server: in any case, with * for any text and ? for one character. */

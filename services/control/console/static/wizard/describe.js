@@ -28,8 +28,8 @@ export const describeDefinition = (pipeline, definition, checkKeyUniqueness = fa
 
 export function describer(pipeline, definition) {
   const request = () => {
-    const { root, options, untrackedTables, personalData } = definition;
-    return { root, options, untrackedTables, personalData };
+    const { root, options, untrackedTables, refreshAllOn, personalData } = definition;
+    return { root, options, untrackedTables, refreshAllOn, personalData };
   };
   const ask = (asked, checkKeyUniqueness) => describeDefinition(pipeline, asked, checkKeyUniqueness).catch((refusal) => refusal);
   // A level keeps its last description while its statement is being edited.

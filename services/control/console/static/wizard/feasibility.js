@@ -10,7 +10,7 @@ import { issueList, refusal } from '../ui/feedback.js';
 import { padded, panel } from '../ui/layout.js';
 import { describeDefinition } from './describe.js';
 import { verdictCard, verdictOf } from './findings.js';
-import { givesRootKey, setTracked } from './key.js';
+import { givesRootKey, setRefreshesAll, setTracked } from './key.js';
 import { lineage } from './lineage.js';
 
 // Finds the fewest tables whose untracking gives CDC, or none if that cannot. Only the
@@ -18,10 +18,11 @@ import { lineage } from './lineage.js';
 async function blockingTables({ definition, description, pipeline }) {
   async function follows(reports) {
     const untrackedTables = [...definition.untrackedTables, ...reports.map((report) => tableName(report.name))];
-    const { verdict } = await describeDefinition(pipeline, { root: definition.root, options: definition.options, untrackedTables });
+    const { root, options, refreshAllOn } = definition;
+    const { verdict } = await describeDefinition(pipeline, { root, options, untrackedTables, refreshAllOn });
     return verdict.mode === 'CDC';
   }
-  const candidates = description.data.tables.filter((report) => report.tracked && !givesRootKey(report));
+  const candidates = description.data.tables.filter((report) => report.tracked && !report.refreshesAll && !givesRootKey(report));
   if (!(await follows(candidates))) return [];
   let blocking = candidates;
   for (const candidate of candidates) {
@@ -59,6 +60,12 @@ export function feasibilityStep(wizard) {
             disabled: blocking.length === 0,
             help: blocking.length > 0 ? `A change of ${names} alone then rewrites no document.` : useless,
           },
+          {
+            value: 'refresh',
+            label: 'Refresh all on a change',
+            disabled: blocking.length === 0,
+            help: blocking.length > 0 ? `A change of ${names} then has every document read again.` : 'No table is known to block CDC.',
+          },
           { value: 'fix', label: 'Fix the statement', help: 'Change it, and describe again.' },
         ]),
         choice === 'untrack' &&
@@ -66,6 +73,12 @@ export function feasibilityStep(wizard) {
           h(
             '.row',
             button(`Mark ${names} untracked`, () => setTracked(wizard, blocking, false), { kind: 'primary', busy: description.busy }),
+          ),
+        choice === 'refresh' &&
+          blocking.length > 0 &&
+          h(
+            '.row',
+            button(`Refresh all on ${names}`, () => setRefreshesAll(wizard, blocking, true), { kind: 'primary', busy: description.busy }),
           ),
         refusal(search.error),
         choice === 'fix' &&

@@ -18,6 +18,15 @@ export function setTracked({ definition, description }, reports, tracked) {
   return description.run();
 }
 
+/** Says of tables, given by their reports, whether a change in them refreshes every document, and describes again. */
+export function setRefreshesAll({ definition, description }, reports, refreshesAll) {
+  reports.forEach((report) => {
+    report.refreshesAll = refreshesAll;
+  });
+  definition.refreshAllOn = description.data.tables.filter((report) => report.refreshesAll).map((report) => tableName(report.name));
+  return description.run();
+}
+
 export const givesRootKey = (report) => report.roles.includes('ROOT_KEY_SOURCE');
 
 export function keyStep(wizard) {
@@ -78,10 +87,20 @@ export function keyStep(wizard) {
       givesRootKey(report) && report.tracked
         ? badge('Always')
         : tick(`Track ${tableName(report.name)}`, report.tracked, (on) => setTracked(wizard, [report], on));
+    const refreshes = (report) =>
+      (report.tracked || report.refreshesAll) &&
+      tick(`Refresh all on ${tableName(report.name)}`, report.refreshesAll, (on) => setRefreshesAll(wizard, [report], on));
+    const choices = [
+      { title: 'Tracked', class: 'tight', cell: tracked },
+      { title: 'Refresh all', class: 'tight', cell: refreshes },
+    ];
     return panel(
-      { title: 'Tracked tables', about: 'An untracked table is read, but its changes rewrite nothing.' },
+      {
+        title: 'Tracked tables',
+        about: 'An untracked table is read, but its changes rewrite nothing. With Refresh all, a change has every document read again.',
+      },
       tables.length > 0
-        ? table([...TABLE_COLUMNS, { title: 'Tracked', class: 'tight', cell: tracked }], tables)
+        ? table([...TABLE_COLUMNS, ...choices], tables)
         : empty('table', 'No tables yet', 'They are listed once the key is right.'),
     );
   }

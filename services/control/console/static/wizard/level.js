@@ -4,15 +4,24 @@ import { h } from '../lib/dom.js';
 import { button, checkbox, field, input, segments, select, toggled } from '../ui/controls.js';
 import { icon } from '../ui/icons.js';
 import { padded, panel } from '../ui/layout.js';
+import { shapeFields } from './shape.js';
 
 const CARDINALITIES = [
   { value: 'MANY', label: 'Array' },
   { value: 'ONE', label: 'Object' },
 ];
 
-function linkFields(level, parentKey, labels, describe) {
+function linkFields(level, parentKey, parentLabels, labels, describe) {
   // A saved link may name columns outside the parent's key.
   const parentColumns = [...new Set([...parentKey, ...level.parentLink.map((link) => link.parentColumn)])];
+  const others = parentLabels.filter((label) => !parentColumns.includes(label));
+  // A link to another column takes the place of the link to the key.
+  const linkTo = (parentColumn) => {
+    const kept = level.parentLink.filter((link) => !parentKey.includes(link.parentColumn));
+    level.parentLink = [...kept, { parentColumn, childColumn: labels.includes(parentColumn) ? parentColumn : labels[0] }];
+    level.key = [];
+    describe();
+  };
   return h(
     'fieldset',
     h('legend.label', 'Parent link'),
@@ -35,6 +44,8 @@ function linkFields(level, parentKey, labels, describe) {
           h('code', parentColumn),
         );
       }),
+      others.length > 0 &&
+        select({}, 'column', [['', 'Link to another column'], ...others], { 'aria-label': 'Link to another column', changed: linkTo }),
     ),
   );
 }
@@ -85,8 +96,10 @@ export function levelSettings(description, level, parent, { describe, addChild, 
   const report = description.reportOf(level);
   const labels = report?.columns.map((column) => column.name) ?? [];
   const parentKey = parent.key.length > 0 ? parent.key : (description.reportOf(parent)?.key ?? []);
+  const parentLabels = description.reportOf(parent)?.columns.map((column) => column.name) ?? [];
   const setCardinality = (cardinality) => {
-    Object.assign(level, { cardinality, key: [], orderBy: [] });
+    if (cardinality === level.cardinality) return;
+    Object.assign(level, { cardinality, key: [], orderBy: level.limit ? level.orderBy : [], limit: level.limit && 1 });
     if (level.query) describe();
   };
   return panel(
@@ -103,9 +116,11 @@ export function levelSettings(description, level, parent, { describe, addChild, 
       labels.length === 0
         ? h('p.muted', `Select the columns that link each row to ${parentKey.join(', ')} of ${parent.name}, and describe.`)
         : [
-            linkFields(level, parentKey, labels, describe),
-            level.cardinality === 'MANY' && [keyFields(level, report, labels, describe), orderFields(level, labels, describe)],
-            button('Add a level below', addChild, { icon: 'plus', disabled: report.key.length === 0 }),
+            linkFields(level, parentKey, parentLabels, labels, describe),
+            level.cardinality === 'MANY' && keyFields(level, report, labels, describe),
+            (level.cardinality === 'MANY' || Boolean(level.limit)) && orderFields(level, labels, describe),
+            shapeFields(level, report.columns, describe),
+            button('Add a level below', addChild, { icon: 'plus', disabled: report.key.length === 0 || Boolean(level.value) }),
           ],
     ),
   );

@@ -20,9 +20,10 @@ const DEFAULT_GROUP = '_default';
 
 function summary({ definition, statics, description, pipeline, target }) {
   const rows = description.rows();
+  const single = (level) => (level.value ? 'value' : 'object');
   const children = levelsOf(definition.root)
     .slice(1)
-    .map(({ level }) => `${level.name} (${level.cardinality === 'ONE' ? 'object' : 'array'})`);
+    .map(({ level }) => `${level.name} (${level.cardinality === 'ONE' ? single(level) : 'array'})`);
   return facts([
     ['Name', definition.name],
     ['Pipeline', route(pipeline)],
@@ -30,6 +31,7 @@ function summary({ definition, statics, description, pipeline, target }) {
     ['Child levels', children.join(', ') || 'None'],
     ['Tracked', count(description.data.tables.filter((report) => report.tracked).length, 'table')],
     definition.untrackedTables.length > 0 && ['Untracked', definition.untrackedTables.join(', ')],
+    definition.refreshAllOn.length > 0 && ['Refreshed by', definition.refreshAllOn.join(', ')],
     ['Destination', h('code', placeOf(target, definition.target))],
     holdsDocuments(target) && ['Document key', h('code', idPattern({ definition, description }))],
     ['Fields', `${rows.filter((row) => row.on).length} of ${rows.length} mapped${statics.count() ? `, ${statics.count()} static` : ''}`],

@@ -157,6 +157,27 @@ export function sqlStep(wizard) {
     );
   }
 
+  // The same holds for a table in refreshAllOn.
+  function refreshNotice() {
+    const clear = () => {
+      definition.refreshAllOn = [];
+      return describe();
+    };
+    return (
+      definition.refreshAllOn.length > 0 &&
+      blocking().some((issue) => issue.code === 'INVALID_DEFINITION') &&
+      h('.panel', padded(h('p', `Refresh all on: ${definition.refreshAllOn.join(', ')}`), button('Clear the list', clear)))
+    );
+  }
+
+  function option(name, label, help) {
+    const set = (on) => {
+      definition.options[name] = on || undefined;
+      if (definition.root.query) describe();
+    };
+    return checkbox(label, definition.options[name], set, { help });
+  }
+
   function view() {
     const { level, parent } = levels().find((found) => found.level === shown.level);
     const onkeydown = (event) => {
@@ -170,9 +191,17 @@ export function sqlStep(wizard) {
       h('.stack', editorPanel(level, parent), findings(wizard, shown, reveal)),
       h(
         '.stack',
-        h('.panel', padded(field('Entity name', input(definition, 'name', { placeholder: 'orders' })))),
+        h(
+          '.panel',
+          padded(
+            field('Entity name', input(definition, 'name', { placeholder: 'orders' })),
+            option('nestLabels', 'Nest dotted names', 'language.name becomes the field name of an object language.'),
+            option('strictRules', 'Strict rules', 'Accepts only what Gluesync does.'),
+          ),
+        ),
         verdictCard(description),
         untrackedNotice(),
+        refreshNotice(),
         loginViewChoice(),
         parent &&
           levelSettings(description, level, parent, {

@@ -1,0 +1,50 @@
+package rest_test
+
+import (
+	"encoding/json"
+	"testing"
+
+	"github.com/rootstream/rootstream/services/control/api"
+	"github.com/rootstream/rootstream/services/control/rest/gluesync"
+)
+
+const shapedOrders = `  - name: shaped
+    options: {nestLabels: true, lanes: 1}
+    refreshAllOn: [orders]
+    target: {bucket: shaped}
+    root:
+      key: [id]
+      query: SELECT id, name, email FROM customers
+      fields: {email: own.mail}
+      children:
+        - {name: mails, key: [id], parentLink: [id], query: "SELECT id, email FROM customers", value: email, limit: 2}
+        - name: self
+          cardinality: ONE
+          key: [id]
+          parentLink: [id]
+          query: SELECT c.id, c.email FROM customers c LEFT JOIN orders o ON o.id = c.id
+          fields: {id: {drop: true}, email: at.home}
+`
+
+func TestShapesAreMaskedAndSurviveThePayload(t *testing.T) {
+	t.Parallel()
+	s := shopWithSecrets(t)
+	s.working()
+	s.apply("start=true", s.yaml(shapedOrders))
+	s.wait(shopPath)
+	s.contains("with no policy", s.document(shopPath, "shaped", 1), `"mails":["ada@example.com"]`)
+	manager := boundManager(s.testAPI)
+	for _, route := range []string{"/documents", "/preview"} {
+		s.contains(route, manager.try("", "POST "+shopPath+"/entities/shaped"+route, object{"rootKeys": [][]any{{1}}}),
+			`{"id":1,"name":"Ada","own":{"mail":"****"},"mails":["****"],"self":{"at":{"home":"****"}}}`)
+	}
+
+	definitions := func() string { return string(call[json.RawMessage](s.testAPI, "GET "+shopPath+"/definitions", nil)) }
+	s.contains("the definition", definitions(), `"value":"email","limit":2`, `"email":{"name":"at.home"}`, `"nestLabels":true`,
+		`"refreshAllOn":["orders"]`)
+	saved := call[gluesync.Entities](s.testAPI, "GET "+shopPath+"/entities", nil)
+	validation := call[api.Validation](s.testAPI, "POST "+shopPath+"/config/entities/validate", saved)
+	if !validation.Valid || len(validation.Entities[0].Changes) > 0 {
+		t.Errorf("saving the payload as it is gives %+v", validation)
+	}
+}
