@@ -80,7 +80,7 @@ func (a Answerer) reachTarget(ctx context.Context, serial uint64) error {
 		if err := a.awaitSwept(ctx, func(swept store.Swept) bool { return swept.Refresh >= asked }); err != nil {
 			return err
 		}
-		// The refresh may have postponed rows, or have asked for a feed's resend.
+		// The refresh may have postponed rows.
 		if view, err = a.awaitWrites(ctx, serial); err != nil {
 			return err
 		}

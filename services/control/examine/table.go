@@ -18,6 +18,10 @@ import (
 // false if the entity cannot be described.
 func (x *Examiner) lockTable(ctx context.Context, c *Candidate) bool {
 	d := &c.Definition
+	if len(d.RefreshAllOn) > 0 {
+		c.AddIssues(api.Invalid("refreshAllOn is for Query entities, and this is a table entity").WithHint("Leave refreshAllOn out."))
+		return false
+	}
 	var was *model.TableSource
 	if c.Saved != nil {
 		was = c.Saved.Entity.Definition.Table

@@ -3,8 +3,6 @@ package store
 import (
 	"context"
 	"time"
-
-	"github.com/rootstream/rootstream/services/internal/drift"
 )
 
 // A RefreshRequest asks for a refresh, which is a sweep that reads every document again because a change may bear on all of them.
@@ -25,8 +23,6 @@ type Refresh struct {
 	Ended uint64 `json:"ended,omitempty"`
 	// Since is when the oldest change was committed that the unfinished refreshes have begun for.
 	Since time.Time `json:"since,omitzero"`
-	// Resend is the serial of the last Comparison that stands for a refresh of a feed.
-	Resend uint64 `json:"resend,omitempty"`
 }
 
 // AskRefresh makes sure that a refresh begins after the call. committed is the time of the change that needs it, and mayRemove
@@ -64,19 +60,8 @@ func (p *Progress) BeginRefresh(request RefreshRequest) {
 	p.Refresh.Begun = max(p.Refresh.Begun, request.Serial)
 }
 
-// ResendForRefresh answers a feed's request for a refresh by asking for a resend.
-func (p *Progress) ResendForRefresh(request RefreshRequest) {
-	p.BeginRefresh(request)
-	p.AskComparison(drift.Doubt{Whole: true})
-	p.Refresh.Resend = p.Comparison.Serial
-	p.Refresh.Ended = request.Serial
-	p.Swept.Refresh = request.Serial
-}
-
-// refreshing reports whether a refresh has begun, and neither it nor the resend that stands for it has been carried out.
-func (p *Progress) refreshing() bool {
-	return p.Refresh.Begun > p.Swept.Refresh || p.Refresh.Resend > p.Swept.Comparison
-}
+// refreshing reports whether a refresh has begun, and is running, interrupted or held.
+func (p *Progress) refreshing() bool { return p.Refresh.Begun > p.Swept.Refresh }
 
 // unrefreshedSince returns when the oldest change was committed that still awaits its refresh, or the zero time.
 func (v View) unrefreshedSince(p *Progress) time.Time {

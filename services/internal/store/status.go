@@ -67,7 +67,7 @@ func (s *Store) Status(ctx context.Context, v View) (Status, error) {
 	if v.Requests.Repair > progress.Swept.Repair {
 		status.Warnings = append(status.Warnings, model.SweepDue.Issue("documents may be missing or old until a full sweep has ended"))
 	}
-	if progress.OwesComparison() && progress.Comparison.Serial != progress.Refresh.Resend {
+	if progress.OwesComparison() {
 		issue := model.SweepDue.Issue("values may have changed with no change in the log, so documents may be old until a sweep has ended")
 		status.Warnings = append(status.Warnings, issue)
 	}
