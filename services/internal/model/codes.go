@@ -174,6 +174,12 @@ var (
 		"Give the table a primary key or REPLICA IDENTITY FULL, or take it out of the publication.")
 	PublicationUnguarded = declare("PUBLICATION_UNGUARDED", GroupWarning,
 		"Have a superuser, or the managed service's administrator, run the script of `rootstream plan --sql`.")
+	SetsReplicaIdentity = declare("SETS_REPLICA_IDENTITY", GroupWarning,
+		"Nothing needs doing. It locks each table for a moment, and the table's updates and deletes then write more WAL.")
+	ReplicaIdentityPending = declare("REPLICA_IDENTITY_PENDING", GroupWarning,
+		"Rootstream tries again when those transactions have ended, and does not make the application wait meanwhile.")
+	NewPartitionsNeedIdentity = declare("NEW_PARTITIONS_NEED_IDENTITY", GroupWarning,
+		"Run ALTER TABLE ... REPLICA IDENTITY FULL in the transaction that adds a partition, or set enableCapture with the owner's rights.")
 	SQLiteNotInWAL = declare("SQLITE_NOT_IN_WAL_MODE", GroupWarning,
 		"Run PRAGMA journal_mode=WAL on the file. From then on, back it up with .backup or VACUUM INTO, not with cp.")
 	FanoutLarge = declare("DATA_MODEL_FANOUT_LARGE", GroupWarning,

@@ -147,12 +147,22 @@ type Capture struct {
 	BeforeImageCure string
 	// CuresBeforeImage is set when the source gives the table the before images that a model needs, as it enables capture.
 	CuresBeforeImage bool
+	// ReplicaIdentity is nil unless a setting of the table decides which columns have a before image.
+	ReplicaIdentity *ReplicaIdentity
 	// SecondInstance is set when the capture lacks columns, and cannot get them until that instance is dropped.
 	SecondInstance *SecondInstance
 	// StopWarning says which routine work on the table will stop an entity. It applies only to an entity that no sweep can repair.
 	StopWarning *model.Issue
 	// Warnings apply only to entities that track the table. A warning about partition switches is an example.
 	Warnings []model.Issue
+}
+
+// A ReplicaIdentity is a table's setting of the old values that it logs. Such a log notices a change that lacks one.
+type ReplicaIdentity struct {
+	// Settings is the present setting, for a model.Baseline.
+	Settings string
+	// Advise returns the warnings for an entity that needs the old values of these columns.
+	Advise func(columns []string) []model.Issue
 }
 
 // A SecondInstance is a capture instance that Rootstream created beside a table's first one, and to which no other user
