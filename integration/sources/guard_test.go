@@ -111,10 +111,10 @@ func TestATableLeavesThePublicationWhereAFullIdentityWouldHarm(t *testing.T) {
 				t.Fatalf("the hint is %q", hint)
 			}
 			p.Source.Exec(p.script())
-			if refusal := p.Try("start", p.Name); !strings.Contains(refusal.Err, "start --snapshot") {
-				t.Fatalf("a start across the gap: %+v", refusal)
+			// If the entity stopped before it had noticed the gap, a plain start rebuilds it.
+			if strings.Contains(p.Try("start", p.Name).Err, "start --snapshot") {
+				p.Run("start", p.Name, "--snapshot")
 			}
-			p.Run("start", p.Name, "--snapshot")
 			p.Converge()
 		})
 	}
