@@ -21,7 +21,7 @@ func (refilledTable) Destination(*rig.Entity) rig.Settings {
 	return rig.Settings{"table": "dbo.copies"}
 }
 
-func TestAnAgentEmptiesATablePastTheGuardOnlyThroughAPerson(t *testing.T) {
+func TestAnAgentEmptiesATablePastTheGuardOnlyWithANumber(t *testing.T) {
 	t.Parallel()
 	target := rig.SQLServer(t)
 	target.Exec("CREATE TABLE copies (ORDER_ID INT PRIMARY KEY)")
@@ -43,8 +43,9 @@ func TestAnAgentEmptiesATablePastTheGuardOnlyThroughAPerson(t *testing.T) {
 		if !refused {
 			t.Fatalf("%s emptied the table: %s", tool, a.text(answer))
 		}
-		a.expect(answer, "MORE_DELETES_THAN_CONFIRMED", "delete 5 documents", "rootstream start --snapshot")
-		p.Run("start", p.Name, "--snapshot", "--yes")
+		a.expect(answer, "MORE_DELETES_THAN_CONFIRMED", "max_deletes", "maxDeletes=5")
+		arguments["max_deletes"] = 5
+		a.call(tool, arguments)
 		p.Wait()
 		if rows := target.Count("SELECT COUNT(*) FROM copies"); rows != 3 {
 			t.Fatalf("%d rows after %s", rows, tool)

@@ -88,13 +88,18 @@ type upserting struct {
 	Resync bool `json:"resync,omitempty" jsonschema:"Copy again the entities that the change outdates."`
 }
 
-type starting struct {
+type copying struct {
 	selecting
+	MaxDeletes *int64 `json:"max_deletes,omitempty" jsonschema:"Only if a person agrees: the rows that a refill may delete, per entity."`
+}
+
+type starting struct {
+	copying
 	WithSnapshot bool `json:"with_snapshot,omitempty" jsonschema:"Copy every root. A new entity does so anyway."`
 }
 
 type redoing struct {
-	selecting
+	copying
 	WithSnapshot *bool `json:"with_snapshot,omitempty" jsonschema:"The default is true."`
 
 	ConfirmSource bool `json:"confirm_source,omitempty" jsonschema:"After SOURCE_CHANGED, only if a person agrees: overwrite the target."`

@@ -101,24 +101,25 @@ func designTools() []tool {
 }
 
 func syncTools() []tool {
-	start := func(ctx context.Context, c *control.Control, in selecting, o api.StartOptions) (api.Outcome, error) {
-		return selected(in, func(those api.Selection) (api.Outcome, error) {
+	start := func(ctx context.Context, c *control.Control, in copying, o api.StartOptions) (api.Outcome, error) {
+		o.MaxDeletes = api.LimitOfEach(in.MaxDeletes)
+		return selected(in.selecting, func(those api.Selection) (api.Outcome, error) {
 			return c.Operate.Start(ctx, those, o)
 		})
 	}
 	return []tool{
 		newTool("start_sync", manager, overwrites, "Starts entities where they stopped. A new one takes its snapshot first.",
 			func(ctx context.Context, c *control.Control, in starting) (api.Outcome, error) {
-				return start(ctx, c, in.selecting, api.StartOptions{Snapshot: in.WithSnapshot})
+				return start(ctx, c, in.copying, api.StartOptions{Snapshot: in.WithSnapshot})
 			}),
 		newTool("redo_sync", manager, overwrites, "Starts entities again with a snapshot.",
 			func(ctx context.Context, c *control.Control, in redoing) (api.Outcome, error) {
-				return start(ctx, c, in.selecting, api.StartOptions{Snapshot: *cmp.Or(in.WithSnapshot, new(true)), ConfirmSource: in.ConfirmSource})
+				return start(ctx, c, in.copying, api.StartOptions{Snapshot: *cmp.Or(in.WithSnapshot, new(true)), ConfirmSource: in.ConfirmSource})
 			}),
 		newTool("one_time_snapshot", manager, overwrites, "Copies every root once more, of snapshot-only or running entities.",
-			func(ctx context.Context, c *control.Control, in selecting) (api.Outcome, error) {
-				return selected(in, func(those api.Selection) (api.Outcome, error) {
-					return c.Operate.OneTimeSnapshot(ctx, those, false, nil)
+			func(ctx context.Context, c *control.Control, in copying) (api.Outcome, error) {
+				return selected(in.selecting, func(those api.Selection) (api.Outcome, error) {
+					return c.Operate.OneTimeSnapshot(ctx, those, false, api.LimitOfEach(in.MaxDeletes))
 				})
 			}),
 		newTool("stop_sync", manager, changes, "Stops entities. Each keeps its position.",

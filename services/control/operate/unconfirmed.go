@@ -43,8 +43,8 @@ func (u UnconfirmedEmptying) Check(ctx context.Context) ([]model.Issue, error) {
 			"and %d may be lost unconfirmed; nothing was changed", u.Documents, roots, u.Limit)
 	}
 	issue.Entity = u.Entity
-	return []model.Issue{issue.WithHint("If the deletes are meant, give maxDeletes=%d to REST's start or apply, "+
-		"or run `rootstream start --snapshot` or `--empty-first`, which ask. Save a changed entity without a resync first.", u.Documents)}, nil
+	return []model.Issue{issue.WithHint("If the deletes are meant, give maxDeletes=%d (in MCP, max_deletes) to the start "+
+		"or apply, or use `rootstream start`, which asks. Save a changed entity without a resync first.", u.Documents)}, nil
 }
 
 // countRoots stops counting once it has found enough.
