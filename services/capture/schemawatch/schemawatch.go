@@ -4,6 +4,7 @@ package schemawatch
 import (
 	"context"
 	"errors"
+	"slices"
 	"time"
 
 	"github.com/rootstream/rootstream/services/capture/failure"
@@ -46,6 +47,9 @@ func (w Watcher) Watch(ctx context.Context) error {
 			var version string
 			version, err = w.Source.Version(ctx, w.Run.Plan.Reads)
 			changed = version != w.Version
+			if err == nil && !changed {
+				changed, err = w.functionsChanged(ctx)
+			}
 		default:
 			return err
 		}
@@ -58,9 +62,28 @@ func (w Watcher) Watch(ctx context.Context) error {
 	}
 }
 
-// Check gives failure.ErrSetUpAgain if a change to one of the run's tables was committed before the call.
+// Check gives failure.ErrSetUpAgain if a change to one of the run's tables or functions was committed before the call.
 func (w Watcher) Check(ctx context.Context) error {
-	return CheckVersion(ctx, w.Source, w.Run.Plan.Reads, w.Version)
+	if err := CheckVersion(ctx, w.Source, w.Run.Plan.Reads, w.Version); err != nil {
+		return err
+	}
+	changed, err := w.functionsChanged(ctx)
+	if changed {
+		return failure.ErrSetUpAgain
+	}
+	return failure.OfSource(err)
+}
+
+// functionsChanged reports whether a function that the entity calls has been redefined. Batches do not wait for this check. The
+// comparison that follows it corrects what they have written meanwhile.
+func (w Watcher) functionsChanged(ctx context.Context) (bool, error) {
+	surveyor, surveys := w.Source.(source.Surveyor)
+	names := w.Run.Surroundings.FunctionNames()
+	if !surveys || len(names) == 0 {
+		return false, nil
+	}
+	texts, err := surveyor.FunctionTexts(ctx, names)
+	return err == nil && !slices.Equal(drift.RecordFunctions(names, texts), w.Run.Surroundings.Functions), err
 }
 
 // CheckVersion returns failure.ErrSetUpAgain if any of the tables has changed since the catalog version known.

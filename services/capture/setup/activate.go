@@ -65,8 +65,9 @@ func (a activation) setUp(ctx context.Context, next planned) error {
 			return err
 		}
 	}
-	newPlan := !store.Same(next.plan, &old.Plan)
-	sameShape := !newPlan && !lanesChange && store.Same(next.tables, old.Tables)
+	// A redefinition counts as a new plan, so that the writers drop the documents that were built from the earlier one.
+	newPlan := !store.Same(next.plan, &old.Plan) || next.redefined
+	sameShape := !newPlan && !lanesChange && store.Same(next.tables, old.Tables) && store.Same(next.surroundings, old.Surroundings)
 	startsOver := transition.Has(lifecycle.BeginGeneration) || old.Phase() == lifecycle.Broken
 	if a.record.current() && sameShape && !startsOver {
 		old.Plan.Rows = next.plan.Rows // The stored run is still valid. Only the row estimate, which is not stored, is new.
@@ -113,6 +114,7 @@ func (a activation) nextRun(next planned, transition lifecycle.Transition, newPl
 	run.Revision = a.job.View.Entity.Revision
 	run.Plan = *next.plan
 	run.Tables = next.tables
+	run.Surroundings = next.surroundings
 	if old.Phase() == lifecycle.New {
 		lanesFor(a.job, a.layout).giveTo(run)
 	}

@@ -9,6 +9,7 @@ import (
 	"github.com/rootstream/rootstream/services/capture/failure"
 	"github.com/rootstream/rootstream/services/internal/document"
 	"github.com/rootstream/rootstream/services/internal/drift"
+	"github.com/rootstream/rootstream/services/internal/lists"
 	"github.com/rootstream/rootstream/services/internal/model"
 	"github.com/rootstream/rootstream/services/internal/query"
 	"github.com/rootstream/rootstream/services/internal/source"
@@ -18,13 +19,22 @@ import (
 
 // judge decides what the entity does about changes of its tables. It returns nil if the entity can go on as it is defined.
 // refusal is the error from describing the model, or nil. Updating the definition to match the table may remove that error.
-func (p planner) judge(ctx context.Context, entity drift.Entity, now drift.Catalog, changes drift.Changes, refusal error) error {
+// The analysis is nil if there is a refusal.
+func (p planner) judge(
+	ctx context.Context, entity drift.Entity, analysis *query.Analysis, now drift.Catalog, changes drift.Changes, refusal error,
+) error {
+	// With no new plan, it is not known which of the other changes still concern the entity.
+	if redefinition := changes.Redefinition(); redefinition != nil && refusal != nil && !entity.BreaksStar(changes) {
+		return blame(redefinition, refusal)
+	}
 	if obstacle := changes.Obstacle(); obstacle != nil {
 		return p.stopFor(*obstacle, refusal)
 	}
 	followed := *entity.Definition
 	if followed.Table != nil {
 		followed = entity.Follow(p.source.Dialect(), now, changes)
+	} else if refusal == nil {
+		followed = entity.FollowStars(analysis.Starred, changes)
 	}
 	outdated := !store.Same(&followed, entity.Definition)
 	if refusal != nil && !outdated {
@@ -99,12 +109,16 @@ func (p planner) checkTarget(ctx context.Context, entity drift.Entity, changes d
 // redefine stores a definition that was updated to match its altered table, unless somebody has saved another meanwhile.
 // Either change restarts the job. redefine waits until the job is stopped, so it always returns an error.
 func (p planner) redefine(ctx context.Context, definition model.Entity) error {
-	_, err := p.job.Env.Store.Entities.Update(ctx, p.job.View.ID(), func(e *store.Entity) error {
+	columns, err := p.columnsOf(ctx, &definition)
+	if err != nil {
+		return err
+	}
+	_, err = p.job.Env.Store.Entities.Update(ctx, p.job.View.ID(), func(e *store.Entity) error {
 		if e.Revision != p.job.View.Entity.Revision {
 			return store.Unchanged
 		}
 		e.Definition = definition
-		e.Columns = definition.Table.Columns
+		e.Columns = columns
 		e.Revision++
 		e.Followed++
 		return nil
@@ -113,4 +127,19 @@ func (p planner) redefine(ctx context.Context, definition model.Entity) error {
 		_, err = p.job.Until(ctx, func(store.View) bool { return false })
 	}
 	return err
+}
+
+// columnsOf gives the columns of a definition's root. It gives the saved ones if the model is refused, which the next setup reports.
+func (p planner) columnsOf(ctx context.Context, definition *model.Entity) ([]model.Column, error) {
+	if definition.Table != nil {
+		return definition.Table.Columns, nil
+	}
+	analysis, err := source.Describe(ctx, p.source, definition, source.DescribeOptions{})
+	if _, refused := errors.AsType[*source.LevelError](err); refused || err == nil && analysis.Plan == nil {
+		return p.job.View.Entity.Columns, nil
+	}
+	if err != nil {
+		return nil, failure.OfSource(err)
+	}
+	return lists.Map(analysis.Levels[0].Columns, func(c query.ResultColumn) model.Column { return c.Column }), nil
 }

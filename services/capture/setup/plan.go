@@ -32,9 +32,12 @@ type planned struct {
 	// tables are the shapes of the plan's tables, as of catalogVersion.
 	tables         []drift.Table
 	catalogVersion string
+	surroundings   drift.Surroundings
 	fingerprint    lifecycle.Fingerprint
 	// withoutSnapshot is set when some of the plan's reads run without snapshot isolation.
 	withoutSnapshot bool
+	// redefined is set when a view, a function or a setting differs from that under the last plan.
+	redefined bool
 	// asked holds the options of the pending starts, plus a snapshot if a change of the tables needs one.
 	asked lifecycle.StartOptions
 }
@@ -51,7 +54,11 @@ func (p planner) plan(ctx context.Context, asked lifecycle.StartOptions) (planne
 		return planned{}, err
 	}
 	var tables []drift.Table
-	if refusal == nil {
+	if refusal != nil {
+		if err := p.awaitViews(ctx, entity.MissingViews(now)); err != nil {
+			return planned{}, err
+		}
+	} else {
 		// The plan and the tables must come from the same catalog version, or a change would be planned before it is judged.
 		if p.record.run.Phase() != lifecycle.New {
 			if err := schemawatch.CheckVersion(ctx, p.source, analysis.Plan.Reads, version); err != nil {
@@ -59,11 +66,15 @@ func (p planner) plan(ctx context.Context, asked lifecycle.StartOptions) (planne
 			}
 		}
 		tables = drift.Record(entity.Definition, analysis)
-		entity = entity.Within(tables)
+		entity = entity.Within(tables).Labelled(analysis)
 	}
 	restart := p.restart(asked)
-	changes := entity.Compare(now).After(restart)
-	if err := p.judge(ctx, entity, now, changes, refusal); err != nil {
+	surroundings, err := p.survey(ctx, analysis)
+	if err != nil {
+		return planned{}, err
+	}
+	changes := append(entity.Compare(now), entity.CompareSurroundings(p.record.run.Surroundings, surroundings)...).After(restart)
+	if err := p.judge(ctx, entity, analysis, now, changes, refusal); err != nil {
 		return planned{}, err
 	}
 	if refusal := supervise.RefuseRespellings(p.job.View.Pipeline, entity.Definition, analysis.Plan); refusal != nil {
@@ -71,15 +82,20 @@ func (p planner) plan(ctx context.Context, asked lifecycle.StartOptions) (planne
 	}
 
 	result := planned{
-		plan: analysis.Plan, tables: tables, catalogVersion: version, asked: asked,
+		plan: analysis.Plan, tables: tables, catalogVersion: version, surroundings: surroundings, asked: asked,
 		fingerprint:     store.FingerprintOf(p.job.View.Pipeline, entity.Definition, analysis.Plan),
 		withoutSnapshot: analysis.ReadConsistency != query.Snapshot,
+		redefined:       changes.Redefinition() != nil,
+	}
+	if result.redefined {
+		p.planForNewRoutes(&result)
 	}
 	needsSnapshot := changes.Restart() != drift.Resume || entity.Lacks(tables)
 	if needsSnapshot && !asked.FromNow && p.record.run.Phase() != lifecycle.Broken && p.mayAddSnapshot(result) {
 		result.asked.Snapshot = true
 	}
-	err = p.planForDoubt(ctx, &result, entity.Doubt(now), restart != drift.Resume)
+	doubted := entity.Doubt(now).And(drift.Doubt{Whole: result.redefined && !entity.Definition.SnapshotOnly})
+	err = p.planForDoubt(ctx, &result, doubted, restart != drift.Resume)
 	return result, err
 }
 
@@ -92,7 +108,7 @@ func (p planner) mayAddSnapshot(result planned) bool {
 // lookUpTables gives the entity as it was last planned, and its tables as they are now. The analysis may be nil.
 func (p planner) lookUpTables(ctx context.Context, analysis *query.Analysis) (entity drift.Entity, now drift.Catalog, err error) {
 	entity = drift.Entity{Definition: p.job.Definition(), Target: p.job.TargetKind(), Planned: p.record.run.Tables}
-	if entity.Follows() {
+	if entity.Follows() || entity.Definition.Evolves() {
 		entity.HiddenColumns, err = p.job.Env.Policies.In(ctx, p.job.View.Pipeline)
 		if err != nil {
 			return entity, now, err
@@ -120,12 +136,13 @@ func (p planner) restart(asked lifecycle.StartOptions) drift.Restart {
 func (p planner) planForDoubt(ctx context.Context, result *planned, doubted drift.Doubt, restarts bool) error {
 	now := p.progress.Read()
 	keepsFeed := p.job.TargetKind().AppendOnly() && !result.asked.FromNow && !result.asked.EmptyFirst
+	sweepFollows := result.asked.Snapshot && !p.job.Definition().RefillsTable(p.job.TargetKind())
 	switch {
 	case keepsFeed && (doubted.Whole || agenda.OwesResend(p.job, now)):
 		return p.planResend(ctx, result, doubted.Whole && !restarts)
 	case restarts && now.OwesComparison():
 		return p.progress.Record(ctx, (*store.Progress).WaiveComparison)
-	case !restarts && !result.asked.Snapshot && doubted.Any():
+	case !restarts && !sweepFollows && doubted.Any():
 		return p.progress.Record(ctx, func(next *store.Progress) { next.AskComparison(doubted) })
 	}
 	return nil

@@ -81,5 +81,6 @@ func (c Copier) needsSweep(ended store.Snapshot) bool {
 	if c.Job.Definition().Table != nil {
 		return (c.Run.Snapshot().AfterGap || ended.OverDocuments) && !c.Job.TargetKind().AppendOnly()
 	}
-	return !c.Job.TargetKind().RefillsTables
+	// A snapshot that the entity takes by itself does not empty the table.
+	return !c.Job.TargetKind().RefillsTables || c.Run.Snapshot().AfterGap
 }

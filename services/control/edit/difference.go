@@ -47,6 +47,8 @@ func compareEntities(c *examine.Candidate, target *model.TargetKind) difference 
 	} else {
 		d.outdate(!store.Same(was.Table, now.Table), "the table changes")
 		d.level(&was.Model.Root, &now.Model.Root)
+		d.stars(was.Model.Stars, now.Model.Stars)
+		d.note(was.SchemaChanges != now.SchemaChanges, "schemaChanges changes")
 		d.outdate(len(was.Fields)+len(now.Fields) > 0 && !store.Same(was.Fields, now.Fields), "the fields change")
 	}
 	d.outdate(len(was.StaticFields)+len(now.StaticFields) > 0 && !store.Same(was.StaticFields, now.StaticFields), "the static fields change")

@@ -35,7 +35,12 @@ func (x *Examiner) findDrift(ctx context.Context, c *Candidate) {
 		return
 	}
 	if c.Plan() != nil {
-		entity = entity.Within(drift.Record(&c.Definition, analysis))
+		if was == nil {
+			// The save itself settles the columns that a * gains and loses.
+			entity.Definition = new(*entity.Definition)
+			entity.Definition.Model.Stars = c.Definition.Model.Stars
+		}
+		entity = entity.Within(drift.Record(&c.Definition, analysis)).Labelled(analysis)
 	}
 	now, err := entity.Catalog(analysis, func(names []query.Name) (query.Catalog, error) { return x.Source.Lookup(ctx, names, nil) })
 	if err != nil {

@@ -104,7 +104,9 @@ func (x *Examiner) Complete(ctx context.Context, c *Candidate) {
 	d := &c.Definition
 	c.normalise(x.TargetKind())
 	if d.Table == nil {
+		x.keepStars(ctx, c)
 		x.describe(ctx, c)
+		c.fixStars()
 		if !c.labelled() {
 			return
 		}

@@ -29,10 +29,12 @@ func (c *Candidate) normalise(target *model.TargetKind) {
 	}
 	c.AddIssues(model.Canonical("the write strategy", &d.WriteStrategy, model.WriteFail, model.WriteSkip, model.WriteUpsert)...)
 	d.WriteStrategy = cmp.Or(d.WriteStrategy, model.WriteUpsert)
+	schemaChanges := &d.SchemaChanges
 	if d.Table != nil {
-		c.AddIssues(model.Canonical("schemaChanges", &d.Table.SchemaChanges, model.SchemaStop, model.SchemaEvolve)...)
-		d.Table.SchemaChanges = model.Unless(d.Table.SchemaChanges, model.SchemaStop)
+		schemaChanges = &d.Table.SchemaChanges
 	}
+	c.AddIssues(model.Canonical("schemaChanges", schemaChanges, model.SchemaStop, model.SchemaEvolve)...)
+	*schemaChanges = model.Unless(*schemaChanges, model.SchemaStop)
 
 	given := d.Destination
 	d.Destination = c.keepDeclared(target, given)

@@ -2,6 +2,7 @@ package examine
 
 import (
 	"context"
+	"slices"
 
 	"github.com/rootstream/rootstream/services/control/connect"
 	"github.com/rootstream/rootstream/services/control/policy"
@@ -26,6 +27,10 @@ func (x *Examiner) checkCopy(ctx context.Context, c *Candidate) {
 	}
 	if d.Table != nil && d.Table.SchemaChanges == model.SchemaEvolve && x.Policies.MayMask(d.Table.Name) {
 		c.AddIssues(policy.Denied("a data access policy masks columns of %s, so the entity cannot take new ones by itself", d.Table.Name).
+			WithHint("Set schemaChanges to stop."))
+	}
+	if i := slices.IndexFunc(c.Plan().Reads, x.Policies.MayMask); i >= 0 && d.Evolves() && len(d.Model.Stars) > 0 {
+		c.AddIssues(policy.Denied("a data access policy masks columns of %s, so a * cannot take new ones by itself", c.Plan().Reads[i]).
 			WithHint("Set schemaChanges to stop."))
 	}
 	// An entity can read its destination, and empty it.

@@ -32,7 +32,7 @@ func (x *Examiner) Script(ctx context.Context, candidates []*Candidate) ([]strin
 		for _, read := range x.selects(&c.Definition, analysis) {
 			needs.Read = lists.AppendNew(needs.Read, read.Name)
 			needs.Columns[read.Name] = lists.AppendNew(needs.Columns[read.Name], read.Columns...)
-			if takesNewColumns || read.Columns == nil {
+			if takesNewColumns || read.Columns == nil || starEvolves(&c.Definition, analysis, read.Name) {
 				whole = append(whole, read.Name)
 			}
 		}
@@ -65,6 +65,12 @@ func (x *Examiner) Script(ctx context.Context, candidates []*Candidate) ([]strin
 		statements = slices.Insert(statements, 0, use)
 	}
 	return statements, err
+}
+
+// starEvolves reports whether the entity takes a table's new columns by itself, through a *.
+func starEvolves(definition *model.Entity, analysis *query.Analysis, table model.TableName) bool {
+	return definition.Evolves() && analysis != nil &&
+		slices.ContainsFunc(analysis.Starred, func(star model.Star) bool { return star.Table == table })
 }
 
 // outline returns a candidate's analysis. If the login could not run the statements, it builds a partial analysis from the
@@ -105,7 +111,9 @@ func (x *Examiner) selects(definition *model.Entity, analysis *query.Analysis) [
 func addTracked(needs *source.Needs, analysis *query.Analysis) {
 	needs.Tracked = lists.AppendNew(needs.Tracked, analysis.Unseen...)
 	for _, table := range analysis.Tables {
-		if table.Tracked && !table.View {
+		// The source has to find the tables of a view whose definition the login cannot see yet.
+		hidden := table.Table != nil && table.Table.DefinitionCure != ""
+		if table.Tracked && (!table.View || hidden) {
 			needs.Tracked = lists.AppendNew(needs.Tracked, table.Name)
 		}
 		if table.NeedsOldValues {

@@ -83,6 +83,8 @@ func (k kinds) entity(e *Entity) model.Entity {
 			SchemaChanges: e.SchemaChanges,
 			ColumnFilter:  e.ColumnFilter,
 		}
+	} else {
+		entity.SchemaChanges = e.SchemaChanges
 	}
 	return entity
 }

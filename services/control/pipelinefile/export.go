@@ -102,6 +102,7 @@ func (k kinds) exportEntity(e model.Entity) Entity {
 		root := exportLevel(e.Model.Root)
 		root.Name, root.Path, root.Cardinality = model.Unless(root.Name, model.RootName), "", ""
 		entity.Root = &root
+		entity.SchemaChanges = model.Unless(e.SchemaChanges, model.SchemaStop)
 		return entity
 	}
 	entity.Table = spellTable(query.DialectOf(k.source), e.Table.Name)

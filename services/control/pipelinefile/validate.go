@@ -80,7 +80,7 @@ func (d *decoder) entity(e *Entity, p path) {
 			WithHint("Keep root for a Query entity, or table for a table entity. The table to write goes under target."))
 	case e.Root != nil:
 		d.level(e.Root, p.field("root"), 0)
-		for _, field := range []string{"columns", "key", "schemaChanges", "columnFilter"} {
+		for _, field := range []string{"columns", "key", "columnFilter"} {
 			if d.given(p.field(field)) {
 				d.reportRule(p.field(field), model.InvalidDefinition.Issue("%v is a field of table entities", p.field(field)).
 					WithHint("A Query entity has its columns in its statement, and its key under root."))

@@ -31,6 +31,8 @@ const (
 	DroppedTable
 	RewrittenValues
 	Nullability
+	Redefined
+	OtherSettings
 )
 
 var titles = [...]string{
@@ -51,6 +53,8 @@ var titles = [...]string{
 	DroppedTable:    "dropped table",
 	RewrittenValues: "values rewritten in place",
 	Nullability:     "NULL allowed or forbidden",
+	Redefined:       "redefined view or function",
+	OtherSettings:   "other language or locale",
 }
 
 func (r Row) String() string { return fmt.Sprintf("row %d: %s", int(r), titles[r]) }

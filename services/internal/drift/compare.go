@@ -15,12 +15,11 @@ import (
 func (e Entity) Compare(now Catalog) Changes {
 	var changes Changes
 	for _, known := range e.known() {
-		c := &comparison{Entity: e, was: &known, planned: tableOf(e.Planned, known.Name), now: now[known.Name]}
+		c := &comparison{Entity: e, was: &known, planned: tableOf(e.Planned, known.Name), now: now[known.Name], catalog: now}
 		if c.now == nil {
-			what := fmt.Sprintf("the table %s was dropped or renamed, or the login can no longer see it", known.Name)
-			c.stop(Change{Row: DroppedTable, What: what}, model.SourceTableDropped,
-				"Run `rootstream stop` and `rootstream delete`, or bring the table back and run `rootstream start --snapshot`.")
+			c.dropped()
 		} else {
+			c.compareDefinition()
 			c.compareKey()
 			c.compareColumns()
 		}
@@ -34,7 +33,9 @@ type comparison struct {
 	Entity
 	was, planned *Table
 	now          *query.Table
-	changes      Changes
+	// catalog has all of the entity's tables as they are now.
+	catalog Catalog
+	changes Changes
 }
 
 // add records a change. If the change needs the rows copied again and the entity does not do that automatically, it
@@ -44,7 +45,7 @@ func (c *comparison) add(change Change) {
 	switch {
 	case change.Restart == "" || c.planned == nil:
 		change.Restart = Resume
-	case change.Restart == EmptyFirst || change.Restart == Snapshot && !c.Follows():
+	case change.Restart == EmptyFirst || change.Restart == Snapshot && !c.Follows() && change.Row != WantedColumn:
 		change.Verdict = Stop
 	}
 	c.changes = append(c.changes, change)
@@ -61,6 +62,9 @@ func (c *comparison) about(column string, row Row, format string, args ...any) C
 }
 
 func (c *comparison) compareKey() {
+	if c.Definition.Table == nil && c.planned == nil {
+		return // Only the columns of its * are known.
+	}
 	was, now, table := c.was.PrimaryKey, c.now.PrimaryKey, c.Definition.Table
 	lacksOldValues := c.was.lacksOldValues(c.now)
 	lost := Change{Row: LostKey, What: fmt.Sprintf("the table %s has lost its primary key (%s)", c.was.Name, strings.Join(was, ", "))}
@@ -113,7 +117,9 @@ func (c *comparison) keyRenamed() bool {
 
 // sameTable reports whether the table has kept its id, so that its columns' ids can be compared. A replaced table needs no check
 // here, since the reader of the log notices it.
-func (c *comparison) sameTable() bool { return c.was.Marks.ID != 0 && c.was.Marks.ID == c.now.Marks.ID }
+func (c *comparison) sameTable() bool {
+	return c.was.Marks.ID != 0 && c.was.Marks.ID == c.now.Marks.ID && !c.planned.redefined(c.now)
+}
 
 // newName returns a column's present name. It is empty if the column is gone, or if the database does not show renames.
 func (c *comparison) newName(was *Column) string {
@@ -134,7 +140,7 @@ func (c *comparison) compareColumns() {
 			name := c.newName(was)
 			renamed, doubtful = append(renamed, name), doubtful || !was.Read && (!c.sameTable() || was.Marks.ID == 0)
 			c.missing(was, name)
-		} else if was.Read {
+		} else if was.Read && !c.planned.redefined(c.now) {
 			before := len(c.changes)
 			if c.compareColumn(was, is); c.changes[before:].Restart() == Resume {
 				c.copyIfSuspect(is)
@@ -146,6 +152,10 @@ func (c *comparison) compareColumns() {
 			continue
 		}
 		change := c.about(is.Name, WantedColumn, "was added as %s", is.Type.Name)
+		if starOf(c.Definition.Model.Stars, c.was.Name) != nil {
+			c.addToStar(change, doubtful)
+			continue
+		}
 		change.Restart = Snapshot
 		if doubtful || !c.takes(is.Name) {
 			change.Row, change.Verdict, change.Restart = UnwantedColumn, Notify, Resume
@@ -161,18 +171,22 @@ func (c *comparison) compareColumns() {
 // takes reports whether the entity automatically replicates a new column of this name.
 func (c *comparison) takes(name string) bool {
 	d := c.Definition
-	for _, field := range d.Fields {
-		if strings.EqualFold(field.Name, name) {
-			return false
-		}
-	}
 	if d.Table != nil && d.Model.Options.NestLabels {
 		if clashes := document.CheckRoot(d, append(slices.Clip(d.Table.Columns), model.Column{Name: name})); len(clashes) > 0 {
 			return false
 		}
 	}
-	return c.Follows() && d.Table.ColumnFilter.Passes(name) && !c.protects(name) &&
-		!slices.ContainsFunc(d.StaticFields, func(static model.StaticField) bool { return strings.EqualFold(static.Name, name) })
+	return c.Follows() && d.Table.ColumnFilter.Passes(name) && !c.protects(name) && !c.hasField(name)
+}
+
+// hasField reports whether a renamed field or a static one has this name.
+func (c *comparison) hasField(name string) bool {
+	for _, field := range c.Definition.Fields {
+		if strings.EqualFold(field.Name, name) {
+			return true
+		}
+	}
+	return slices.ContainsFunc(c.Definition.StaticFields, func(static model.StaticField) bool { return strings.EqualFold(static.Name, name) })
 }
 
 func (c *comparison) protects(name string) bool {
@@ -189,6 +203,8 @@ func (c *comparison) missing(was *Column, newName string) {
 		change.What += " or renamed"
 	}
 	switch {
+	case c.starred(c.was.Name, was.Name):
+		c.lostFromStar(change, was)
 	case !was.Read:
 		change.Verdict = Notify
 		c.add(change)

@@ -19,7 +19,7 @@ func (t *Table) differs(now *query.Table) bool {
 		return true
 	}
 	rewritten := t.Marks.Storage != now.Marks.Storage
-	return t.Marks.ID != now.Marks.ID || !slices.Equal(t.PrimaryKey, now.PrimaryKey) || t.lacksOldValues(now) ||
+	return t.Marks.ID != now.Marks.ID || !slices.Equal(t.PrimaryKey, now.PrimaryKey) || t.lacksOldValues(now) || t.redefined(now) ||
 		!slices.EqualFunc(t.Columns, now.Columns, func(was Column, is query.TableColumn) bool {
 			// A new enum label is harmless, but it must be recorded before a document holds it. Otherwise a later rename of the label
 			// would go unnoticed.

@@ -15,6 +15,8 @@ type Table struct {
 	Marks      query.TableMarks `json:"marks,omitzero"`
 	Columns    []Column         `json:"columns"`
 	PrimaryKey []string         `json:"primaryKey,omitempty"`
+	// Definition is a hash of a view's definition.
+	Definition string `json:"definition,omitempty"`
 }
 
 // A Column is a column of a Table, with flags that say how the entity uses it.
@@ -59,7 +61,7 @@ func find[T any](list []T, is func(T) bool) *T {
 func Record(entity *model.Entity, a *query.Analysis) []Table {
 	tables := make([]Table, len(a.Tables))
 	for i, report := range a.Tables {
-		tables[i] = Table{Name: report.Name, Marks: report.Table.Marks, PrimaryKey: report.Table.PrimaryKey}
+		tables[i] = Table{Name: report.Name, Marks: report.Table.Marks, PrimaryKey: report.Table.PrimaryKey, Definition: definitionOf(report.Table)}
 		for _, c := range report.Table.Columns {
 			tables[i].Columns = append(tables[i].Columns, Column{Column: c.Column, Marks: c.Marks})
 		}
@@ -98,6 +100,8 @@ type Entity struct {
 	Planned []Table
 	// HiddenColumns may be nil.
 	HiddenColumns HiddenColumns
+	// labels has the names that are in use in the levels that read each table. Labelled sets it.
+	labels map[model.TableName][]string
 }
 
 // HiddenColumns lists the columns of a table that a data access policy hides from some role. A target does not mask values,
@@ -161,7 +165,7 @@ func (e Entity) Within(present []Table) Entity {
 func (e Entity) known() []Table {
 	d := e.Definition
 	if d.Table == nil {
-		return e.Planned
+		return e.withStars(e.Planned)
 	}
 	known, planned := Table{Name: d.Table.Name}, tableOf(e.Planned, d.Table.Name)
 	if !d.Table.LogicalKey {
@@ -185,7 +189,7 @@ func (e Entity) known() []Table {
 	return []Table{known}
 }
 
-// Follows reports whether the entity automatically adds new columns, and copies its rows again when needed.
+// Follows reports whether a table entity automatically adds new columns, and copies its rows again when needed.
 func (e Entity) Follows() bool {
 	table := e.Definition.Table
 	return table != nil && (e.Target.AppendOnly() || table.SchemaChanges == model.SchemaEvolve)

@@ -23,6 +23,8 @@ type Entity struct {
 	// RefreshAllOn names the tables whose every row bears on every document. A change in one refreshes them all.
 	RefreshAllOn []string `json:"refreshAllOn,omitempty"`
 	SnapshotOnly bool     `json:"snapshotOnly,omitempty"`
+	// SchemaChanges says whether a * of a Query entity takes new columns. A table entity has this setting in Table.
+	SchemaChanges SchemaChanges `json:"schemaChanges,omitempty"`
 
 	// Fields renames, types or drops the fields of the root, by label or by
 	// the path of a child level. A field that is not named here is kept as it is.
@@ -38,6 +40,11 @@ type Entity struct {
 // MayRebuild reports whether a sweep may repair a target of this kind without being asked to. A feed has no sweep.
 func (e *Entity) MayRebuild(target *TargetKind) bool {
 	return e.Model.Options.Rebuilds() && !target.AppendOnly()
+}
+
+// Evolves reports whether the entity is set to take new columns by itself, and to alter its target table for them.
+func (e *Entity) Evolves() bool {
+	return e.SchemaChanges == SchemaEvolve || e.Table != nil && e.Table.SchemaChanges == SchemaEvolve
 }
 
 // Lanes is the number of lanes that the entity uses on a target of this kind.
@@ -75,7 +82,7 @@ type TableSource struct {
 	ColumnFilter  ColumnFilter  `json:"columnFilter,omitzero"`
 }
 
-// SchemaChanges says what a table entity does when its table changes shape.
+// SchemaChanges says what an entity does when a table changes shape.
 type SchemaChanges string
 
 // The policies. The empty value means SchemaStop.

@@ -36,6 +36,8 @@ type Run struct {
 	Lanes int        `json:"lanes"`
 	// Tables are the source's tables as they were when the plan was made.
 	Tables []drift.Table `json:"tables,omitempty"`
+	// Surroundings are the source's settings and functions at that time.
+	Surroundings drift.Surroundings `json:"surroundings,omitzero"`
 
 	// Keyspaces lists the key mappings that the entity has used in its present collection since the collection was last emptied.
 	// The current mapping is last.

@@ -226,7 +226,7 @@ func SpecOf(pipeline *model.Pipeline, entity *model.Entity, layout *document.Lay
 		Destination: entity.Destination,
 		Source:      query.DialectOf(pipeline.Source.Kind),
 		Key:         layout.KeyFields,
-		Evolve:      entity.Table != nil && entity.Table.SchemaChanges == model.SchemaEvolve,
+		Evolve:      entity.Evolves(),
 	}
 	spec.Destination.Own = pipeline.Target.Kind.OwnDestination().WithDefaults(entity.Destination.Own)
 	for _, field := range layout.Fields {

@@ -48,7 +48,7 @@ type AgentEntity struct {
 	Keys       []Column    `json:"keys,omitempty"`
 	KeyMapping *KeyMapping `json:"keyMapping,omitempty"`
 
-	// Options, SchemaChanges and ColumnFilter apply only to the source side of a table entity.
+	// Options, SchemaChanges and ColumnFilter apply only to the source side. A Query entity has only SchemaChanges.
 	Options       model.Options       `json:"options,omitzero"`
 	SchemaChanges model.SchemaChanges `json:"schemaChanges,omitempty"`
 	ColumnFilter  model.ColumnFilter  `json:"columnFilter,omitzero"`

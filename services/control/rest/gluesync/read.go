@@ -133,9 +133,10 @@ func (r *reader) readSource(a *AgentEntity) {
 		}
 		var issues []model.Issue
 		d.Model, issues = a.Model.definition()
+		d.SchemaChanges = a.SchemaChanges
 		r.add(issues...)
-		if a.Options != (model.Options{}) || a.SchemaChanges != "" || len(a.ColumnFilter.Include)+len(a.ColumnFilter.Exclude) > 0 {
-			r.add(invalid("options, schemaChanges and columnFilter are fields of a SingleTable").WithHint("A Query has its options in its model."))
+		if a.Options != (model.Options{}) || len(a.ColumnFilter.Include)+len(a.ColumnFilter.Exclude) > 0 {
+			r.add(invalid("options and columnFilter are fields of a SingleTable").WithHint("A Query has its options in its model."))
 		}
 		return
 	}

@@ -28,6 +28,7 @@ func payloadOf(p api.Pipeline, e browse.SavedEntity) Entity {
 		src.Keys = pick(src.Columns, table.Key)
 		src.Options, src.SchemaChanges, src.ColumnFilter = d.Model.Options, table.SchemaChanges, table.ColumnFilter
 	} else {
+		src.SchemaChanges = d.SchemaChanges
 		src.Model = &Model{Root: levelOf(d.Model.Root), Options: d.Model.Options}
 		src.Model.Root.Columns = columnsOf(api.DetailsOf(e.Columns, d.Model.Root.Key))
 	}

@@ -4,7 +4,9 @@ import (
 	"fmt"
 	"testing"
 
+	"github.com/rootstream/rootstream/services/internal/model"
 	"github.com/rootstream/rootstream/services/internal/query"
+	"github.com/rootstream/rootstream/services/internal/source"
 )
 
 func (s *shop) function(name string) query.Function {
@@ -76,4 +78,35 @@ func TestAnAggregateIsJudgedByItsSupportFunctions(t *testing.T) {
 		c.want.Aggregate = true
 		s.Equal(name, s.function(name), c.want)
 	}
+}
+
+func TestAFunctionsTextChangesWithAllThatItCalls(t *testing.T) {
+	const step = "CREATE OR REPLACE FUNCTION step(int) RETURNS int IMMUTABLE LANGUAGE sql AS "
+	s := newShop(t, step+"'SELECT $1 + 1'", "CREATE FUNCTION add(int, int) RETURNS int IMMUTABLE LANGUAGE sql AS 'SELECT $1 + STEP($2)'",
+		"CREATE AGGREGATE total(int) (SFUNC = add, STYPE = int)", "CREATE FUNCTION one() RETURNS int LANGUAGE sql AS 'SELECT 1'")
+	texts := func() []string {
+		texts, err := s.Source.(source.Surveyor).FunctionTexts(t.Context(), []query.Name{{Name: "total"}, {Schema: "public", Name: "one"}})
+		s.Must(err)
+		return texts
+	}
+	before := texts()
+	s.Exec(step + "'SELECT $1 + 1'")
+	s.Equal("after the same definition again", texts(), before)
+	s.Exec(step + "'SELECT $1 + 2'")
+	after := texts()
+	s.Equal("which have changed", []bool{after[0] != before[0], after[1] != before[1]}, []bool{true, false})
+}
+
+func TestEveryConnectionHasTheLocaleOfTheFirst(t *testing.T) {
+	s := newShop(t)
+	settings := func(of *shop) string {
+		text, err := of.Source.(source.Surveyor).SessionSettings(t.Context())
+		s.Must(err)
+		return text
+	}
+	first := settings(s)
+	s.Exec("ALTER DATABASE " + s.ask("SELECT current_database()") + " SET xmlbinary = hex")
+	s.Source.(*database).pool.DB.SetMaxIdleConns(0)
+	s.Equal("on a new connection", settings(s), first)
+	s.Equal("another process sees the change", settings(s.reopened(func(*model.Source) {})) != first, true)
 }

@@ -21,6 +21,7 @@ func Run(t *testing.T, create func(*testing.T) Database) {
 		{"ResultColumns", testResultColumns},
 		{"Version", testVersion},
 		{"Stamp", testStamp},
+		{"Views", testViews},
 		{"Keys", testKeys},
 		{"Rows", testRows},
 		{"GroupedRows", testGroupedRows},

@@ -4,7 +4,9 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/rootstream/rootstream/services/internal/model"
 	"github.com/rootstream/rootstream/services/internal/query"
+	"github.com/rootstream/rootstream/services/internal/source"
 )
 
 func TestAHiddenDefinitionHasACureUnlessItIsEncrypted(t *testing.T) {
@@ -32,4 +34,26 @@ func TestIndexedExpressionsAndFunctionsThatReadTables(t *testing.T) {
 	catalog, err := f.Source.Lookup(t.Context(), nil, []query.Name{peek})
 	f.Must(err)
 	f.Equal("a function that reads a table", catalog.Functions[peek], query.Function{Deterministic: true})
+}
+
+func TestOneScriptGrantsWhatAnUnseenViewReads(t *testing.T) {
+	forBoth(t, func(t *testing.T, kind model.SourceType) {
+		f := onAnyServer(t, kind, `CREATE TABLE t (id int PRIMARY KEY, [a"\b] int, secret int)`, "CREATE TABLE other (id int PRIMARY KEY)",
+			`CREATE VIEW below AS SELECT id, [a"\b] AS n FROM t`, "CREATE VIEW above AS SELECT id, n FROM below")
+		reader := f.asReader()
+		above := []model.TableName{f.Name("above")}
+		grants, err := reader.Source.Grants(t.Context(), source.Needs{Read: above, Tracked: above})
+		f.Must(err)
+		f.Exec(grants...)
+		f.Exec(grants...)
+		f.Equal("the view below is seen", reader.Table("below").Definition != "", true)
+		f.Equal("its table is captured", reader.Table("t").Capture.Enabled, true)
+		f.Equal("another table is captured", f.Table("other").Capture.Enabled, false)
+		for statement, allowed := range map[string]bool{
+			"SELECT id, n FROM above": true, `SELECT id, [a"\b] FROM t`: true, "SELECT id, secret FROM t": false, "SELECT id FROM other": false,
+		} {
+			_, err := reader.TryRows(f.Level(statement, "id"), "[1]")
+			f.Equal(statement, err == nil, allowed)
+		}
+	})
 }

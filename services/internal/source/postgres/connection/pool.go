@@ -75,7 +75,13 @@ func NewPool(url string) (*Pool, error) {
 		config.ConnectTimeout = 15 * time.Second
 	}
 	pooled := config.Copy()
-	pooled.AfterConnect = requireOwnSession
+	var shared locale
+	pooled.AfterConnect = func(ctx context.Context, conn *pgconn.PgConn) error {
+		if err := requireOwnSession(ctx, conn); err != nil {
+			return err
+		}
+		return shared.apply(ctx, conn)
+	}
 	return &Pool{Config: config, DB: stdlib.OpenDB(*pooled)}, nil
 }
 

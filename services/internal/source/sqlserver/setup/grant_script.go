@@ -61,6 +61,18 @@ BEGIN
     SET @id = OBJECT_ID(@name);
   END;
   IF @id IS NOT NULL SET @name = QUOTENAME(OBJECT_SCHEMA_NAME(@id)) + N'.' + QUOTENAME(OBJECT_NAME(@id));
+  -- The login could not see which tables this view reads, so each column that it names is added to the list.
+  IF @unexamined = 1 AND OBJECT_ID(@name, 'V') IS NOT NULL
+    INSERT @objects (name, columns, followed, unexamined)
+    SELECT DISTINCT u.name, u.columns, 1, 1 FROM (
+      SELECT QUOTENAME(OBJECT_SCHEMA_NAME(r.referenced_id)) + N'.' + QUOTENAME(OBJECT_NAME(r.referenced_id)) AS name,
+        N'["' + REPLACE(REPLACE(r.referenced_minor_name, N'\', N'\\'), N'"', N'\"') + N'"]' AS columns
+      FROM sys.dm_sql_referenced_entities(@name, N'OBJECT') AS r
+      WHERE r.referenced_class = 1 AND r.referenced_id IS NOT NULL AND COALESCE(r.referenced_database_name, DB_NAME()) = DB_NAME()
+        AND (r.referenced_minor_name IS NOT NULL OR NOT EXISTS (SELECT 1 FROM sys.dm_sql_referenced_entities(@name, N'OBJECT') AS c
+          WHERE c.referenced_id = r.referenced_id AND c.referenced_minor_name IS NOT NULL))) AS u
+    WHERE NOT EXISTS (SELECT 1 FROM @objects AS o
+      WHERE o.unexamined = 1 AND o.name = u.name AND COALESCE(o.columns, N'') = COALESCE(u.columns, N''));
   DELETE @wanted;
   INSERT @wanted (id) SELECT column_id FROM sys.columns WHERE object_id = @id
     AND column_id IN (SELECT COLUMNPROPERTY(@id, j.value, 'ColumnId') FROM OPENJSON(@columns) AS j);

@@ -129,7 +129,7 @@ func (s *Setup) neededObjects(ctx context.Context, server *catalog.Server, needs
 			if err != nil {
 				return nil, err
 			}
-			needed.unexamined = t == nil || t.TrackedCDC && t.Capture.Obstacle != ""
+			needed.unexamined = t == nil || t.DefinitionCure != "" || t.TrackedCDC && t.Capture.Obstacle != ""
 		}
 		all.add(needed)
 		// A synonym cannot be granted by column. So a table's synonyms are granted only when the whole table
