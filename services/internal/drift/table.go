@@ -61,7 +61,9 @@ func find[T any](list []T, is func(T) bool) *T {
 func Record(entity *model.Entity, a *query.Analysis) []Table {
 	tables := make([]Table, len(a.Tables))
 	for i, report := range a.Tables {
-		tables[i] = Table{Name: report.Name, Marks: report.Table.Marks, PrimaryKey: report.Table.PrimaryKey, Definition: definitionOf(report.Table)}
+		tables[i] = Table{
+			Name: report.Name, Marks: report.Table.Marks, PrimaryKey: report.Table.PrimaryKey, Definition: definitionOf(report.Table),
+		}
 		for _, c := range report.Table.Columns {
 			tables[i].Columns = append(tables[i].Columns, Column{Column: c.Column, Marks: c.Marks})
 		}
