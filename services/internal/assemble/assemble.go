@@ -12,6 +12,7 @@ import (
 	"slices"
 
 	"github.com/rootstream/rootstream/services/internal/document"
+	"github.com/rootstream/rootstream/services/internal/lists"
 	"github.com/rootstream/rootstream/services/internal/model"
 	"github.com/rootstream/rootstream/services/internal/query"
 	"github.com/rootstream/rootstream/services/internal/source"
@@ -66,7 +67,7 @@ func (a *Assembler) UnreadableKeys(ctx context.Context) (int64, error) {
 var errBatchTooLarge = errors.New("the batch is too large to hold")
 
 // Build reads the document of every key, and calls each with the key's index and the result, in order. All levels of a
-// document are read in one transaction, with one statement a level. The transaction has ended when each is called. The
+// document are read in one transaction, usually with one statement a level. The transaction has ended when each is called. The
 // empty key is treated as a missing root.
 func (a *Assembler) Build(ctx context.Context, keys []model.Key, each func(int, document.Built) error) error {
 	for done, size := 0, len(keys); done < len(keys); {
@@ -118,19 +119,43 @@ func fill(ctx context.Context, tx source.Tx, root, level *document.Rows) error {
 	if len(level.Keys) == 0 {
 		return nil
 	}
-	err := tx.Rows(ctx, level.Shape.Level, level.Keys, func(index int, values [][]byte) error {
+	add := func(index int, values [][]byte) error {
 		level.Add(index, values)
 		if len(root.Keys) > 1 && root.Size() > batchBytes {
 			return errBatchTooLarge
 		}
 		return nil
-	})
+	}
+	var err error
+	if level.Shape.RowsPerKey() > 0 {
+		err = readFirst(ctx, tx, level, add)
+	} else {
+		err = tx.Rows(ctx, level.Shape.Level, level.Keys, add)
+	}
 	for _, child := range level.Children {
 		if err == nil {
 			err = fill(ctx, tx, root, child)
 		}
 	}
 	return err
+}
+
+// readFirst reads a level that has a limit. It asks for more rows of the keys whose rows were used up by exact duplicates.
+func readFirst(ctx context.Context, tx source.Tx, level *document.Rows, add func(int, [][]byte) error) error {
+	const growth = 8
+	pending := make([]int, len(level.Keys))
+	for i := range pending {
+		pending[i] = i
+	}
+	for rows := level.Shape.RowsPerKey(); len(pending) > 0; rows *= growth {
+		keys := lists.Map(pending, func(i int) model.Key { return level.Keys[i] })
+		err := tx.FirstRows(ctx, level.Shape.Level, keys, rows, func(i int, values [][]byte) error { return add(pending[i], values) })
+		if err != nil {
+			return err
+		}
+		pending = level.ForgetCutShort(pending, rows)
+	}
+	return nil
 }
 
 // A Ref is a root key together with the document id that is expected for it.

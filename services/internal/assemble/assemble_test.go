@@ -40,6 +40,10 @@ func (tb *table) Rows(_ context.Context, level *query.Level, keys []model.Key, r
 	return nil
 }
 
+func (tb *table) FirstRows(ctx context.Context, level *query.Level, keys []model.Key, _ int, row func(int, [][]byte) error) error {
+	return tb.Rows(ctx, level, keys, row)
+}
+
 func (tb *table) assembler() *assemble.Assembler {
 	k, v := model.Column{Name: "k", Type: model.Type{Family: model.Text}}, model.Column{Name: "v", Type: model.Type{Family: model.Text}}
 	plan := &query.Plan{Root: query.Level{Name: "root", Columns: []model.Column{k, v}, Key: []string{"k"}, Match: []query.Match{{Column: k}}}}

@@ -131,6 +131,9 @@ type Tx interface {
 	// model.SourceShapeChanged and no row is given. If a row has a text with no
 	// UTF-8 form, the error may be model.ValueNotUTF8.
 	Rows(ctx context.Context, level *query.Level, keys []model.Key, row func(index int, values [][]byte) error) error
+	// FirstRows is like Rows, but leaves out the rows of each key that come after the given number. It may run several statements.
+	// The level must have all of its statement's columns. If it has no OrderBy, no row is left out.
+	FirstRows(ctx context.Context, level *query.Level, keys []model.Key, rows int, row func(index int, values [][]byte) error) error
 }
 
 // A SQLError is the database's refusal of a statement.

@@ -25,6 +25,7 @@ func Run(t *testing.T, create func(*testing.T) Database) {
 		{"Keys", testKeys},
 		{"Rows", testRows},
 		{"GroupedRows", testGroupedRows},
+		{"FirstRows", testFirstRows},
 		{"KeysThatCannotBe", testKeysThatCannotBe},
 		{"TextStaysText", testTextStaysText},
 		{"CaselessKeys", testCaselessKeys},

@@ -156,10 +156,15 @@ func (t *transaction) Rows(ctx context.Context, level *query.Level, keys []model
 	if s == nil {
 		return nil
 	}
+	return t.numbered(ctx, s, len(keys), row)
+}
+
+// numbered runs a statement for that many keys, and calls row with the index of each row's key.
+func (t *transaction) numbered(ctx context.Context, s *Statement, keys int, row func(int, [][]byte) error) error {
 	return t.run(ctx, s, func(values [][]byte) error {
 		index, err := strconv.Atoi(string(values[0]))
-		if err != nil || index < 0 || index >= len(keys) {
-			return fmt.Errorf("the source answered for key number %s of %d", values[0], len(keys))
+		if err != nil || index < 0 || index >= keys {
+			return fmt.Errorf("the source answered for key number %s of %d", values[0], keys)
 		}
 		return row(index, values[1:])
 	})

@@ -15,8 +15,9 @@ import (
 // outside it is qualified by an alias of ours, so no label can be mistaken for
 // one of our names.
 const (
-	levelAlias = "q"
-	listAlias  = query.ListAlias
+	levelAlias  = "q"
+	listAlias   = query.ListAlias
+	listOrdinal = listAlias + "." + Ordinal
 )
 
 // maxProbes bounds the combinations of values that conditions from
@@ -34,48 +35,66 @@ type builder struct {
 // RowsStatement reads the rows of a level that match the keys. It is nil if no key can match.
 func RowsStatement(d Dialect, level *query.Level, keys []model.Key) *Statement {
 	b := builder{Dialect: d}
-	given := make([]model.Column, len(level.Match))
-	for i, match := range level.Match {
-		given[i] = match.Given
-	}
-	values := split(keys, len(given))
+	values := split(keys, len(level.Match))
 	if values == nil {
 		return nil
 	}
-	list := b.List(&b.args, given, values)
+	with, from := b.joinToKeys(level, values)
+	sql := with + "SELECT " + listOrdinal + ", " + b.selection(b.operands(levelAlias, level.Columns)) + from
+	if len(level.OrderBy) > 0 {
+		sql += "\nORDER BY " + listOrdinal + ", " + b.order(level)
+	}
+	return b.rowsStatement(level, sql)
+}
+
+// rowsStatement completes a statement whose result is an ordinal and a level's columns.
+func (b *builder) rowsStatement(level *query.Level, sql string) *Statement {
+	return &Statement{
+		SQL: sql, Args: b.args, Columns: level.Columns, Numbered: true, Stored: sqlOf(b.operands(levelAlias, level.Columns)),
+		With: level.With, From: derived(level), Level: level.Statement(), Exact: level.Exact,
+	}
+}
+
+// joinToKeys gives the FROM and WHERE clauses that join a level to a list of keys, and the WITH clause that they depend on.
+func (b *builder) joinToKeys(level *query.Level, keys [][]model.Value) (with, from string) {
+	given := givenColumns(level)
+	list := b.List(&b.args, given, keys)
 	read := level
 	if level.Keyed != nil {
-		typed := b.TypedKeys(&b.args, given, values)
+		typed := b.TypedKeys(&b.args, given, keys)
 		read = &query.Level{With: strings.Join(level.Keyed.With, typed), SQL: strings.Join(level.Keyed.SQL, typed)}
 	}
+	from = "\nFROM " + list + " AS " + listAlias + "\nJOIN " + derived(read) + " ON " + b.matches(level)
+	if level.Grouped {
+		if among := b.narrow(level.Match, keys); among != nil {
+			from += "\nWHERE " + and(among)
+		}
+	}
+	return read.With, from
+}
 
-	var on, order []string
+func givenColumns(level *query.Level) []model.Column {
+	return lists.Map(level.Match, func(match query.Match) model.Column { return match.Given })
+}
+
+// matches is the condition that a row of a level belongs to a key of the list.
+func (b *builder) matches(level *query.Level) string {
+	var on []string
 	for i, match := range level.Match {
 		on = append(on, b.Equal(listed(i, match.Given), b.operand(levelAlias, match.Column)))
 	}
-	ordinal := listAlias + "." + Ordinal
-	columns := b.operands(levelAlias, level.Columns)
-	sql := read.With + "SELECT " + ordinal + ", " + b.selection(columns) +
-		"\nFROM " + list + " AS " + listAlias +
-		"\nJOIN " + derived(read) + " ON " + and(on)
-	if level.Grouped {
-		if among := b.narrow(level.Match, values); among != nil {
-			sql += "\nWHERE " + and(among)
-		}
-	}
+	return and(on)
+}
+
+// order lists the terms of a level's order, with each column once.
+func (b *builder) order(level *query.Level) string {
+	var terms []string
 	for i, term := range level.OrderBy {
-		if slices.ContainsFunc(level.OrderBy[:i], func(o query.Order) bool { return o.Column == term.Column }) {
-			continue
+		if !slices.ContainsFunc(level.OrderBy[:i], func(o query.Order) bool { return o.Column == term.Column }) {
+			terms = append(terms, b.orderTerm(term))
 		}
-		order = append(order, b.orderTerm(term))
 	}
-	if order != nil {
-		sql += "\nORDER BY " + ordinal + ", " + strings.Join(order, ", ")
-	}
-	return &Statement{
-		SQL: sql, Args: b.args, Columns: level.Columns, Numbered: true, Stored: sqlOf(columns), With: level.With, From: derived(level),
-		Level: level.Statement(), Exact: level.Exact,
-	}
+	return strings.Join(terms, ", ")
 }
 
 func (b *builder) orderTerm(term query.Order) string {

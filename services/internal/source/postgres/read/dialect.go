@@ -65,6 +65,9 @@ func (Dialect) Select(column sqlread.Operand) string { return column.SQL }
 
 func (Dialect) Limit(rows int) (head, tail string) { return "", "LIMIT " + strconv.Itoa(rows) }
 
+// LateralJoin implements sqlread.Lateral.
+func (Dialect) LateralJoin() string { return "CROSS JOIN LATERAL" }
+
 func (Dialect) ComparesRows() bool { return true }
 
 var modifier = regexp.MustCompile(`\(\d+(,-?\d+)?\)`)

@@ -149,4 +149,7 @@ func (dialect) Select(column sqlread.Operand) string {
 
 func (dialect) Limit(rows int) (head, tail string) { return fmt.Sprintf("TOP (%d)", rows), "" }
 
+// LateralJoin implements sqlread.Lateral.
+func (dialect) LateralJoin() string { return "CROSS APPLY" }
+
 func (dialect) ComparesRows() bool { return false }

@@ -25,13 +25,25 @@ func (r *Reader) Read(ctx context.Context, o source.ReadOptions, fn func(source.
 	return r.Reader.Read(ctx, o, func(tx source.Tx) error { return fn(unicodeTx{tx}) })
 }
 
-// A unicodeTx is a source.Tx whose Rows fails if a text has a lone surrogate. The error comes after the rows have been delivered.
+// A unicodeTx is a source.Tx whose reads fail if a text has a lone surrogate. The error comes after the rows have been delivered.
 type unicodeTx struct{ source.Tx }
 
-func (t unicodeTx) Rows(ctx context.Context, level *query.Level, keys []model.Key, row func(int, [][]byte) error) error {
+// A rowFunc takes a row of the key at an index.
+type rowFunc = func(index int, values [][]byte) error
+
+func (t unicodeTx) Rows(ctx context.Context, level *query.Level, keys []model.Key, row rowFunc) error {
+	return t.checked(ctx, level, keys, row, func(row rowFunc) error { return t.Tx.Rows(ctx, level, keys, row) })
+}
+
+func (t unicodeTx) FirstRows(ctx context.Context, level *query.Level, keys []model.Key, rows int, row rowFunc) error {
+	return t.checked(ctx, level, keys, row, func(row rowFunc) error { return t.Tx.FirstRows(ctx, level, keys, rows, row) })
+}
+
+// checked passes the rows that read gives on to row. It then reads the bytes of the texts in which a letter may have been replaced.
+func (t unicodeTx) checked(ctx context.Context, level *query.Level, keys []model.Key, row rowFunc, read func(rowFunc) error) error {
 	var doubtedKeys []model.Key
 	var doubted []model.Column
-	err := t.Tx.Rows(ctx, level, keys, func(index int, values [][]byte) error {
+	err := read(func(index int, values [][]byte) error {
 		for i, value := range values {
 			if datatype.HoldsText(level.Columns[i].Type) && datatype.HasReplacement(value) {
 				doubtedKeys = lists.AppendNew(doubtedKeys, keys[index])
