@@ -97,7 +97,7 @@ func (s scans) cover(earlier scans) bool {
 		return true
 	}
 	return slices.ContainsFunc(s.sessions, func(now session) bool {
-		if now.errors > 0 || !now.end.Valid || now.end.Time.Before(now.start.Time) {
+		if now.errors > 0 || !now.end.Valid {
 			return false
 		}
 		added := now.emptyScans
@@ -105,6 +105,10 @@ func (s scans) cover(earlier scans) bool {
 		same := func(then session) bool { return then.id == now.id && then.emptyScans <= now.emptyScans }
 		if i := slices.IndexFunc(earlier.sessions, same); i >= 0 {
 			added -= earlier.sessions[i].emptyScans
+		}
+		if now.end.Time.Before(now.start.Time) {
+			// Either the last scan is still running, or the clock was set back during the session. Only the count can be trusted.
+			return added >= 3
 		}
 		// The first scan to end may have been under way at the earlier reading.
 		return added >= 2 || added == 1 && now.start.Time.After(earlier.now)

@@ -21,12 +21,14 @@ func TestOnlyALaterScanCoversAMark(t *testing.T) {
 		later scans
 		want  bool
 	}{
-		"nothing new":                 {mark, false},
-		"an empty scan begun before":  {scans{sessions: []session{{id: 3, start: second(0), end: second(11), emptyScans: 5}}}, false},
-		"the empty scan after that":   {scans{sessions: []session{{id: 3, start: second(0), end: second(16), emptyScans: 6}}}, true},
-		"empty scans after a restart": {scans{sessions: []session{{id: 3, start: second(20), end: second(25), emptyScans: 2}}}, true},
-		"a new empty scan":            {scans{sessions: []session{{id: 5, start: second(11), end: second(11), emptyScans: 1}}}, true},
-		"a scan still running":        {scans{sessions: []session{{id: 5, start: second(11), emptyScans: 1}}}, false},
+		"nothing new":                   {mark, false},
+		"an empty scan begun before":    {scans{sessions: []session{{id: 3, start: second(0), end: second(11), emptyScans: 5}}}, false},
+		"the empty scan after that":     {scans{sessions: []session{{id: 3, start: second(0), end: second(16), emptyScans: 6}}}, true},
+		"empty scans after a restart":   {scans{sessions: []session{{id: 3, start: second(20), end: second(25), emptyScans: 2}}}, true},
+		"a new empty scan":              {scans{sessions: []session{{id: 5, start: second(11), end: second(11), emptyScans: 1}}}, true},
+		"a scan still running":          {scans{sessions: []session{{id: 5, start: second(11), emptyScans: 1}}}, false},
+		"two scans by a clock set back": {scans{sessions: []session{{id: 3, start: second(0), end: second(-3000), emptyScans: 6}}}, false},
+		"the scan after those":          {scans{sessions: []session{{id: 3, start: second(0), end: second(-2995), emptyScans: 7}}}, true},
 		"a scan that failed": {scans{
 			sessions: []session{{id: 5, start: second(11), end: second(11), emptyScans: 1, errors: 1}},
 		}, false},
