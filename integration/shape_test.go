@@ -136,3 +136,21 @@ func TestShapesInSQLTables(t *testing.T) {
 		t.Errorf("a nested field of a flat row is planned: %+v", result)
 	}
 }
+
+// A new column must not take the name of an object that other columns are nested in.
+func TestATableNestsItsRenamedColumns(t *testing.T) {
+	t.Parallel()
+	source := filmSource(t, sqliteToKV)
+	fields := map[string]rig.Field{"id": {Name: "film.id"}, "title": {Name: "film.title"}}
+	films := &rig.Entity{
+		Name: "films", Table: "film", Options: rig.Settings{"nestLabels": true},
+		Settings: rig.Settings{"fields": fields, "schemaChanges": "evolve"},
+		Root:     rig.Level{Key: []string{"id"}, Query: "SELECT id, title, spoken FROM film", Fields: fields},
+	}
+	p := rig.Deploy(t, rig.Options{}).Pipeline(source, rig.KV(t), films)
+	p.Apply()
+	p.Converge()
+	source.Exec("ALTER TABLE film ADD film TEXT", "ALTER TABLE film ADD year INT", "UPDATE film SET film = 'reel', year = 1995")
+	films.Root.Query = "SELECT id, title, spoken, year FROM film"
+	p.Converge()
+}

@@ -1,7 +1,11 @@
 package rest_test
 
 import (
+	"archive/zip"
+	"bytes"
 	"encoding/json"
+	"io/fs"
+	"strings"
 	"testing"
 
 	"github.com/rootstream/rootstream/services/control/api"
@@ -47,4 +51,31 @@ func TestShapesAreMaskedAndSurviveThePayload(t *testing.T) {
 	if !validation.Valid || len(validation.Entities[0].Changes) > 0 {
 		t.Errorf("saving the payload as it is gives %+v", validation)
 	}
+}
+
+func TestShapesReachExportBackupBundleAndMCP(t *testing.T) {
+	t.Parallel()
+	s := shopWithSecrets(t)
+	s.apply("", s.yaml(shapedOrders))
+	settings := []string{`"value":"email","limit":2`, `"email":{"name":"at.home"}`, `"nestLabels":true`, `"refreshAllOn":["orders"]`}
+	for _, route := range []string{"GET /backup", "GET " + shopPath + "/file"} {
+		s.contains(route, string(call[json.RawMessage](s.testAPI, route, nil)), settings...)
+	}
+
+	_, zipped := s.send("GET /support-bundle", nil, "Bearer "+token)
+	archive, err := zip.NewReader(bytes.NewReader(zipped), int64(len(zipped)))
+	s.must(err)
+	bundled, err := fs.ReadFile(archive, "pipelines.json")
+	s.must(err)
+	s.contains("the bundle", strings.Join(strings.Fields(string(bundled)), ""), settings...)
+
+	child := levelOf("SELECT id, code FROM orders", "id")
+	child["name"], child["value"], child["limit"] = "codes", "code", 2
+	child["parentLink"] = []object{{"childColumn": "id", "parentColumn": "id"}}
+	root := levelOf("SELECT id, name FROM customers", "id")
+	root["children"], root["fields"] = []object{child}, object{"name": object{"name": "title"}}
+	drafted := s.tool(token, "draft_data_model_entity", object{
+		"pipeline_id": "shop", "target_collection": "drafted", "model": object{"root": root}, "refresh_all_on": []string{"orders"},
+	})
+	s.contains("the draft", string(drafted), `"value":"code"`, `"limit":2`, `"name":"title"`, `"refreshAllOn":["orders"]`)
 }
