@@ -4,7 +4,9 @@ import (
 	"context"
 	"errors"
 	"maps"
+	"slices"
 	"sync"
+	"time"
 
 	"github.com/couchbase/gocb/v2"
 	"github.com/couchbase/gocbcore/v10"
@@ -36,11 +38,20 @@ func (c *collection) observe(ctx context.Context, h history) (state *gocbcore.Ob
 	return state, c.explain(ctx, reading, err)
 }
 
-// histories holds, for each vBucket, the latest history that this process has seen.
+// histories holds what this process has seen of each vBucket. met has the latest history.
 type histories struct {
 	mu    sync.Mutex
 	count uint64
 	met   map[uint16]sighting
+	// firsts holds, for each vBucket, when each of its last few histories was first seen.
+	firsts map[uint16][]firstSighting
+}
+
+const keptFirsts = 4
+
+type firstSighting struct {
+	history
+	at time.Time
 }
 
 type sighting struct {
@@ -54,6 +65,10 @@ func (h *histories) note(met history) {
 	defer h.mu.Unlock()
 	if h.met == nil {
 		h.met = map[uint16]sighting{}
+		h.firsts = map[uint16][]firstSighting{}
+	}
+	if firsts := h.firsts[met.VBucket]; !slices.ContainsFunc(firsts, func(f firstSighting) bool { return f.history == met }) {
+		h.firsts[met.VBucket] = append(firsts[max(len(firsts)+1-keptFirsts, 0):], firstSighting{met, time.Now()})
 	}
 	h.count++
 	h.met[met.VBucket] = sighting{met, h.count}
@@ -69,6 +84,21 @@ func (h *histories) latestOn(node int, in layout) (latest sighting, ok bool) {
 		}
 	}
 	return latest, latest.order > 0
+}
+
+// firstOn gives the earliest history of the node's vBuckets that was not seen before a time.
+func (h *histories) firstOn(node int, in layout, since time.Time) (_ history, ok bool) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	var earliest firstSighting
+	for vBucket, firsts := range h.firsts {
+		for _, first := range firsts {
+			if in.nodeOf(vBucket) == node && !first.at.Before(since) && (!ok || first.at.Before(earliest.at)) {
+				earliest, ok = first, true
+			}
+		}
+	}
+	return earliest.history, ok
 }
 
 // forgetUpTo drops a sighting that is out of date, and all earlier sightings on the same node.

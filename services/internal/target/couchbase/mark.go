@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"hash/fnv"
 	"slices"
+	"time"
 
 	"github.com/rootstream/rootstream/services/internal/model"
 	"github.com/rootstream/rootstream/services/internal/target"
@@ -27,6 +28,8 @@ type mark struct {
 	Revision *revision `json:"revision,omitempty"`
 	// Layout is a hash of which node has which vBucket. It is kept while some node has no history here.
 	Layout uint64 `json:"layout,omitempty"`
+	// UnknownSince is kept while some node has no history here. What happened before that time has been reported.
+	UnknownSince time.Time `json:"unknownSince,omitzero"`
 	// Expiring is set while a maxTTL applies, or the bucket evicts.
 	Expiring bool `json:"expiring,omitempty"`
 }
@@ -66,6 +69,7 @@ func (d destination) Mark(ctx context.Context, earlier target.Mark) (target.Mark
 type marker struct{ *collection }
 
 func (c marker) mark(ctx context.Context, was mark) (now mark, loss string, err error) {
+	began := time.Now()
 	if now, err = c.identify(ctx); err != nil {
 		return now, "", err
 	}
@@ -94,10 +98,43 @@ func (c marker) mark(ctx context.Context, was mark) (now mark, loss string, err 
 	if err != nil {
 		return now, "", err
 	}
+	unseen, err := c.followWrites(ctx, was, properties)
+	if err != nil {
+		return now, "", err
+	}
 	now.Histories = append(kept, fresh...)
 	flushed, err := c.revise(ctx, was, &now, properties)
 	moved := c.compareLayouts(was, &now, properties)
-	return now, cmp.Or(replaced, undone, c.expiryChange(was, now), flushed, moved), err
+	loss = cmp.Or(replaced, undone, c.expiryChange(was, now), unseen, flushed, moved)
+	if len(uncovered(now.Histories, properties.layout)) > 0 {
+		now.UnknownSince = was.UnknownSince
+		if loss != "" || was.UnknownSince.IsZero() {
+			now.UnknownSince = began
+		}
+	}
+	return now, loss, err
+}
+
+// followWrites looks for a loss on the nodes of which the earlier mark had no history. It goes by the first write that this process has
+// made to each of them since. That write may have been to another collection, so the loss is only a possible one.
+func (c marker) followWrites(ctx context.Context, was mark, p properties) (loss string, err error) {
+	if was.UnknownSince.IsZero() {
+		return "", nil
+	}
+	var firsts []history
+	for _, node := range uncovered(was.Histories, p.layout) {
+		if first, ok := c.histories.firstOn(node, p.layout, was.UnknownSince); ok {
+			firsts = append(firsts, first)
+		}
+	}
+	_, loss, err = c.follow(ctx, firsts, p)
+	switch {
+	case errors.Is(err, errNoRole): // Couchbase 7.0 shows a history only to a reader of the whole bucket.
+		return "", nil
+	case loss != "":
+		return target.PossibleLoss, nil
+	}
+	return "", err
 }
 
 // compareLayouts looks for a loss on the nodes that have no known history. A failover of such a node looks the
@@ -108,7 +145,7 @@ func (c marker) compareLayouts(was mark, now *mark, p properties) (loss string) 
 	}
 	hash := fnv.New64a()
 	fmt.Fprint(hash, p.layout)
-	if slices.ContainsFunc(p.layout.nodes(), func(node int) bool { return !covers(now.Histories, node, p.layout) }) {
+	if len(uncovered(now.Histories, p.layout)) > 0 {
 		now.Layout = hash.Sum64()
 	}
 	if was.Layout != 0 && was.Layout != hash.Sum64() {
@@ -165,10 +202,14 @@ func covers(histories []history, node int, in layout) bool {
 	return slices.ContainsFunc(histories, func(h history) bool { return in.nodeOf(h.VBucket) == node })
 }
 
+// uncovered lists the nodes that have none of the histories.
+func uncovered(histories []history, in layout) []int {
+	return slices.DeleteFunc(in.nodes(), func(node int) bool { return covers(histories, node, in) })
+}
+
 // moreHistories gives a history for each node that has none yet, where one can be found.
 func (c marker) moreHistories(ctx context.Context, have []history, in layout) ([]history, error) {
-	lacking := slices.DeleteFunc(in.nodes(), func(node int) bool { return covers(have, node, in) })
-	found, lacking, err := c.knownHistories(ctx, lacking, in)
+	found, lacking, err := c.knownHistories(ctx, uncovered(have, in), in)
 	if err != nil || len(lacking) == 0 {
 		return found, err
 	}

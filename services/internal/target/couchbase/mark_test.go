@@ -186,6 +186,37 @@ func TestAFlushBeforeAnyDocumentWasSeenIsALoss(t *testing.T) {
 	}
 }
 
+func TestACrashBeforeAnyHistoryWasKnownIsALoss(t *testing.T) {
+	t.Parallel()
+	for name, c := range map[string]struct {
+		bucket          standin.Bucket
+		durability      string
+		writesOn, loses bool
+	}{
+		"ephemeral":                   {bucket: standin.Bucket{Ephemeral: true}, loses: true},
+		"ephemeral, and more written": {bucket: standin.Bucket{Ephemeral: true}, writesOn: true, loses: true},
+		"not durable":                 {durability: "none", loses: true},
+		"durable":                     {},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := watch(t, standin.Config{Nodes: 2}, c.bucket, c.durability)
+			w.watcher = w.writer
+			w.shows("")
+			w.write(targettest.Items(200, "a")...)
+			w.StandIn.Crash(1)
+			if c.writesOn {
+				w.write(targettest.Items(400, "b")[200:]...)
+			}
+			if c.loses {
+				w.shows(target.PossibleLoss)
+			}
+			w.shows("")
+			w.write(targettest.Items(200, "c")...)
+			w.shows("")
+		})
+	}
+}
+
 func TestAMarkFollowsManyCrashes(t *testing.T) {
 	t.Parallel()
 	w := watch(t, standin.Config{}, standin.Bucket{}, "none")
