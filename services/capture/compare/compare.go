@@ -4,7 +4,6 @@ package compare
 import (
 	"bytes"
 	"context"
-	"encoding/json"
 	"slices"
 
 	"github.com/rootstream/rootstream/services/capture/failure"
@@ -140,8 +139,8 @@ func (c Comparer) differsIn(columns []string, stored, built []byte) bool {
 	if c.Reader.Layout.Nests() {
 		return !c.Destination.Equal(stored, built) // A field may be inside an object, so the whole body is compared.
 	}
-	var has, wants map[string]json.RawMessage
-	if json.Unmarshal(stored, &has) != nil || json.Unmarshal(built, &wants) != nil {
+	has, wants := document.Fields(stored), document.Fields(built)
+	if has == nil || wants == nil {
 		return true
 	}
 	alike := true

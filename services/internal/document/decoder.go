@@ -60,8 +60,7 @@ func EachField(body []byte, visit func(name []byte, start, end int) error) error
 // eachDeepField is EachField for an object whose first fields have been visited already. jsontext stops at a depth of 10,000,
 // which a JSON column can exceed. The tokens of encoding/json have no such limit, but are much slower to read.
 func eachDeepField(body []byte, visited int, visit func(name []byte, start, end int) error) error {
-	decoder := json.NewDecoder(bytes.NewReader(body))
-	decoder.UseNumber() // A number may be too large for a float64.
+	decoder := tokensOf(body)
 	if _, err := decoder.Token(); err != nil {
 		return errNotAnObject
 	}

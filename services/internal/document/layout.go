@@ -105,8 +105,8 @@ func staticType(value json.RawMessage) model.Type {
 
 // KeyOfBody gives the root key that a stored body holds, if it holds one.
 func (l *Layout) KeyOfBody(body []byte) (model.Key, bool) {
-	var fields map[string]json.RawMessage
-	if json.Unmarshal(body, &fields) != nil {
+	fields := Fields(body)
+	if fields == nil {
 		return "", false
 	}
 	values := make([][]byte, len(l.KeyFields))

@@ -4,7 +4,6 @@ import (
 	"database/sql"
 	"encoding/base64"
 	"encoding/hex"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"math"
@@ -242,8 +241,8 @@ func (b *Binding) items() *Binding {
 
 // encodeArray gives a PostgreSQL literal of type text[].
 func (b *Binding) encodeArray(value model.Value, bounded bool) (string, error) {
-	var values []json.RawMessage
-	if json.Unmarshal([]byte(value), &values) != nil {
+	values := document.Items([]byte(value))
+	if values == nil {
 		return "", errors.New("it is not an array")
 	}
 	items := b.items()

@@ -3,7 +3,6 @@ package sqlvalue
 import (
 	"bytes"
 	"database/sql"
-	"encoding/json"
 	"strings"
 
 	"github.com/rootstream/rootstream/services/internal/document"
@@ -80,8 +79,8 @@ func plain(value []byte, from Type) []byte {
 }
 
 func plainItems(array []byte, of Type, bounded bool) []byte {
-	var items []json.RawMessage
-	if json.Unmarshal(array, &items) != nil || items == nil {
+	items := document.Items(array)
+	if items == nil {
 		return array
 	}
 	parts := make([][]byte, len(items))

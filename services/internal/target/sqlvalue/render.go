@@ -1,10 +1,8 @@
 package sqlvalue
 
 import (
-	"bytes"
 	"database/sql"
 	"encoding/hex"
-	"encoding/json"
 	"strconv"
 	"strings"
 
@@ -132,9 +130,8 @@ func renderItems(dst []byte, literal string, items *Binding) []byte {
 
 // appendJSON appends JSON in its compact form, and other text as a string.
 func appendJSON(dst []byte, text string) []byte {
-	out := bytes.NewBuffer(dst)
-	if json.Compact(out, []byte(text)) != nil {
-		return document.AppendString(dst, text)
+	if value := []byte(text); document.IsJSON(value) {
+		return document.AppendCompact(dst, value)
 	}
-	return out.Bytes()
+	return document.AppendString(dst, text)
 }

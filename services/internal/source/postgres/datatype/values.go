@@ -37,7 +37,7 @@ func (t *Codec) AppendJSON(dst, text []byte) []byte {
 	case model.DateTime, model.DateTimeOffset:
 		return appendTimestamp(dst, text)
 	case model.JSON:
-		return appendCompact(dst, text)
+		return document.AppendCompact(dst, text)
 	case model.Array:
 		return t.appendArray(dst, text, t.element.appendItem)
 	}
@@ -88,7 +88,7 @@ func (t *Codec) AppendExact(dst, text []byte) []byte {
 }
 
 func (t *Codec) appendExactJSON(dst, text []byte, bounded bool) []byte {
-	compact := appendCompact(make([]byte, 0, len(text)), text)
+	compact := document.AppendCompact(make([]byte, 0, len(text)), text)
 	if t.Name == "jsonb" {
 		text = compact // its spaces are the server's
 	}
@@ -119,24 +119,6 @@ func appendTimestamp(dst, text []byte) []byte {
 		}
 	}
 	return append(dst, '"')
-}
-
-// appendCompact drops the space from JSON that the server has validated.
-func appendCompact(dst, text []byte) []byte {
-	quoted := false
-	for i := 0; i < len(text); i++ {
-		switch c := text[i]; {
-		case quoted && c == '\\' && i+1 < len(text):
-			dst = append(dst, c)
-			i++
-		case c == '"':
-			quoted = !quoted
-		case !quoted && c <= ' ':
-			continue
-		}
-		dst = append(dst, text[i])
-	}
-	return dst
 }
 
 // appendArray turns {{1,NULL},{"a b",2}} into nested arrays. It leaves out any bounds.
