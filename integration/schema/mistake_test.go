@@ -204,9 +204,7 @@ func loseIdentity(l *live) {
 	l.Source.Exec("DELETE FROM accounts WHERE id = -2")
 	l.flow()
 	l.set("key", "id")
-	l.refused("TABLE_WITHOUT_PRIMARY_KEY")
-	l.Source.Exec("ALTER TABLE accounts REPLICA IDENTITY FULL")
-	l.Apply()
+	l.Apply() // Rootstream sets the identity that this key needs.
 	l.start("--empty-first", "--yes")
 	l.proves(columns)
 }

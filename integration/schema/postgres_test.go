@@ -14,7 +14,6 @@ func TestPostgresPitfalls(t *testing.T) {
 		scenario{"a slot that was made again", recreateSlot, on(postgres)},
 		scenario{"an idle slot", leaveIdle, on(postgres)},
 		scenario{"a large value that an update leaves alone", keepLargeValue, on(postgres)},
-		scenario{"a later partition without old values", addBlindPartition, on(postgres)},
 		scenario{"keys that a collation orders unlike their bytes", pageCollated, on(postgres)},
 		scenario{"a snapshot of a table that cannot be followed", snapshotOnly, on(postgres)},
 	)
@@ -56,36 +55,6 @@ func keepLargeValue(l *live) {
 	l.Source.Exec("UPDATE accounts SET level = 9 WHERE id = -1", "UPDATE accounts SET id = -7 WHERE id = -2")
 	l.proves(columns + ", essay")
 	l.holds("length(essay)", "9600")
-}
-
-// A partition does not inherit its parent's replica identity.
-func addBlindPartition(l *live) {
-	l.Source.Exec("CREATE TABLE shelf (id int PRIMARY KEY)", "INSERT INTO shelf VALUES (1), (2)",
-		"CREATE TABLE box (id int PRIMARY KEY, shelf int) PARTITION BY RANGE (id)", "ALTER TABLE box REPLICA IDENTITY FULL",
-		"CREATE TABLE early PARTITION OF box FOR VALUES FROM (0) TO (100)",
-		"ALTER TABLE early REPLICA IDENTITY FULL",
-		"INSERT INTO box VALUES (1, 1)")
-	l.Target = rig.KV(l.t)
-	l.accounts.Place = l.Name
-	l.accounts.Prefix = "S"
-	l.accounts.Table = ""
-	l.accounts.Root = rig.Level{Key: []string{"id"}, Query: "SELECT id FROM shelf", Children: []rig.Level{
-		{Name: "boxes", Key: []string{"shelf", "id"}, Link: []string{"shelf=id"}, Query: "SELECT id, shelf FROM box"},
-	}}
-	l.Apply()
-	l.Converge()
-	l.Source.Exec(
-		"CREATE TABLE late PARTITION OF box FOR VALUES FROM (100) TO (200)",
-		"INSERT INTO box VALUES (100, 1)",
-		"UPDATE box SET shelf = 2",
-	)
-	rig.Until(l.t, "the entity stops", func() bool { return l.Status(l.accounts).State == "FAILED" })
-	l.says(*l.Status(l.accounts).Error, "REPLICA IDENTITY FULL")
-	l.Source.Exec("ALTER TABLE late REPLICA IDENTITY FULL")
-	l.start("--snapshot")
-	l.Converge()
-	l.Source.Exec("UPDATE box SET shelf = 1")
-	l.Converge()
 }
 
 func pageCollated(l *live) {

@@ -40,6 +40,13 @@ func (p planner) describe(ctx context.Context) (_ *query.Analysis, version strin
 			}
 		}
 	}
+	if lacked, err := p.logOldValues(ctx, analysis); err != nil {
+		return nil, "", err
+	} else if lacked {
+		if analysis, version, err = p.analyse(ctx, mayEnable); err != nil {
+			return nil, "", err
+		}
+	}
 	if i := slices.IndexFunc(analysis.Issues, func(i model.Issue) bool { return i.Severity == model.SeverityError }); i >= 0 {
 		return nil, "", p.underivable(withCure(analysis, analysis.Issues[i]))
 	}
@@ -50,12 +57,13 @@ func (p planner) describe(ctx context.Context) (_ *query.Analysis, version strin
 // between the two steps is noticed later. If the model reads other tables than the last plan did, it repeats both steps.
 func (p planner) analyse(ctx context.Context, mayEnable bool) (*query.Analysis, string, error) {
 	tables := p.record.run.Plan.Reads
+	options := source.DescribeOptions{EnableCapture: mayEnable, Running: &p.record.run.Plan}
 	for {
 		version, err := p.source.Version(ctx, tables)
 		if err != nil {
 			return nil, "", failure.OfSource(err)
 		}
-		analysis, err := source.Describe(ctx, p.source, p.job.Definition(), source.DescribeOptions{EnableCapture: mayEnable})
+		analysis, err := source.Describe(ctx, p.source, p.job.Definition(), options)
 		if refusal, ok := errors.AsType[*source.LevelError](err); ok {
 			return nil, "", p.underivable(refusal.Issue())
 		}

@@ -28,7 +28,12 @@ func (p planner) judge(
 		return blame(redefinition, refusal)
 	}
 	if obstacle := changes.Obstacle(); obstacle != nil {
-		return p.stopFor(*obstacle, refusal)
+		stop := p.stopFor(*obstacle, refusal)
+		if changes.SpoilLog() && p.record.run.HasPosition() {
+			// Give the position up now, or the snapshot that the hint asks for would be followed by another stop.
+			return &failure.Gap{Cause: model.IssueOf(stop, model.SourceKeyChanged)}
+		}
+		return stop
 	}
 	followed := *entity.Definition
 	if followed.Table != nil {

@@ -31,6 +31,7 @@ func SubscriptionOf(job *supervise.Job, run *store.Run) source.Subscription {
 	return source.Subscription{
 		EntityID:        job.View.SubscriptionID(),
 		Tables:          run.Plan.Tables,
+		OldValues:       tablesLinkedBeyondKey(run),
 		AnySize:         job.TargetKind().AppendOnly(), // A feed has no sweep to take over from a transaction that is too large to follow.
 		StopsAtGap:      !job.Definition().MayRebuild(job.TargetKind()),
 		AcceptLoginView: options.AcceptLoginView,

@@ -28,7 +28,7 @@ func (s *Servers) WithDestination(ctx context.Context, v store.View, use func(De
 	if v.Run != nil && v.Run.Revision == v.Entity.Revision {
 		plan = &v.Run.Plan
 	} else {
-		analysis, err := s.Analyse(ctx, v.Pipeline, definition)
+		analysis, err := s.Analyse(ctx, v)
 		if err != nil {
 			return err
 		}

@@ -8,6 +8,7 @@ import (
 	"github.com/rootstream/rootstream/services/internal/model"
 	"github.com/rootstream/rootstream/services/internal/query"
 	"github.com/rootstream/rootstream/services/internal/source"
+	"github.com/rootstream/rootstream/services/internal/store"
 	"github.com/rootstream/rootstream/services/internal/target"
 )
 
@@ -101,9 +102,10 @@ func (s *Servers) PingTarget(ctx context.Context, p *model.Pipeline) error {
 
 // Analyse describes a saved entity against its pipeline's source, for the
 // service's own use: no policy applies.
-func (s *Servers) Analyse(ctx context.Context, p *model.Pipeline, entity *model.Entity) (analysis *query.Analysis, err error) {
-	err = s.AskSource(ctx, p, func(ctx context.Context, src source.Source) error {
-		analysis, err = source.Describe(ctx, src, entity, source.DescribeOptions{EnableCapture: p.Source.EnableCapture})
+func (s *Servers) Analyse(ctx context.Context, v store.View) (analysis *query.Analysis, err error) {
+	o := source.DescribeOptions{EnableCapture: v.Pipeline.Source.EnableCapture, Running: v.RunningPlan()}
+	err = s.AskSource(ctx, v.Pipeline, func(ctx context.Context, src source.Source) error {
+		analysis, err = source.Describe(ctx, src, &v.Entity.Definition, o)
 		return err
 	})
 	return analysis, err

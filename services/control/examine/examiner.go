@@ -134,7 +134,9 @@ func (x *Examiner) describe(ctx context.Context, c *Candidate) {
 	err := x.SourceErr
 	if err == nil {
 		logicalKey := d.Table != nil && d.Table.LogicalKey
-		o := source.DescribeOptions{EnableCapture: x.Pipeline.Source.EnableCapture, CheckUniqueness: logicalKey, Hasher: x.Hasher}
+		o := source.DescribeOptions{
+			EnableCapture: x.Pipeline.Source.EnableCapture, Running: c.Saved.RunningPlan(), CheckUniqueness: logicalKey, Hasher: x.Hasher,
+		}
 		c.Analysis, c.Masked, err = x.Policies.Describe(ctx, x.Source, d, o, policy.Authorship(!c.Stored))
 	}
 	if refused, ok := errors.AsType[*source.LevelError](err); ok {

@@ -155,7 +155,7 @@ func (s *Service) obstacleTo(ctx context.Context, v store.View, o lifecycle.Star
 func (s *Service) fingerprintOf(ctx context.Context, v store.View) lifecycle.Fingerprint {
 	plan := &v.Run.Plan
 	if v.Run.Revision != v.Entity.Revision {
-		if analysis, err := s.Servers.Analyse(ctx, v.Pipeline, &v.Entity.Definition); err == nil && !model.HasErrors(analysis.Issues) {
+		if analysis, err := s.Servers.Analyse(ctx, v); err == nil && !model.HasErrors(analysis.Issues) {
 			plan = analysis.Plan
 		}
 	}

@@ -82,7 +82,9 @@ func (set Set) Describe(
 		return analysis, masked, err
 	}
 	// The uniqueness check runs the statements, so it is left out until checkUse has accepted them.
-	analysis, err := source.Describe(ctx, watchedSource{src, set, masked}, entity, source.DescribeOptions{EnableCapture: o.EnableCapture})
+	unchecked := o
+	unchecked.CheckUniqueness = false
+	analysis, err := source.Describe(ctx, watchedSource{src, set, masked}, entity, unchecked)
 	if err == nil && analysis.Plan != nil {
 		err = masked.checkUse(analysis, &analysis.Plan.Root, author)
 	}

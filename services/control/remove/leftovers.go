@@ -33,6 +33,7 @@ func (all *FormerSources) of(used store.SourceUse) *formerSource {
 		known := d.used.Identity.Known() && used.Identity.Known()
 		if d.used.Settings.URL == used.Settings.URL && (!known || d.used.Identity.Continues(used.Identity)) {
 			d.used.Tables = lists.AppendNew(d.used.Tables, used.Tables...)
+			d.used.AddBaselines(used.Baselines...)
 			return d
 		}
 	}
@@ -92,6 +93,7 @@ func (s *Service) CleanUpSources(ctx context.Context, all FormerSources) (leftov
 		if err != nil {
 			found = s.possibleLeftovers(d)
 		}
+		s.passBaselinesOn(ctx, d)
 		if len(found) == 0 {
 			continue
 		}
@@ -138,19 +140,47 @@ func (s *Service) possibleLeftovers(d *formerSource) []source.Leftover {
 // may read there. In case of doubt, a table counts as in use.
 func (s *Service) unused(d *formerSource) source.Departure {
 	left := source.Departure{Tables: slices.Clone(d.used.Tables), Last: true, Subscribed: slices.Concat(d.subscribed, d.inherited)}
+	left.Baselines = slices.Clone(d.used.Baselines)
+	for _, v := range s.remainingOn(d) {
+		left.Last = false
+		reads := readBy(v)
+		left.Tables = slices.DeleteFunc(left.Tables, reads)
+		left.Baselines = slices.DeleteFunc(left.Baselines, func(b model.Baseline) bool { return reads(b.Table) })
+	}
+	return left
+}
+
+// remainingOn returns the entities that may still read a database.
+func (s *Service) remainingOn(d *formerSource) (remaining []store.View) {
 	for _, v := range s.Mirror.Views() {
 		theirs := v.UsedSources().Current.Identity
 		otherKind := v.Pipeline.Source.Kind.Dialect != d.used.Settings.Kind.Dialect
 		otherDatabase := theirs.Known() && d.used.Identity.Known() && !theirs.Continues(d.used.Identity)
-		if otherKind || otherDatabase {
-			continue
-		}
-		left.Last = false
-		for _, read := range examine.ReadsOf(v) {
-			left.Tables = slices.DeleteFunc(left.Tables, func(table model.TableName) bool {
-				return strings.EqualFold(table.Name, read.Name) && (read.Schema == "" || strings.EqualFold(table.Schema, read.Schema))
-			})
+		if !otherKind && !otherDatabase {
+			remaining = append(remaining, v)
 		}
 	}
-	return left
+	return remaining
+}
+
+// readBy returns a function that reports whether an entity may read a table.
+func readBy(v store.View) func(model.TableName) bool {
+	reads := examine.ReadsOf(v)
+	return func(table model.TableName) bool {
+		return slices.ContainsFunc(reads, func(read model.TableName) bool {
+			return strings.EqualFold(table.Name, read.Name) && (read.Schema == "" || strings.EqualFold(table.Schema, read.Schema))
+		})
+	}
+}
+
+// passBaselinesOn gives the deleted entities' baselines to those that still read the tables. Deleting the last of them then lists what
+// Rootstream has altered.
+func (s *Service) passBaselinesOn(ctx context.Context, d *formerSource) {
+	for _, v := range s.remainingOn(d) {
+		reads := readBy(v)
+		shared := slices.DeleteFunc(slices.Clone(d.used.Baselines), func(b model.Baseline) bool { return !reads(b.Table) })
+		if len(shared) > 0 && v.Sources != nil {
+			_ = s.Store.KeepBaselines(ctx, v.ID(), shared) // The deletion is done, and a failure only shortens a later list.
+		}
+	}
 }

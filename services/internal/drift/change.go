@@ -149,6 +149,11 @@ func (changes Changes) Restart() Restart {
 	return restart
 }
 
+// SpoilLog reports whether the log may hold changes that lack an old value, for an entity that would stop at the first of them.
+func (changes Changes) SpoilLog() bool {
+	return slices.ContainsFunc(changes, func(c Change) bool { return c.Row == LostKey && c.Restart == Snapshot })
+}
+
 // After returns the changes as they apply to an entity that is being started with this kind of restart.
 func (changes Changes) After(restart Restart) Changes {
 	changes = slices.Clone(changes)

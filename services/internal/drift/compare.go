@@ -90,6 +90,7 @@ func (c *comparison) compareKey() {
 		c.stop(lost, model.SourceKeyChanged, mend)
 	case lacksOldValues:
 		lost.What = fmt.Sprintf("the log of %s no longer gives the old values that the entity links by", c.was.Name)
+		lost.Restart = c.restartForOldValues()
 		c.stop(lost, model.SourceKeyChanged, cure)
 	case !changed:
 	case table != nil && lists.SameSet(now, table.Key):
@@ -102,6 +103,18 @@ func (c *comparison) compareKey() {
 		other.Verdict = Notify
 		c.add(other)
 	}
+}
+
+// restartForOldValues says how the entity goes on once the table logs its old values again.
+func (c *comparison) restartForOldValues() Restart {
+	capture := c.now.Capture
+	switch {
+	case capture.ReplicaIdentity == nil || c.Target.AppendOnly() && !capture.Keyless:
+		return EmptyFirst
+	case c.Definition.Model.Options.Rebuilds():
+		return Resume // The log notices the changes that lack an old value, and a sweep makes up for them.
+	}
+	return Snapshot
 }
 
 // keyRenamed reports whether the primary key differs only by a column that is reported as renamed.

@@ -92,6 +92,10 @@ func primaryKey(key ...string) event {
 
 func rewrite(w *world)    { w.now.Marks.Storage += "+" }
 func noIdentity(w *world) { w.now.Columns[0].BeforeImage = false }
+func tellingLog(w *world) {
+	w.now.Capture = query.Capture{Keyless: true, ReplicaIdentity: &query.ReplicaIdentity{}}
+}
+func curingLog(w *world)  { w.now.Capture.CuresBeforeImage = true }
 func noMarks(w *world)    { w.now.Marks, w.Planned[0].Marks = query.TableMarks{}, query.TableMarks{} }
 func neverRun(w *world)   { w.Planned = nil }
 func evolving(w *world)   { w.Definition.Table.SchemaChanges = model.SchemaEvolve }
@@ -156,14 +160,16 @@ func TestCompare(t *testing.T) {
 		"a drop of an unticked field":    {is(mapped("level", model.FieldMapping{Drop: true}), drop("level")), "9 NOTIFY" + resume},
 		"a drop of a feed's logical key": {is(feed, logicalKey, primaryKey(), drop("id")), "9 STOP EMPTY_FIRST SOURCE_COLUMN_MISSING"},
 
-		"a primary key on the logical one": {is(logicalKey), "11 CARRY_ON" + resume},
-		"a primary key beside it":          {is(logicalKey, primaryKey("level")), ""},
-		"no primary key":                   {is(primaryKey()), "12 STOP" + resume + " SOURCE_KEY_CHANGED"},
-		"no primary key or identity":       {is(primaryKey(), noIdentity), "12 STOP EMPTY_FIRST SOURCE_KEY_CHANGED"},
-		"no identity":                      {is(noIdentity), "12 STOP EMPTY_FIRST SOURCE_KEY_CHANGED"},
-		"another primary key":              {is(primaryKey("id", "level")), "13 STOP EMPTY_FIRST SOURCE_KEY_CHANGED"},
-		"another, under a query":           {is(asQuery, primaryKey("id", "level")), "13 NOTIFY" + resume},
-		"no table":                         {is(func(w *world) { w.now = nil }), "15 STOP" + resume + " SOURCE_TABLE_DROPPED"},
+		"a primary key on the logical one":  {is(logicalKey), "11 CARRY_ON" + resume},
+		"a primary key beside it":           {is(logicalKey, primaryKey("level")), ""},
+		"no primary key":                    {is(primaryKey()), "12 STOP" + resume + " SOURCE_KEY_CHANGED"},
+		"no primary key or identity":        {is(primaryKey(), noIdentity), "12 STOP EMPTY_FIRST SOURCE_KEY_CHANGED"},
+		"no identity":                       {is(noIdentity), "12 STOP EMPTY_FIRST SOURCE_KEY_CHANGED"},
+		"no identity, and a log that tells": {is(noIdentity, tellingLog), "12 STOP" + resume + " SOURCE_KEY_CHANGED"},
+		"no identity, which is set again":   {is(noIdentity, tellingLog, curingLog), ""},
+		"another primary key":               {is(primaryKey("id", "level")), "13 STOP EMPTY_FIRST SOURCE_KEY_CHANGED"},
+		"another, under a query":            {is(asQuery, primaryKey("id", "level")), "13 NOTIFY" + resume},
+		"no table":                          {is(func(w *world) { w.now = nil }), "15 STOP" + resume + " SOURCE_TABLE_DROPPED"},
 
 		"values rewritten":  {is(touch("level"), rewrite), "16 STOP SNAPSHOT SOURCE_VALUES_REWRITTEN"},
 		"keys rewritten":    {is(evolving, touch("id"), rewrite), "16 STOP EMPTY_FIRST SOURCE_VALUES_REWRITTEN"},

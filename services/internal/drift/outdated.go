@@ -39,6 +39,9 @@ func (c *Column) recomputed(now *query.TableColumn) bool {
 
 // lacksOldValues reports whether the log no longer gives the old value of a column that the entity links by.
 func (t *Table) lacksOldValues(now *query.Table) bool {
+	if now.Capture.CuresBeforeImage && now.Capture.Keyless {
+		return false // The source gives them again by itself, and its log makes up for the changes until then.
+	}
 	return slices.ContainsFunc(t.Columns, func(column Column) bool {
 		is := columnOf(now, column.Name)
 		return column.Link && is != nil && is.Captured && !is.BeforeImage

@@ -23,6 +23,8 @@ type DescribeOptions struct {
 	// EnableCapture says that capture will be turned on wherever it can be. A table is then not faulted
 	// merely because its capture is still off.
 	EnableCapture bool
+	// Running is the plan that the entity was last set up with, or nil. Its routes are kept while they serve the model.
+	Running *query.Plan
 	// CheckUniqueness looks for a duplicate key in a sample of each level. Without
 	// it a statement runs at most for its first row, in Reader.TryRead.
 	CheckUniqueness bool
@@ -77,7 +79,10 @@ func Describe(ctx context.Context, src Source, entity *model.Entity, o DescribeO
 			return expander.Hidden(ctx, reads, functions)
 		}
 	}
-	analysis, err := query.Analyze(src.Dialect(), entity, inspector)
+	analyzeWith := func(inspector query.Inspector) (*query.Analysis, error) {
+		return query.Analyze(src.Dialect(), entity, inspector)
+	}
+	analysis, err := oldValueAnalyzer{entity: entity, options: o, inspector: inspector, analyze: analyzeWith}.run()
 	if placed, ok := errors.AsType[*query.PlacedError](err); ok {
 		if refusal, ok := errors.AsType[*LevelError](err); ok {
 			refusal.Location = placed.Location

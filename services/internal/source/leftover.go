@@ -18,6 +18,8 @@ type Leftover struct {
 type Departure struct {
 	// Tables lists the tables that these entities followed and that no other entity reads.
 	Tables []model.TableName
+	// Baselines say how those of the tables that Rootstream may have altered were set up before.
+	Baselines []model.Baseline
 	// Last is set when no other entity reads the database at all.
 	Last bool
 	// Subscribed has the ids of the entities whose subscriptions could not be freed.

@@ -27,6 +27,8 @@ type Subscription struct {
 	// EntityID is made of lower-case letters and digits.
 	EntityID string
 	Tables   []query.Tracked
+	// OldValues names the tables whose before images an OldValueLogger keeps while the log is open.
+	OldValues []model.TableName
 	// AnySize lifts TransactionChanges where the log gives a transaction in parts.
 	AnySize bool
 	// StopsAtGap is set when a gap stops the entity, and no sweep repairs it. Unless WriteOnly is also set, ErrRewritten and

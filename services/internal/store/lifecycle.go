@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 
 	"github.com/rootstream/rootstream/services/internal/lifecycle"
+	"github.com/rootstream/rootstream/services/internal/query"
 )
 
 // State puts the two parts of the entity's lifecycle together.
@@ -72,4 +73,12 @@ func (r *Run) UnmarshalJSON(data []byte) error {
 	*r = Run(stored.runFields)
 	r.Setup = lifecycle.LoadSetup(stored.StoredSetup)
 	return nil
+}
+
+// RunningPlan returns the plan that the entity was last set up with, or nil if it never was. The view may be nil.
+func (v *View) RunningPlan() *query.Plan {
+	if v == nil || v.Run == nil {
+		return nil
+	}
+	return &v.Run.Plan
 }

@@ -2,6 +2,7 @@ package store
 
 import (
 	"cmp"
+	"context"
 	"slices"
 
 	"github.com/rootstream/rootstream/services/internal/lists"
@@ -23,11 +24,30 @@ type SourceUse struct {
 	Identity model.Identity `json:"identity,omitzero"`
 	// Tables lists every table whose changes the entity has followed in this database.
 	Tables []model.TableName `json:"tables,omitempty"`
+	// Baselines say how the tables that Rootstream may have altered in this database were set up before.
+	Baselines []model.Baseline `json:"baselines,omitempty"`
 	// Inherited are the subscriptions that the entity had before it was restored from a backup. Each is listed until it is
 	// dropped, or is found to be in use by another deployment.
 	Inherited []string `json:"inherited,omitempty"`
 	// Released is set once a former database keeps no changes for the entity.
 	Released bool `json:"released,omitempty"`
+}
+
+// AddBaselines keeps the oldest baseline of each table, and reports whether that changed anything.
+func (u *SourceUse) AddBaselines(baselines ...model.Baseline) (changed bool) {
+	u.Baselines = slices.Clone(u.Baselines)
+	for _, added := range baselines {
+		i := slices.IndexFunc(u.Baselines, func(known model.Baseline) bool { return known.Table == added.Table })
+		switch {
+		case i < 0:
+			u.Baselines = append(u.Baselines, added)
+			changed = true
+		case added.At.Before(u.Baselines[i].At):
+			u.Baselines[i] = added
+			changed = true
+		}
+	}
+	return changed
 }
 
 // A SourceConsent is an operator's confirmation that an entity is to be copied from another database.
@@ -80,6 +100,21 @@ func (s *Sources) MoveTo(settings model.Source, now model.Identity) {
 		s.Former = append(s.Former, was)
 	}
 	s.Current = SourceUse{Settings: settings, Identity: now, Tables: was.Tables, Inherited: was.Inherited}
+	// Another address that leads to the same database, as after a failover, has the tables as Rootstream left them.
+	if same || now.Continues(was.Identity) {
+		s.Current.Baselines = was.Baselines
+	}
+}
+
+// KeepBaselines adds baselines to an entity's current source, which must have been stored.
+func (s *Store) KeepBaselines(ctx context.Context, entityID string, baselines []model.Baseline) error {
+	_, err := s.Sources.Update(ctx, entityID, func(stored *Sources) error {
+		if !stored.Current.AddBaselines(baselines...) {
+			return Unchanged
+		}
+		return nil
+	})
+	return err
 }
 
 func (v *vault) sealSources(s *Sources) (*Sources, error) { return mapURLs(*s, v.seal) }

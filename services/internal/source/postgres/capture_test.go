@@ -35,7 +35,9 @@ func TestBeforeImagesFollowEachLeafsIdentity(t *testing.T) {
 		{Op: source.Insert, After: "3"},
 	})
 
+	r.Close()
 	s.Exec("CREATE TABLE later PARTITION OF t DEFAULT", "INSERT INTO t VALUES (201, 4)", "UPDATE t SET link = 5 WHERE id = 201")
+	r.Subscription.StopsAtGap = true
 	r.Gap(model.RebuildRequired)
 }
 

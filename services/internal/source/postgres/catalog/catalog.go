@@ -107,6 +107,9 @@ func (c *Catalog) Lookup(ctx context.Context, tables, functions []query.Name) (q
 
 func (c *Catalog) describe(ctx context.Context, conn *pgx.Conn, s connection.Server, r *Relation) (*query.Table, error) {
 	table := &query.Table{Name: r.Name, Marks: r.marks(), View: r.isView(), ForeignKeys: r.ForeignKeys, Capture: c.captureOf(s, r)}
+	if !table.View {
+		table.Capture.ReplicaIdentity = r.replicaIdentity(table.Capture.CuresBeforeImage)
+	}
 	ids := make([]datatype.ID, len(r.Columns))
 	for i, column := range r.Columns {
 		ids[i] = column.Type
@@ -159,6 +162,7 @@ func (c *Catalog) describe(ctx context.Context, conn *pgx.Conn, s connection.Ser
 // consent an entity makes its own publication, so nothing has to be set up beforehand.
 func (c *Catalog) captureOf(s connection.Server, r *Relation) query.Capture {
 	capture := query.Capture{Obstacle: r.Obstacle(s), Keyless: r.BlocksWrites() == "", BeforeImageCure: r.BeforeImageSQL()}
+	capture.CuresBeforeImage = c.MaySetIdentity(s, r)
 	if capture.Obstacle != "" {
 		return capture
 	}

@@ -42,6 +42,8 @@ type Relation struct {
 	// Narrow names the publications, ours or anybody else's, that leave out some of the table's columns. The
 	// table's writes fail if its replica identity includes a column that is left out.
 	Narrow []string
+	// OtherSubscribers is set if the database has a publication or a logical slot that is not Rootstream's.
+	OtherSubscribers bool
 }
 
 // An Attribute is a column.
@@ -78,6 +80,18 @@ type Leaf struct {
 	Logged, Full bool
 	// Identity holds the columns of the identity's index, if there is a usable one.
 	Identity []string
+	// Setting is the identity, as ALTER TABLE spells it. It is empty if the identity's index has been dropped.
+	Setting string
+	// Alterable is set if the login may alter the leaf.
+	Alterable bool
+	// Constraints are those that PostgreSQL would accept in place of a default identity.
+	Constraints []UniqueConstraint
+}
+
+// A UniqueConstraint is a constraint of a leaf, with the name of its index.
+type UniqueConstraint struct {
+	Index   string
+	Columns []string
 }
 
 // readRelations gives an entry for each name, nil where there is no such table.

@@ -84,6 +84,19 @@ SELECT (
         'rows', CASE WHEN l.reltuples > 0 THEN l.reltuples::int8 ELSE pg_stat_get_live_tuples(l.oid) END,
         'logged', l.relkind = 'r' AND l.relpersistence = 'p',
         'full', l.relreplident = 'f',
+        'alterable', pg_has_role(l.relowner, 'USAGE') AND has_schema_privilege(ln.oid, 'USAGE'),
+        -- The index of an identity may have been dropped.
+        'setting', CASE l.relreplident WHEN 'f' THEN 'FULL' WHEN 'n' THEN 'NOTHING' WHEN 'd' THEN 'DEFAULT' ELSE coalesce((
+          SELECT 'USING INDEX ' || quote_ident(x.relname) FROM pg_index i JOIN pg_class x ON x.oid = i.indexrelid
+          WHERE i.indrelid = l.oid AND i.indisreplident), '') END,
+        'constraints', (
+          SELECT json_agg(json_build_object(
+            'index', x.relname,
+            'columns', ARRAY(SELECT attname FROM pg_attribute WHERE attrelid = l.oid AND attnum = ANY (u.conkey))) ORDER BY u.oid)
+          FROM pg_constraint u JOIN pg_index i ON i.indexrelid = u.conindid JOIN pg_class x ON x.oid = u.conindid
+          WHERE l.relreplident = 'd' AND u.conrelid = l.oid AND u.contype = 'u' AND i.indisunique AND i.indisvalid AND i.indimmediate
+            AND NOT EXISTS (
+              SELECT FROM pg_attribute WHERE attrelid = l.oid AND attnum = ANY (u.conkey) AND (NOT attnotnull OR attgenerated <> ''))),
         'identity', ARRAY(
           SELECT a.attname FROM pg_index i
           JOIN pg_attribute a ON a.attrelid = l.oid AND a.attnum = ANY (i.indkey[0:i.indnkeyatts - 1])
@@ -111,6 +124,9 @@ SELECT (
           JOIN pg_depend publication ON (publication.classid, publication.objid) = (entry.classid, entry.objid)
             AND publication.refclassid = 'pg_publication'::regclass)) END
       ORDER BY 1),
+
+    'otherSubscribers', EXISTS (SELECT FROM pg_publication WHERE NOT starts_with(pubname, 'rootstream_')) OR EXISTS (
+      SELECT FROM pg_replication_slots WHERE database = current_database() AND NOT starts_with(slot_name, 'rootstream_')),
 
     -- Only a publication that sends every change, whole, counts. Older servers lack two of the columns.
     'publications', (

@@ -127,7 +127,7 @@ func captureShape(s connection.Server, r *Relation) string {
 	var shape strings.Builder
 	_, _ = fmt.Fprint(&shape, s.SynchronousStandbys, r.OID, r.Publications, r.Obstacle(s), r.Narrow, r.generatedInIdentity())
 	for _, l := range r.Leaves {
-		_, _ = fmt.Fprint(&shape, " ", l.OID, l.Attachment)
+		_, _ = fmt.Fprint(&shape, " ", l.OID, l.Attachment, l.Setting, l.Identity, l.Alterable)
 		if r.IsPartitioned() {
 			_, _ = fmt.Fprint(&shape, " ", l.File)
 		}

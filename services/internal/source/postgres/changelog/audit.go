@@ -8,6 +8,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/jackc/pgx/v5"
 
@@ -38,6 +39,8 @@ type auditResult struct {
 	tables []position.Table
 	// doubt is source.ErrRewritten or nil.
 	doubt error
+	// lackedIdentity is set if a leaf lacked a replica identity that Rootstream sets. It may still lack it.
+	lackedIdentity bool
 }
 
 // audit fails if the stream may have left out changes since a position.
@@ -46,6 +49,12 @@ func (f *Follower) audit(ctx context.Context, subscription source.Subscription, 
 	s, relations, err := f.catalog.Inspect(ctx, names)
 	if err != nil {
 		return auditResult{}, err
+	}
+	lackedIdentity := f.subscriber.KeepIdentities(ctx, s, relations, subscription, at)
+	if lackedIdentity {
+		if s, relations, err = f.catalog.Inspect(ctx, names); err != nil {
+			return auditResult{}, err
+		}
 	}
 	// Withdraw every table whose writes fail, even if something else is wrong too.
 	own := publication.EntityName(subscription.EntityID)
@@ -59,7 +68,7 @@ func (f *Follower) audit(ctx context.Context, subscription source.Subscription, 
 	if err != nil {
 		return auditResult{}, err
 	}
-	found := auditResult{server: s}
+	found := auditResult{server: s, lackedIdentity: lackedIdentity}
 	for i, r := range relations {
 		was := at.Table(names[i])
 		if fault := was.Gap(s, r); fault != "" {
@@ -90,7 +99,8 @@ func (f *Follower) audit(ctx context.Context, subscription source.Subscription, 
 // partition may have held them when it was attached. It returns the number of rows emitted.
 func (l *Log) watch(ctx context.Context, force bool, emit func(*source.Change)) (int, error) {
 	version, err := l.follower.catalog.CaptureVersion(ctx, catalog.TableNames(l.subscription))
-	if err != nil || version == l.audited && !force {
+	due := !l.auditAgain.IsZero() && time.Now().After(l.auditAgain)
+	if err != nil || version == l.audited && !force && !due {
 		return 0, err
 	}
 	at := l.current()
@@ -120,7 +130,11 @@ func (l *Log) watch(ctx context.Context, force bool, emit func(*source.Change)) 
 		*was = now
 	}
 	l.audited = version
-	l.doubt = cmp.Or(found.doubt, l.doubt)
+	l.auditAgain = time.Time{}
+	if found.lackedIdentity {
+		l.auditAgain = time.Now().Add(time.Second)
+	}
+	l.doubt = cmp.Or(l.doubt, found.doubt)
 	l.at.Store(&at)
 	return count, nil
 }

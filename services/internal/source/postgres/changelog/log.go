@@ -1,6 +1,7 @@
 package changelog
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"sync/atomic"
@@ -40,7 +41,9 @@ type Log struct {
 	// audited is the catalog version that last passed an audit. Mark sets marked to make Next audit at once.
 	audited string
 	marked  atomic.Bool
-	// doubt holds the doubt that an audit has found, until a window reports it.
+	// auditAgain, unless it is zero, is when an audit is due although the catalog has not changed.
+	auditAgain time.Time
+	// doubt holds the doubt that an audit or the stream has found, until a window reports it.
 	doubt error
 	// invisibleSince is when the first queued commit was first found invisible.
 	invisibleSince time.Time
@@ -88,6 +91,8 @@ func (l *Log) Next(ctx context.Context, emit func(*source.Change)) (source.Windo
 			return source.Window{}, err
 		}
 		l.replayer.Replay(c, emit)
+		// Such a doubt asks for a full sweep, which also settles that of an audit.
+		l.doubt = cmp.Or(c.Doubt, l.doubt)
 	}
 	if len(taken) < len(commits) {
 		reached = taken[len(taken)-1].End

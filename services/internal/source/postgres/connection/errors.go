@@ -24,6 +24,7 @@ const (
 	tooManyConnections      = "53300"
 	LimitExceeded           = "53400"
 	objectInUse             = "55006"
+	LockNotAvailable        = "55P03"
 	CannotConnectNow        = "57P03"
 )
 

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 
 	"github.com/jackc/pglogrepl"
@@ -49,6 +50,16 @@ func newColumnMap(index int, tracked *query.Tracked, m *pglogrepl.RelationMessag
 // inIdentity is the flag of a column whose old value a change brings. The others arrive as NULL.
 const inIdentity = 1
 
+// A missingOldValue is the error for a change whose roots cannot be found.
+type missingOldValue struct {
+	leaf   model.TableName
+	column string
+}
+
+func (e *missingOldValue) Error() string {
+	return fmt.Sprintf("a change of %s came without the old value of %q, which was not in its replica identity", e.leaf, e.column)
+}
+
 func (v *columnMap) decode(ctx context.Context, text *transcoder, change *source.Change, r *row) (err error) {
 	hasOld := len(r.old) == len(v.columns)
 	hasNew := len(r.new) == len(v.columns)
@@ -64,9 +75,7 @@ func (v *columnMap) decode(ctx context.Context, text *transcoder, change *source
 		lacksOld := r.op != source.Insert && v.columns[at].Flags&inIdentity == 0
 		lacksNew := hasNew && r.new[at].unchanged && !hasOld
 		if lacksOld || lacksNew {
-			return model.RebuildRequired.Issue("a change of %s came without the old value of %q, which was not in its replica identity",
-				v.leaf, name).
-				WithHint("Mend the identity if `rootstream plan` still asks for that. Then run `rootstream start --snapshot`.").Fatal()
+			return &missingOldValue{leaf: v.leaf, column: name}
 		}
 		if hasOld {
 			if v.before[i], err = v.appendCarried(ctx, text, v.before[i][:0], i, r.old[at]); err != nil {

@@ -21,6 +21,8 @@ type Commit struct {
 	packed  []byte
 	// NewPartitions are the partitions that it changed and the stream had not known.
 	NewPartitions []uint32
+	// Doubt is set if a change was left out, because it came without an old value. Changes counts it all the same.
+	Doubt error
 }
 
 // The parts that a packed change has, as bits above its operation.

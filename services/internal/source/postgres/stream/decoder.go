@@ -2,6 +2,7 @@ package stream
 
 import (
 	"context"
+	"errors"
 	"slices"
 
 	"github.com/jackc/pglogrepl"
@@ -113,11 +114,27 @@ func (d *Decoder) addRow(ctx context.Context) error {
 		if d.open.Changes == source.TransactionChanges {
 			return model.RebuildRequired.Issue("one transaction changed more than %d rows", source.TransactionChanges).Fatal()
 		}
-		if err := v.decode(ctx, &d.text, &d.change, &d.row); err != nil {
+		err := v.decode(ctx, &d.text, &d.change, &d.row)
+		if missing, ok := errors.AsType[*missingOldValue](err); ok {
+			err = d.doubt(missing)
+		} else if err == nil {
+			d.open.add(&d.change)
+		}
+		if err != nil {
 			return err
 		}
-		d.open.add(&d.change)
 	}
+	return nil
+}
+
+// doubt leaves a change to a sweep. It returns a gap for an entity that does not sweep.
+func (d *Decoder) doubt(missing *missingOldValue) error {
+	if d.subscription.StopsAtGap && !d.subscription.WriteOnly {
+		return model.RebuildRequired.Issue("%v", missing).
+			WithHint("Mend the identity if `rootstream plan` still asks for that. Then run `rootstream start --snapshot`.").Fatal()
+	}
+	d.open.Doubt = missing
+	d.open.Changes++
 	return nil
 }
 

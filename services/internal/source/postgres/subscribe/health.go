@@ -17,9 +17,13 @@ func (sub *Subscriber) Health(ctx context.Context, subscription source.Subscript
 		return source.Health{}, err
 	}
 	health := s.health()
-	_, relations, err := sub.catalog.InspectCached(ctx, catalog.TableNames(subscription))
-	for _, r := range relations {
-		if r != nil && r.WriteFailure(s.Name) != "" {
+	server, relations, err := sub.catalog.InspectCached(ctx, catalog.TableNames(subscription))
+	for i, r := range relations {
+		if r == nil {
+			continue
+		}
+		health.Warnings = append(health.Warnings, sub.pendingIdentity(server, r.Relation, &subscription.Tables[i])...)
+		if r.WriteFailure(s.Name) != "" {
 			issue := model.PublicationBlocksWrites.Issue("%s, so the application's updates and deletes fail while it is published",
 				r.WriteFailure(s.Name))
 			health.Warnings = append(health.Warnings, issue.WithHint("%s", r.WriteFailureHint(s.Name)))

@@ -40,7 +40,8 @@ func (sub *Subscriber) Release(ctx context.Context, entityID string) error {
 	return nil
 }
 
-// Leftovers are the publications that a DBA made for the tables, and the guard once nothing else needs it.
+// Leftovers are the publications that a DBA made for the tables, the guard once nothing else needs it, and the replica
+// identities that Rootstream has set.
 func (sub *Subscriber) Leftovers(ctx context.Context, departure source.Departure) ([]source.Leftover, error) {
 	var names []string
 	var guarded, othersPublish bool
@@ -56,11 +57,16 @@ func (sub *Subscriber) Leftovers(ctx context.Context, departure source.Departure
 		return conn.QueryRow(ctx, "SELECT "+publication.HasGuardFunction+
 			", count(*) > $2 FROM pg_publication WHERE starts_with(pubname, $1)", publication.Prefix, len(names)).Scan(&guarded, &othersPublish)
 	})
+	if err != nil {
+		return nil, err
+	}
 	leftovers := lists.Map(names, leftoverPublication)
 	if guarded && (departure.Last || !othersPublish && len(names) > 0) {
 		leftovers = append(leftovers, leftoverGuard())
 	}
-	return leftovers, err
+	// The identities come last, since a table without a primary key needs its identity for as long as it is published.
+	identities, err := sub.leftoverIdentities(ctx, departure.Baselines)
+	return append(leftovers, identities...), err
 }
 
 func (sub *Subscriber) PossibleLeftovers(departure source.Departure) (leftovers []source.Leftover) {
@@ -74,6 +80,9 @@ func (sub *Subscriber) PossibleLeftovers(departure source.Departure) (leftovers 
 	}
 	if departure.Last && len(departure.Tables) > 0 {
 		leftovers = append(leftovers, leftoverGuard())
+	}
+	for _, baseline := range departure.Baselines {
+		leftovers = append(leftovers, source.Leftover{What: "a replica identity that Rootstream has set on " + baseline.Table.String()})
 	}
 	return leftovers
 }

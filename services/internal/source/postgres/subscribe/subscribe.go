@@ -1,4 +1,5 @@
-// Package subscribe makes, checks and removes an entity's replication slot and its own publication.
+// Package subscribe makes, checks and removes an entity's replication slot and its own publication. It also sets the
+// replica identities that the entity needs.
 package subscribe
 
 import (
@@ -25,6 +26,7 @@ type Subscriber struct {
 	catalog *catalog.Catalog
 	// mayPublish is the user's consent to publications of our own.
 	mayPublish bool
+	attempts   identityAttempts
 }
 
 // New makes a subscriber that uses the pool's connections.

@@ -1,0 +1,163 @@
+package source
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/rootstream/rootstream/services/internal/lists"
+	"github.com/rootstream/rootstream/services/internal/model"
+	"github.com/rootstream/rootstream/services/internal/query"
+)
+
+// An OldValueLogger is a Capturer whose tables can have query.Capture.CuresBeforeImage. While a Log is open, it keeps their
+// before images by itself. It reports a change that came without one as a Window.Doubt, or else as a gap.
+type OldValueLogger interface {
+	// LogOldValues makes the log give the old values of the tables' Carry columns, and of no more than it has to. It never takes any
+	// away. It returns a transient error rather than keep the application waiting.
+	LogOldValues(ctx context.Context, tables []query.Tracked) error
+}
+
+// An oldValueAnalyzer analyses a model with the old values that the entity is to use, which may not be those that the log gives now.
+type oldValueAnalyzer struct {
+	entity    *model.Entity
+	options   DescribeOptions
+	inspector query.Inspector
+	analyze   func(query.Inspector) (*query.Analysis, error)
+}
+
+// run keeps the routes of a running entity, if they still serve. Routes prefer the columns that have old values, so a model can get
+// other routes once somebody has given a table more of those. The entity's position would then be of no use.
+func (a oldValueAnalyzer) run() (*query.Analysis, error) {
+	if running := a.options.Running; running != nil && len(running.Tables) > 0 && !a.entity.SnapshotOnly {
+		analysis, err := a.with(func(table *query.Table) { a.keepTo(running, table) })
+		if err != nil {
+			return analysis, err
+		}
+		if analysis.Plan != nil && !model.HasErrors(analysis.Issues) && slices.Equal(linksOf(analysis.Plan), linksOf(running)) {
+			return analysis, nil
+		}
+	}
+	analysis, err := a.with(func(*query.Table) {})
+	if err != nil {
+		return analysis, err
+	}
+	var cured []model.TableName
+	for _, report := range analysis.Tables {
+		if report.NeedsOldValues && a.cures(report.Table) {
+			cured = append(cured, report.Name)
+		}
+	}
+	if cured == nil || !model.HasErrors(analysis.Issues) {
+		return analysis, nil
+	}
+	analysis, err = a.with(func(table *query.Table) {
+		for i := range table.Columns {
+			table.Columns[i].BeforeImage = table.Columns[i].BeforeImage || slices.Contains(cured, table.Name)
+		}
+	})
+	if err == nil {
+		for i := range analysis.Tables {
+			analysis.Tables[i].NeedsOldValues = analysis.Tables[i].NeedsOldValues || slices.Contains(cured, analysis.Tables[i].Name)
+		}
+	}
+	return analysis, err
+}
+
+func (a oldValueAnalyzer) cures(table *query.Table) bool {
+	return a.options.EnableCapture && table.Capture.CuresBeforeImage
+}
+
+// becomesCapturable reports whether a table cannot be captured only until the source has given it old values. Its rows must have a key.
+func (a oldValueAnalyzer) becomesCapturable(table *query.Table) bool {
+	hasKey := len(table.PrimaryKey) > 0 || a.entity.Table != nil && a.entity.Table.LogicalKey
+	return a.cures(table) && table.Capture.Obstacle != "" && hasKey
+}
+
+// keepTo leaves a table only the old values that a plan uses. Those that the source cures count as there, since its log sees to them.
+func (a oldValueAnalyzer) keepTo(plan *query.Plan, table *query.Table) {
+	carried := carriedBy(plan, table.Name)
+	for i := range table.Columns {
+		column := &table.Columns[i]
+		column.BeforeImage = slices.Contains(carried, column.Name) && (column.BeforeImage || a.cures(table))
+	}
+}
+
+// with analyses the model on adjusted copies of the tables. The analysis reports the tables as they are.
+func (a oldValueAnalyzer) with(adjust func(*query.Table)) (*query.Analysis, error) {
+	originals := map[model.TableName]*query.Table{}
+	inspector := a.inspector
+	inspector.Lookup = func(tables, functions []query.Name) (query.Catalog, error) {
+		catalog, err := a.inspector.Lookup(tables, functions)
+		catalog.Tables = maps.Clone(catalog.Tables)
+		for name, table := range catalog.Tables {
+			originals[table.Name] = table
+			adjusted := new(*table)
+			adjusted.Columns = slices.Clone(table.Columns)
+			if a.becomesCapturable(table) {
+				adjusted.Capture.Obstacle = ""
+				adjusted.Capture.Keyless = true
+				adjusted.Capture.Enabled = true
+			}
+			adjust(adjusted)
+			catalog.Tables[name] = adjusted
+		}
+		return catalog, err
+	}
+	analysis, err := a.analyze(inspector)
+	if err != nil {
+		return analysis, err
+	}
+	for i := range analysis.Tables {
+		report := &analysis.Tables[i]
+		report.Table = cmp.Or(originals[report.Name], report.Table)
+		if report.Tracked && !a.entity.SnapshotOnly {
+			report.NeedsOldValues = report.NeedsOldValues || a.becomesCapturable(report.Table)
+			a.advise(analysis, report)
+		}
+	}
+	return analysis, nil
+}
+
+// advise adds the warnings about a table's replica identity.
+func (a oldValueAnalyzer) advise(analysis *query.Analysis, report *query.TableReport) {
+	identity := report.Table.Capture.ReplicaIdentity
+	if identity == nil {
+		return
+	}
+	columns := lists.AppendNew(carriedBy(analysis.Plan, report.Name), report.OldValues...)
+	if len(columns) == 0 {
+		return
+	}
+	for _, issue := range identity.Advise(columns) {
+		issue.Entity = a.entity.Name
+		analysis.Issues = append(analysis.Issues, issue)
+	}
+}
+
+// carriedBy names the columns of a table whose old values a plan needs. The plan may be nil.
+func carriedBy(plan *query.Plan, table model.TableName) []string {
+	if plan == nil {
+		return nil
+	}
+	i := slices.IndexFunc(plan.Tables, func(t query.Tracked) bool { return t.Name == table })
+	if i < 0 {
+		return nil
+	}
+	return lists.Map(plan.Tables[i].Carry, columnName)
+}
+
+// linksOf lists the table and the columns that each of a plan's routes starts from, in a fixed order.
+func linksOf(plan *query.Plan) (links []string) {
+	for _, table := range plan.Tables {
+		for _, node := range table.Nodes {
+			links = append(links, fmt.Sprintf("%q %q", table.Name, lists.Map(node.Route.Link, columnName)))
+		}
+	}
+	slices.Sort(links)
+	return links
+}
+
+func columnName(c model.Column) string { return c.Name }
