@@ -91,6 +91,9 @@ func (a oldValueAnalyzer) with(adjust func(*query.Table)) (*query.Analysis, erro
 	inspector := a.inspector
 	inspector.Lookup = func(tables, functions []query.Name) (query.Catalog, error) {
 		catalog, err := a.inspector.Lookup(tables, functions)
+		if err != nil {
+			return query.Catalog{}, err
+		}
 		catalog.Tables = maps.Clone(catalog.Tables)
 		for name, table := range catalog.Tables {
 			originals[table.Name] = table
@@ -104,7 +107,7 @@ func (a oldValueAnalyzer) with(adjust func(*query.Table)) (*query.Analysis, erro
 			adjust(adjusted)
 			catalog.Tables[name] = adjusted
 		}
-		return catalog, err
+		return catalog, nil
 	}
 	analysis, err := a.analyze(inspector)
 	if err != nil {
