@@ -119,14 +119,14 @@ func TestResultColumns(t *testing.T) {
 
 func TestBeforeImages(t *testing.T) {
 	const create = `CREATE TABLE t (id int PRIMARY KEY, link int, body nvarchar(max), twice AS link * 2,
-		western varchar(5) COLLATE Latin1_General_BIN2)`
+		western varchar(5) COLLATE Latin1_General_BIN2, old ntext)`
 	forBoth(t, func(t *testing.T, kind model.SourceType) {
 		f := onAnyServer(t, kind, create)
-		want := map[model.SourceType][]string{byCDC: {"id", "link", "western"}, byTracking: {"id"}}[kind]
+		want := map[model.SourceType][]string{byCDC: {"id", "link", "body", "western"}, byTracking: {"id"}}[kind]
 		f.Equal("before capture is on", f.columnsWhere("t", withBeforeImage), want)
 		f.Track("t")
 		f.Equal("once it is", f.columnsWhere("t", withBeforeImage), want)
-		f.Equal("captured", len(f.columnsWhere("t", captured)), 5)
+		f.Equal("captured", len(f.columnsWhere("t", captured)), 6)
 	})
 }
 

@@ -107,9 +107,11 @@ func baseOf(t model.Type) string {
 
 // IsLarge reports whether a type's values can be stored outside their row.
 func IsLarge(t model.Type) bool {
-	return strings.HasSuffix(t.Name, "(max)") ||
-		slices.Contains([]string{"text", "ntext", "image", "xml", "json", "geography", "geometry"}, t.Name)
+	return IsMax(t) || slices.Contains([]string{"text", "ntext", "image", "xml", "json", "geography", "geometry"}, t.Name)
 }
+
+// IsMax reports whether a type is varchar(max), nvarchar(max) or varbinary(max).
+func IsMax(t model.Type) bool { return strings.HasSuffix(t.Name, "(max)") }
 
 // InCodePage reports whether a type holds text in its collation's code page.
 func InCodePage(t model.Type) bool { return t.Family == model.Text && t.Name[0] != 'n' }

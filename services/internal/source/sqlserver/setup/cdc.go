@@ -92,7 +92,9 @@ func (c *cdcSetup) describe(ctx context.Context, server *catalog.Server, t *desc
 		column.Captured = instances == nil || slices.Contains(fullest.columns, detail.ID)
 		// The capture job passes text through the database's own code page.
 		recoded := datatype.InCodePage(column.Type) && detail.CodePage != server.CodePage
-		column.BeforeImage = column.Captured && !datatype.IsLarge(column.Type) && !recoded
+		// Of the large types, only those of length (max) have their old value in every change that alters or deletes it.
+		hasOld := !datatype.IsLarge(column.Type) || datatype.IsMax(column.Type)
+		column.BeforeImage = column.Captured && hasOld && !recoded
 		complete = complete && column.Captured
 	}
 	for i := range t.Columns {
