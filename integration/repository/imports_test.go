@@ -37,7 +37,7 @@ func files(t *testing.T, suffix string) (names []string) {
 
 const (
 	internal = "services/internal/"
-	pure     = internal + "(lists|model|query|query/syntax|document|drift|lifecycle|syncstatus)"
+	pure     = internal + "(lists|model|query(/[a-z]+)?|document|drift|lifecycle|syncstatus)"
 	// shared is all that a service may use. It has the contracts, and no connector.
 	shared = "messages|streams|" + internal + "[a-z]+"
 	// controlParts are what control's jobs are built from.

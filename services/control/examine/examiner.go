@@ -14,6 +14,7 @@ import (
 	"github.com/rootstream/rootstream/services/internal/lists"
 	"github.com/rootstream/rootstream/services/internal/model"
 	"github.com/rootstream/rootstream/services/internal/query"
+	"github.com/rootstream/rootstream/services/internal/query/analyze"
 	"github.com/rootstream/rootstream/services/internal/source"
 	"github.com/rootstream/rootstream/services/internal/target"
 )
@@ -146,7 +147,7 @@ func (x *Examiner) describe(ctx context.Context, c *Candidate) {
 	} else if model.HasCode(err, model.UnsupportedByConnector) {
 		c.AddIssues(connect.Unreachable(err, model.UnsupportedByConnector, "source"))
 	} else if err != nil {
-		c.AddIssues(query.Check(x.Dialect(), d.Model)...)
+		c.AddIssues(analyze.Check(x.Dialect(), d.Model)...)
 		c.AddIssues(document.CheckLevels(d, document.ColumnsIn(nil))...)
 		c.AddIssues(sourceUnchecked(err))
 	} else {
@@ -169,7 +170,7 @@ func (x *Examiner) describe(ctx context.Context, c *Candidate) {
 			d.Model.Root.Key = c.Saved.Entity.Definition.Model.Root.Key
 		}
 	default:
-		c.Columns = lists.Map(query.Labels(x.Dialect(), d.Model), func(label string) model.Column { return model.Column{Name: label} })
+		c.Columns = lists.Map(analyze.Labels(x.Dialect(), d.Model), func(label string) model.Column { return model.Column{Name: label} })
 	}
 	if d.Table != nil {
 		c.Columns = d.Table.Columns

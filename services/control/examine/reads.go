@@ -4,6 +4,7 @@ import (
 	"github.com/rootstream/rootstream/services/internal/lists"
 	"github.com/rootstream/rootstream/services/internal/model"
 	"github.com/rootstream/rootstream/services/internal/query"
+	"github.com/rootstream/rootstream/services/internal/query/analyze"
 	"github.com/rootstream/rootstream/services/internal/store"
 )
 
@@ -32,6 +33,6 @@ func namedBy(dialect query.Dialect, d *model.Entity) []model.TableName {
 	if d.Table != nil {
 		return []model.TableName{d.Table.Name}
 	}
-	selected, _ := query.Objects(dialect, d.Model)
+	selected, _ := analyze.Objects(dialect, d.Model)
 	return lists.Map(selected, func(name query.Name) model.TableName { return model.TableName(name) })
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/rootstream/rootstream/services/internal/lists"
 	"github.com/rootstream/rootstream/services/internal/model"
 	"github.com/rootstream/rootstream/services/internal/query"
+	"github.com/rootstream/rootstream/services/internal/query/analyze"
 	"github.com/rootstream/rootstream/services/internal/source"
 )
 
@@ -36,7 +37,7 @@ func (x *Examiner) Script(ctx context.Context, candidates []*Candidate) ([]strin
 				whole = append(whole, read.Name)
 			}
 		}
-		_, called := query.Objects(x.Dialect(), c.Definition.Model)
+		_, called := analyze.Objects(x.Dialect(), c.Definition.Model)
 		for _, name := range called {
 			needs.Called = lists.AppendNew(needs.Called, model.TableName(name))
 		}
@@ -81,7 +82,7 @@ func (x *Examiner) outline(ctx context.Context, c *Candidate) (*query.Analysis, 
 	if c.Plan() != nil || x.Source == nil || denied || !hasStatement {
 		return c.Analysis, nil
 	}
-	return query.Outline(x.Dialect(), &c.Definition, func(tables, functions []query.Name) (query.Catalog, error) {
+	return analyze.Outline(x.Dialect(), &c.Definition, func(tables, functions []query.Name) (query.Catalog, error) {
 		return x.Source.Lookup(ctx, tables, functions)
 	})
 }
@@ -99,7 +100,7 @@ func (x *Examiner) selects(definition *model.Entity, analysis *query.Analysis) [
 		}
 		return []query.TableRead{read}
 	}
-	selected, _ := query.Objects(x.Dialect(), definition.Model)
+	selected, _ := analyze.Objects(x.Dialect(), definition.Model)
 	for _, name := range selected {
 		if !slices.ContainsFunc(reads, func(read query.TableRead) bool { return read.Name == model.TableName(name) }) {
 			reads = append(reads, query.TableRead{Name: model.TableName(name)})

@@ -12,6 +12,7 @@ import (
 	"github.com/rootstream/rootstream/services/internal/lists"
 	"github.com/rootstream/rootstream/services/internal/model"
 	"github.com/rootstream/rootstream/services/internal/query"
+	"github.com/rootstream/rootstream/services/internal/query/analyze"
 )
 
 // A Parsed is a file together with the text that it was read from.
@@ -147,7 +148,7 @@ func (p *Parsed) dialects() (all []query.Dialect) {
 func checkModel(dialects []query.Dialect, e *Entity) []model.Issue {
 	issues := slices.MinFunc(
 		lists.Map(dialects, func(d query.Dialect) []model.Issue {
-			return append(query.Check(d, e.model()), checkFieldSettings(d, e)...)
+			return append(analyze.Check(d, e.model()), checkFieldSettings(d, e)...)
 		}),
 		func(a, b []model.Issue) int { return len(a) - len(b) })
 	for i := range issues {

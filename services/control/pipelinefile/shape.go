@@ -8,6 +8,7 @@ import (
 	"github.com/rootstream/rootstream/services/internal/lists"
 	"github.com/rootstream/rootstream/services/internal/model"
 	"github.com/rootstream/rootstream/services/internal/query"
+	"github.com/rootstream/rootstream/services/internal/query/analyze"
 )
 
 // checkFieldSettings checks the settings that shape a Query entity's documents, as far as the text of its statements allows.
@@ -23,7 +24,7 @@ func checkFieldSettings(d query.Dialect, e *Entity) []model.Issue {
 
 // labelledColumns gives a statement's columns without their types. It gives nil unless the text is sure to show all their labels.
 func labelledColumns(d query.Dialect, statement string) []model.Column {
-	labels := query.Labels(d, model.Model{Root: model.Level{Query: statement}})
+	labels := analyze.Labels(d, model.Model{Root: model.Level{Query: statement}})
 	mayHaveStar := strings.Contains(strings.ReplaceAll(statement, "(*)", ""), "*")
 	if mayHaveStar || slices.Contains(labels, "") {
 		return nil

@@ -138,7 +138,12 @@ func (o Options) DeleteLimit() int {
 func (o Options) ItemLimit() int { return cmp.Or(o.MaxItemsPerLevel, 10_000) }
 
 // DepthLimit is how many steps below the root a level may be.
-func (o Options) DepthLimit() int { return cmp.Or(o.MaxDepth, 1) }
+func (o Options) DepthLimit() int {
+	if o.StrictRules {
+		return cmp.Or(o.MaxDepth, 1)
+	}
+	return cmp.Or(o.MaxDepth, MaxDepth)
+}
 
 // Rebuilds reports whether a rebuild starts automatically after RebuildRequired.
 func (o Options) Rebuilds() bool { return o.AutoRebuild == nil || *o.AutoRebuild }

@@ -9,6 +9,7 @@ import (
 	"github.com/rootstream/rootstream/services/internal/lists"
 	"github.com/rootstream/rootstream/services/internal/model"
 	"github.com/rootstream/rootstream/services/internal/query"
+	"github.com/rootstream/rootstream/services/internal/query/analyze"
 	"github.com/rootstream/rootstream/services/internal/source"
 	"github.com/rootstream/rootstream/services/internal/target"
 )
@@ -67,7 +68,7 @@ func (p Pair) Expand(ctx context.Context, names []model.TableName, entities []*m
 	}
 	names = slices.Clone(names)
 	for _, entity := range entities {
-		selected, called := query.Objects(p.dialect, entity.Model)
+		selected, called := analyze.Objects(p.dialect, entity.Model)
 		for _, name := range slices.Concat(selected, called) {
 			names = lists.AppendNew(names, model.TableName(name))
 		}

@@ -18,6 +18,8 @@ type Analysis struct {
 	Selects []TableRead `json:"-"`
 	// Starred lists each table and view under a * of the statements, with the columns that the * stands for.
 	Starred []model.Star `json:"-"`
+	// Called names the functions that are not built in, of the statements and of their unfolded views.
+	Called []Name `json:"-"`
 	// Unseen names the tracked tables that the catalog does not show to the login.
 	Unseen []model.TableName `json:"-"`
 	// Constructs lists the SQL features that any level uses.
@@ -44,7 +46,7 @@ func (a *Analysis) Level(name string) *LevelReport {
 func (a *Analysis) NeedCapture() []model.TableName {
 	var names []model.TableName
 	for _, table := range a.Tables {
-		if table.needsCapture() {
+		if table.NeedsCapture() {
 			names = append(names, table.Name)
 		}
 	}
@@ -114,7 +116,8 @@ type TableReport struct {
 	Table *Table `json:"-"`
 }
 
-func (t TableReport) needsCapture() bool {
+// NeedsCapture reports whether the table is tracked, and its capture is off or lacks a column that the model reads.
+func (t TableReport) NeedsCapture() bool {
 	return t.Tracked && (t.Capture == CaptureDisabled || t.Capture == CaptureIncomplete)
 }
 
@@ -167,6 +170,12 @@ const (
 	SetOperation   Construct = "SET_OPERATION"
 	RowLimit       Construct = "ROW_LIMIT"
 	UserFunction   Construct = "USER_FUNCTION"
+	CTE            Construct = "CTE"
+	RecursiveCTE   Construct = "RECURSIVE_CTE"
+	Lateral        Construct = "LATERAL"
+	View           Construct = "VIEW"
+	Pivot          Construct = "PIVOT"
+	ClockFilter    Construct = "CLOCK"
 )
 
 // Isolation is the isolation level that a model's readConsistency results in on a particular database.
@@ -186,6 +195,12 @@ type Occurrence struct {
 	Table   model.TableName `json:"table"`
 	Role    Role            `json:"role"`
 	Tracked bool            `json:"tracked"`
+	// View names the view whose definition has this occurrence, if one does.
+	View string `json:"view,omitempty"`
+	// RefreshesAll is set when a change of the table refreshes every document, so that it needs no route.
+	RefreshesAll bool `json:"refreshesAll,omitempty"`
+	// OtherPaths are the routes that a change takes besides Path, such as one for each side of an OR.
+	OtherPaths [][]Step `json:"otherPaths,omitempty"`
 	// Reaches is false when no route leads to the root. Path is empty in that case, and also for the table that gives the root key.
 	Reaches bool   `json:"reaches"`
 	Path    []Step `json:"path"`
@@ -198,9 +213,18 @@ type Step struct {
 	Alias string   `json:"alias"`
 	From  []string `json:"from"`
 	To    []string `json:"to"`
-	// Via is a join, Exists, InSubquery or ParentLink.
+	// Condition is set on a step that is more than equalities of columns. From and To then list the columns that it reads.
+	Condition string `json:"condition,omitempty"`
+	// Via is a join, a kind of subquery, ParentLink or Siblings.
 	Via Construct `json:"via"`
+	// Repeats is set when the step leads into a recursive query, whose steps are then taken again and again.
+	Repeats bool `json:"repeats,omitempty"`
 }
 
-// ParentLink is the step from a child level to its parent.
-const ParentLink Construct = "PARENT_LINK"
+// The steps that are no construct of a statement.
+const (
+	// ParentLink is the step from a child level to its parent.
+	ParentLink Construct = "PARENT_LINK"
+	// Siblings is the step from a row to the others of its group or its window's partition.
+	Siblings Construct = "SIBLINGS"
+)

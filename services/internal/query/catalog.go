@@ -1,6 +1,10 @@
 package query
 
-import "github.com/rootstream/rootstream/services/internal/model"
+import (
+	"strings"
+
+	"github.com/rootstream/rootstream/services/internal/model"
+)
 
 // A Name is a table or function as a statement spells it, unquoted, and folded
 // where the dialect folds. Parts that the statement leaves out are empty.
@@ -185,4 +189,10 @@ type Function struct {
 	// Aggregate is set for aggregate functions, ReturnsSet for those that multiply rows.
 	Aggregate  bool
 	ReturnsSet bool
+}
+
+// MaskedIssue makes the issue for columns whose values are masked for the login. cure is the statement that unmasks them.
+func MaskedIssue(table model.TableName, columns []string, cure string) model.Issue {
+	return model.MaskedColumn.Issue("the login reads %s of %s masked", strings.Join(columns, ", "), table).
+		WithHint("Leave the column out, set options.acceptLoginView to copy the masked values, or run: %s", cure)
 }

@@ -24,7 +24,8 @@ func DialectOf(source *model.SourceKind) Dialect { return Dialect(source.Dialect
 // Known reports whether the dialect is TSQL, Postgres or SQLite. There is no default, and a connector with any other dialect is refused.
 func (d Dialect) Known() bool { return d == TSQL || d == Postgres || d == SQLite }
 
-func (d Dialect) syntax() *syntax.Dialect {
+// Syntax is the dialect's grammar.
+func (d Dialect) Syntax() *syntax.Dialect {
 	switch d {
 	case Postgres:
 		return syntax.Postgres
@@ -80,14 +81,17 @@ func spellTable(table model.TableName, spell func(string) string) string {
 
 // Spell is Quote for SQL that people read: it leaves out quotes that are not needed.
 func (d Dialect) Spell(identifier string) string {
-	if d.syntax().IsBare(identifier) {
+	if d.Syntax().IsBare(identifier) {
 		return identifier
 	}
 	return d.Quote(identifier)
 }
 
-// fold normalises a name's case, so that two names that the database may treat as the same are equal.
-func (d Dialect) fold(name string) string {
+// SpellTable is QuoteTable for SQL that people read.
+func (d Dialect) SpellTable(table model.TableName) string { return spellTable(table, d.Spell) }
+
+// Fold normalises a name's case, so that two names that the database may treat as the same are equal.
+func (d Dialect) Fold(name string) string {
 	switch d {
 	case Postgres:
 		return name
@@ -100,17 +104,18 @@ func (d Dialect) fold(name string) string {
 // ParseTableName reads "table" or "schema.table" as a statement would spell
 // it: dbo.[My Table]. PostgreSQL folds the parts that are not quoted.
 func ParseTableName(d Dialect, text string) (model.TableName, error) {
-	parts, ok := syntax.ParseName(d.syntax(), text)
+	parts, ok := syntax.ParseName(d.Syntax(), text)
 	if !ok || len(parts) > 2 {
 		return model.TableName{}, fmt.Errorf("%q is not a table name: "+
 			"write table or schema.table, and quote a part with spaces or signs, as in %s",
 			syntax.Excerpt(text), d.Quote("My Table"))
 	}
-	name := nameOf(parts)
+	name := NameOf(parts)
 	return model.TableName{Schema: name.Schema, Name: name.Name}, nil
 }
 
-func nameOf(parts []string) Name {
+// NameOf makes a name of its dotted parts.
+func NameOf(parts []string) Name {
 	var last [3]string
 	n := min(3, len(parts))
 	copy(last[3-n:], parts[len(parts)-n:])
@@ -134,11 +139,11 @@ func TableModel(d Dialect, table *model.TableSource) model.Level {
 }
 
 // Redact replaces the literals of a statement by ? and drops its comments. The text need not be valid.
-func Redact(d Dialect, sql string) string { return syntax.Redact(d.syntax(), sql) }
+func Redact(d Dialect, sql string) string { return syntax.Redact(d.Syntax(), sql) }
 
 // LineComments gives the offsets at which each -- comment of a statement begins and ends. The text need not be valid.
 func LineComments(d Dialect, sql string) (found [][2]int) {
-	for _, comment := range syntax.Comments(d.syntax(), sql) {
+	for _, comment := range syntax.Comments(d.Syntax(), sql) {
 		if sql[comment.Start] == '-' {
 			found = append(found, [2]int{comment.Start, comment.End})
 		}

@@ -1,7 +1,6 @@
-// Package query understands a model's SQL. It parses each level's statement,
-// applies the rules, and works out the lineage: how a changed row leads to the
-// roots that it may have changed. It does no I/O. Statements and a catalog go
-// in, and a plan with a verdict comes out.
+// Package query has the terms in which a model's SQL is understood: the dialects, the catalog that a source supplies, and
+// the analysis and plan that come out. The work is done in its subpackages, none of which does any I/O. syntax parses a
+// statement, bind resolves its names, lineage finds how a changed row leads to its roots, and analyze runs them on a model.
 package query
 
 import (

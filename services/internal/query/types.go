@@ -7,10 +7,10 @@ import (
 	"github.com/rootstream/rootstream/services/internal/model"
 )
 
-// canFollow reports whether a hop compares two columns as the statement does.
+// CanFollow reports whether a hop compares two columns as the statement does.
 // A hop sends one side as values of its column's type and collation, or joins
 // the two columns again, so the database converts as it did before.
-func (d Dialect) canFollow(a, b model.Type) bool {
+func (d Dialect) CanFollow(a, b model.Type) bool {
 	switch {
 	case d == SQLite:
 		// The left side's collation and the affinities decide, and a hop keeps both.
@@ -27,15 +27,15 @@ func isScalar(t model.Type) bool {
 	return t.Family != model.Array && t.Family != model.Object && t.Family != model.JSON && t.Family != model.Dynamic
 }
 
-// findsRowsBy reports whether a row can be looked up by a key of this type. SQL Server has no equality for most of the
+// FindsRowsBy reports whether a row can be looked up by a key of this type. SQL Server has no equality for most of the
 // types listed, and comparing a sql_variant needs its base type.
-func (d Dialect) findsRowsBy(t model.Type) bool {
+func (d Dialect) FindsRowsBy(t model.Type) bool {
 	return d != TSQL || !slices.Contains([]string{"text", "ntext", "image", "xml", "geography", "geometry", "sql_variant"}, t.Name)
 }
 
-// groupsWithin reports whether all values of the type grouped that fall into one group compare the same way with a value
+// GroupsWithin reports whether all values of the type grouped that fall into one group compare the same way with a value
 // of the type other. That value is on the left of the comparison.
-func (d Dialect) groupsWithin(grouped, other model.Type) bool {
+func (d Dialect) GroupsWithin(grouped, other model.Type) bool {
 	switch d {
 	case SQLite:
 		return grouped.Collation == "" || grouped.Collation == other.Collation
@@ -45,14 +45,14 @@ func (d Dialect) groupsWithin(grouped, other model.Type) bool {
 	return true
 }
 
-// interchangeable reports whether a value of one column can stand for an equal one of the other.
-func (d Dialect) interchangeable(a, b model.Type) bool {
+// Interchangeable reports whether a value of one column can stand for an equal one of the other.
+func (d Dialect) Interchangeable(a, b model.Type) bool {
 	return a.OneSpelling() && a.Family == b.Family && a.Collation == "" && b.Collation == "" &&
 		(d != SQLite || isNumericAffinity(a) == isNumericAffinity(b))
 }
 
-// ignoresSpelling reports whether a text type is known to ignore case or accents in comparisons.
-func (d Dialect) ignoresSpelling(t model.Type) bool {
+// IgnoresSpelling reports whether a text type is known to ignore case or accents in comparisons.
+func (d Dialect) IgnoresSpelling(t model.Type) bool {
 	collation := strings.ToUpper(t.Collation)
 	switch d {
 	case TSQL:
@@ -70,8 +70,8 @@ func isNumericAffinity(t model.Type) bool {
 	return has("INT") || name != "" && !has("CHAR") && !has("CLOB") && !has("TEXT") && !has("BLOB")
 }
 
-// canCompare reports whether the database has an equality for the two types.
-func (d Dialect) canCompare(a, b model.Type) bool {
+// CanCompare reports whether the database has an equality for the two types.
+func (d Dialect) CanCompare(a, b model.Type) bool {
 	class := func(t model.Type) model.Family {
 		switch t.Family {
 		case model.Decimal, model.Float:
@@ -91,4 +91,48 @@ func (d Dialect) canCompare(a, b model.Type) bool {
 	return d == SQLite || class(a) == class(b) || converts(a) || converts(b)
 }
 
-func describeType(t model.Type) string { return strings.TrimSpace(t.Name + " " + t.Collation) }
+// ComparesAlike reports whether a value compares the same way in a column of either type. It then makes no difference to a
+// comparison which of the two a set operation or a COALESCE gives its result.
+func (d Dialect) ComparesAlike(a, b model.Type) bool {
+	if a.Collation != b.Collation {
+		return false
+	}
+	if d == SQLite {
+		return isNumericAffinity(a) == isNumericAffinity(b) && hasAffinity(a) == hasAffinity(b)
+	}
+	exact := func(t model.Type) bool { return t.Family == model.Integer || t.Family == model.Decimal }
+	switch {
+	case exact(a) && exact(b):
+		return true
+	case a.Family != b.Family:
+		return false
+	case a.Family == model.Text:
+		return d == TSQL || isPadded(a) == isPadded(b) && d.IgnoresSpelling(a) == d.IgnoresSpelling(b)
+	}
+	return a.Name == b.Name
+}
+
+func hasAffinity(t model.Type) bool {
+	return t.Name != "" && !strings.Contains(strings.ToUpper(t.Name), "BLOB")
+}
+
+func isPadded(t model.Type) bool {
+	return t.Name == "bpchar" || strings.HasPrefix(t.Name, "char") && !strings.Contains(t.Name, "varying")
+}
+
+// GroupsExactly reports whether the values that fall into one group are the same for every function and comparison.
+func (d Dialect) GroupsExactly(t model.Type) bool {
+	if t.Family != model.Text && t.Family != model.Dynamic {
+		return true
+	}
+	return d != TSQL && (t.Collation == "" || t.Collation == `"C"`) && !d.IgnoresSpelling(t)
+}
+
+// Orders reports whether ORDER BY accepts a type.
+func (d Dialect) Orders(t model.Type) bool {
+	if d == Postgres {
+		unordered := []string{"json", "xml", "point", "line", "lseg", "box", "path", "polygon", "circle"}
+		return !slices.Contains(unordered, strings.TrimSuffix(t.Name, "[]"))
+	}
+	return t.Name == "sql_variant" || d.FindsRowsBy(t)
+}

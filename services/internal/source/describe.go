@@ -9,6 +9,7 @@ import (
 	"github.com/rootstream/rootstream/services/internal/document"
 	"github.com/rootstream/rootstream/services/internal/model"
 	"github.com/rootstream/rootstream/services/internal/query"
+	"github.com/rootstream/rootstream/services/internal/query/analyze"
 )
 
 const (
@@ -57,7 +58,7 @@ func Describe(ctx context.Context, src Source, entity *model.Entity, o DescribeO
 	read := OptionsOf(entity.Model.Options)
 	read.Timeout = min(read.Timeout, describeTimeout)
 	read.AnyReplica = true
-	inspector := query.Inspector{
+	inspector := analyze.Inspector{
 		EnablesCapture: o.EnableCapture,
 		Lookup: func(tables, functions []query.Name) (query.Catalog, error) {
 			ctx, cancel := context.WithTimeout(ctx, read.Timeout)
@@ -79,11 +80,11 @@ func Describe(ctx context.Context, src Source, entity *model.Entity, o DescribeO
 			return expander.Hidden(ctx, reads, functions)
 		}
 	}
-	analyzeWith := func(inspector query.Inspector) (*query.Analysis, error) {
-		return query.Analyze(src.Dialect(), entity, inspector)
+	analyzeWith := func(inspector analyze.Inspector) (*query.Analysis, error) {
+		return analyze.Analyze(src.Dialect(), entity, inspector)
 	}
 	analysis, err := oldValueAnalyzer{entity: entity, options: o, inspector: inspector, analyze: analyzeWith}.run()
-	if placed, ok := errors.AsType[*query.PlacedError](err); ok {
+	if placed, ok := errors.AsType[*analyze.PlacedError](err); ok {
 		if refusal, ok := errors.AsType[*LevelError](err); ok {
 			refusal.Location = placed.Location
 		}

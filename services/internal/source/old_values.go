@@ -10,6 +10,7 @@ import (
 	"github.com/rootstream/rootstream/services/internal/lists"
 	"github.com/rootstream/rootstream/services/internal/model"
 	"github.com/rootstream/rootstream/services/internal/query"
+	"github.com/rootstream/rootstream/services/internal/query/analyze"
 )
 
 // An OldValueLogger is a Capturer whose tables can have query.Capture.CuresBeforeImage. While a Log is open, it keeps their
@@ -24,8 +25,8 @@ type OldValueLogger interface {
 type oldValueAnalyzer struct {
 	entity    *model.Entity
 	options   DescribeOptions
-	inspector query.Inspector
-	analyze   func(query.Inspector) (*query.Analysis, error)
+	inspector analyze.Inspector
+	analyze   func(analyze.Inspector) (*query.Analysis, error)
 }
 
 // run keeps the routes of a running entity, if they still serve. Routes prefer the columns that have old values, so a model can get

@@ -111,7 +111,7 @@ type Reader interface {
 	// different rows share. It gives the empty key if there is none.
 	Duplicate(ctx context.Context, o ReadOptions, level *query.Level, sample int) (model.Key, error)
 	// TryRead checks that a statement, which has passed the parser, can be read under the options. It reads one row only if there
-	// is no other way to tell. The issue, if any, means the same as one from query.Inspector's TryRead.
+	// is no other way to tell. The issue, if any, means the same as one from analyze.Inspector's TryRead.
 	TryRead(ctx context.Context, o ReadOptions, statement string) (*model.Issue, error)
 	// Read runs fn in one read-only transaction. The rows that fn saw can be trusted only if Read returns no error.
 	// It may run fn again, in a new transaction, after a statement has failed.

@@ -1,7 +1,5 @@
 package syntax
 
-import "slices"
-
 // special parses the forms that have a grammar of their own, or gives nil.
 func (p *parser) special() Expr {
 	t := p.peek()
@@ -13,7 +11,7 @@ func (p *parser) special() Expr {
 	if p.ahead(1).keyword != "(" {
 		return nil
 	}
-	e := &Operation{}
+	e := &Operation{Op: Transform}
 	switch keyword := t.keyword; {
 	case keyword == "CAST", keyword == "TRY_CAST" && p.d == TSQL:
 		p.enterCall()
@@ -35,6 +33,7 @@ func (p *parser) special() Expr {
 			p.expect(",")
 			e.Args = append(e.Args, p.value())
 		}
+		e.Op, e.Results = Case, e.Args[1:]
 	case keyword == "EXTRACT" && p.d == Postgres:
 		p.enterCall()
 		if p.peek().kind == str {
@@ -79,7 +78,7 @@ func (p *parser) postgresForm() Expr {
 	t := p.peek()
 	switch {
 	case p.is("ARRAY", "(") && p.accept("ARRAY"):
-		return &Subquery{Query: p.subquery(), Span: p.since(t.Start)}
+		return &Subquery{Kind: Array, Query: p.subquery(), Span: p.since(t.Start)}
 	case p.accept("ARRAY"):
 		return p.array()
 	case p.is("ROW", "(") && p.accept("ROW"):
@@ -173,36 +172,49 @@ func (p *parser) arguments(start int, name []string) *Call {
 			p.name()
 			p.expect(",")
 		} else {
+			call.Distinct = p.is("DISTINCT")
 			p.acceptOne("DISTINCT", "ALL")
 		}
-		call.Args = list(p, func() Expr {
-			if p.d == Postgres && p.ahead(1).keyword == "=>" {
-				p.name()
-				p.take()
-			}
-			return p.value()
-		})
-		if p.d != TSQL && p.is("ORDER") {
-			call.Clauses = p.orderBy()
-		}
+		p.argumentList(call)
 	}
+	call.Close = p.peek().Start
 	p.close()
 	call.Span = p.since(start)
 	return call
 }
 
+// jsonConstructors are the functions that take key: value pairs, or say what becomes of NULL.
+var jsonConstructors = words(`JSON_OBJECT JSON_ARRAY`)
+
+func (p *parser) argumentList(call *Call) {
+	buildsJSON := p.d != SQLite && !p.strict && jsonConstructors[Upper(call.Name[0])]
+	for more := true; more; more = p.accept(",") || buildsJSON && p.acceptOne(":", "VALUE") {
+		if p.d == Postgres && p.ahead(1).keyword == "=>" {
+			p.name()
+			p.take()
+		}
+		_ = p.d == Postgres && !p.strict && p.accept("VARIADIC")
+		call.Args = append(call.Args, p.value())
+	}
+	if buildsJSON && !p.accept("NULL", "ON", "NULL") {
+		p.accept("ABSENT", "ON", "NULL")
+	}
+	if p.d != TSQL && p.is("ORDER") {
+		call.OrderBy = p.orderBy()
+	}
+}
+
 func (p *parser) call(start int, name []string) *Call {
 	call := p.arguments(start, name)
-	if p.d != SQLite && p.accept("WITHIN", "GROUP") {
+	if p.d != SQLite && call.OrderBy.Terms == nil && p.accept("WITHIN", "GROUP") {
 		p.open()
-		call.Clauses = append(call.Clauses, p.orderBy()...)
+		call.OrderBy = p.orderBy()
 		p.close()
 	}
-	call.Order = slices.Clip(call.Clauses)
 	if p.d != TSQL && p.is("FILTER", "(") {
 		p.enterCall()
 		p.expect("WHERE")
-		call.Clauses = append(call.Clauses, p.when())
+		call.Filter = p.when()
 		p.close()
 	}
 	_ = p.d == TSQL && (p.accept("IGNORE", "NULLS") || p.accept("RESPECT", "NULLS"))
@@ -210,56 +222,9 @@ func (p *parser) call(start int, name []string) *Call {
 		if p.is("(") {
 			call.Over = p.window()
 		} else {
-			call.Over = &Window{Base: p.name()}
+			call.Over = &Window{Span: p.peek().Span, Base: p.name()}
 		}
 	}
 	call.Span = p.since(start)
 	return call
-}
-
-func (p *parser) namedWindow() *Window {
-	name := p.name()
-	p.expect("AS")
-	window := p.window()
-	window.Name = name
-	return window
-}
-
-var windowWords = words(`PARTITION ROWS RANGE GROUPS`)
-
-func (p *parser) window() *Window {
-	window := &Window{}
-	p.open()
-	if p.isName() && !windowWords[p.peek().keyword] {
-		window.Base = p.name()
-	}
-	if p.accept("PARTITION", "BY") {
-		window.PartitionBy = list(p, p.value)
-	}
-	if p.is("ORDER") {
-		window.Others = p.orderBy()
-	}
-	window.Order, window.ByRows = slices.Clip(window.Others), p.is("ROWS")
-	if p.acceptOne("ROWS", "RANGE", "GROUPS") {
-		if p.accept("BETWEEN") {
-			p.frameBound(window)
-			p.expect("AND")
-		}
-		p.frameBound(window)
-		if p.d != TSQL && p.accept("EXCLUDE") && !p.accept("CURRENT", "ROW") && !p.accept("NO", "OTHERS") {
-			p.expectOne("GROUP", "TIES")
-		}
-	}
-	p.close()
-	return window
-}
-
-func (p *parser) frameBound(window *Window) {
-	if p.accept("CURRENT", "ROW") {
-		return
-	}
-	if !p.accept("UNBOUNDED") {
-		window.Others = append(window.Others, p.operand())
-	}
-	p.expectOne("PRECEDING", "FOLLOWING")
 }

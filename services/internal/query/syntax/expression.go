@@ -22,9 +22,9 @@ func (p *parser) value() Expr {
 func isCondition(e Expr) bool {
 	switch e := e.(type) {
 	case *Operation:
-		return e.Op == Test || e.Op == And || e.Op == Or || e.Op == Not || e.Op == Equal || e.Op == IsNotNull
+		return e.Op >= Test
 	case *Subquery:
-		return e.Kind != Scalar
+		return e.Kind != Scalar && e.Kind != Array
 	}
 	return false
 }
@@ -106,6 +106,9 @@ func (p *parser) test(start int, left Expr) Expr {
 		return p.operation(start, Test, left)
 	case p.accept("IS"):
 		return p.isTest(start, left)
+	case p.d == Postgres && !p.strict && p.accept("OVERLAPS"):
+		right := p.operand()
+		return p.operation(start, Test, left, right)
 	}
 	after := p.ahead(1).keyword
 	if p.is("NOT") && (after == "IN" || after == "BETWEEN" || p.d.patterns[after]) {
@@ -124,11 +127,14 @@ func (p *parser) comparison(start int, left Expr) Expr {
 		if equal {
 			return p.operation(start, Equal, left, right)
 		}
-		return p.operation(start, Test, left, right)
+		return &Operation{Span: p.since(start), Op: Compare, Args: []Expr{left, right}, Operators: []string{operator}}
 	}
 	all := p.take().keyword == "ALL"
 	if p.d == Postgres && !p.opensQuery(p.at) {
 		array := p.parenthesized()
+		if equal && !all {
+			return p.operation(start, InArray, left, array)
+		}
 		return p.operation(start, Test, left, array)
 	}
 	subquery := &Subquery{Kind: In, Left: left, Query: p.subquery(), Span: p.since(start)}
@@ -146,10 +152,14 @@ func (p *parser) isQuantifier() bool {
 }
 
 func (p *parser) isTest(start int, left Expr) Expr {
-	p.accept("NOT")
+	negated := p.accept("NOT")
+	distinct := p.accept("DISTINCT", "FROM")
 	switch {
-	case p.accept("DISTINCT", "FROM"), p.d == SQLite:
+	case distinct, p.d == SQLite:
 		right := p.operand()
+		if negated == distinct {
+			return p.operation(start, NotDistinct, left, right)
+		}
 		return p.operation(start, Test, left, right)
 	case p.d == Postgres:
 		p.expectOne("NULL", "TRUE", "FALSE", "UNKNOWN")
@@ -162,8 +172,10 @@ func (p *parser) isTest(start int, left Expr) Expr {
 // negatable parses the tests that may have NOT before their keyword.
 func (p *parser) negatable(start int, left Expr) Expr {
 	args := []Expr{left}
+	var op Op
 	switch {
 	case p.accept("IN"):
+		op = InList
 		if p.opensQuery(p.at) {
 			return &Subquery{Kind: In, Left: left, Query: p.subquery(), Span: p.since(start)}
 		}
@@ -171,15 +183,18 @@ func (p *parser) negatable(start int, left Expr) Expr {
 			args = append(args, enclosed(p, p.value)...)
 		}
 	case p.accept("BETWEEN"):
+		op = Between
 		_ = p.d == Postgres && p.accept("SYMMETRIC")
 		args = append(args, p.operand())
 		p.expect("AND")
 		args = append(args, p.operand())
 	case p.d.patterns[p.peek().keyword]:
+		op = Like
 		if p.take().keyword == "SIMILAR" {
 			p.expect("TO")
 		}
 		if p.d == Postgres && p.isQuantifier() {
+			op = Test
 			p.take()
 		}
 		args = append(args, p.operand())
@@ -189,7 +204,7 @@ func (p *parser) negatable(start int, left Expr) Expr {
 	default:
 		return nil
 	}
-	return p.operation(start, Test, args...)
+	return p.operation(start, op, args...)
 }
 
 // chain parses operands joined by infix operators.
@@ -199,12 +214,13 @@ func (p *parser) chain() Expr {
 	if !p.d.infix[p.peek().keyword] {
 		return first
 	}
-	args := []Expr{p.asValue(first)}
+	chain := &Operation{Op: Transform, Args: []Expr{p.asValue(first)}}
 	for p.d.infix[p.peek().keyword] {
-		p.take()
-		args = append(args, p.asValue(p.unary()))
+		chain.Operators = append(chain.Operators, p.take().keyword)
+		chain.Args = append(chain.Args, p.asValue(p.unary()))
 	}
-	return p.operation(start, Value, args...)
+	chain.Span = p.since(start)
+	return chain
 }
 
 func (p *parser) unary() Expr {
@@ -216,7 +232,7 @@ func (p *parser) unary() Expr {
 	p.descend()
 	operand := p.asValue(p.unary())
 	p.depth--
-	return p.operation(start, Value, operand)
+	return p.operation(start, Transform, operand)
 }
 
 // suffixed parses a primary and its suffixes, each of which counts as nesting.
@@ -229,22 +245,27 @@ func (p *parser) suffixed() Expr {
 		case p.accept("COLLATE"):
 			p.descend()
 			p.dottedName()
-			e = p.operation(start, Value, p.asValue(e))
+			e = p.operation(start, Collate, p.asValue(e))
 		case p.accept("::"):
 			p.descend()
 			e = &Operation{Op: Cast, Args: []Expr{e}, Type: p.typeName(), Span: p.since(start)}
 		case p.d != SQLite && p.accept("AT", "TIME", "ZONE"):
 			p.descend()
-			if p.d == TSQL {
+			if p.d == TSQL && p.strict {
 				p.refuse(p.since(at), model.NonDeterministicQuery.Issue("SQL Server does not count AT TIME ZONE as deterministic").
 					WithHint("Select the value as it is, or use SWITCHOFFSET or TODATETIMEOFFSET."))
 			}
 			zone := p.primary()
-			e = p.operation(start, Value, e, zone)
+			e = p.operation(start, Transform, e, zone)
 		case p.accept("["):
 			p.descend()
-			args := append(p.subscripts(), e)
-			e = p.operation(start, Value, args...)
+			args := append([]Expr{e}, p.subscripts()...)
+			e = p.operation(start, Transform, args...)
+		case p.isFieldSelection():
+			p.descend()
+			p.take()
+			field := p.peek().Span
+			e = &Operation{Op: Field, Args: []Expr{e}, Field: &Column{Span: field, Name: p.anyName()}, Span: p.since(start)}
 		case p.isXMLValue(e):
 			p.at += 7
 			e = p.operation(start, Value, e)
@@ -253,6 +274,11 @@ func (p *parser) suffixed() Expr {
 			return e
 		}
 	}
+}
+
+// isFieldSelection reports whether PostgreSQL's .field follows a value in parentheses.
+func (p *parser) isFieldSelection() bool {
+	return p.d == Postgres && !p.strict && p.is(".") && p.token(p.at-1).keyword == ")"
 }
 
 // isXMLValue reports whether .value('path', 'type') follows a T-SQL subquery.
@@ -274,6 +300,8 @@ func (p *parser) subscripts() []Expr {
 	return bounds
 }
 
+var clockWords = words(`CURRENT_DATE CURRENT_TIMESTAMP LOCALTIMESTAMP`)
+
 func (p *parser) primary() Expr {
 	t := p.peek()
 	switch {
@@ -285,6 +313,8 @@ func (p *parser) primary() Expr {
 		return p.caseExpression()
 	case p.is("EXISTS", "(") && p.accept("EXISTS"):
 		return &Subquery{Kind: Exists, Query: p.subquery(), Span: p.since(t.Start)}
+	case p.d.sessionValues[t.keyword] && clockWords[t.keyword] && !p.strict && p.ahead(1).keyword != "(":
+		return &Clock{Span: p.take().Span, Word: t.keyword}
 	case p.d.sessionValues[t.keyword], t.kind == variable && strings.HasPrefix(t.text, "@@"):
 		p.refuse(p.take().Span, model.NonDeterministicQuery.Issue("%s depends on the time or the session", Excerpt(Upper(t.text))))
 		if p.d == Postgres && p.is("(") {
@@ -306,6 +336,9 @@ func (p *parser) primary() Expr {
 	name := p.dottedName()
 	if p.is("(") {
 		return p.call(t.Start, name)
+	}
+	if p.d == Postgres && !p.strict && p.accept(".", "*") {
+		return &WholeRow{Span: p.since(t.Start), Qualifier: name}
 	}
 	return &Column{Span: p.since(t.Start), Qualifier: name[:len(name)-1], Name: name[len(name)-1]}
 }
@@ -330,7 +363,7 @@ func (p *parser) parenthesized() Expr {
 func (p *parser) caseExpression() Expr {
 	start := p.take().Start
 	p.descend()
-	var args []Expr
+	var args, results []Expr
 	searched := p.is("WHEN")
 	if !searched {
 		args = append(args, p.value())
@@ -344,13 +377,15 @@ func (p *parser) caseExpression() Expr {
 		}
 		p.expect("THEN")
 		args = append(args, p.value())
+		results = append(results, args[len(args)-1])
 	}
 	if p.accept("ELSE") {
 		args = append(args, p.value())
+		results = append(results, args[len(args)-1])
 	}
 	p.expect("END")
 	p.depth--
-	return p.operation(start, Value, args...)
+	return &Operation{Span: p.since(start), Op: Case, Args: args, Results: results}
 }
 
 func (p *parser) when() Expr {

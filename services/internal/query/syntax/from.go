@@ -14,20 +14,77 @@ func (p *parser) from() From {
 func (p *parser) joins(left From) From {
 	for {
 		start := p.peek().Start
-		if p.d == TSQL && (p.accept("CROSS", "APPLY") || p.accept("OUTER", "APPLY")) {
-			p.refuse(p.since(start), model.ApplyNotSupported.Issue("a level cannot use APPLY"))
-			left = &Join{Span: p.since(start), Kind: Cross, Left: left, Right: p.source(true)}
+		switch {
+		case p.d == TSQL && (p.is("CROSS", "APPLY") || p.is("OUTER", "APPLY")):
+			left = p.apply(left)
+			continue
+		case p.d == TSQL && !p.strict && (p.is("PIVOT") || p.is("UNPIVOT")):
+			left = p.pivot(left)
 			continue
 		}
+		var natural Span
+		if p.d != TSQL && !p.strict && p.accept("NATURAL") {
+			natural = p.since(start)
+		}
 		kind, found := p.joinKind()
+		if !found && natural != (Span{}) {
+			p.expected("JOIN")
+		}
 		if !found {
 			return left
 		}
-		join := &Join{Span: p.since(start), Kind: kind, Left: left}
+		join := &Join{Span: p.since(start), Kind: kind, Left: left, Natural: natural}
 		join.Right = p.source(false)
-		p.joinCondition(join)
+		join.RightEnd = p.token(p.at - 1).End
+		if natural == (Span{}) {
+			p.joinCondition(join)
+		}
 		left = join
 	}
+}
+
+func (p *parser) apply(left From) From {
+	start := p.peek().Start
+	join := &Join{Kind: Cross, Left: left}
+	if p.take().keyword == "OUTER" && !p.strict {
+		join.Kind = Left
+	}
+	p.take()
+	join.Span = p.since(start)
+	if p.strict {
+		p.refuse(join.Span, model.ApplyNotSupported.Issue("a level cannot use APPLY"))
+	}
+	join.Right = p.source(true)
+	return join
+}
+
+// pivot parses PIVOT (aggregate FOR column IN (names)) or UNPIVOT (value FOR name IN (columns)), and its alias.
+func (p *parser) pivot(source From) From {
+	word := p.take()
+	column := func() *Column {
+		start := p.peek().Start
+		name := p.dottedName()
+		return &Column{Span: p.since(start), Qualifier: name[:len(name)-1], Name: name[len(name)-1]}
+	}
+	p.countTable()
+	pivot := &Pivot{Source: source}
+	p.open()
+	if word.keyword == "PIVOT" {
+		start := p.peek().Start
+		pivot.Aggregate = p.arguments(start, p.dottedName())
+	} else {
+		pivot.Value = p.name()
+	}
+	p.expect("FOR")
+	pivot.For = column()
+	p.expect("IN")
+	pivot.In = enclosed(p, column)
+	p.close()
+	pivot.Span = p.since(word.Start)
+	if pivot.Alias = p.alias(false); pivot.Alias.Name == "" {
+		p.expected("an alias for the " + word.keyword)
+	}
+	return pivot
 }
 
 func (p *parser) joinKind() (kind JoinKind, found bool) {
@@ -88,7 +145,9 @@ var remoteFunctions = words(`OPENQUERY OPENROWSET OPENDATASOURCE DBLINK`)
 func (p *parser) source(lateral bool) From {
 	start := p.peek().Start
 	if p.d == Postgres && p.accept("LATERAL") {
-		p.refuse(p.since(start), model.ApplyNotSupported.Issue("a level cannot use LATERAL"))
+		if p.strict {
+			p.refuse(p.since(start), model.ApplyNotSupported.Issue("a level cannot use LATERAL"))
+		}
 		lateral = true
 	}
 	if p.is("(") && !p.opensQuery(p.at) {
@@ -100,10 +159,7 @@ func (p *parser) source(lateral bool) From {
 		p.close()
 		return from
 	}
-	p.tables++
-	if p.tables > MaxTables {
-		p.fail(p.peek().Span, model.LimitExceeded.Issue("the statement reads more than %d tables", MaxTables))
-	}
+	p.countTable()
 	switch {
 	case p.is("("):
 		derived := &Derived{Query: p.subquery(), Lateral: lateral, Span: p.since(start)}
@@ -118,16 +174,50 @@ func (p *parser) source(lateral bool) From {
 	name := p.dottedName()
 	span := p.since(start)
 	if p.is("(") && !p.isBareHint() {
-		call := p.arguments(start, name)
-		_ = p.d == Postgres && p.accept("WITH", "ORDINALITY")
-		return &TableFunction{Span: call.Span, Call: call, Alias: p.alias(true)}
+		return p.tableFunction(p.arguments(start, name))
 	}
 	if len(name) == 4 {
 		p.refuse(span, model.RemoteSourceNotAllowed.Issue("a name of four parts reads a linked server"))
 	}
-	table := &Table{Span: span, Name: name, Alias: p.alias(false)}
+	table := &Table{Span: span, Name: name, Alias: p.alias(p.d == Postgres && !p.strict)}
 	p.hints()
+	table.Whole = p.since(start)
 	return table
+}
+
+func (p *parser) countTable() {
+	p.tables++
+	if p.tables > MaxTables {
+		p.fail(p.peek().Span, model.LimitExceeded.Issue("the statement reads more than %d tables", MaxTables))
+	}
+}
+
+func (p *parser) tableFunction(call *Call) From {
+	function := &TableFunction{Span: call.Span, Call: call}
+	switch {
+	case p.d == Postgres && p.accept("WITH", "ORDINALITY"):
+		function.Ordinality = true
+	case p.d == TSQL && !p.strict && p.is("WITH", "(") && Upper(call.Name[0]) == "OPENJSON":
+		p.take()
+		function.Declared = enclosed(p, p.jsonColumn)
+	}
+	function.Suffix = p.since(call.End)
+	function.Alias = p.alias(true)
+	return function
+}
+
+// jsonColumn parses an entry of OPENJSON's WITH clause, and gives its name.
+func (p *parser) jsonColumn() string {
+	name := p.name()
+	p.typeName()
+	if p.accept("COLLATE") {
+		p.name()
+	}
+	if p.peek().kind == str {
+		p.take()
+	}
+	p.accept("AS", "JSON")
+	return name
 }
 
 func (p *parser) remote() From {
@@ -149,10 +239,21 @@ func (p *parser) alias(columns bool) Alias {
 	if p.accept("AS") || p.isBareAlias() {
 		alias.Name = p.name()
 		if columns && p.d != SQLite && p.is("(") {
-			alias.Columns = enclosed(p, p.name)
+			start := p.peek().Start
+			alias.Columns = enclosed(p, p.aliasColumn)
+			alias.ColumnsSpan = p.since(start)
 		}
 	}
 	return alias
+}
+
+// aliasColumn parses a column's name. In PostgreSQL a type may follow it, for a function that returns records.
+func (p *parser) aliasColumn() string {
+	name := p.name()
+	if p.d == Postgres && !p.strict && p.isName() {
+		p.typeName()
+	}
+	return name
 }
 
 var lockHints = words(`HOLDLOCK NOLOCK NOWAIT PAGLOCK READCOMMITTED READCOMMITTEDLOCK READPAST READUNCOMMITTED

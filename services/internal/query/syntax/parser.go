@@ -16,6 +16,42 @@ func Parse(d *Dialect, text string) (query *Query, faults []Fault) {
 	return query, p.faults
 }
 
+// ParseStrict is Parse under Gluesync's rules, which refuse WITH, APPLY, PIVOT and the clock.
+func ParseStrict(d *Dialect, text string) (query *Query, faults []Fault) {
+	p := &parser{d: d, strict: true}
+	p.run(text, func() { query = p.statement() })
+	return query, p.faults
+}
+
+// ParseView is Parse for a view's definition, which is a SELECT or a whole CREATE VIEW statement.
+func ParseView(d *Dialect, text string) (query *Query, faults []Fault) {
+	p := &parser{d: d}
+	p.run(text, func() {
+		if p.is("CREATE") || p.is("ALTER") {
+			p.skipViewHead()
+		}
+		parsed := p.query(true)
+		p.accept("WITH", "CHECK", "OPTION")
+		p.endStatement()
+		query = parsed
+	})
+	return query, p.faults
+}
+
+// skipViewHead skips to the AS that a view's query follows.
+func (p *parser) skipViewHead() {
+	for !p.accept("AS") {
+		switch t := p.peek(); {
+		case t.kind == end, t.kind == invalid:
+			p.expected("AS")
+		case p.is("("):
+			p.skipParentheses()
+		default:
+			p.take()
+		}
+	}
+}
+
 // ParseName reads a text that is only a dotted name, such as schema.table. A reserved word needs no quotes.
 func ParseName(d *Dialect, text string) (parts []string, ok bool) {
 	p := &parser{d: d}
@@ -32,6 +68,7 @@ func ParseName(d *Dialect, text string) (parts []string, ok bool) {
 
 type parser struct {
 	d      *Dialect
+	strict bool
 	tokens []token
 	// closers maps the token index of each opening parenthesis to the index of its closing one.
 	closers map[int]int
@@ -91,6 +128,11 @@ func (p *parser) statement() *Query {
 		p.fail(t.Span, model.NotASelect.Issue("the statement begins with %s, and a level is one SELECT", t.keyword))
 	}
 	query := p.query(true)
+	p.endStatement()
+	return query
+}
+
+func (p *parser) endStatement() {
 	ended := false
 	for p.accept(";") {
 		ended = true
@@ -102,7 +144,6 @@ func (p *parser) statement() *Query {
 	default:
 		p.expected("the end of the statement")
 	}
-	return query
 }
 
 // maxFaults is where the parser stops looking for more.

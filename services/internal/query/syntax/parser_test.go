@@ -146,7 +146,7 @@ var refused = []struct {
 func TestRefused(t *testing.T) {
 	for _, c := range refused {
 		for name := range strings.FieldsSeq(c.dialects) {
-			_, faults := Parse(dialects[name], strings.Replace(c.statement, "‸", "", 1))
+			_, faults := ParseStrict(dialects[name], strings.Replace(c.statement, "‸", "", 1))
 			if len(faults) == 0 || faults[0].Issue.Code != c.code || faults[0].Start != strings.Index(c.statement, "‸") {
 				t.Errorf("%s: %q\nwant %s, got %+v", name, c.statement, c.code, faults)
 			}

@@ -1,26 +1,32 @@
 package syntax
 
-import "github.com/rootstream/rootstream/services/internal/model"
+import (
+	"cmp"
+
+	"github.com/rootstream/rootstream/services/internal/model"
+)
 
 // query parses set operations over SELECTs, and the clauses that follow them.
 func (p *parser) query(outermost bool) *Query {
 	start := p.peek().Start
+	with := p.with()
+	enclosed := p.is("(")
 	query := p.branch(outermost)
-	if p.setOperator() {
-		query = &Query{Branches: []*Query{query}}
-		for more := true; more; more = p.setOperator() {
-			query.Branches = append(query.Branches, p.branch(false))
-		}
+	if p.isSetOperator() {
+		query, enclosed = p.setOperation(query), false
 	}
-	if at := p.peek().Start; query.OrderBy == nil && p.is("ORDER") {
-		if query.Limit != nil && query.Start != start {
+	if with != nil && query.With != nil {
+		p.fail(query.With.Span, model.ParseError.Issue("this query has two WITH clauses"))
+	}
+	query.With = cmp.Or(with, query.With)
+	if query.OrderBy.Terms == nil && p.is("ORDER") {
+		if query.Limit != nil && enclosed {
 			p.expected("the order of a row limit inside its parentheses")
 		}
 		query.OrderBy = p.orderBy()
-		query.OrderSpan = p.since(at)
 	}
 	p.limit(query)
-	p.forClause(outermost)
+	p.forClause(query, outermost)
 	if at := p.peek().Start; p.d == TSQL && p.accept("OPTION") {
 		p.skipParentheses()
 		p.record(Fault{Span: p.since(at), Removable: true, Issue: model.DirtyReadHint.Issue("a level cannot have an OPTION clause").
@@ -30,18 +36,68 @@ func (p *parser) query(outermost bool) *Query {
 	return query
 }
 
-func (p *parser) setOperator() bool {
-	if !p.acceptOne("UNION", "EXCEPT", "INTERSECT") {
-		return false
+func (p *parser) isSetOperator() bool { return p.is("UNION") || p.is("EXCEPT") || p.is("INTERSECT") }
+
+func (p *parser) setOperation(first *Query) *Query {
+	query := &Query{Branches: []*Query{first}, KeepsDuplicates: true}
+	for p.isSetOperator() {
+		isUnion := p.take().keyword == "UNION"
+		all := p.accept("ALL")
+		if !all && p.d == Postgres {
+			p.accept("DISTINCT")
+		}
+		query.KeepsDuplicates = query.KeepsDuplicates && isUnion && all
+		query.Branches = append(query.Branches, p.branch(false))
 	}
-	_ = p.accept("ALL") || p.d == Postgres && p.accept("DISTINCT")
-	return true
+	query.BodyEnd = p.token(p.at - 1).End
+	return query
+}
+
+// with parses a WITH clause, or gives nil if none comes next.
+func (p *parser) with() *With {
+	if !p.is("WITH") {
+		return nil
+	}
+	word := p.take()
+	if p.strict {
+		p.fail(word.Span, model.CTENotSupported.Issue("a level cannot have a WITH clause"))
+	}
+	declared := p.d != TSQL && p.accept("RECURSIVE")
+	with := &With{Recursive: declared || p.d != Postgres, Entries: list(p, p.cte)}
+	with.Span = p.since(word.Start)
+	p.refuseOtherStatement()
+	return with
+}
+
+func (p *parser) cte() *CTE {
+	cte := &CTE{Name: p.name()}
+	afterName := p.token(p.at - 1).End
+	if p.is("(") {
+		cte.Columns = enclosed(p, p.name)
+	}
+	p.expect("AS")
+	if p.d != TSQL && !p.accept("MATERIALIZED") {
+		p.accept("NOT", "MATERIALIZED")
+	}
+	p.open()
+	cte.Head = p.since(afterName)
+	p.refuseOtherStatement()
+	cte.Query = p.query(false)
+	p.close()
+	return cte
+}
+
+// refuseOtherStatement fails if a statement that is not a query comes next, as it may in and after a WITH clause.
+func (p *parser) refuseOtherStatement() {
+	if t := p.peek(); statementWords[t.keyword] && t.keyword != "SELECT" && t.keyword != "VALUES" {
+		p.fail(t.Span, model.NotASelect.Issue("the statement has %s, and a level is one SELECT", t.keyword))
+	}
 }
 
 func (p *parser) branch(outermost bool) *Query {
 	switch {
-	case p.is("WITH"):
-		p.fail(p.peek().Span, model.CTENotSupported.Issue("a level cannot have a WITH clause"))
+	case p.is("WITH") && p.strict:
+		p.with()
 	case p.is("(") && p.d != SQLite:
 		p.open()
 		query := p.query(outermost)
@@ -71,7 +127,7 @@ func (p *parser) values() *Query {
 		})
 		return &Query{Span: p.since(start), Select: &Select{Span: p.since(start), Items: items}}
 	})
-	return &Query{Span: p.since(start), Branches: rows}
+	return &Query{Span: p.since(start), Branches: rows, KeepsDuplicates: true, BodyEnd: p.token(p.at - 1).End}
 }
 
 func (p *parser) selectQuery() *Query {
@@ -81,7 +137,7 @@ func (p *parser) selectQuery() *Query {
 	query := &Query{Select: s}
 	switch at := p.peek().Start; {
 	case p.d == Postgres && p.accept("DISTINCT", "ON"):
-		query.Limit = &Limit{Args: enclosed(p, p.value), DistinctOn: true, Span: p.since(at)}
+		query.Limit = &Limit{DistinctOn: enclosed(p, p.value), Span: p.since(at)}
 	case p.accept("DISTINCT"):
 		s.Distinct = true
 	default:
@@ -99,8 +155,11 @@ func (p *parser) selectQuery() *Query {
 	if p.accept("FROM") {
 		s.From = p.from()
 	}
+	s.WhereSpan = At(p.token(p.at - 1).End)
 	if p.accept("WHERE") {
+		at := p.peek().Start
 		s.Where = p.condition()
+		s.WhereSpan = p.since(at)
 	}
 	if p.accept("GROUP") {
 		p.expect("BY")
@@ -113,7 +172,7 @@ func (p *parser) selectQuery() *Query {
 		s.Windows = list(p, p.namedWindow)
 	}
 	s.Span = p.since(start)
-	query.Span = s.Span
+	query.Span, query.BodyEnd = s.Span, s.End
 	return query
 }
 
@@ -165,114 +224,23 @@ func (p *parser) grouping() Expr {
 	switch {
 	case p.d == SQLite:
 	case p.accept("(", ")"):
-		return &Operation{Span: p.since(start)}
+		return &Operation{Op: Rollup, Span: p.since(start)}
 	case p.accept("GROUPING", "SETS"), p.ahead(1).keyword == "(" && p.acceptOne("ROLLUP", "CUBE"):
-		return &Operation{Args: enclosed(p, p.groupingSet), Span: p.since(start)}
+		return &Operation{Op: Rollup, Args: enclosed(p, p.groupingSet), Span: p.since(start)}
 	}
 	return p.value()
 }
 
 func (p *parser) groupingSet() Expr {
 	if start := p.peek().Start; p.is("(") && !p.is("(", ")") {
-		return &Operation{Args: enclosed(p, p.value), Span: p.since(start)}
+		return &Operation{Op: Rollup, Args: enclosed(p, p.value), Span: p.since(start)}
 	}
 	return p.grouping()
 }
 
-func (p *parser) orderBy() []Expr {
-	p.expect("ORDER")
-	p.expect("BY")
-	return list(p, func() Expr {
-		term := p.value()
-		p.acceptOne("ASC", "DESC")
-		if p.d != TSQL && p.accept("NULLS") {
-			p.expectOne("FIRST", "LAST")
-		}
-		return term
-	})
-}
-
-func (p *parser) top() *Limit {
-	start := p.take().Start
-	limit := &Limit{}
-	switch {
-	case p.peek().kind == number:
-		p.take()
-	case p.is("("):
-		limit.Args = []Expr{p.asValue(p.parenthesized())}
-	default:
-		p.expected("a number of rows")
-	}
-	p.accept("PERCENT")
-	limit.WithTies = p.accept("WITH", "TIES")
-	limit.Span = p.since(start)
-	return limit
-}
-
-func (p *parser) limit(query *Query) {
-	start := p.peek().Start
-	limit := &Limit{}
-	count := func() { limit.Args = append(limit.Args, p.value()) }
-	rows := func() bool {
-		if p.d == TSQL || !p.accept("LIMIT") {
-			return false
-		}
-		if p.d == SQLite || !p.accept("ALL") {
-			count()
-		}
-		return true
-	}
-	limited := rows()
-	switch p.d {
-	case SQLite:
-		if limited && p.acceptOne("OFFSET", ",") {
-			count()
-		}
-	case TSQL:
-		if query.OrderBy != nil && p.accept("OFFSET") {
-			count()
-			p.expectOne("ROWS", "ROW")
-			p.fetch(limit)
-		}
-	default:
-		if p.accept("OFFSET") {
-			count()
-			p.acceptOne("ROWS", "ROW")
-		}
-		if !limited && !rows() {
-			p.fetch(limit)
-		}
-	}
-	if p.peek().Start == start {
-		return
-	}
-	limit.Span = p.since(start)
-	if first := query.Limit; first != nil {
-		limit.Args, limit.DistinctOn, limit.WithTies = append(first.Args, limit.Args...), first.DistinctOn, false
-	}
-	query.Limit = limit
-}
-
-func (p *parser) fetch(limit *Limit) {
-	if !p.accept("FETCH") {
-		return
-	}
-	p.expectOne("FIRST", "NEXT")
-	if p.d == TSQL || !p.is("ROW") && !p.is("ROWS") {
-		limit.Args = append(limit.Args, p.value())
-	}
-	p.expectOne("ROWS", "ROW")
-	// WITH TIES makes the limit deterministic only without an OFFSET, which can still split rows that tie at the start.
-	if p.d == Postgres && p.accept("WITH", "TIES") {
-		limit.WithTies = len(limit.Args) < 2
-		return
-	}
-	p.expect("ONLY")
-}
-
 // forClause reads PostgreSQL's row locks, and T-SQL's FOR XML and FOR JSON, by
 // which a subquery gives one value.
-func (p *parser) forClause(outermost bool) {
+func (p *parser) forClause(query *Query, outermost bool) {
 	start := p.peek().Start
 	switch {
 	case p.d == Postgres && p.accept("FOR"):
@@ -287,6 +255,7 @@ func (p *parser) forClause(outermost bool) {
 	case p.d == TSQL && p.accept("FOR"):
 		p.expectOne("XML", "JSON")
 		list(p, p.serialization)
+		query.Serialized = true
 		if outermost {
 			p.record(Fault{Span: p.since(start), Removable: true, Issue: model.NotASelect.Issue("a level gives rows, not XML or JSON").
 				WithHint("Remove the FOR clause. The document is made from the rows.")})

@@ -11,6 +11,7 @@ import (
 	"github.com/rootstream/rootstream/services/internal/lists"
 	"github.com/rootstream/rootstream/services/internal/model"
 	"github.com/rootstream/rootstream/services/internal/query"
+	"github.com/rootstream/rootstream/services/internal/query/analyze"
 	"github.com/rootstream/rootstream/services/internal/source/sqlread"
 	"github.com/rootstream/rootstream/services/internal/source/sqlserver/catalog"
 	"github.com/rootstream/rootstream/services/internal/source/sqlserver/connection"
@@ -110,7 +111,7 @@ func (c *Checker) CheckRead(ctx context.Context, t Transaction, reads []query.Ta
 	var named []query.Name
 	calls := false
 	for _, level := range levels {
-		tables, functions := query.Names(query.TSQL, level)
+		tables, functions := analyze.Names(query.TSQL, level)
 		if len(reads) == 0 {
 			tables = nil // Which of their columns are read is not known.
 		}

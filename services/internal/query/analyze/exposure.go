@@ -1,0 +1,50 @@
+package analyze
+
+import (
+	"slices"
+
+	"github.com/rootstream/rootstream/services/internal/query"
+	"github.com/rootstream/rootstream/services/internal/query/bind"
+)
+
+// examined gives the columns whose values can show in the level's result in
+// some other way than as a plain item of its select list. It errs towards too many.
+func (l *level) examined() []query.ColumnRef {
+	passed := map[bind.Column]int{}
+	isExamined := func(c bind.Column) bool { return c.Mentions() > passed[c] }
+	// pass counts the outputs that only hand a column on, from the level's own down through its derived tables and views.
+	var pass func(b *bind.Block, examined func(i int) bool)
+	pass = func(b *bind.Block, examined func(i int) bool) {
+		if b.Branches != nil || b.Query.Select.GroupBy != nil || b.Distinct || b.Query.Limit != nil || b.Pivots() {
+			return
+		}
+		for i, o := range b.Outputs {
+			if !o.Referred && !o.Added && !examined(i) && !b.OrdersBy(o) {
+				passed[o.Column]++
+			}
+		}
+		for _, s := range b.Sources {
+			if s.Inner != nil && !s.Recurs {
+				pass(s.Inner, func(i int) bool { return isExamined(bind.Column{Source: s, Index: i}) })
+			}
+		}
+	}
+	if l.bound != nil {
+		pass(l.bound.Top, func(int) bool { return false })
+	}
+	examined := bind.NewUses()
+	for _, s := range l.sources() {
+		for _, c := range s.ReadColumns() {
+			if isExamined(c) {
+				examined.Columns[c] = true
+			}
+		}
+	}
+	return references(l.stored(examined))
+}
+
+// opaque reports whether the level has a source whose columns are not known. Any name resolves to such a source, even a name
+// that the database reads as the whole row of another table.
+func (l *level) opaque() bool {
+	return slices.ContainsFunc(l.sources(), func(s *bind.Source) bool { return s.Open })
+}

@@ -1,0 +1,78 @@
+package analyze
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/rootstream/rootstream/services/internal/lists"
+	"github.com/rootstream/rootstream/services/internal/model"
+	"github.com/rootstream/rootstream/services/internal/query"
+	"github.com/rootstream/rootstream/services/internal/query/lineage"
+)
+
+// warnOfScans warns where no index supports the columns by which a level is read or a route is followed.
+func (a *analyzer) warnOfScans() {
+	var scans []*lineage.Scan
+	for _, l := range a.levels {
+		if l.traced != nil || len(l.matched) > 0 && l.matched[0].Column.Source == l.anchor() {
+			scans = append(scans, a.tracer.ScanOf(l.matched))
+		}
+		for _, s := range l.sources() {
+			for _, r := range a.routes[s] {
+				if !a.entity.SnapshotOnly && a.followedRoutes(s) != nil {
+					scans = append(scans, r.Scans...)
+				}
+				scans = append(scans, r.ReadScan)
+			}
+		}
+	}
+	for _, r := range a.clockRoutes {
+		if !a.entity.SnapshotOnly {
+			scans = append(scans, r.Scans...)
+		}
+	}
+	told := map[string]bool{}
+	for _, scan := range scans {
+		if scan == nil || scan.Source.Table.View {
+			continue
+		}
+		if issue := a.scanIssue(scan); !told[issue.Message] {
+			told[issue.Message] = true
+			a.levelOf[scan.Source].flag(scan.Source.Pos, issue)
+		}
+	}
+}
+
+func (a *analyzer) scanIssue(scan *lineage.Scan) model.Issue {
+	table := scan.Source.Table
+	issue := model.LineageColumnNotIndexed.Issue("%s is searched by %s, and has no index for it", table.Name, strings.Join(scan.Columns, ", "))
+	// PostgreSQL indexes no expression that depends on the session's time zone.
+	isZoned := func(c query.TableColumn) bool {
+		return c.Type.Family == model.DateTimeOffset && slices.Contains(scan.Columns, c.Name)
+	}
+	if scan.Hopeless || scan.Expression != "" && a.dialect == query.Postgres && slices.ContainsFunc(table.Columns, isZoned) {
+		return issue.WithHint("No index can serve this condition, so each search scans the table. " +
+			"If the table is large, compare a plain column on one side.")
+	}
+	return issue.WithHint("Index it, or each search scans the table: %s", createIndex(a.dialect, table.Name, scan))
+}
+
+func createIndex(d query.Dialect, table model.TableName, scan *lineage.Scan) string {
+	if d == query.SQLite {
+		table.Schema = ""
+	}
+	name, on := "ix_"+table.Name+"_"+strings.Join(scan.Columns, "_"), d.SpellTable(table)
+	terms, before := strings.Join(lists.Map(scan.Columns, d.Spell), ", "), ""
+	if scan.Expression != "" {
+		terms, name = scan.Expression, name+"_expr"
+	}
+	if scan.Expression != "" && d == query.TSQL {
+		// SQL Server indexes an expression by way of a computed column.
+		terms = d.Spell(strings.Join(scan.Columns, "_") + "_expr")
+		before = "ALTER TABLE " + on + " ADD " + terms + " AS " + scan.Expression + "; "
+	}
+	if scan.Method != "" && d == query.Postgres {
+		on += " USING " + scan.Method
+	}
+	return before + "CREATE INDEX " + d.Spell(name) + " ON " + on + " (" + terms + ");"
+}

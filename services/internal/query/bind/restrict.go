@@ -1,0 +1,58 @@
+package bind
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/rootstream/rootstream/services/internal/query"
+	"github.com/rootstream/rootstream/services/internal/query/syntax"
+)
+
+// Restrict keeps a table's occurrence to the rows that meet a condition, and reports whether it could. condition is given the
+// spelling of a column, and may give nothing.
+func (s *Source) Restrict(condition func(spell func(Column) string) string) bool {
+	b, sql := s.Block, condition(Column.sql)
+	t, where := b.setting.text, b.Query.Select.WhereSpan
+	switch {
+	case sql == "":
+		return false
+	case !s.Optional && !b.pivots && b.Query.Select.Where == nil:
+		b.addWhere(sql)
+	case !s.Optional && !b.pivots:
+		t.change(syntax.At(where.Start), inWhere, fixed("("))
+		t.change(syntax.At(where.End), inWhere, fixed(") AND "+sql))
+	case b.Aggregated && s.dialect == query.Postgres, s.written.Alias.Columns != nil:
+		// A derived table in its place would have no primary key, by which GROUP BY may vouch for its other columns.
+		return false
+	default:
+		s.replaceBy(sql)
+	}
+	return true
+}
+
+// addWhere adds a condition to a SELECT that has no WHERE clause of its own.
+func (b *Block) addWhere(condition string) {
+	if b.addedWhere == nil {
+		b.setting.text.change(b.Query.Select.WhereSpan, inWhere, func(*renderer) string {
+			return " WHERE " + strings.Join(b.addedWhere, " AND ")
+		})
+	}
+	b.addedWhere = append(b.addedWhere, condition)
+}
+
+// replaceBy puts a derived table of the rows that meet a condition in the table's place.
+func (s *Source) replaceBy(condition string) {
+	columns := s.ReadColumns()
+	if s.Starred || columns == nil {
+		columns = s.allColumns()
+	}
+	var items []string
+	for _, c := range columns {
+		items = append(items, c.sql())
+	}
+	alias, t := s.dialect.Spell(s.Alias), s.Block.setting.text
+	rows := "SELECT " + strings.Join(items, ", ") + " FROM " + s.dialect.QuoteTable(s.Table.Name) + " AS " + alias + " WHERE " + condition
+	t.edits = slices.DeleteFunc(t.edits, func(e edit) bool { return e.Span == s.written.Whole })
+	t.change(s.written.Whole, inFrom, fixed("("+rows+") AS "+alias))
+	s.replaced = true
+}

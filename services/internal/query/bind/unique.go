@@ -1,0 +1,221 @@
+package bind
+
+import (
+	"slices"
+
+	"github.com/rootstream/rootstream/services/internal/query"
+	"github.com/rootstream/rootstream/services/internal/query/syntax"
+)
+
+// This file works out which columns identify a row, of a source or of a block's result.
+
+// HasUniqueKey reports whether all columns of some unique key of the source pass the test.
+func (s *Source) HasUniqueKey(test func(Column) bool) bool {
+	switch {
+	case s.IsTable():
+		return s.hasIndexedKey(test)
+	case s.Function != nil:
+		return s.Function.position >= 0 && test(Column{s, s.Function.position})
+	case s.Inner == nil, s.Recurs:
+		return false
+	}
+	return s.Inner.IdentifiedBy(func(o *Output) bool {
+		i := slices.Index(s.Inner.Outputs, o)
+		return i < len(s.Columns) && test(Column{s, i})
+	})
+}
+
+func (s *Source) hasIndexedKey(test func(Column) bool) bool {
+	all := func(names []string) bool {
+		return len(names) > 0 && !slices.ContainsFunc(names, func(name string) bool {
+			c, ok := s.stored(name)
+			return !ok || !test(c)
+		})
+	}
+	isCoveredKey := func(index query.Index) bool { return index.Unique && all(index.Columns) }
+	return all(s.Table.PrimaryKey) || slices.ContainsFunc(s.Table.Indexes, isCoveredKey)
+}
+
+// stored finds a column of a table by its name in the catalog.
+func (s *Source) stored(name string) (Column, bool) {
+	i := slices.IndexFunc(s.Table.Columns, func(c query.TableColumn) bool { return c.Name == name })
+	return Column{s, i}, i >= 0
+}
+
+// PrimaryKey gives the columns of a table's primary key.
+func (s *Source) PrimaryKey() (key []Column) {
+	for _, name := range s.Table.PrimaryKey {
+		if c, ok := s.stored(name); ok {
+			key = append(key, c)
+		}
+	}
+	return key
+}
+
+// IdentifiedBy reports whether no two rows of the block's result agree in all the outputs that pass the test.
+func (b *Block) IdentifiedBy(test func(*Output) bool) bool {
+	outputs := slices.DeleteFunc(slices.Clone(b.Outputs), func(o *Output) bool { return !test(o) })
+	var known ordering
+	for _, o := range outputs {
+		known = append(known, o.key())
+	}
+	switch limit := b.Query.Limit; {
+	case b.Incomplete:
+		return false
+	case limit != nil && limit.One, b.Distinct && len(outputs) == len(b.Outputs):
+		return true
+	case b.distinctOn != nil && b.hasAll(known, b.distinctOn):
+		return true
+	}
+	return b.identifies(known)
+}
+
+// identifies reports whether rows of a SELECT that tie in the keys, before any DISTINCT or limit, are the same row.
+func (b *Block) identifies(known ordering) bool {
+	switch {
+	case b.Branches != nil, b.multiplies, b.pivots && !b.Aggregated:
+		return false
+	case b.Aggregated && b.hasAll(known, b.grouping):
+		return true
+	case b.Aggregated:
+		// A group may be formed by more columns than it takes to identify it.
+		determined := b.Determined(known.hasColumn)
+		return !b.HasRollup && !slices.ContainsFunc(b.grouping, func(key sortKey) bool {
+			return !b.has(known, key) && !determined[key.column.Source]
+		})
+	}
+	return len(b.Determined(known.hasColumn)) == len(b.Sources)
+}
+
+// Determined gives the sources of which only one row can go with given values of the known columns.
+func (b *Block) Determined(known func(Column) bool) map[*Source]bool {
+	determined := map[*Source]bool{}
+	isFixed := func(t *Term) bool {
+		if t.Kind == ColumnTerm && known(t.Column) {
+			return true
+		}
+		return !t.Has(func(part *Term) bool {
+			local := part.Kind == ColumnTerm && part.Column.Source.Block == b && !determined[part.Column.Source]
+			return local || part.Kind == Element || part.Op == syntax.Collate
+		})
+	}
+	equalities := b.equalities()
+	hasOneValue := func(c Column) bool {
+		mayBeNull := c.Source.IsTable() && c.Stored().Nullable
+		return known(c) && !mayBeNull || slices.ContainsFunc(equalities[c], isFixed)
+	}
+	for grew := true; grew; {
+		grew = false
+		for _, s := range b.Sources {
+			// A function is called for each row of the sources before it.
+			called := s.Function == nil || s.Function.call != nil && isFixed(s.Function.call)
+			if !determined[s] && called && s.HasUniqueKey(hasOneValue) {
+				determined[s], grew = true, true
+			}
+		}
+	}
+	return determined
+}
+
+// equalities gives the terms that each column equals in every row that its source has a part in.
+func (b *Block) equalities() map[Column][]*Term {
+	equal := map[Column][]*Term{}
+	for _, c := range b.Conditions {
+		if c.Term == nil || c.Term.Op != syntax.Equal || c.Requires != nil {
+			continue
+		}
+		for i, side := range c.Term.Args {
+			other := c.Term.Args[1-i]
+			if side.Kind != ColumnTerm || !slices.Contains(c.Governed(b), side.Column.Source) {
+				continue
+			}
+			// A value of another type or collation may equal several that a unique index tells apart.
+			if other.Kind != ColumnTerm || b.strict || compareAlike([]Column{side.Column, other.Column}) {
+				equal[side.Column] = append(equal[side.Column], other)
+			}
+		}
+	}
+	return equal
+}
+
+// identity gives the columns that tell a source's rows apart, as far as any do.
+func (s *Source) identity() []Column {
+	switch {
+	case s.IsTable() && len(s.Table.PrimaryKey) > 0:
+		return s.PrimaryKey()
+	case s.Function != nil && s.Function.position >= 0:
+		return []Column{{s, s.Function.position}}
+	case s.Inner == nil:
+		return s.ReadColumns()
+	}
+	columns := slices.DeleteFunc(s.allColumns(), func(c Column) bool { return !c.hasName() || c.Output() == nil || c.Output().clock })
+	identifies := func(columns []Column) bool {
+		return s.HasUniqueKey(func(c Column) bool { return slices.Contains(columns, c) })
+	}
+	if !identifies(columns) || len(columns) > maxKeySearch {
+		return columns
+	}
+	// Leave out what is not needed, from the last column on, and the columns of primary keys last of all.
+	for _, spared := range []bool{true, false} {
+		for _, c := range slices.Backward(slices.Clone(columns)) {
+			rest := slices.DeleteFunc(slices.Clone(columns), func(other Column) bool { return other == c })
+			if !(spared && c.Output().isInPrimaryKey()) && identifies(rest) {
+				columns = rest
+			}
+		}
+	}
+	return columns
+}
+
+// maxKeySearch is the most columns of a derived table among which its smallest key is looked for.
+const maxKeySearch = 200
+
+func (o *Output) isInPrimaryKey() bool {
+	origin := o.Origin()
+	return origin.Source != nil && slices.Contains(origin.Source.PrimaryKey(), origin)
+}
+
+// Driver gives the candidate that determines the most other sources, and so is the "many" side of the block's joins.
+func (b *Block) Driver(candidates []*Source) *Source {
+	var driver *Source
+	most := -1
+	for _, s := range candidates[:min(len(candidates), maxDrivers)] {
+		if n := len(b.Determined(func(c Column) bool { return c.Source == s })); n > most {
+			driver, most = s, n
+		}
+	}
+	return driver
+}
+
+// maxDrivers bounds the search for a driver.
+const maxDrivers = 16
+
+// missingKeys gives what has to be added to the known keys to identify the rows of a SELECT, before any DISTINCT or limit.
+func (b *Block) missingKeys(known ordering) (added ordering) {
+	if b.Aggregated {
+		for _, key := range b.grouping {
+			_, isConstant := key.expr.(*syntax.Literal)
+			all := slices.Concat(known, added)
+			if !isConstant && !b.has(all, key) && !b.identifies(all) {
+				added = append(added, key)
+			}
+		}
+		return added
+	}
+	var tried []*Source
+	for {
+		all := slices.Concat(known, added)
+		determined := b.Determined(all.hasColumn)
+		open := slices.DeleteFunc(slices.Clone(b.Sources), func(s *Source) bool { return determined[s] || slices.Contains(tried, s) })
+		if len(open) == 0 {
+			return added
+		}
+		s := b.Driver(open)
+		tried = append(tried, s)
+		for _, c := range s.identity() {
+			if !all.hasColumn(c) {
+				added = append(added, sortKey{column: c, sql: c.sql()})
+			}
+		}
+	}
+}

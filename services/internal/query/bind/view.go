@@ -1,0 +1,117 @@
+package bind
+
+import (
+	"strings"
+
+	"github.com/rootstream/rootstream/services/internal/model"
+	"github.com/rootstream/rootstream/services/internal/query"
+	"github.com/rootstream/rootstream/services/internal/query/syntax"
+)
+
+// findTable looks a table up, and gives the name that found it. SQL Server resolves a name in a view by the view's schema
+// and then by dbo, whoever reads the view.
+func (b *binder) findTable(name query.Name, view *Source) (_ query.Name, table *query.Table, known bool) {
+	if view != nil && b.Dialect == query.TSQL && name.Schema == "" {
+		name.Schema = view.Table.Name.Schema
+		table, known = b.lookUpTable(name)
+		if table != nil || !known {
+			return name, table, known
+		}
+		name.Schema = "dbo"
+	}
+	table, known = b.lookUpTable(name)
+	return name, table, known
+}
+
+// qualify spells a table so that no CTE can hide it.
+func (b *binder) qualify(table model.TableName) string {
+	if b.Dialect == query.SQLite {
+		table.Schema = "main"
+	}
+	return b.Dialect.QuoteTable(table)
+}
+
+// unfold binds the definition of a view. A view that cannot or need not be unfolded is treated as a table, if the catalog
+// vouches for it.
+func (b *binder) unfold(s *Source) {
+	view, outer := s.Table, s.Block.setting.text
+	untracked := s.Untracked || b.Untracked != nil && b.Untracked(view, s.Name)
+	if b.Strict || view.OtherDatabase || view.Definition == "" || (untracked || b.KeepViews) && view.Deterministic {
+		b.judgeOpaqueView(s)
+		return
+	}
+	b.unfoldedSize += len(view.Definition)
+	q, faults := syntax.ParseView(b.Dialect.Syntax(), view.Definition)
+	t := &text{sql: view.Definition, parent: outer, view: s}
+	if len(faults) > 0 {
+		issue := faults[0].Issue.WithHint("Change the view, or read its tables directly.")
+		if view.Deterministic {
+			issue = model.ViewNotCapturable.Issue("%s", issue.Message).
+				WithHint("Change the view, read its tables directly, mark it untracked, or run snapshot-only.")
+		}
+		b.flag(t, 0, issue)
+		return
+	}
+	b.Constructs[query.View] = true
+	s.Untracked = untracked
+	s.Inner = b.bindQuery(q, setting{text: t, parent: s.Block, usage: AsDerived, effect: Keeps}, s.Block.Uses)
+	if !s.Inner.Incomplete && len(s.Inner.Outputs) < len(s.Columns) {
+		b.suspect(outer, s.written.Start, model.SQLError.Issue("view %s has more columns than its definition gives", view.Name).
+			WithHint("Create the view again. On SQL Server, sp_refreshview does that."))
+	}
+	outer.adapt(s.written.Whole, func(r *renderer) string {
+		if !t.changed {
+			return b.spellView(s)
+		}
+		return b.inline(s, r.query(t, q))
+	})
+}
+
+func (b *binder) judgeOpaqueView(s *Source) {
+	view, t := s.Table, s.Block.setting.text
+	hidden := view.DefinitionCure != "" && !b.Strict
+	switch {
+	case view.Deterministic:
+	case hidden:
+		b.flag(t, s.written.Start, model.NonDeterministicQuery.Issue("the login cannot see the definition of view %s", view.Name).
+			WithHint("Read the view's tables directly, or run: %s", view.DefinitionCure))
+	default:
+		issue := model.NonDeterministicQuery.Issue("view %s is not deterministic, or the login cannot see its definition", view.Name)
+		if b.Strict {
+			issue = issue.WithHint("Read the view's tables directly. On SQL Server a view counts only WITH SCHEMABINDING, " +
+				"and for a login with VIEW DEFINITION.")
+		} else {
+			issue = issue.WithHint("Read the view's tables directly.")
+		}
+		b.flag(t, s.written.Start, issue)
+	}
+}
+
+// spellView writes the reference to a view that stays a view.
+func (b *binder) spellView(s *Source) string {
+	t := s.Block.setting.text
+	if t.view == nil {
+		return t.at(s.written.Whole)
+	}
+	return b.qualify(s.Table.Name) + t.at(syntax.Span{Start: s.written.End, End: s.written.Whole.End})
+}
+
+// inline writes a view's edited definition as a derived table, with the view's own names for its columns.
+func (b *binder) inline(s *Source, definition string) string {
+	var names []string
+	for i := range s.Inner.Outputs {
+		if i < len(s.Columns) {
+			names = append(names, b.Dialect.Quote(s.Columns[i]))
+		} else {
+			// On SQL Server a star in a view does not show the columns that were added later.
+			names = append(names, b.generate())
+		}
+	}
+	alias, columns := b.Dialect.Spell(s.Alias), "("+strings.Join(names, ", ")+")"
+	if b.Dialect == query.SQLite {
+		// SQLite has no list of columns after an alias.
+		name := b.generate()
+		return "(WITH " + name + columns + " AS (" + definition + ") SELECT * FROM " + name + ") AS " + alias
+	}
+	return "(" + definition + ") AS " + alias + " " + columns
+}

@@ -1,0 +1,249 @@
+package lineage
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/rootstream/rootstream/services/internal/query"
+	"github.com/rootstream/rootstream/services/internal/query/bind"
+	"github.com/rootstream/rootstream/services/internal/query/syntax"
+)
+
+// A database computes a grouped, windowed or recursive block as a whole before it joins it to the keys that are asked for. But a
+// row with no route to one of those keys has no effect on their rows. So the table that such a block is left by can be kept to
+// the rows that the keys lead back to.
+
+// KeyList stands for the list of keys in a restricted statement. No statement can hold this character.
+const KeyList = "\x00"
+
+// Restrict edits a statement so that it reads only what its rows for a list of keys depend on. matched has the output that each
+// column of the list is compared with, or nil for one that is not to be used. It reports whether it made any edit.
+func (t *Tracer) Restrict(s *bind.Statement, matched []*bind.Output) (edited bool) {
+	t.reading = true
+	defer func() { t.reading = false }()
+	list := &place{source: &bind.Source{}, way: &way{steps: []*step{{}}}}
+	toList := &step{to: list}
+	for i, o := range matched {
+		if o != nil {
+			toList.conditions = append(toList.conditions, bind.Equal(resultTerm(s, o), far(bind.Leaf(bind.Column{Source: list.source, Index: i}))))
+		}
+	}
+	if toList.conditions == nil {
+		return false
+	}
+	found := newFindings()
+	t.solveChanges(change{block: s.Top, exits: []*way{{steps: []*step{toList}}}, found: found})
+	for _, source := range s.Sources {
+		forks, ok := allChains(found.ways[source])
+		if !ok || len(forks) == 0 || !slices.ContainsFunc(forks, func(c chain) bool { return c[0].crosses }) {
+			continue
+		}
+		edited = source.Restrict(func(spell func(bind.Column) string) string { return t.restriction(forks, spell) }) || edited
+	}
+	return edited
+}
+
+func allChains(ways []*way) (all []chain, ok bool) {
+	for _, w := range ways {
+		forks, ok := chains(w)
+		if !ok {
+			return nil, false
+		}
+		all = append(all, forks...)
+	}
+	return all, true
+}
+
+// maxRestrictions bounds the alternatives in one restriction.
+const maxRestrictions = 8
+
+// restriction writes the condition that a row has one of the chains to the list. It is empty if that cannot be written.
+func (t *Tracer) restriction(forks []chain, spell func(bind.Column) string) string {
+	var memberships []membership
+	for _, c := range forks {
+		m, ok := t.membershipOf(c, spell)
+		if !ok {
+			return ""
+		}
+		if !slices.ContainsFunc(memberships, func(known membership) bool { return known.alone(t.Dialect) == m.alone(t.Dialect) }) {
+			memberships = append(memberships, m)
+		}
+	}
+	switch {
+	case len(memberships) > maxRestrictions:
+		return ""
+	case len(memberships) == 1 && !memberships[0].orNull:
+		return memberships[0].alone(t.Dialect)
+	}
+	var alternatives []string
+	for _, m := range memberships {
+		alternatives = append(alternatives, m.alternative(t.Dialect))
+	}
+	return "(" + strings.Join(alternatives, " OR ") + ")"
+}
+
+// A membership says that some values of a row are among those of a query.
+type membership struct {
+	own, selected []string
+	// with begins the query, and from is all that follows its select list.
+	with, from string
+	// orNull is set when a row whose value is NULL may count too.
+	orNull bool
+}
+
+func (m membership) query(selected ...string) string {
+	return "(" + m.with + "SELECT " + strings.Join(selected, ", ") + " " + m.from + ")"
+}
+
+func (m membership) alone(d query.Dialect) string {
+	if d != query.TSQL && len(m.own) > 1 {
+		return "(" + strings.Join(m.own, ", ") + ") IN " + m.query(m.selected...)
+	}
+	var each []string
+	for i, own := range m.own {
+		each = append(each, own+" IN "+m.query(m.selected[i]))
+	}
+	return strings.Join(each, " AND ")
+}
+
+// alternative writes the membership so that it can use an index beside an OR.
+func (m membership) alternative(d query.Dialect) string {
+	sql := m.own[0] + " IN " + m.query(m.selected[0])
+	if d == query.Postgres {
+		sql = m.own[0] + " = ANY (ARRAY" + m.query(m.selected[0]) + ")"
+	}
+	if m.orNull {
+		sql += " OR " + m.own[0] + " IS NULL"
+	}
+	return sql
+}
+
+func (t *Tracer) membershipOf(c chain, spell func(bind.Column) string) (m membership, ok bool) {
+	if c.end() != nil {
+		return t.ancestry(c, spell)
+	}
+	c = c[:len(c)-1]
+	for _, s := range c {
+		isElement := func(part *bind.Term) bool { return part.Kind == bind.Element }
+		if slices.ContainsFunc(s.conditions, func(c *bind.Term) bool { return c.Has(isElement) }) {
+			return m, false
+		}
+	}
+	legs, needed := t.legs(c, nil)
+	w := t.newWriter(needed, func(i int) string { return spell(needed[i]) })
+	var conditions []string
+	for i, l := range legs {
+		if !l.skipped && i < len(legs)-1 {
+			w.begin(l, i)
+		}
+		switch {
+		case l.skipped:
+		case m.own == nil:
+			if m = t.equalities(l.step, w); m.own == nil {
+				return m, false
+			}
+		case len(l.conditions) > 0:
+			conditions = append(conditions, "("+conjunction(l.conditions, w.leaf)+")")
+		}
+		w.advance(l)
+	}
+	slices.Reverse(w.joins)
+	m.from = strings.Join(append([]string{"FROM " + KeyList + " AS " + query.ListAlias}, w.joins...), " ")
+	if conditions != nil {
+		m.from += " WHERE " + strings.Join(conditions, " AND ")
+	}
+	return m, true
+}
+
+// equalities writes the two sides of a step's equalities. One that also holds between NULLs is used only if there is no other.
+func (t *Tracer) equalities(s *step, w *writer) (m membership) {
+	for _, op := range []syntax.Op{syntax.Equal, syntax.NotDistinct} {
+		for _, c := range s.conditions {
+			if own, other := t.sides(c); c.Op == op && own != nil && !m.orNull {
+				m.own = append(m.own, own.Enclosed().SQL(w.leaf))
+				m.selected = append(m.selected, other.Enclosed().SQL(w.leaf))
+				m.orNull = op == syntax.NotDistinct
+			}
+		}
+		if m.own != nil {
+			break
+		}
+	}
+	return m
+}
+
+// sides takes an equality apart into its near and its far side, if it compares the same way with the near side on the left.
+func (t *Tracer) sides(c *bind.Term) (near, other *bind.Term) {
+	if c.Op != syntax.Equal && c.Op != syntax.NotDistinct {
+		return nil, nil
+	}
+	near, other = c.Args[0], c.Args[1]
+	if hasFar(near) {
+		near, other = other, near
+		collated := c.Has(func(part *bind.Term) bool {
+			return part.Op == syntax.Collate || part.Kind == bind.ColumnTerm && part.Column.Source.IsTable() && part.Column.Stored().Type.Collation != ""
+		})
+		p, isPair := t.plainPair(c)
+		if t.Dialect == query.SQLite && collated && (!isPair || p.near.Stored().Type.Collation != p.far.Stored().Type.Collation) {
+			return nil, nil
+		}
+	}
+	if hasFar(near) || !hasNear(near) || hasNear(other) || !hasFar(other) || near.Op == syntax.Row {
+		return nil, nil
+	}
+	return near, other
+}
+
+// ancestry writes the membership of a chain that leads into the step of a recursive query which follows a parent link
+// forwards. The rows that matter are those of the keys, their parents, and so on. T-SQL allows no recursive subquery.
+func (t *Tracer) ancestry(c chain, spell func(bind.Column) string) (m membership, ok bool) {
+	start, end := t.pairs(c[0]), c.end()
+	if t.Dialect == query.TSQL || len(c) != 1 || len(start) != 1 {
+		return m, false
+	}
+	const alias, name = "rootstream_row", "rootstream_parents"
+	column := func(c bind.Column) string { return alias + "." + t.Dialect.Quote(c.Stored().Name) }
+	var direct []chain
+	var climb *pair
+	for places, i := []*place{end}, 0; i < len(places); i++ {
+		forks, ok := chains(places[i].way)
+		if !ok || places[i].source != end.source {
+			return m, false
+		}
+		for _, fork := range forks {
+			pairs := t.pairs(fork[0])
+			switch {
+			case fork.end() == nil:
+				direct = append(direct, fork)
+			case len(fork) != 1 || len(pairs) != 1 || pairs[0].far != start[0].far || climb != nil && *climb != pairs[0]:
+				return m, false
+			default:
+				climb = &pairs[0]
+				if !slices.Contains(places, fork.end()) {
+					places = append(places, fork.end())
+				}
+			}
+		}
+	}
+	parent, id := start[0].far, start[0].near
+	if climb != nil {
+		id = climb.near
+	}
+	isExact := t.Dialect.Interchangeable(id.Stored().Type, parent.Stored().Type) ||
+		t.Dialect.ComparesAlike(id.Stored().Type, parent.Stored().Type) && t.Dialect.ComparesAlike(start[0].near.Stored().Type, parent.Stored().Type)
+	seed := ""
+	if direct != nil && isExact {
+		seed = t.restriction(direct, column)
+	}
+	if seed == "" {
+		return m, false
+	}
+	rows := "SELECT " + column(parent) + " FROM " + t.Dialect.QuoteTable(end.source.Table.Name) + " AS " + alias
+	m.with = "WITH RECURSIVE " + name + "(v) AS (" + rows + " WHERE " + seed
+	if climb != nil {
+		m.with += " UNION " + rows + " JOIN " + name + " ON " + column(id) + " = " + name + ".v"
+	}
+	m.with += ") "
+	m.own, m.selected, m.from = []string{spell(start[0].near)}, []string{"v"}, "FROM "+name
+	return m, true
+}

@@ -1,0 +1,147 @@
+package lineage
+
+import (
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/rootstream/rootstream/services/internal/model"
+	"github.com/rootstream/rootstream/services/internal/query"
+	"github.com/rootstream/rootstream/services/internal/query/bind"
+	"github.com/rootstream/rootstream/services/internal/query/syntax"
+)
+
+// A Scan is a search of a table that no index serves. It says what an index would have to hold, if any could serve.
+type Scan struct {
+	Source *bind.Source
+	// Columns are the columns that are searched. Unless Expression, Method or Hopeless is set, an index on them would serve.
+	Columns []string
+	// Expression is what to index in their place.
+	Expression string
+	// Method is the kind of index that PostgreSQL needs for an array or a range.
+	Method   string
+	Hopeless bool
+}
+
+// ScanOf gives the scan that finding rows by the values of some outputs makes, or nil.
+func (t *Tracer) ScanOf(outputs []*bind.Output) *Scan {
+	var conditions []*bind.Term
+	for _, o := range outputs {
+		term := o.Term
+		if origin := o.Origin(); origin.Source != nil {
+			term = bind.Leaf(origin)
+		}
+		sources := term.Sources()
+		isFirstTable := len(sources) == 1 && sources[0].IsTable() && (conditions == nil || conditions[0].Sources()[0] == sources[0])
+		if isFirstTable && !term.Picked {
+			conditions = append(conditions, bind.Equal(far(term), &bind.Term{Pieces: []string{""}}))
+		}
+	}
+	return t.scanOf(&step{conditions: conditions}, isFar)
+}
+
+// readScan gives the scan that reading a table's rows for their roots makes, if the step is one that reads are driven by.
+func (t *Tracer) readScan(first *step) *Scan {
+	drives := first.extended || first.crosses || first.via == query.ScalarSubquery || first.via == query.Lateral
+	if !drives || first.via == query.Siblings || first.via == query.RecursiveCTE {
+		return nil
+	}
+	return t.scanOf(first, isNear)
+}
+
+// scanOf gives the scan that finding the rows of one side of a step makes, or nil if an index serves.
+func (t *Tracer) scanOf(s *step, side func(*bind.Term) bool) *Scan {
+	columns := columnsOf(side, s.conditions...)
+	if len(columns) == 0 || !columns[0].Source.IsTable() {
+		return nil
+	}
+	source := columns[0].Source
+	table := source.Table
+	var equal, others []*Scan
+	for _, c := range s.conditions {
+		for _, wanted := range t.indexesFor(c, side) {
+			wanted.Source = source
+			switch {
+			case wanted.Expression == "" && leadsIndex(table, wanted.Columns[0]), hasExpression(table, wanted.Expression):
+				return nil
+			case wanted.Expression == "" && wanted.Method == "" && (c.Op == syntax.Equal || c.Op == syntax.NotDistinct):
+				equal = append(equal, wanted)
+			default:
+				others = append(others, wanted)
+			}
+		}
+	}
+	scan := &Scan{Source: source}
+	switch {
+	case equal != nil:
+		for _, wanted := range equal {
+			if !slices.Contains(scan.Columns, wanted.Columns[0]) {
+				scan.Columns = append(scan.Columns, wanted.Columns[0])
+			}
+		}
+	case others != nil:
+		scan = others[0]
+	default:
+		scan.Hopeless = true
+		for _, c := range columns {
+			scan.Columns = append(scan.Columns, c.Stored().Name)
+		}
+	}
+	return scan
+}
+
+// indexesFor lists what an index could hold to serve a condition.
+func (t *Tracer) indexesFor(c *bind.Term, side func(*bind.Term) bool) (wanted []*Scan) {
+	if array, _ := arraySearch(c, side); array != nil {
+		return []*Scan{{Columns: []string{array.Column.Stored().Name}, Method: "gin"}}
+	}
+	var operands []*bind.Term
+	method := ""
+	switch c.Op {
+	case syntax.And:
+		for _, arg := range c.Args {
+			wanted = append(wanted, t.indexesFor(arg, side)...)
+		}
+	case syntax.Equal, syntax.NotDistinct, syntax.Compare:
+		operands = c.Args[:2]
+	case syntax.Between:
+		operands = c.Args[:3]
+	case syntax.InList, syntax.InArray:
+		operands = c.Args[:1]
+	case syntax.Transform:
+		operands, method = c.Args, "gist"
+	}
+	isOther := func(part *bind.Term) bool {
+		return part.Kind == bind.Element || part.Kind == bind.ClockTerm || part.Kind == bind.ColumnTerm && !side(part)
+	}
+	for _, operand := range operands {
+		if !operand.Has(side) || operand.Has(isOther) {
+			continue
+		}
+		scan := &Scan{Method: method}
+		for _, column := range columnsOf(side, operand) {
+			scan.Columns = append(scan.Columns, column.Stored().Name)
+			if family := column.Stored().Type.Family; method != "" && (family == model.Array || family == model.JSON) {
+				scan.Method = "gin"
+			}
+		}
+		if !side(operand) {
+			scan.Expression = operand.Enclosed().SQL(func(leaf *bind.Term) string { return t.Dialect.Spell(leaf.Column.Stored().Name) })
+		}
+		wanted = append(wanted, scan)
+	}
+	return wanted
+}
+
+func leadsIndex(table *query.Table, column string) bool {
+	leads := func(index []string) bool { return len(index) > 0 && index[0] == column }
+	return leads(table.PrimaryKey) || slices.ContainsFunc(table.Indexes, func(index query.Index) bool { return leads(index.Columns) })
+}
+
+// incidental matches what a database adds to or changes in an expression when it prints it.
+var incidental = regexp.MustCompile(`::(character varying|double precision|timestamp with(out)? time zone|\w+)|\bcast\b|\bas \w+|[^\pL\pN]`)
+
+func hasExpression(table *query.Table, expression string) bool {
+	essence := func(sql string) string { return incidental.ReplaceAllString(strings.ToLower(sql), "") }
+	return expression != "" && slices.ContainsFunc(table.IndexedExpressions, func(indexed string) bool { return essence(indexed) == essence(expression) })
+}

@@ -1,0 +1,258 @@
+package lineage
+
+import (
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/rootstream/rootstream/services/internal/model"
+	"github.com/rootstream/rootstream/services/internal/query"
+	"github.com/rootstream/rootstream/services/internal/query/bind"
+	"github.com/rootstream/rootstream/services/internal/query/syntax"
+)
+
+// searchRoute builds a route of searches: one for the chain, and those of the places that repeat behind it.
+func (t *Tracer) searchRoute(source *bind.Source, first chain) (r Route, ok bool) {
+	var stages []*place
+	// add appends the search of a chain that starts from a stage. link is nil for the first, which decides its own.
+	add := func(from int, c chain, link []bind.Column) bool {
+		end := c.end()
+		var out []bind.Column
+		to := query.StageRoots
+		if end != nil {
+			if end.way == nil || slices.ContainsFunc(c, func(s *step) bool { return s.values != nil }) {
+				return false
+			}
+			if !slices.Contains(stages, end) {
+				stages = append(stages, end)
+			}
+			out, to = stageLink(end), slices.Index(stages, end)+1
+		}
+		legs, needed := t.legs(c, out)
+		if from == query.StageLinks {
+			link = needed
+			r.setLink(link)
+		}
+		search := t.writeSearch(&r, legs, link, out)
+		search.From, search.To = from, to
+		if source == nil && from == query.StageLinks {
+			_, now := bind.Now(t.Dialect)
+			search.Link = []model.Column{now, now}
+			r.Link = search.Link
+		}
+		r.Searches = append(r.Searches, search)
+		return true
+	}
+	ok = add(query.StageLinks, first, nil)
+	for i := 0; ok && i < len(stages); i++ {
+		var forks []chain
+		forks, ok = chains(stages[i].way)
+		for _, c := range forks {
+			ok = ok && add(i+1, c, stageLink(stages[i]))
+		}
+	}
+	return r, ok
+}
+
+// stageLink gives the columns that the way of a place starts from.
+func stageLink(p *place) []bind.Column {
+	var terms []*bind.Term
+	for _, s := range p.way.steps {
+		terms = append(terms, s.terms()...)
+	}
+	if columns := columnsOf(isNear, terms...); columns != nil {
+		return columns
+	}
+	// A search has to have a result.
+	return p.source.ReadColumns()[:1]
+}
+
+// A leg is a step with what has been decided about its table.
+type leg struct {
+	*step
+	// wanted are the columns of the table that the rest of the chain reads.
+	wanted []bind.Column
+	// skipped is set when the table need not be read, because the columns in equal have the values of the wanted ones.
+	skipped bool
+	equal   []bind.Column
+}
+
+// legs decides which tables of a chain are read. out are the columns wanted at its end. It also gives the columns that the chain
+// needs of the row that it starts from.
+func (t *Tracer) legs(c chain, out []bind.Column) (legs []leg, needed []bind.Column) {
+	legs, needed = make([]leg, len(c)), out
+	for i, s := range slices.Backward(c) {
+		l := leg{step: s, wanted: needed}
+		if s.to != nil && len(needed) > 0 {
+			l.equal, l.skipped = t.passThrough(t.pairs(s), needed)
+		}
+		terms := s.terms()
+		if l.skipped {
+			terms = terms[len(s.conditions):]
+		}
+		needed = columnsOf(isNear, terms...)
+		for _, column := range l.equal {
+			if !slices.Contains(needed, column) {
+				needed = append(needed, column)
+			}
+		}
+		legs[i] = l
+	}
+	return legs, needed
+}
+
+// A writer writes the terms of a chain, one leg after another.
+type writer struct {
+	*Tracer
+	// near spells the columns of the row that the leg starts from, and alias is that of the leg's table.
+	near  map[bind.Column]string
+	alias string
+	slots map[int]string
+	joins []string
+	// functions has the alias of each call that has been joined.
+	functions map[string]string
+}
+
+func (t *Tracer) newWriter(link []bind.Column, spell func(int) string) *writer {
+	w := &writer{Tracer: t, near: map[bind.Column]string{}, slots: map[int]string{}, functions: map[string]string{}}
+	for i, c := range link {
+		w.near[c] = spell(i)
+	}
+	return w
+}
+
+func listed(i int) string { return query.ListAlias + "." + query.ListColumn(i) }
+
+func (w *writer) leaf(term *bind.Term) string {
+	switch c := term.Column; {
+	case term.Kind == bind.ClockTerm && term.Far:
+		return listed(1)
+	case term.Kind == bind.ClockTerm:
+		return listed(0)
+	case term.Kind == bind.Element:
+		return c.Source.Function.ColumnOf(c, w.join(c.Source.Function, term.Args[0].SQL(w.leaf)))
+	case c.Source == w.Tracer.slots:
+		return w.slots[c.Index]
+	case term.Far && !c.Source.IsTable():
+		return listed(c.Index)
+	case term.Far:
+		return w.far(c)
+	}
+	return w.near[term.Column]
+}
+
+func (w *writer) far(c bind.Column) string { return w.alias + "." + w.Dialect.Quote(c.Stored().Name) }
+
+// join joins a function that gives rows, once for each call, and gives its alias.
+func (w *writer) join(f *bind.Function, call string) string {
+	identity := f.Join(w.Dialect, call, "")
+	if w.functions[identity] == "" {
+		w.functions[identity] = "f" + strconv.Itoa(len(w.functions))
+		w.joins = append(w.joins, f.Join(w.Dialect, call, w.functions[identity]))
+	}
+	return w.functions[identity]
+}
+
+// begin joins the table of a leg.
+func (w *writer) begin(l leg, number int) {
+	w.alias = "h" + strconv.Itoa(number)
+	// SQLite keeps the order of a CROSS JOIN, which makes it start from the few rows that are known.
+	w.joins = append(w.joins, "CROSS JOIN "+w.Dialect.QuoteTable(l.to.source.Table.Name)+" AS "+w.alias)
+}
+
+// advance makes the leg's table the row that the next leg starts from.
+func (w *writer) advance(l leg) {
+	next := map[bind.Column]string{}
+	for i, c := range l.wanted {
+		if l.skipped {
+			next[c] = w.near[l.equal[i]]
+		} else {
+			next[c] = w.far(c)
+		}
+	}
+	w.near = next
+}
+
+func conjunction(conditions []*bind.Term, leaf func(*bind.Term) string) string {
+	written := make([]string, len(conditions))
+	for i, c := range conditions {
+		if len(conditions) > 1 {
+			c = c.Enclosed()
+		}
+		written[i] = c.SQL(leaf)
+	}
+	return strings.Join(written, " AND ")
+}
+
+// writeSearch writes the statement of some legs, and notes their scans and lookups in the route.
+func (t *Tracer) writeSearch(r *Route, legs []leg, link, out []bind.Column) query.Search {
+	w := t.newWriter(link, listed)
+	search := query.Search{Link: stored(link), Columns: t.key, Out: make([]string, len(t.key))}
+	var conditions []string
+	hasPart := false
+	for _, l := range legs {
+		for _, v := range l.values {
+			w.slots[v.slot], hasPart = v.term.Enclosed().SQL(w.leaf), true
+			if v.slot < len(t.key) && l.to == nil {
+				search.Out[v.slot] = t.castKey(w.slots[v.slot], v)
+			}
+		}
+		if l.to != nil && !l.skipped {
+			w.begin(l, len(search.Tables))
+			search.Tables = append(search.Tables, l.to.source.Table.Name)
+			for _, c := range slices.Concat(l.conditions, t.containments(l.step)) {
+				conditions = append(conditions, c.Enclosed().SQL(w.leaf))
+			}
+			r.noteScan(t.scanOf(l.step, isFar))
+			if hasPart {
+				r.Lookups = slices.Concat(r.Lookups, columnsOf(isFar, l.conditions...), l.wanted)
+			}
+		}
+		if l.to != nil {
+			w.advance(l)
+		}
+	}
+	if out != nil {
+		search.Columns, search.Out = stored(out), nil
+		for _, c := range out {
+			search.Out = append(search.Out, w.near[c])
+		}
+	}
+	search.Joins, search.Where = strings.Join(w.joins, "\n"), strings.Join(conditions, " AND ")
+	return search
+}
+
+func (t *Tracer) castKey(sql string, v value) string {
+	if !t.needsCast(v.term, v.slot) {
+		return sql
+	}
+	return "CAST(" + sql + " AS " + t.key[v.slot].Type.Name + ")"
+}
+
+// containments repeats each search for an element of a far array as @>, which is the form that a GIN index serves.
+func (t *Tracer) containments(s *step) (conditions []*bind.Term) {
+	for _, c := range s.conditions {
+		array, element := arraySearch(c, isFar)
+		if t.Dialect == query.Postgres && array != nil && isNear(element) && array.Column.Stored().Type.Name == element.Column.Stored().Type.Name+"[]" {
+			conditions = append(conditions, bind.Compose(syntax.Test, true, "? @> ARRAY[?]", array, element))
+		}
+	}
+	return conditions
+}
+
+// arraySearch takes apart element = ANY (array) or element = unnest(array), where the array is a column of one side.
+func arraySearch(c *bind.Term, side func(*bind.Term) bool) (array, element *bind.Term) {
+	if c.Op == syntax.InArray && side(c.Args[1]) {
+		return c.Args[1], c.Args[0]
+	}
+	if c.Op != syntax.Equal {
+		return nil, nil
+	}
+	for i, arg := range c.Args {
+		isElement := arg.Kind == bind.Element && arg.Column.Index == 0 && arg.Column.Source.Function.Name == "unnest"
+		if isElement && len(arg.Args[0].Args) == 1 && side(arg.Args[0].Args[0]) {
+			return arg.Args[0].Args[0], c.Args[1-i]
+		}
+	}
+	return nil, nil
+}
