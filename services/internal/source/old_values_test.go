@@ -14,11 +14,11 @@ func TestTheCatalogOfAFailedLookupIsNotRead(t *testing.T) {
 	halfRead := func([]query.Name, []query.Name) (query.Catalog, error) {
 		return query.Catalog{Tables: map[query.Name]*query.Table{{Name: "t"}: nil}}, context.Canceled
 	}
-	analyze := func(inspector analyze.Inspector) (*query.Analysis, error) {
+	lookUp := func(inspector analyze.Inspector) (*query.Analysis, error) {
 		_, err := inspector.Lookup(nil, nil)
 		return nil, err
 	}
-	_, err := oldValueAnalyzer{entity: &model.Entity{}, inspector: analyze.Inspector{Lookup: halfRead}, analyze: analyze}.run()
+	_, err := oldValueAnalyzer{entity: &model.Entity{}, inspector: analyze.Inspector{Lookup: halfRead}, analyze: lookUp}.run()
 	if !errors.Is(err, context.Canceled) {
 		t.Fatalf("got %v", err)
 	}

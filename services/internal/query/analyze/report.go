@@ -69,7 +69,7 @@ func (l *level) describe() query.LevelReport {
 	if l.parent != nil {
 		r.Parent = l.parent.name
 	}
-	if !l.keyKnown || l.keyless || slices.ContainsFunc(l.key, l.hides) {
+	if !l.keyKnown || l.keyless || slices.ContainsFunc(l.key, isAdded) {
 		r.Key = append([]string{}, l.definition.Key...)
 	}
 	read := bind.NewUses()
