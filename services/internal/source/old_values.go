@@ -41,30 +41,7 @@ func (a oldValueAnalyzer) run() (*query.Analysis, error) {
 			return analysis, nil
 		}
 	}
-	analysis, err := a.with(func(*query.Table) {})
-	if err != nil {
-		return analysis, err
-	}
-	var cured []model.TableName
-	for _, report := range analysis.Tables {
-		if report.NeedsOldValues && a.cures(report.Table) {
-			cured = append(cured, report.Name)
-		}
-	}
-	if cured == nil || !model.HasErrors(analysis.Issues) {
-		return analysis, nil
-	}
-	analysis, err = a.with(func(table *query.Table) {
-		for i := range table.Columns {
-			table.Columns[i].BeforeImage = table.Columns[i].BeforeImage || slices.Contains(cured, table.Name)
-		}
-	})
-	if err == nil {
-		for i := range analysis.Tables {
-			analysis.Tables[i].NeedsOldValues = analysis.Tables[i].NeedsOldValues || slices.Contains(cured, analysis.Tables[i].Name)
-		}
-	}
-	return analysis, err
+	return a.with(func(*query.Table) {})
 }
 
 func (a oldValueAnalyzer) cures(table *query.Table) bool {
@@ -128,24 +105,17 @@ func (a oldValueAnalyzer) with(adjust func(*query.Table)) (*query.Analysis, erro
 // advise adds the warnings about a table's replica identity.
 func (a oldValueAnalyzer) advise(analysis *query.Analysis, report *query.TableReport) {
 	identity := report.Table.Capture.ReplicaIdentity
-	if identity == nil {
+	if identity == nil || len(report.OldValues) == 0 {
 		return
 	}
-	columns := lists.AppendNew(carriedBy(analysis.Plan, report.Name), report.OldValues...)
-	if len(columns) == 0 {
-		return
-	}
-	for _, issue := range identity.Advise(columns) {
+	for _, issue := range identity.Advise(report.OldValues) {
 		issue.Entity = a.entity.Name
 		analysis.Issues = append(analysis.Issues, issue)
 	}
 }
 
-// carriedBy names the columns of a table whose old values a plan needs. The plan may be nil.
+// carriedBy names the columns of a table whose old values a plan needs.
 func carriedBy(plan *query.Plan, table model.TableName) []string {
-	if plan == nil {
-		return nil
-	}
 	i := slices.IndexFunc(plan.Tables, func(t query.Tracked) bool { return t.Name == table })
 	if i < 0 {
 		return nil
