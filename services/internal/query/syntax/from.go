@@ -171,6 +171,7 @@ func (p *parser) source(lateral bool) From {
 	case remoteFunctions[p.peek().keyword] && p.ahead(1).keyword == "(":
 		return p.remote()
 	}
+	start = p.peek().Start // A route copies the text of a call, to which LATERAL does not belong.
 	name := p.dottedName()
 	span := p.since(start)
 	if p.is("(") && !p.isBareHint() {
