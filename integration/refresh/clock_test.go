@@ -65,8 +65,8 @@ func pricedProducts(source *rig.Source) *rig.Entity {
 		Key: []string{"id"}, Query: "SELECT p.id FROM products p",
 		Children: []rig.Level{{
 			Name: "prices", Key: []string{"cents"}, Link: []string{"product_id=id"},
-			Query: fmt.Sprintf("SELECT r.product_id, r.cents FROM prices r WHERE r.valid_from <= %s AND (r.valid_to IS NULL OR r.valid_to > %[1]s)",
-				now(source, 0)),
+			Query: fmt.Sprintf("SELECT r.product_id, r.cents FROM prices r "+
+				"WHERE r.valid_from <= %s AND (r.valid_to IS NULL OR r.valid_to > %[1]s)", now(source, 0)),
 		}},
 	}}
 }

@@ -26,7 +26,8 @@ func withSettings(source *rig.Source) *rig.Source {
 
 func taxedItems() *rig.Entity {
 	return &rig.Entity{
-		Name: "items", Prefix: "I", Options: rig.Settings{"autoRebuild": false}, Settings: rig.Settings{"refreshAllOn": []string{"settings"}},
+		Name: "items", Prefix: "I", Options: rig.Settings{"autoRebuild": false},
+		Settings: rig.Settings{"refreshAllOn": []string{"settings"}},
 		Root: rig.Level{
 			Key:   []string{"id"},
 			Query: "SELECT i.id, i.price + s.tax AS gross FROM items i CROSS JOIN settings s WHERE i.price >= s.least",
@@ -186,4 +187,27 @@ func TestATableEntityTakesNoRefreshAllOn(t *testing.T) {
 	if result := s.Try("apply", "-f", s.File()); result.Status == 0 || !strings.Contains(result.Out+result.Err, "Leave refreshAllOn out") {
 		t.Fatalf("apply gave %+v", result)
 	}
+}
+
+func TestAKeyFromTwoTablesLosesItsOldDocuments(t *testing.T) {
+	onEachSource(t, func(t *testing.T, source *rig.Source) {
+		source.Exec(
+			"CREATE TABLE shelves (id int NOT NULL PRIMARY KEY, aisle int NOT NULL)", "INSERT INTO shelves VALUES (1, 10), (2, 20)",
+			"CREATE TABLE boxes (id int NOT NULL PRIMARY KEY, shelf_id int NOT NULL, slot int NOT NULL)",
+			"INSERT INTO boxes VALUES (1, 1, 1), (2, 1, 2), (3, 2, 1)",
+		)
+		e := &rig.Entity{Name: "places", Prefix: "P", Root: rig.Level{
+			Key: []string{"aisle", "slot"}, Query: "SELECT s.aisle, b.slot, b.id FROM boxes b JOIN shelves s ON s.id = b.shelf_id",
+		}}
+		s := newShop(t, source, e).run()
+		for _, transaction := range [][]string{
+			{"UPDATE shelves SET aisle = 11 WHERE id = 1", "UPDATE boxes SET slot = 3 WHERE id = 2"},
+			{"DELETE FROM boxes WHERE shelf_id = 2", "DELETE FROM shelves WHERE id = 2"},
+		} {
+			rig.Must(t, source.Commit(transaction...))
+			s.Converge()
+		}
+		equal(t, "documents", len(s.Read(e)), 2)
+		s.quiet()
+	})
 }

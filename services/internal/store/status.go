@@ -139,7 +139,8 @@ func (v View) lag(progress *Progress) *time.Duration {
 		return nil
 	}
 	var lag time.Duration
-	for _, since := range []time.Time{progress.BehindSince, progress.UnreadSince, progress.Health.StalledSince, v.unrefreshedSince(progress)} {
+	causes := []time.Time{progress.BehindSince, progress.UnreadSince, progress.Health.StalledSince, v.unrefreshedSince(progress)}
+	for _, since := range causes {
 		if !since.IsZero() {
 			lag = max(lag, time.Since(since))
 		}

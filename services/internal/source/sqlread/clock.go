@@ -14,7 +14,8 @@ func (r *Reader) Clock(ctx context.Context, o source.ReadOptions, clock *query.C
 	now := Operand{SQL: levelAlias + "." + query.ListColumn(0), Column: clock.Column}
 	from := "(SELECT " + clock.SQL + " AS " + query.ListColumn(0) + ") AS " + levelAlias
 	readings, err := r.page(ctx, o, &Statement{
-		SQL: "SELECT " + r.dialect.Select(now) + " FROM " + from, Columns: []model.Column{clock.Column}, Stored: []string{now.SQL}, From: from,
+		SQL:     "SELECT " + r.dialect.Select(now) + " FROM " + from,
+		Columns: []model.Column{clock.Column}, Stored: []string{now.SQL}, From: from,
 	})
 	if err != nil {
 		return "", err
