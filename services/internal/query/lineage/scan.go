@@ -125,6 +125,14 @@ func (t *Tracer) indexesFor(c *bind.Term, side func(*bind.Term) bool) (wanted []
 				scan.Method = "gin"
 			}
 		}
+		if scan.Method == "gist" && side(operand) {
+			switch searched := operand.Column.Stored().Type; {
+			case searched.Name == "inet" || searched.Name == "cidr":
+				scan.Method = "spgist" // GiST has no default operator class for these.
+			case searched.Family != model.Other:
+				continue // No index finds the plain values that lie in another row's range.
+			}
+		}
 		if !side(operand) {
 			scan.Expression = operand.Enclosed().SQL(func(leaf *bind.Term) string { return t.Dialect.Spell(leaf.Column.Stored().Name) })
 		}

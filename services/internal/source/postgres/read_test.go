@@ -119,6 +119,12 @@ func TestEveryTypeAtItsExtremes(t *testing.T) {
 		s.Equal(test.name+": family", byValue.Columns[1].Type.Family, test.family)
 		s.Equal(test.name+": the catalog's type", tables[i].Carry[0].Type, byValue.Columns[1].Type)
 		s.Equal(test.name, s.Rows(s.Level(statement, "id"), ids...), rows)
+		if test.family == model.Array || test.family == model.JSON {
+			// A link holds the server's own text of such a value.
+			asText := s.Level(fmt.Sprintf("SELECT id, v::text FROM t%d", i), "id")
+			asText.Columns = asText.Columns[1:]
+			wanted[i] = slices.Concat(s.Rows(asText, ids...)...)
+		}
 		if test.isKey {
 			s.Equal(test.name+": as keys", s.Keys(byValue, 1), keys)
 			for _, byValue.Grouped = range []bool{false, true} {
