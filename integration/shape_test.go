@@ -20,9 +20,6 @@ func filmSource(t *testing.T, r route) *rig.Source {
 		"INSERT INTO review VALUES (10, 1, 5, 1.50), (11, 1, 4, NULL), (12, 1, 3, 2), (13, 1, 3, 3), (20, 2, 1, 4)",
 		"INSERT INTO vote VALUES (10, 7), (12, 7), (12, 8), (13, 9)",
 	)
-	if source.Type == rig.TypePostgres {
-		source.Exec("ALTER TABLE review REPLICA IDENTITY FULL")
-	}
 	return source
 }
 
@@ -49,7 +46,7 @@ func TestShapedDocuments(t *testing.T) {
 			Children: []rig.Level{votes},
 		}
 		tags := rig.Level{Name: "tags", Key: []string{"film", "n"}, Link: byFilm, Value: "word", Query: "SELECT film, n, word FROM tag"}
-		films := &rig.Entity{Name: "films", Prefix: "F", Options: rig.Settings{"nestLabels": true, "maxDepth": 2, "maxItemsPerLevel": 3},
+		films := &rig.Entity{Name: "films", Prefix: "F", Options: rig.Settings{"nestLabels": true, "maxItemsPerLevel": 3},
 			Root: rig.Level{
 				Key: []string{"id"}, Query: `SELECT id, title, spoken AS "language.name" FROM film`,
 				Fields:   map[string]rig.Field{"best": {Name: "opinion.price"}},
@@ -153,4 +150,75 @@ func TestATableNestsItsRenamedColumns(t *testing.T) {
 	source.Exec("ALTER TABLE film ADD film TEXT", "ALTER TABLE film ADD year INT", "UPDATE film SET film = 'reel', year = 1995")
 	films.Root.Query = "SELECT id, title, spoken, year FROM film"
 	p.Converge()
+}
+
+// These levels declare no key and no orderBy. Some are ordered and told apart by columns that they do not select.
+func TestShapesOfLevelsAsPeopleTypeThem(t *testing.T) {
+	onEach(t, func(t *testing.T, r route) {
+		source := filmSource(t, r)
+		link := []string{"film"}
+		const voted = "SELECT r.film, r.id, v.n FROM review r LEFT JOIN (SELECT review, COUNT(*) AS n FROM vote GROUP BY review) v " +
+			"ON v.review = r.id ORDER BY COALESCE(v.n, 0) DESC"
+		films := &rig.Entity{Name: "films", Prefix: "F", Root: rig.Level{Key: []string{"id"}, Query: "SELECT id FROM film", Children: []rig.Level{
+			{Name: "tags", Link: link, Value: "word", Query: "SELECT film, word FROM tag"},
+			{Name: "worst", Link: link, Limit: 3, Fields: map[string]rig.Field{"film": dropped, "price": {Name: "paid"}},
+				Query: "SELECT film, price FROM review ORDER BY stars;"},
+			{Name: "least", Link: link, One: true, Limit: 1, Fields: map[string]rig.Field{"film": dropped, "price": dropped},
+				Query: "SELECT * FROM review ORDER BY stars"},
+			{Name: "voted", Link: link, Limit: 2, Value: "id", Query: voted},
+		}}}
+		p := rig.Deploy(t, rig.Options{}).Pipeline(source, r.target(t), films)
+		p.Apply()
+		for _, step := range []struct{ change, want string }{
+			{"", `"worst":[{"paid":2},{"paid":3},{"paid":null}],"least":{"id":12,"stars":3},"voted":[12,10]}`},
+			{"UPDATE review SET stars = 3, price = 2 WHERE id = 10",
+				`"worst":[{"paid":2},{"paid":2},{"paid":3}],"least":{"id":10,"stars":3},"voted":[12,10]}`},
+			{"INSERT INTO vote VALUES (11, 1), (11, 2), (11, 3)",
+				`"worst":[{"paid":2},{"paid":2},{"paid":3}],"least":{"id":10,"stars":3},"voted":[11,12]}`},
+		} {
+			if step.change != "" {
+				source.Exec(step.change)
+			}
+			p.Wait()
+			if got, want := string(p.Read(films)["F::1"].Body), `{"id":1,"tags":["long",null,"long"],`+step.want; got != want {
+				t.Errorf("after %q the document is\n%s, want\n%s", step.change, got, want)
+			}
+		}
+	}, sqlServerToCouchbase, sqliteToKV, postgresToCouchbase)
+}
+
+// The table's key decides which row is the first. Under the strict rules no column is added for it, so the values decide.
+func TestTheFirstOfTiedRowsIsAlwaysTheSame(t *testing.T) {
+	t.Parallel()
+	source := filmSource(t, sqliteToKV)
+	source.Exec("CREATE TABLE note (id INT PRIMARY KEY, film INT, words TEXT)",
+		"INSERT INTO note VALUES (2, 1, 'c'), (1, 1, 'b'), (3, 1, 'a')")
+	note := rig.Level{Name: "note", Link: byFilm, One: true, Limit: 1, Value: "words", Query: "SELECT film, words FROM note"}
+	root := rig.Level{Key: []string{"id"}, Query: "SELECT id FROM film", Children: []rig.Level{note}}
+	p := rig.Deploy(t, rig.Options{}).Pipeline(source, rig.KV(t),
+		&rig.Entity{Name: "usual", Root: root}, &rig.Entity{Name: "strict", Root: root, Options: rig.Settings{"strictRules": true}})
+	p.Apply()
+	p.Wait()
+	for i, want := range []string{`{"id":1,"note":"b"}`, `{"id":1,"note":"a"}`} {
+		if got := string(p.Read(p.Entities[i])["1"].Body); got != want {
+			t.Errorf("%s has %s, want %s", p.Entities[i].Name, got, want)
+		}
+	}
+}
+
+func TestValuesOfAnArrayKeepTheirRepeats(t *testing.T) {
+	t.Parallel()
+	source := rig.Postgres(t)
+	source.Exec("CREATE TABLE film (id INT PRIMARY KEY, marks INT[])", "INSERT INTO film VALUES (1, '{3,1,3,NULL,2}'), (2, NULL)")
+	const marks = "SELECT f.id, m.mark FROM film f, unnest(f.marks) AS m (mark)"
+	films := &rig.Entity{Name: "films", Prefix: "F", Root: rig.Level{Key: []string{"id"}, Query: "SELECT id FROM film", Children: []rig.Level{
+		{Name: "all", Link: []string{"id"}, Value: "mark", Query: marks + " ORDER BY m.mark"},
+		{Name: "top", Link: []string{"id"}, Value: "mark", Limit: 2, Query: marks + " ORDER BY m.mark DESC NULLS LAST"},
+	}}}
+	p := rig.Deploy(t, rig.Options{}).Pipeline(source, rig.KV(t), films)
+	p.Apply()
+	p.Wait()
+	if got, want := string(p.Read(films)["F::1"].Body), `{"id":1,"all":[1,2,3,3,null],"top":[3,3]}`; got != want {
+		t.Errorf("the document is %s, want %s", got, want)
+	}
 }

@@ -25,7 +25,7 @@ entities:
                 SELECT t.AlbumId, t.TrackId, t.Name, g.Name AS Genre
                 FROM Track t
                 LEFT JOIN Genre g ON g.GenreId = t.GenreId
-    options: {maxDepth: 2, emptyArray: OMIT}
+    options: {emptyArray: OMIT}
     target:
       bucket: artists
       keyMapping: {prefix: artist, separator: "-"}

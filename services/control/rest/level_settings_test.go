@@ -79,3 +79,18 @@ func TestShapesReachExportBackupBundleAndMCP(t *testing.T) {
 	})
 	s.contains("the draft", string(drafted), `"value":"code"`, `"limit":2`, `"name":"title"`, `"refreshAllOn":["orders"]`)
 }
+
+func TestALimitCannotRankByAMaskedColumn(t *testing.T) {
+	t.Parallel()
+	s := shopWithSecrets(t)
+	s.apply("", s.yaml(ordersEntity))
+	manager := boundManager(s.testAPI)
+	for _, statement := range []string{"SELECT name, id FROM customers ORDER BY email", "SELECT name, id, email FROM customers ORDER BY 3"} {
+		child := levelOf(statement, "id")
+		child["name"], child["value"], child["limit"] = "first", "id", 1
+		child["parentLink"] = []object{{"childColumn": "name", "parentColumn": "code"}}
+		root := levelOf("SELECT id, code FROM orders", "id")
+		root["children"] = []object{child}
+		manager.refusedEverywhere(root)
+	}
+}

@@ -236,13 +236,16 @@ func (l *level) resolveOrder(written []bind.Sorting) {
 	for _, s := range written {
 		add(s)
 	}
-	rest := l.key
-	switch {
-	case l.keyless:
+	rest, mayTie := l.key, l.keyless
+	if l.definition.Cardinality == model.One && l.definition.Limit > 0 && l.catalog != nil {
+		mayTie = true
+		if !l.strict {
+			more, unique := l.bound.Identify(l.key, false)
+			rest, mayTie = slices.Concat(rest, more), !unique
+		}
+	}
+	if mayTie {
 		rest = slices.Concat(rest, slices.DeleteFunc(slices.Clone(l.bound.Top.Outputs), func(o *bind.Output) bool { return !o.CanOrder() }))
-	case l.definition.Cardinality == model.One && l.definition.Limit > 0 && !l.strict && l.catalog != nil:
-		more, _ := l.bound.Identify(l.key, false)
-		rest = slices.Concat(rest, more)
 	}
 	for _, o := range rest {
 		add(bind.Sorting{Output: o})

@@ -66,12 +66,10 @@ func (t *transaction) FirstRows(ctx context.Context, level *query.Level, keys []
 func (t *transaction) seeks(ctx context.Context, level *query.Level, perKey, ranked *Statement, keys int) (bool, error) {
 	planner, canAsk := t.Tx.(Planner)
 	switch {
-	case level.Keyed != nil:
-		return false, nil // Only the list of keys reaches the inside of this statement.
-	case keys == 1:
+	case keys == 1 && level.Keyed == nil:
 		return true, nil
 	case !canAsk:
-		return !level.Grouped, nil
+		return !level.Grouped && level.Keyed == nil, nil // A key may not reach the inside of such a statement.
 	}
 	if t.timeout > 0 {
 		var cancel context.CancelFunc

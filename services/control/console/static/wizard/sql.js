@@ -38,7 +38,9 @@ export function sqlStep(wizard) {
     shown.level = levelWithDefaults({ name });
     parent.children.push(shown.level);
     const { depth } = levels().find(({ level }) => level === shown.level);
-    if (depth > (definition.options.maxDepth ?? 1)) definition.options.maxDepth = depth;
+    const { options } = definition;
+    const limit = options.maxDepth ?? (options.strictRules ? 1 : Infinity);
+    if (depth > limit) options.maxDepth = depth;
   }
 
   function removeLevel(level, parent) {
