@@ -20,6 +20,7 @@ func TestASaveKeepsWhatWasNotEdited(t *testing.T) {
 		{"the mapping page", resaveTable},
 		{"the wizard", resaveQuery},
 		{"the wizard shapes a level", shapeLevel},
+		{"the wizard offers to refresh all", offerRefresh},
 		{"a new key ends the order of the old one in ids", changeOrderedKey},
 		{"a label in another case keeps its mapping", changeCaseOfLabels},
 		{"a security policy is accepted", acceptPolicy},
@@ -131,6 +132,19 @@ func shapeLevel(t *testing.T, b *tab, d *rig.Deployment) {
 	b.see("makers is saved")
 	has(t, d.Run("export", "shaped"), "limit: 3", "cost: price.net", "drop: true", "value: town", "nestLabels: true",
 		"refreshAllOn: [sites]")
+}
+
+func offerRefresh(t *testing.T, b *tab, d *rig.Deployment) {
+	connect(t, d, "counted", sqliteSource(sourceOfParts(t)), kvTarget)
+	b.open("/pipelines/counted/add-query")
+	b.fill("Entity name", "counted")
+	b.describe("SELECT m.maker, (SELECT COUNT(*) FROM sites) AS sites FROM makers m")
+	b.see("Snapshot only")
+	b.click("Feasibility", "Refresh all on a change", "Refresh all on sites")
+	b.see("CDC supported")
+	b.click("Target mapping", "Review & save", "Save entity")
+	b.see("counted is saved")
+	has(t, d.Run("export", "counted"), "refreshAllOn: [sites]")
 }
 
 func changeOrderedKey(t *testing.T, b *tab, d *rig.Deployment) {
