@@ -68,8 +68,7 @@ func (p *Pipeline) expected(e *Entity) map[string]object {
 	documents := map[string]object{}
 	for _, row := range p.Source.nest(e, &e.Root) {
 		if _, whole := linkOf(row, e.Root.Key); whole {
-			documents[e.id(row)] = e.shape(&e.Root, row).(object)
-			e.canonical(row)
+			documents[e.id(row)] = e.canonical(e.shape(&e.Root, row)).(object)
 		}
 	}
 	return documents
