@@ -39,7 +39,7 @@ const (
 	internal = "services/internal/"
 	pure     = internal + "(lists|model|query(/[a-z]+)?|document|drift|lifecycle|syncstatus)"
 	// shared is all that a service may use. It has the contracts, and no connector.
-	shared = "messages|streams|" + internal + "[a-z]+"
+	shared = "messages|streams|" + internal + "([a-z]+|query/analyze)"
 	// controlParts are what control's jobs are built from.
 	controlParts = "services/control/(api|pipelinefile|config|connect|policy|examine)"
 	// captureParts are what the capture's jobs are built from.
@@ -60,6 +60,10 @@ var layers = []struct{ packages, mayImport string }{
 	{"messages|" + internal + "(lists|model|logtail|syncstatus)", ""},
 	{"streams/storedir", ""},
 	{"streams(/.*)?", "messages|streams(/storedir|/embedded)?"},
+	{internal + "query/syntax", internal + "model"},
+	{internal + "query", internal + "(model|query/syntax)"},
+	{internal + "query/bind", internal + "(lists|model|query|query/syntax)"},
+	{internal + "query/lineage", internal + "(lists|model|query|query/(syntax|bind))"},
 	{pure, pure},
 	{internal + "(tsql|pglogin)", pure},
 	{mssql + "connection", mssqlBase},

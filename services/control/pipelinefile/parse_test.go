@@ -231,9 +231,9 @@ source: {type: ${TYPE}, url: ${URL}, fetchSize: ${N}}
 target: {type: couchbase, url: ${URL}, bucket: ${BUCKET}}
 entities:
   - {name: good, root: {key: [a], query: "SELECT t.a, t.b::text AS b FROM t"}}
-  - {name: bad, root: {query: SELECT * FROM t}}
+  - {name: bad, root: {query: SELECT a + 1 FROM t}}
 `, v).CheckStatements()
-	if len(issues) != 1 || issues[0].Code != model.StarProjection || issues[0].Entity != "bad" {
+	if len(issues) != 1 || issues[0].Code != model.ExpressionWithoutLabel || issues[0].Entity != "bad" {
 		t.Errorf("issues: %+v", issues)
 	}
 }

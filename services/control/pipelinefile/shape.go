@@ -2,7 +2,6 @@ package pipelinefile
 
 import (
 	"slices"
-	"strings"
 
 	"github.com/rootstream/rootstream/services/internal/document"
 	"github.com/rootstream/rootstream/services/internal/lists"
@@ -25,8 +24,7 @@ func checkFieldSettings(d query.Dialect, e *Entity) []model.Issue {
 // labelledColumns gives a statement's columns without their types. It gives nil unless the text is sure to show all their labels.
 func labelledColumns(d query.Dialect, statement string) []model.Column {
 	labels := analyze.Labels(d, model.Model{Root: model.Level{Query: statement}})
-	mayHaveStar := strings.Contains(strings.ReplaceAll(statement, "(*)", ""), "*")
-	if mayHaveStar || slices.Contains(labels, "") {
+	if labels == nil || slices.Contains(labels, "") {
 		return nil
 	}
 	return lists.Map(labels, func(label string) model.Column { return model.Column{Name: label} })

@@ -318,6 +318,8 @@ func TestEachCodeIsProvokedAndNearlyProvoked(t *testing.T) {
 			},
 		}}
 		tried := trial{"docs", &entity.AgentEntities[0], &entity.AgentEntities[1]}
+		// Many of the codes arise only under the strict rules.
+		tried.source.Model.Options.StrictRules = true
 		change(&tried)
 		return "/pipelines/" + tried.pipeline, gluesync.Entities{Entities: []gluesync.Entity{entity}}
 	}
@@ -443,8 +445,9 @@ func TestRuleCases(t *testing.T) {
 			continue
 		}
 		cases++
-		got := call[gluesync.Description](a, "POST "+path+"/agents/source/discovery/data-model",
-			object{"model": modelOf(cells[2], strings.Split(cells[1], ",")...)})
+		strict := modelOf(cells[2], strings.Split(cells[1], ",")...)
+		strict["options"] = object{"strictRules": true}
+		got := call[gluesync.Description](a, "POST "+path+"/agents/source/discovery/data-model", object{"model": strict})
 		want, refused := model.Code(cells[0]), model.HasErrors(got.Issues)
 		var ok bool
 		switch {

@@ -49,8 +49,8 @@ func TestPlanAndARefusedApplyWriteNothing(t *testing.T) {
 		t.Errorf("the plan is %+v", plan)
 	}
 
-	refusal := a.refused(http.StatusBadRequest, model.StarProjection, "POST /pipeline-files/apply",
-		a.file(s.yaml(customersEntity, with(ordersEntity, "l.order_id, l.n, l.sku", "*"))))
+	refusal := a.refused(http.StatusBadRequest, model.ExpressionWithoutLabel, "POST /pipeline-files/apply",
+		a.file(s.yaml(customersEntity, with(ordersEntity, "l.order_id, l.n, l.sku", "1, l.order_id, l.n"))))
 	if issue := refusal.Issues[0]; issue.Entity != "orders" || issue.Level != "lines" ||
 		*issue.Location != (model.Location{Line: 1, Column: 8}) {
 		t.Errorf("the place of %+v", issue)

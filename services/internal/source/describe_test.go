@@ -55,7 +55,7 @@ func TestDescribe(t *testing.T) {
 		"capture will be on":      {ordersWith(lines), thorough, model.ModeCDC, ""},
 		"a duplicate key":         {ordersWith(lines, "sku"), thorough, model.ModeCDC, model.KeyNotUnique},
 		"a duplicate, not sought": {ordersWith(lines, "sku"), source.DescribeOptions{EnableCapture: true}, model.ModeCDC, ""},
-		"a structure error":       {ordersWith("SELECT * FROM missing"), thorough, model.ModeNotAssessed, model.StarProjection},
+		"a structure error":       {ordersWith("DELETE FROM lines"), thorough, model.ModeNotAssessed, model.NotASelect},
 		"an undeclared column":    {ordersWith(lines + ` WHERE rowid > 0`), thorough, model.ModeNotAssessed, model.SQLError},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -14,10 +14,10 @@ func Check(d query.Dialect, m model.Model) []model.Issue {
 	return study(d, &model.Entity{Model: m}, nil).issues
 }
 
-// Labels gives the labels of the root's statement, as far as its text tells them.
+// Labels gives the labels of the root's statement, or nil if its text does not tell them all.
 func Labels(d query.Dialect, m model.Model) []string {
 	levels := study(d, &model.Entity{Model: m}, nil).levels
-	if len(levels) == 0 || levels[0].bound == nil {
+	if len(levels) == 0 || levels[0].bound == nil || levels[0].bound.Top.Incomplete {
 		return nil
 	}
 	return labelsOf(levels[0].bound.Top.Outputs)

@@ -19,10 +19,14 @@ func (a *analyzer) warnOfScans() {
 		}
 		for _, s := range l.sources() {
 			for _, r := range a.routes[s] {
-				if !a.entity.SnapshotOnly && a.followedRoutes(s) != nil {
+				// Under the strict rules, a route whose first step lacks old values is no route.
+				isRoute := !a.strict || len(r.Blind) == 0 || r.Direct
+				if !a.entity.SnapshotOnly && a.followedRoutes(s) != nil && isRoute {
 					scans = append(scans, r.Scans...)
 				}
-				scans = append(scans, r.ReadScan)
+				if !a.strict {
+					scans = append(scans, r.ReadScan)
+				}
 			}
 		}
 	}
