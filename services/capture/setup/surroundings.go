@@ -6,7 +6,6 @@ import (
 	"github.com/rootstream/rootstream/services/capture/failure"
 	"github.com/rootstream/rootstream/services/internal/drift"
 	"github.com/rootstream/rootstream/services/internal/query"
-	"github.com/rootstream/rootstream/services/internal/query/analyze"
 	"github.com/rootstream/rootstream/services/internal/source"
 )
 
@@ -24,7 +23,7 @@ func (p planner) survey(ctx context.Context, analysis *query.Analysis) (now drif
 	now.Settings = drift.RecordSettings(settings)
 	names := p.record.run.Surroundings.FunctionNames()
 	if analysis != nil {
-		_, names = analyze.Objects(p.source.Dialect(), p.job.Definition().Model)
+		names = analysis.Called
 	}
 	if len(names) == 0 {
 		return now, nil
