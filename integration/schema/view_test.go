@@ -110,6 +110,7 @@ func rerouteIntoRows(l *live) {
 	l.accounts.Target = rig.Settings{"ownsCollection": true}
 	l.runOnViews()
 	l.stopFlow()
+	l.Wait() // A queued change whose root is gone would start a sweep by itself.
 	l.redefine("below", openAccounts)
 	l.Wait()
 	equal(l.t, "the rows", strings.Join(l.rows(l.replica, allAccounts), " "), strings.Join(l.rows(l.Source, fromAbove), " "))
