@@ -48,7 +48,9 @@ func (l *level) resolveKeys() {
 	if !l.strict {
 		// The labels that settings can name are those of the user's own columns.
 		l.labelled("")
-		written = l.bound.TakeOrder(l.parent != nil && !l.bound.Top.Incomplete)
+		// In a snapshot-only entity, an ORDER BY that serves a row limit only picks the rows.
+		onlyPicks := l.entity.SnapshotOnly && l.tree.Limit != nil
+		written = l.bound.TakeOrder(l.parent != nil && !l.bound.Top.Incomplete && !onlyPicks)
 	}
 	if l.bound.Top.Incomplete {
 		return
@@ -114,10 +116,17 @@ func (l *level) matchedAs() string {
 func (l *level) proposeKey() {
 	top := l.bound.Top
 	sources := top.First().Sources
-	if len(sources) == 0 || !sources[0].IsTable() || len(sources[0].Table.PrimaryKey) == 0 || top.Branches != nil && !l.strict {
+	if len(sources) == 0 || !sources[0].IsTable() || len(sources[0].Table.PrimaryKey) == 0 {
 		return
 	}
 	proposed := slices.Clone(l.matched)
+	if top.Branches != nil && !l.strict && !l.entity.SnapshotOnly {
+		if l.parent != nil {
+			return
+		}
+		// The branches' tables may have the same keys, and a constant such as 'post' AS kind tells them apart.
+		proposed = slices.DeleteFunc(slices.Clone(top.Outputs), func(o *bind.Output) bool { return !isTag(o) })
+	}
 	for _, c := range sources[0].PrimaryKey() {
 		gives := func(o *bind.Output) bool { return o.Column == c && !o.Added }
 		if slices.ContainsFunc(proposed, gives) {
@@ -132,10 +141,18 @@ func (l *level) proposeKey() {
 	l.proposed = proposed
 }
 
+// isTag reports whether a column of a set operation is a constant other than NULL in every branch.
+func isTag(o *bind.Output) bool {
+	if o.Branches != nil {
+		return !slices.ContainsFunc(o.Branches, func(branch *bind.Output) bool { return !isTag(branch) })
+	}
+	return o.Term != nil && o.Term.Kind == bind.Constant && !o.Term.IsNull
+}
+
 // proposalSuffices reports whether the proposed key tells a child's different rows apart.
 func (l *level) proposalSuffices() bool {
 	top := l.bound.Top
-	if top.IdentifiedBy(func(o *bind.Output) bool { return slices.Contains(l.proposed, o) }) {
+	if top.Branches != nil || top.IdentifiedBy(func(o *bind.Output) bool { return slices.Contains(l.proposed, o) }) {
 		return true
 	}
 	determined := top.Determined(func(c bind.Column) bool {
