@@ -110,6 +110,18 @@ var serverProperties = map[string]any{
 	"ISCLUSTERED":         false,
 }
 
+// compileObjectID looks a name up once, though a filter asks for it in every row.
+func compileObjectID(sc *scope, args []expr) expr {
+	var asked row
+	var id value.Value
+	return fixed(intType, 1, func(s *Session, v row) value.Value {
+		if !slices.Equal(v, asked) {
+			id, asked = objectID(s, v), v
+		}
+		return id
+	}, textType, textType).compile(sc, args)
+}
+
 func objectID(s *Session, v row) value.Value {
 	name := tsql.ParseName(v[0].S)
 	if len(name) == 0 || len(name) > 3 {
@@ -176,7 +188,7 @@ func metadataFunctions() map[string]builtin {
 		})
 	}
 	functions := map[string]builtin{
-		"OBJECT_ID":   fixed(intType, 1, objectID, textType, textType),
+		"OBJECT_ID":   {1, 2, compileObjectID},
 		"OBJECT_NAME": objectName(false), "OBJECT_SCHEMA_NAME": objectName(true),
 		"OBJECT_DEFINITION": ofObject(textType, func(s *Session, o *object, _ row) value.Value { return s.definitionFor(o, o.definition) }),
 		"COL_NAME": ofObject(nameType, func(_ *Session, o *object, v row) value.Value {

@@ -118,8 +118,11 @@ func (s *Session) may(permission string, db *database, o *object) bool {
 	for _, name := range s.identities(db) {
 		allowed = allowed || slices.ContainsFunc(fixedRoles[name], covers)
 		for _, g := range db.grants {
-			inScope := g.schema == "" && g.object == 0 || o != nil && (g.schema == o.schema || g.object == o.id && o.id != 0)
-			if g.grantee != name || g.column != 0 || !inScope || !covers(g.permission) {
+			if g.column != 0 || g.object != 0 && (o == nil || g.object != o.id) {
+				continue
+			}
+			inScope := g.schema == "" || o != nil && g.schema == o.schema
+			if g.grantee != name || !inScope || !covers(g.permission) {
 				continue
 			}
 			if g.denied {
@@ -144,7 +147,7 @@ func (s *Session) mayViewAnyDatabase() bool {
 // sees reports whether the catalog shows an object, which takes some permission on it.
 func (s *Session) sees(o *object) bool {
 	held := func(permission string) bool { return permission != "UNMASK" && s.may(permission, o.db, o) }
-	return s.account.sysadmin || slices.ContainsFunc(objectPermissions, held) || s.hasColumnGrant(o, anySlot)
+	return s.account.sysadmin || s.hasColumnGrant(o, anySlot) || slices.ContainsFunc(objectPermissions, held)
 }
 
 func (s *Session) shutOut(db *database) *value.Error {
