@@ -45,6 +45,13 @@ func constructs() []*rig.Entity {
 			FROM person GROUP BY team_id`, "team_id"),
 		with(entity("openjson", people, "id"), `SELECT p.id AS person_id, j.code, s.title FROM person p
 			CROSS APPLY OPENJSON(p.skills) WITH (code varchar(10) '$') j LEFT JOIN skill s ON s.code = j.code`, "person_id", "code"),
+		entity("in_openjson", `SELECT s.code, (SELECT COUNT(*) FROM person p WHERE s.code IN (SELECT value FROM OPENJSON(p.skills))) AS people
+			FROM skill s`, "code"),
+		with(entity("join_in_openjson", people, "id"), `SELECT p.id AS person_id, s.code, s.title FROM person p
+			JOIN skill s ON s.code IN (SELECT value FROM OPENJSON(p.skills))`, "person_id", "code"),
+		entity("apply_values", `SELECT t.id, v.part, p.name FROM ticket t
+			CROSS APPLY (VALUES ('author', t.author_id), ('owner', t.owner_id)) v (part, person_id)
+			JOIN person p ON p.id = v.person_id`, "id", "part"),
 		entity("ctes", `WITH workload AS (SELECT owner_id, SUM(hours) AS hours FROM ticket WHERE state <> 'done' GROUP BY owner_id),
 			by_team AS (SELECT p.team_id, MAX(w.hours) AS most FROM person p JOIN workload w ON w.owner_id = p.id GROUP BY p.team_id)
 			SELECT t.id, t.name, b.most FROM team t LEFT JOIN by_team b ON b.team_id = t.id;`, "id"),

@@ -119,7 +119,7 @@ func (t *Tracer) intoSelect(b *bind.Block, exits []*way) (result []*way) {
 func (t *Tracer) assign(s *solution, exits []*way, present []*bind.Source) map[*bind.Source][]*way {
 	assigned := map[*bind.Source][]*way{}
 	optional := s.joins.optionalIn(nil)
-	for _, w := range exits {
+	for _, w := range slices.Concat(exits, t.unfoldKeys(s, exits)) {
 		var terms []*bind.Term
 		for _, step := range w.steps {
 			terms = append(terms, step.terms()...)

@@ -49,6 +49,9 @@ func (t *Tracer) linksOf(s *solution, source *bind.Source) (links []link) {
 			}
 			links = append(links, l)
 		}
+		if term := orient(t.unfoldMembership(c), source); term != nil {
+			links = append(links, link{conditions: []*bind.Term{term}, via: query.InSubquery, extended: true, optional: l.optional})
+		}
 		if c.Requires != nil && !source.IsSubquery() {
 			links = append(links, intoCorrelated(c.Requires, source, l.optional)...)
 		}
