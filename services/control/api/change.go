@@ -38,6 +38,8 @@ type Change struct {
 	// Changes say in words what differs from the saved entity.
 	Changes []string `json:"changes"`
 	Resync  Resync   `json:"resync"`
+	// Routes say in words how changes are followed, where that takes more than equalities of columns.
+	Routes []string `json:"routes,omitempty"`
 	// Drift is how the source's tables have changed since the entity was saved or last planned.
 	Drift drift.Changes `json:"drift,omitempty"`
 	// Stops is set when the save stops the entity, and Starts when it starts it.

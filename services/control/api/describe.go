@@ -16,6 +16,7 @@ type ColumnDetail struct {
 	IsNullable bool         `json:"isNullable"`
 
 	Plain        bool              `json:"plain,omitempty" doc:"It is its one source column, unchanged."`
+	Added        bool              `json:"added,omitempty" doc:"The statement does not select it. It was added as the root key."`
 	Sources      []query.ColumnRef `json:"sources,omitempty"`
 	PersonalData bool              `json:"personalData,omitempty"`
 	Masked       bool              `json:"masked,omitempty" doc:"A data access policy masks it for the caller."`
@@ -66,6 +67,7 @@ type Findings struct {
 	ReadConsistency query.Isolation     `json:"readConsistency,omitempty"`
 	EnableCapture   []string            `json:"enableCapture" doc:"The statements that capture the tracked tables."`
 	Lineage         []query.Occurrence  `json:"lineage"`
+	Clock           []query.ClockUse    `json:"clock,omitempty" doc:"The comparisons with the time that are followed."`
 }
 
 // An EntityDescription is all that is known of a Query entity's statements.

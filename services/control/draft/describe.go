@@ -52,7 +52,7 @@ func (s *Service) Describe(
 	}
 	findings := api.Findings{
 		Verdict: analysis.Verdict, Issues: lists.OrEmpty(analysis.Issues), Tables: analysis.Tables, Constructs: analysis.Constructs,
-		ReadConsistency: analysis.ReadConsistency, EnableCapture: analysis.EnableCapture, Lineage: analysis.Lineage,
+		ReadConsistency: analysis.ReadConsistency, EnableCapture: analysis.EnableCapture, Lineage: analysis.Lineage, Clock: analysis.Clock,
 	}
 	return api.EntityDescription{Levels: lists.OrEmpty(lists.Map(analysis.Levels, levelDescription)), Findings: findings}, nil
 }
@@ -61,6 +61,7 @@ func levelDescription(report query.LevelReport) api.LevelDescription {
 	columns := api.DetailsOf(examine.ResultColumns(report), report.Key)
 	for i, result := range report.Columns {
 		columns[i].Plain, columns[i].Sources = result.Plain, slices.Clone(result.Sources)
+		columns[i].Added = result.Added
 		columns[i].PersonalData, columns[i].Masked = result.PersonalData, result.Masked
 	}
 	return api.LevelDescription{

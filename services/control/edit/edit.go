@@ -99,7 +99,7 @@ func (e *edit) creation(c *examine.Candidate) step {
 	s := step{
 		change: api.Change{
 			Name: c.Definition.Name, Verdict: c.Verdict(), Action: api.ActionCreate,
-			Changes: []string{}, Resync: api.ResyncNone, Starts: e.options.Start,
+			Changes: []string{}, Resync: api.ResyncNone, Starts: e.options.Start, Routes: c.Routes(),
 		},
 		record: store.Entity{Definition: c.Definition, Revision: 1, Columns: c.Columns},
 	}
@@ -114,7 +114,7 @@ func (e *edit) update(c *examine.Candidate, connections difference) step {
 	s := step{
 		change: api.Change{
 			Name: c.Definition.Name, EntityID: v.ID(), Verdict: c.Verdict(),
-			Action: api.ActionUnchanged, Changes: []string{}, Resync: api.ResyncNone, Drift: c.Drift,
+			Action: api.ActionUnchanged, Changes: []string{}, Resync: api.ResyncNone, Drift: c.Drift, Routes: c.Routes(),
 		},
 		record: *v.Entity,
 	}

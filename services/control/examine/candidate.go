@@ -28,6 +28,8 @@ type Candidate struct {
 	Kept bool
 	// Stored is set when the definition is the saved one, and not the caller's.
 	Stored bool
+	// UnfoldViews is set for an entity that follows changes, and is checked as if it were snapshot-only.
+	UnfoldViews bool
 
 	// Analysis is nil if the source was not asked. Columns then have no types.
 	Analysis *query.Analysis

@@ -5,6 +5,7 @@ import (
 	"context"
 	"slices"
 
+	"github.com/rootstream/rootstream/services/control/policy"
 	"github.com/rootstream/rootstream/services/internal/document"
 	"github.com/rootstream/rootstream/services/internal/drift"
 	"github.com/rootstream/rootstream/services/internal/lists"
@@ -42,7 +43,8 @@ func (x *Examiner) findDrift(ctx context.Context, c *Candidate) {
 		}
 		entity = entity.Within(drift.Record(&c.Definition, analysis)).Labelled(analysis)
 	}
-	now, err := entity.Catalog(analysis, func(names []query.Name) (query.Catalog, error) { return x.Source.Lookup(ctx, names, nil) })
+	src := policy.ThroughViews(x.Source, c.Definition.Model)
+	now, err := entity.Catalog(analysis, func(names []query.Name) (query.Catalog, error) { return src.Lookup(ctx, names, nil) })
 	if err != nil {
 		return // describe has already reported that the source is unreachable.
 	}

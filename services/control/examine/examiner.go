@@ -137,6 +137,7 @@ func (x *Examiner) describe(ctx context.Context, c *Candidate) {
 		logicalKey := d.Table != nil && d.Table.LogicalKey
 		o := source.DescribeOptions{
 			EnableCapture: x.Pipeline.Source.EnableCapture, Running: c.Saved.RunningPlan(), CheckUniqueness: logicalKey, Hasher: x.Hasher,
+			UnfoldViews: c.UnfoldViews,
 		}
 		c.Analysis, c.Masked, err = x.Policies.Describe(ctx, x.Source, d, o, policy.Authorship(!c.Stored))
 	}

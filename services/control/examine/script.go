@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/rootstream/rootstream/services/control/connect"
+	"github.com/rootstream/rootstream/services/control/policy"
 	"github.com/rootstream/rootstream/services/internal/drift"
 	"github.com/rootstream/rootstream/services/internal/lists"
 	"github.com/rootstream/rootstream/services/internal/model"
@@ -37,8 +38,7 @@ func (x *Examiner) Script(ctx context.Context, candidates []*Candidate) ([]strin
 				whole = append(whole, read.Name)
 			}
 		}
-		_, called := analyze.Objects(x.Dialect(), c.Definition.Model)
-		for _, name := range called {
+		for _, name := range x.called(&c.Definition, analysis) {
 			needs.Called = lists.AppendNew(needs.Called, model.TableName(name))
 		}
 		switch {
@@ -68,6 +68,15 @@ func (x *Examiner) Script(ctx context.Context, candidates []*Candidate) ([]strin
 	return statements, err
 }
 
+// called lists the scalar functions that an entity calls. Those in a view count too, since its text may be run in its place.
+func (x *Examiner) called(definition *model.Entity, analysis *query.Analysis) []query.Name {
+	selected, called := analyze.Objects(x.Dialect(), definition.Model)
+	if analysis != nil {
+		called = lists.AppendNew(called, analysis.Called...)
+	}
+	return slices.DeleteFunc(called, func(name query.Name) bool { return slices.Contains(selected, name) })
+}
+
 // starEvolves reports whether the entity takes a table's new columns by itself, through a *.
 func starEvolves(definition *model.Entity, analysis *query.Analysis, table model.TableName) bool {
 	return definition.Evolves() && analysis != nil &&
@@ -82,8 +91,9 @@ func (x *Examiner) outline(ctx context.Context, c *Candidate) (*query.Analysis, 
 	if c.Plan() != nil || x.Source == nil || denied || !hasStatement {
 		return c.Analysis, nil
 	}
+	src := policy.ThroughViews(x.Source, c.Definition.Model)
 	return analyze.Outline(x.Dialect(), &c.Definition, func(tables, functions []query.Name) (query.Catalog, error) {
-		return x.Source.Lookup(ctx, tables, functions)
+		return src.Lookup(ctx, tables, functions)
 	})
 }
 

@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 
+	"github.com/rootstream/rootstream/services/control/policy"
 	"github.com/rootstream/rootstream/services/internal/drift"
 	"github.com/rootstream/rootstream/services/internal/lists"
 	"github.com/rootstream/rootstream/services/internal/model"
@@ -29,7 +30,8 @@ func (x *Examiner) keepStars(ctx context.Context, c *Candidate) {
 	if x.Source == nil {
 		return
 	}
-	found, err := x.Source.Lookup(ctx, lists.Map(d.Model.Stars, func(star model.Star) query.Name { return query.Name(star.Table) }), nil)
+	starred := lists.Map(d.Model.Stars, func(star model.Star) query.Name { return query.Name(star.Table) })
+	found, err := policy.ThroughViews(x.Source, d.Model).Lookup(ctx, starred, nil)
 	if err != nil {
 		return // describe reports it.
 	}

@@ -63,7 +63,8 @@ func (s *Service) preview(ctx context.Context, p *model.Pipeline, c *examine.Can
 	if x.SourceErr != nil {
 		return api.Preview{}, connect.SourceRefusal(x.SourceErr)
 	}
-	// Documents can be built whether or not their changes can be followed.
+	// Documents can be built whether or not their changes can be followed. Their keys, orders and masks depend on what views hold.
+	c.UnfoldViews = !c.Definition.SnapshotOnly
 	c.Definition.SnapshotOnly = true
 	if policy.CallerOf(ctx).AlwaysMasked {
 		c.Definition.PersonalData = withoutUnmarking(c.Definition.PersonalData)

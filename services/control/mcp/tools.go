@@ -65,7 +65,8 @@ func designTools() []tool {
 	return []tool{
 		newTool("describe_data_model", manager, reads,
 			"Checks a model's SELECTs against the source. Gives the model with its columns and keys, its issues, "+
-				"and the verdict: CDC if changes can be followed, else SNAPSHOT_ONLY.",
+				"and the verdict: CDC if changes can be followed, else SNAPSHOT_ONLY. lineage and clock show how each table and the time "+
+				"lead to documents. For a table that bears on every document, pass refresh_all_on.",
 			func(ctx context.Context, c *control.Control, in describing) (gluesync.Description, error) {
 				return gluesync.Describe(ctx, c, in.Pipeline, in.agent(), gluesync.DescribeRequest{
 					Model: in.Model, CheckKeyUniqueness: in.CheckKeyUniqueness, UntrackedTables: in.UntrackedTables, RefreshAllOn: in.RefreshAllOn,

@@ -45,8 +45,12 @@ func NewMask(layout *document.Layout, analysis *query.Analysis) *Mask {
 // personalLabels says which labels of a level are personal data, given those of its parent.
 func personalLabels(level *query.Level, analysis *query.Analysis, parent map[string]bool) map[string]bool {
 	personal := map[string]bool{}
-	for _, column := range analysis.Level(level.Name).Columns {
+	report := analysis.Level(level.Name)
+	for _, column := range report.Columns {
 		personal[column.Name] = column.PersonalData
+	}
+	for _, column := range report.Hidden {
+		personal[column.Name] = column.Masked
 	}
 	// A parent link repeats the parent's value, under whatever label.
 	for _, match := range level.Match {

@@ -21,7 +21,7 @@ type Policy struct {
 	PipelineID    string          `json:"pipelineId,omitempty" doc:"A save ignores it if pipeline is given."`
 	HiddenTables  []TablePattern  `json:"hiddenTables"`
 	MaskedColumns []ColumnPattern `json:"maskedColumns"`
-	TrustedViews  []TablePattern  `json:"trustedViews" doc:"Views that show nothing that the policy protects. Every other view is refused."`
+	TrustedViews  []TablePattern  `json:"trustedViews" doc:"Views that are allowed whatever they read. Any other is judged by its definition."`
 }
 
 // A TablePattern matches names in any case. In it * stands for any text, and ? for one character.

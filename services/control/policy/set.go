@@ -11,7 +11,7 @@ import (
 )
 
 // A Set is the policies that apply to a caller in one pipeline. An empty Set allows everything. Any other Set also refuses
-// objects that it cannot inspect, such as user-defined functions and views that are not trusted.
+// objects that it cannot inspect, such as user-defined functions and views that are neither unfolded nor trusted.
 type Set []Policy
 
 // For gives the policies that bind the caller in a pipeline.

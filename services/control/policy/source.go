@@ -2,6 +2,7 @@ package policy
 
 import (
 	"context"
+	"maps"
 	"slices"
 
 	"github.com/rootstream/rootstream/services/control/api"
@@ -15,7 +16,7 @@ func (set Set) Restrict(src source.Source) source.Source {
 	if len(set) == 0 {
 		return src
 	}
-	return restrictedSource{src, set}
+	return restrictedSource{Source: src, policies: set}
 }
 
 // A restrictedSource lists no hidden table, and refuses to resolve a name that could lead to one. The refusal comes before
@@ -23,6 +24,11 @@ func (set Set) Restrict(src source.Source) source.Source {
 type restrictedSource struct {
 	source.Source
 	policies Set
+	// throughViews is set by ThroughViews, and written then has the names in the model's own statements.
+	throughViews bool
+	written      []query.Name
+	// distrusts has trusted views judged like any other.
+	distrusts bool
 }
 
 func (s restrictedSource) Tables(ctx context.Context, schema string) ([]model.TableName, error) {
@@ -42,11 +48,17 @@ func (s restrictedSource) Lookup(ctx context.Context, tables, functions []query.
 		}
 	}
 	listings := map[string][]model.TableName{}
+	catalog.Tables = maps.Clone(catalog.Tables)
 	for _, name := range tables {
-		if table := catalog.Tables[name]; table != nil {
-			if err := s.admit(ctx, name, table, listings); err != nil {
-				return query.Catalog{}, err
-			}
+		table := catalog.Tables[name]
+		if table == nil {
+			continue
+		}
+		if err := s.admit(ctx, name, table, listings); err != nil {
+			return query.Catalog{}, err
+		}
+		if s.throughViews {
+			catalog.Tables[name] = s.present(ctx, table)
 		}
 	}
 	return catalog, nil
@@ -55,14 +67,17 @@ func (s restrictedSource) Lookup(ctx context.Context, tables, functions []query.
 // admit refuses a table or view that the caller may not read. It checks the table's real name as well as any synonym that was used.
 func (s restrictedSource) admit(ctx context.Context, spelled query.Name, table *query.Table, listings map[string][]model.TableName) error {
 	hiddenSynonym := spelled.Name != table.Name.Name && s.policies.Hides(model.TableName(spelled))
-	switch {
-	case s.policies.Hides(table.Name) || hiddenSynonym:
+	switch hidden := s.policies.Hides(table.Name) || hiddenSynonym; {
+	case hidden && s.throughViews && !slices.Contains(s.written, spelled):
+		return api.Refuse(Denied("a view in the statement reads a table that a data access policy hides"))
+	case hidden:
 		return api.Refuse(Denied("a data access policy hides %.260s", spelled))
 	case table.View && s.policies.trusts(table.Name) && !table.OtherDatabase:
 		return nil
+	case table.View && s.throughViews && table.Definition != "" && !table.OtherDatabase:
+		return nil
 	case table.View:
-		return api.Refuse(Denied("the view %.260s may show what a data access policy protects", spelled).
-			WithHint("Read its tables directly, or ask a Super Admin to add it to the policy's trustedViews."))
+		return refuseView(spelled)
 	}
 	// Change tables, partitions and statistics hold other tables' values, and discovery lists none of them.
 	schema := table.Name.Schema

@@ -20,6 +20,14 @@ type watchedSource struct {
 	source.Source
 	policies Set
 	masked   MaskedColumns
+	// tried is set when the analysis asks to run a statement.
+	tried *bool
+}
+
+// TryRead runs nothing, since the statement has yet to be accepted.
+func (s watchedSource) TryRead(context.Context, source.ReadOptions, string) (*model.Issue, error) {
+	*s.tried = true
+	return nil, nil
 }
 
 func (s watchedSource) Lookup(ctx context.Context, tables, functions []query.Name) (query.Catalog, error) {
@@ -40,11 +48,14 @@ func (m MaskedColumns) among(columns []query.ColumnRef) (name string, found bool
 	return "", false
 }
 
-// ReadBy finds a masked column that a model reads, in any clause.
+// ReadBy finds a masked column that a model reads, in any clause. One that a view only offers does not count.
 func (m MaskedColumns) ReadBy(analysis *query.Analysis) (name string, found bool) {
 	for _, level := range analysis.Levels {
-		name, found = m.among(level.Reads)
-		if found {
+		read := slices.Clone(level.Examined)
+		for _, column := range level.Columns {
+			read = append(read, column.Sources...)
+		}
+		if name, found = m.among(read); found {
 			break
 		}
 	}
@@ -53,7 +64,7 @@ func (m MaskedColumns) ReadBy(analysis *query.Analysis) (name string, found bool
 
 // Behind finds a masked column that one of a level's labels is made from.
 func (m MaskedColumns) Behind(level *query.LevelReport, labels ...string) (name string, found bool) {
-	for _, column := range level.Columns {
+	for _, column := range slices.Concat(level.Columns, level.Hidden) {
 		name, found = m.among(column.Sources)
 		if found && slices.Contains(labels, column.Name) {
 			return name, true
@@ -81,29 +92,37 @@ func (set Set) Describe(
 		analysis, err := source.Describe(ctx, src, entity, o)
 		return analysis, masked, err
 	}
-	// The uniqueness check runs the statements, so it is left out until checkUse has accepted them.
-	unchecked := o
+	src = ThroughViews(src, entity.Model)
+	o.CheckUniqueness = o.CheckUniqueness && author == ByCaller
+	// The checks that run the statements are left out until checkUse has accepted them.
+	unchecked, tried := o, false
 	unchecked.CheckUniqueness = false
-	analysis, err := source.Describe(ctx, watchedSource{src, set, masked}, entity, unchecked)
+	analysis, err := source.Describe(ctx, watchedSource{src, set, masked, &tried}, entity, unchecked)
+	if err == nil {
+		err = set.checkViews(analysis)
+	}
 	if err == nil && analysis.Plan != nil {
 		err = masked.checkUse(analysis, &analysis.Plan.Root, author)
 	}
-	if err == nil && analysis.Plan != nil && o.CheckUniqueness && author == ByCaller {
+	if err == nil && analysis.Plan != nil && (o.CheckUniqueness || tried) {
 		analysis, err = source.Describe(ctx, src, entity, o)
 	}
 	if err != nil {
 		return nil, masked, err
 	}
 	for _, level := range analysis.Levels {
-		for i := range level.Columns {
-			column := &level.Columns[i]
-			_, column.Masked = masked.among(column.Sources)
-			if column.Masked {
-				column.PersonalData = true
-			}
-		}
+		masked.mark(level.Columns)
+		masked.mark(level.Hidden)
 	}
 	return analysis, masked, nil
+}
+
+func (m MaskedColumns) mark(columns []query.ResultColumn) {
+	for i := range columns {
+		column := &columns[i]
+		_, column.Masked = m.among(column.Sources)
+		column.PersonalData = column.PersonalData || column.Masked
+	}
 }
 
 // checkUse allows a caller's statement only to select a masked column unchanged. Any other use could reveal its value bit by
@@ -124,7 +143,8 @@ func (m MaskedColumns) checkUse(analysis *query.Analysis, level *query.Level, au
 	}
 	if name, found := m.among(report.Examined); found && author == ByCaller {
 		return refuse(Denied("a data access policy masks %s, so a statement can only select it as it is", name).
-			WithHint("Keep it out of expressions, conditions and subqueries, and out of statements with GROUP BY, DISTINCT, UNION or a row limit."))
+			WithHint("Keep it out of expressions, conditions, subqueries and orders, and out of a SELECT with GROUP BY, DISTINCT, UNION or " +
+				"a row limit. That also holds inside views."))
 	}
 	if name, found := m.Behind(report, labels...); found && author == ByCaller {
 		return refuse(Denied("a data access policy masks %s, so it cannot be a key, a parent link or an order", name))

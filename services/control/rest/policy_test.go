@@ -35,7 +35,6 @@ func shopWithSecrets(t *testing.T) *shop {
 		CREATE TABLE bonuses (id INTEGER PRIMARY KEY, salary INTEGER REFERENCES salaries (id));
 		INSERT INTO salaries VALUES (1, 987654);
 		ALTER TABLE customers ADD COLUMN shout TEXT GENERATED ALWAYS AS (upper(email));
-		CREATE VIEW contacts AS SELECT id, email AS contact FROM customers;
 		CREATE VIEW codes AS SELECT id, code FROM orders`)
 	return s
 }
@@ -103,7 +102,6 @@ func TestAPolicyRefusesEveryStatementThatCouldTellWhatItGuards(t *testing.T) {
 		"the hidden table":    `SELECT id, amount AS x FROM main."Salaries"`,
 		"it in a subquery":    "SELECT o.id FROM orders o WHERE EXISTS (SELECT 1 FROM salaries s WHERE s.id = o.id)",
 		"it in a union":       "SELECT id FROM orders UNION SELECT amount FROM salaries",
-		"a view":              "SELECT id, contact AS x FROM contacts",
 		"an expression":       "SELECT id, substr(email, 1, 3) AS x FROM customers",
 		"a NULL":              "SELECT id, email AS x, nullif(email, 'a') AS y FROM customers",
 		"a filter":            "SELECT id, email AS x FROM customers WHERE email LIKE 'a%'",
@@ -111,12 +109,12 @@ func TestAPolicyRefusesEveryStatementThatCouldTellWhatItGuards(t *testing.T) {
 		"a join":              "SELECT o.id FROM orders o JOIN customers c ON c.email = o.code",
 		"USING":               "SELECT c.id, c.email AS x FROM customers c JOIN (SELECT 'a' AS email) g USING (email)",
 		"a scalar subquery":   "SELECT o.id, (SELECT c.email FROM customers c WHERE c.id = o.customer) AS x FROM orders o",
-		"a derived table":     "SELECT d.id, d.y AS x FROM (SELECT id, email AS y FROM customers) d",
+		"a derived table":     "SELECT d.id FROM (SELECT id, email AS y FROM customers) d WHERE d.y > 'b'",
 		"a group by ordinal":  "SELECT id, email AS x FROM customers GROUP BY 1, 2",
 		"a window":            "SELECT id, rank() OVER (ORDER BY email) AS x FROM customers",
 		"an intersection":     "SELECT id, email AS x FROM customers INTERSECT SELECT 1, 'a'",
 		"a generated column":  "SELECT id FROM customers WHERE shout > 'B'",
-		"a function in FROM":  "SELECT c.id, j.value AS x FROM customers c, json_each(json_array(c.name)) j",
+		"a function in FROM":  "SELECT c.id, j.value AS x FROM customers c, json_each(json_array(c.email)) j",
 	} {
 		roots[name] = levelOf(statement, "id")
 	}

@@ -53,7 +53,7 @@ var (
 	MultipleStatements = declare("MULTIPLE_STATEMENTS", GroupStructure,
 		"Keep one SELECT, and make each other one a child level.")
 	StarProjection = declare("STAR_PROJECTION", GroupStructure,
-		"List the columns, so that a change to the table cannot change the document unseen.")
+		"List the columns, or turn off options.strictRules.")
 	DuplicateLabel = declare("DUPLICATE_LABEL", GroupStructure,
 		"Give one of the columns another label with AS.")
 	AmbiguousColumn = declare("AMBIGUOUS_COLUMN", GroupStructure,
@@ -63,11 +63,11 @@ var (
 	ExpressionWithoutLabel = declare("EXPRESSION_WITHOUT_LABEL", GroupStructure,
 		"Name the expression with AS. The label becomes the field.")
 	OrderByNotAllowed = declare("ORDER_BY_NOT_ALLOWED", GroupStructure,
-		"Remove ORDER BY. To order an array, set orderBy on its level.")
+		"Remove ORDER BY and set orderBy on the level, or turn off options.strictRules.")
 	CTENotSupported = declare("CTE_NOT_SUPPORTED", GroupStructure,
-		"Write the common table expression as joins, or as a child level.")
+		"Write the common table expression as joins or as a child level, or turn off options.strictRules.")
 	ApplyNotSupported = declare("APPLY_NOT_SUPPORTED", GroupStructure,
-		"Write it as a join, or as a child level.")
+		"Write it as a join or as a child level, or turn off options.strictRules.")
 	DirtyReadHint = declare("DIRTY_READ_HINT", GroupStructure,
 		"Remove the hint. The option readConsistency sets the isolation.")
 	RemoteSourceNotAllowed = declare("REMOTE_SOURCE_NOT_ALLOWED", GroupStructure,
@@ -83,7 +83,7 @@ var (
 	KeyNotProjected = declare("KEY_NOT_PROJECTED", GroupStructure,
 		"Add the column to the SELECT list, or correct its label.")
 	ParentLinkMissing = declare("PARENT_LINK_MISSING", GroupStructure,
-		"Select the parent's key in the child, and pair every column of it in parentLink.")
+		"Select the column that refers to the parent in the child, and pair it with the parent's in parentLink.")
 	DuplicateLevelName = declare("DUPLICATE_LEVEL_NAME", GroupStructure,
 		"Give each level a name of its own.")
 	DepthExceeded = declare("DEPTH_EXCEEDED", GroupStructure,
@@ -99,9 +99,9 @@ var (
 // Feasibility issues make the verdict SNAPSHOT_ONLY.
 var (
 	NoLineagePath = declare("NO_LINEAGE_PATH", GroupFeasibility,
-		"Join the table towards the root by a plain column equality, mark it untracked, or run snapshot-only.")
+		"Join the table towards the root, list it in refreshAllOn, mark it untracked, or run snapshot-only.")
 	NonEquiJoinSnapshotOnly = declare("NON_EQUI_JOIN_SNAPSHOT_ONLY", GroupFeasibility,
-		"Join by a plain column equality, mark the table untracked, or run snapshot-only.")
+		"Turn off options.strictRules, join by a plain column equality, mark the table untracked, or run snapshot-only.")
 	SourceWithoutBeforeImages = declare("SOURCE_WITHOUT_BEFORE_IMAGES", GroupFeasibility,
 		"Make the log carry the old value of the column, mark the table untracked, or run snapshot-only.")
 	CaptureNotEnabled = declare("CAPTURE_NOT_ENABLED", GroupFeasibility,
@@ -123,21 +123,23 @@ var (
 	TableWithoutPrimaryKey = declare("TABLE_WITHOUT_PRIMARY_KEY", GroupFeasibility,
 		"Add a primary key, mark the table untracked, or run snapshot-only.")
 	RowLimitSnapshotOnly = declare("ROW_LIMIT_SNAPSHOT_ONLY", GroupFeasibility,
-		"Remove the row limit, or run snapshot-only.")
+		"Turn off options.strictRules, remove the row limit, or run snapshot-only.")
 	SetOperationSnapshotOnly = declare("SET_OPERATION_SNAPSHOT_ONLY", GroupFeasibility,
-		"Make an entity of each branch, or run snapshot-only.")
+		"Turn off options.strictRules, make an entity of each branch, or run snapshot-only.")
 	FullOuterJoinSnapshotOnly = declare("FULL_OUTER_JOIN_SNAPSHOT_ONLY", GroupFeasibility,
-		"Use a LEFT JOIN from the root's table, or run snapshot-only.")
+		"Turn off options.strictRules, use a LEFT JOIN from the root's table, or run snapshot-only.")
 	DerivedTableSnapshotOnly = declare("DERIVED_TABLE_SNAPSHOT_ONLY", GroupFeasibility,
-		"Join the tables directly or use a child level, or run snapshot-only.")
+		"Turn off options.strictRules, join the tables directly, use a child level, or run snapshot-only.")
 	ScalarSubquerySnapshotOnly = declare("SCALAR_SUBQUERY_SNAPSHOT_ONLY", GroupFeasibility,
-		"Use a join with GROUP BY or a child level, or run snapshot-only.")
+		"Turn off options.strictRules, use a join with GROUP BY or a child level, or run snapshot-only.")
 )
 
 // Warnings do not block a save or stop an entity.
 var (
 	UntrackedTableDrift = declare("UNTRACKED_TABLE_DRIFT", GroupWarning,
 		"Set options.reconcileEveryMinutes to repair the drift on a schedule.")
+	UnlikelyLink = declare("UNLIKELY_LINK", GroupWarning,
+		"Pair the columns that a foreign key joins, unless the link is meant as it is.")
 	LineageColumnNotIndexed = declare("LINEAGE_COLUMN_NOT_INDEXED", GroupWarning,
 		"Index the column, or every change scans its table.")
 	SnapshotIsolationUnavailable = declare("SNAPSHOT_ISOLATION_UNAVAILABLE", GroupWarning,

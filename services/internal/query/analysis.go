@@ -30,6 +30,8 @@ type Analysis struct {
 	EnableCapture []string `json:"enableCapture"`
 	// Lineage has an entry for each occurrence of a table.
 	Lineage []Occurrence `json:"lineage"`
+	// Clock has an entry for each comparison with the time that is followed.
+	Clock []ClockUse `json:"clock,omitempty"`
 }
 
 // Level finds the report of a level by its name, or gives nil.
@@ -60,6 +62,8 @@ type LevelReport struct {
 	Parent string `json:"parent,omitempty"`
 	// Columns are empty if the statement did not reach the database.
 	Columns []ResultColumn `json:"columns"`
+	// Hidden are the columns that were added to identify or order a child's rows, and become no fields.
+	Hidden []ResultColumn `json:"-"`
 	// Key is the declared key, or else the proposed one.
 	Key []string `json:"key"`
 	// ProposedKey holds the labels of the first table's primary key, after the
@@ -81,6 +85,8 @@ type ResultColumn struct {
 	model.Column
 	// Plain is set when the value is a single source column, unchanged.
 	Plain bool `json:"plain"`
+	// Added is set for a key or an order that the statement does not select, and that was added to it.
+	Added bool `json:"added,omitempty"`
 	// Sources are all the columns that its value is computed from.
 	Sources      []ColumnRef `json:"sources"`
 	PersonalData bool        `json:"personalData"`
@@ -104,7 +110,9 @@ type TableReport struct {
 	Unfolded bool `json:"unfolded,omitempty"`
 	// RefreshesAll is set for the tables in the entity's refreshAllOn.
 	RefreshesAll bool `json:"refreshesAll,omitempty"`
-	// Tracked is false for the entity's untracked tables, and for an unfolded view.
+	// ListedUntracked is set for the tables and views in the entity's untrackedTables.
+	ListedUntracked bool `json:"listedUntracked,omitempty"`
+	// Tracked is false for the entity's untracked tables and views, and for a table that only such a view reads.
 	Tracked bool     `json:"tracked"`
 	Roles   []Role   `json:"roles"`
 	Levels  []string `json:"levels"`
@@ -131,6 +139,8 @@ const (
 	// CaptureIncomplete means that capture is on, without a column that the model reads.
 	CaptureIncomplete CaptureState = "COLUMNS_MISSING"
 	CaptureImpossible CaptureState = "NOT_CAPTURABLE"
+	// CaptureThroughTables is the state of an unfolded view, whose changes are those of its tables.
+	CaptureThroughTables CaptureState = "THROUGH_TABLES"
 )
 
 // A Role is the way in which a table takes part in a level.
@@ -204,6 +214,12 @@ type Occurrence struct {
 	// Reaches is false when no route leads to the root. Path is empty in that case, and also for the table that gives the root key.
 	Reaches bool   `json:"reaches"`
 	Path    []Step `json:"path"`
+}
+
+// A ClockUse is a comparison with the time in a level. Each of its Paths begins with the step from the clock to the rows that are compared.
+type ClockUse struct {
+	Level string   `json:"level"`
+	Paths [][]Step `json:"paths"`
 }
 
 // A Step leads to the occurrence that Level and Alias name. Its To columns belong to that occurrence, and equal the From

@@ -46,9 +46,11 @@ type Table struct {
 	// Definition is a view's SELECT, or its whole CREATE VIEW statement. It is empty for a table and a materialized view, and if the
 	// login cannot see it. DefinitionCure is then the statement that lets the login see it, if there is one.
 	Definition, DefinitionCure string
-	Columns                    []TableColumn
-	PrimaryKey                 []string
-	Indexes                    []Index
+	// Opaque keeps a view from being unfolded. A data access policy sets it on a view that it trusts.
+	Opaque     bool
+	Columns    []TableColumn
+	PrimaryKey []string
+	Indexes    []Index
 	// IndexedExpressions has the first term of each index that begins with an expression, as the database prints it.
 	IndexedExpressions []string
 	ForeignKeys        []ForeignKey

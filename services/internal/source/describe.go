@@ -24,6 +24,8 @@ type DescribeOptions struct {
 	// EnableCapture says that capture will be turned on wherever it can be. A table is then not faulted
 	// merely because its capture is still off.
 	EnableCapture bool
+	// UnfoldViews has the views of a snapshot-only entity unfolded, as those of an entity that follows changes are.
+	UnfoldViews bool
 	// Running is the plan that the entity was last set up with, or nil. Its routes are kept while they serve the model.
 	Running *query.Plan
 	// CheckUniqueness looks for a duplicate key in a sample of each level. Without
@@ -60,6 +62,7 @@ func Describe(ctx context.Context, src Source, entity *model.Entity, o DescribeO
 	read.AnyReplica = true
 	inspector := analyze.Inspector{
 		EnablesCapture: o.EnableCapture,
+		UnfoldsViews:   o.UnfoldViews,
 		Lookup: func(tables, functions []query.Name) (query.Catalog, error) {
 			ctx, cancel := context.WithTimeout(ctx, read.Timeout)
 			defer cancel()

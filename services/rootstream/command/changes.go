@@ -23,6 +23,11 @@ func showChanges(p *term.Printer, plan api.Plan, done bool) {
 		for _, change := range entity.Changes {
 			notes = append(notes, term.Plain(change))
 		}
+		if !done && alters(entity.Action) {
+			for _, route := range entity.Routes {
+				notes = append(notes, term.Dim(route))
+			}
+		}
 		if len(notes) == 0 {
 			notes = []term.Span{{}}
 		}

@@ -58,6 +58,8 @@ type Inspector struct {
 	Hidden func(reads []query.TableRead, functions []query.Name) (*model.Issue, error)
 	// EnablesCapture says that capture will be turned on where it can be.
 	EnablesCapture bool
+	// UnfoldsViews has the views of a snapshot-only entity unfolded, as those of an entity that follows changes are.
+	UnfoldsViews bool
 }
 
 // Analyze applies every rule to an entity's model, and plans how to run it.
@@ -68,7 +70,7 @@ func Analyze(d query.Dialect, entity *model.Entity, db Inspector) (*query.Analys
 	if refused && !slices.ContainsFunc(a.levels, hasStar) {
 		return a.report(), nil
 	}
-	informed, err := a.withCatalog(db.Lookup)
+	informed, err := a.withCatalog(db)
 	switch {
 	case err != nil && refused:
 		// A refused model needs the catalog only for the columns of a star.
@@ -104,6 +106,7 @@ func Analyze(d query.Dialect, entity *model.Entity, db Inspector) (*query.Analys
 	a.enablesCapture = db.EnablesCapture
 	a.trace()
 	a.judgeCapture()
+	a.warnOfLinks(db)
 	a.warn()
 	return a.report(), nil
 }
@@ -115,7 +118,7 @@ func Outline(d query.Dialect, entity *model.Entity, lookUp func(tables, function
 	if a.refused() {
 		return a.report(), nil
 	}
-	a, err := a.withCatalog(lookUp)
+	a, err := a.withCatalog(Inspector{Lookup: lookUp})
 	if err != nil {
 		return nil, err
 	}

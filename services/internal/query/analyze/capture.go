@@ -45,6 +45,9 @@ func (a *analyzer) obstacle(t *tableUse) (issue model.Issue, found bool) {
 	case table.View && table.DefinitionCure != "" && !a.strict:
 		return model.ViewNotCapturable.Issue("the login cannot see the definition of view %s", table.Name).
 			WithHint("Mark it untracked, run snapshot-only, or run: %s", table.DefinitionCure), true
+	case table.Opaque:
+		return model.ViewNotCapturable.Issue("view %s reads what a data access policy protects, so its tables cannot be shown", table.Name).
+			WithHint("Mark it untracked, run snapshot-only, or have somebody whom the policy does not bind save the entity."), true
 	case table.View:
 		return model.ViewNotCapturable.Issue("%s is a view, and only tables have changes", table.Name), true
 	// A table entity's declared key can replace a primary key. A Query entity's keys cannot, since they do not identify
@@ -145,6 +148,8 @@ func (a *analyzer) judgeBeforeImages(s *bind.Source) {
 
 func (a *analyzer) captureState(t *tableUse) query.CaptureState {
 	switch _, impossible := a.obstacle(t); {
+	case t.unfolded():
+		return query.CaptureThroughTables
 	case impossible:
 		return query.CaptureImpossible
 	case !t.table.Capture.Enabled:

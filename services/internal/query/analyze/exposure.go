@@ -11,11 +11,12 @@ import (
 // some other way than as a plain item of its select list. It errs towards too many.
 func (l *level) examined() []query.ColumnRef {
 	passed := map[bind.Column]int{}
-	isExamined := func(c bind.Column) bool { return c.Mentions() > passed[c] }
+	isExamined := func(c bind.Column) bool { return c.Mentions() > passed[c] || slices.Contains(c.Source.Shadowed, c) }
 	// pass counts the outputs that only hand a column on, from the level's own down through its derived tables and views.
 	var pass func(b *bind.Block, examined func(i int) bool)
 	pass = func(b *bind.Block, examined func(i int) bool) {
-		if b.Branches != nil || b.Query.Select.GroupBy != nil || b.Distinct || b.Query.Limit != nil || b.Pivots() {
+		// The level's own ORDER BY is taken out of the statement.
+		if comparesOutputs(b) || b != l.bound.Top && b.MayOrderByAny() {
 			return
 		}
 		for i, o := range b.Outputs {
@@ -23,7 +24,8 @@ func (l *level) examined() []query.ColumnRef {
 				passed[o.Column]++
 			}
 		}
-		for _, s := range b.Sources {
+		// A lateral source hands on the columns of those before it.
+		for _, s := range slices.Backward(b.Sources) {
 			if s.Inner != nil && !s.Recurs {
 				pass(s.Inner, func(i int) bool { return isExamined(bind.Column{Source: s, Index: i}) })
 			}
@@ -34,13 +36,18 @@ func (l *level) examined() []query.ColumnRef {
 	}
 	examined := bind.NewUses()
 	for _, s := range l.sources() {
-		for _, c := range s.ReadColumns() {
+		for _, c := range slices.Concat(s.ReadColumns(), s.Shadowed) {
 			if isExamined(c) {
 				examined.Columns[c] = true
 			}
 		}
 	}
 	return references(l.stored(examined))
+}
+
+// comparesOutputs reports whether a block does more with its select list than hand each row on.
+func comparesOutputs(b *bind.Block) bool {
+	return b.Branches != nil || b.Query.Select.GroupBy != nil || b.Distinct || b.Query.Limit != nil || b.Pivots() || b.Query.Serialized
 }
 
 // opaque reports whether the level has a source whose columns are not known. Any name resolves to such a source, even a name

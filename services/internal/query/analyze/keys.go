@@ -62,6 +62,12 @@ func (l *level) resolveKeys() {
 	l.resolveKey()
 	if l.parent == nil {
 		l.matched = l.key
+		// A child can link to a root key that was added, since that is a field.
+		for _, o := range l.key {
+			if o.Added {
+				l.labels[o.Label], l.labels[strings.ToUpper(o.Label)] = o, o
+			}
+		}
 	}
 	if l.strict {
 		l.checkKeyIsPlain()
@@ -190,11 +196,27 @@ func (l *level) inferKey() bool {
 	return true
 }
 
+// declaresAddedKey reports whether the root's declared key has a column that the statement does not select, and is the key that
+// would be inferred, as it is once a save has recorded that. Without a catalog it may be.
+func (l *level) declaresAddedKey() bool {
+	declared := l.definition.Key
+	if l.parent != nil || l.strict || !slices.ContainsFunc(declared, func(label string) bool { return l.labelled(label) == nil }) {
+		return false
+	}
+	if l.catalog == nil || l.proposed == nil && l.inferKey() && slices.EqualFunc(labelsOf(l.key), declared, strings.EqualFold) {
+		return true
+	}
+	l.key, l.keyKnown = nil, false
+	return false
+}
+
 func isAdded(o *bind.Output) bool { return o.Added }
 
 func (l *level) resolveKey() {
 	declared := l.definition.Key
 	switch {
+	case l.declaresAddedKey():
+		return
 	case len(declared) > 0:
 	case l.parent != nil && l.definition.Cardinality == model.One:
 		l.key, l.keyKnown = l.matched, true

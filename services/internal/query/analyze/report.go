@@ -10,6 +10,7 @@ import (
 	"github.com/rootstream/rootstream/services/internal/model"
 	"github.com/rootstream/rootstream/services/internal/query"
 	"github.com/rootstream/rootstream/services/internal/query/bind"
+	"github.com/rootstream/rootstream/services/internal/query/lineage"
 )
 
 func (a *analyzer) report() *query.Analysis {
@@ -46,8 +47,31 @@ func (a *analyzer) report() *query.Analysis {
 				r.Lineage = append(r.Lineage, l.describeOccurrence(s))
 			}
 		}
+		r.Clock = append(r.Clock, l.describeClock()...)
 	}
 	return r
+}
+
+func (l *level) describeClock() (uses []query.ClockUse) {
+	for _, test := range l.bound.ClockTests {
+		if l.traced == nil || test.Untracked || l.entity.SnapshotOnly {
+			continue
+		}
+		if routes, found := l.traced.ClockRoutes(test); found && len(routes) > 0 {
+			uses = append(uses, query.ClockUse{Level: l.name, Paths: pathsOf(routes)})
+		}
+	}
+	return uses
+}
+
+// pathsOf gives the different paths of some routes.
+func pathsOf(routes []lineage.Route) (paths [][]query.Step) {
+	for _, r := range routes {
+		if !slices.ContainsFunc(paths, func(path []query.Step) bool { return reflect.DeepEqual(path, r.Path) }) {
+			paths = append(paths, r.Path)
+		}
+	}
+	return paths
 }
 
 func sorted(set map[query.Construct]bool) []query.Construct {
@@ -69,7 +93,7 @@ func (l *level) describe() query.LevelReport {
 	if l.parent != nil {
 		r.Parent = l.parent.name
 	}
-	if !l.keyKnown || l.keyless || slices.ContainsFunc(l.key, isAdded) {
+	if !l.keyKnown || l.keyless || slices.ContainsFunc(l.key, l.hides) {
 		r.Key = append([]string{}, l.definition.Key...)
 	}
 	read := bind.NewUses()
@@ -81,15 +105,17 @@ func (l *level) describe() query.LevelReport {
 	r.Reads, r.Examined, r.Opaque = references(l.stored(read)), l.examined(), l.opaque()
 	for i := range l.results {
 		o := l.bound.Top.Outputs[i]
-		if l.hides(o) {
-			continue
-		}
 		sources := l.stored(o.Uses)
 		inTables := slices.DeleteFunc(slices.Clone(sources), func(c bind.Column) bool { return !c.Source.IsTable() })
-		r.Columns = append(r.Columns, query.ResultColumn{
+		column := query.ResultColumn{
 			Column: l.typedAt(i), Plain: len(inTables) == 1 && o.Origin().Source != nil,
-			Sources: references(sources), PersonalData: l.isPersonal(o, sources),
-		})
+			Added: o.Added, Sources: references(sources), PersonalData: l.isPersonal(o, sources),
+		}
+		if l.hides(o) {
+			r.Hidden = append(r.Hidden, column)
+		} else {
+			r.Columns = append(r.Columns, column)
+		}
 	}
 	return r
 }
@@ -122,10 +148,11 @@ func (a *analyzer) describeTables(r *query.Analysis) {
 		report := query.TableReport{
 			Name: t.table.Name, View: t.table.View, Key: append([]string{}, t.table.PrimaryKey...),
 			Capture: a.captureState(t), Tracked: t.tracked, NeedsOldValues: t.needsOldValues, Table: t.table,
-			Unfolded: t.unfolded(), RefreshesAll: t.refreshesAll, OldValues: a.oldValues(t),
+			Unfolded: t.unfolded(), ListedUntracked: t.untracked, RefreshesAll: t.refreshesAll, OldValues: a.oldValues(t),
 		}
 		for _, s := range t.sources {
 			l := a.levelOf[s]
+			report.Tracked = report.Tracked || report.Unfolded && !s.Untracked
 			report.Roles, report.Levels = lists.AppendNew(report.Roles, l.role(s)), lists.AppendNew(report.Levels, l.name)
 		}
 		if report.NeedsCapture() {
@@ -178,12 +205,11 @@ func (l *level) describeOccurrence(s *bind.Source) query.Occurrence {
 	if s.View != nil {
 		o.View = s.View.Table.Name.String()
 	}
-	for i, r := range l.routes[s] {
-		isKnown := func(path []query.Step) bool { return reflect.DeepEqual(path, r.Path) }
+	for i, path := range pathsOf(l.routes[s]) {
 		if i == 0 {
-			o.Path = r.Path
-		} else if !isKnown(o.Path) && !slices.ContainsFunc(o.OtherPaths, isKnown) {
-			o.OtherPaths = append(o.OtherPaths, r.Path)
+			o.Path = path
+		} else {
+			o.OtherPaths = append(o.OtherPaths, path)
 		}
 	}
 	return o

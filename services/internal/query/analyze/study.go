@@ -45,6 +45,8 @@ type analyzer struct {
 type knowledge struct {
 	catalog query.Catalog
 	asked   bind.Names
+	// unfoldsViews is Inspector.UnfoldsViews.
+	unfoldsViews bool
 }
 
 // study makes one pass over the model. It applies the structure rules, and records any reasons against CDC that it meets.
@@ -55,12 +57,13 @@ func study(d query.Dialect, entity *model.Entity, known *knowledge) *analyzer {
 		levelOf: map[*bind.Source]*level{}, useOf: map[*bind.Source]*tableUse{}, routes: map[*bind.Source][]lineage.Route{},
 	}
 	a.session = &bind.Session{
-		Dialect: d, Strict: a.strict, Stars: entity.Model.Stars, KeepViews: entity.SnapshotOnly, Untracked: a.listsAsUntracked,
+		Dialect: d, Strict: a.strict, Stars: entity.Model.Stars, Untracked: a.listsAsUntracked,
 		TableFunctions: map[query.Name]bool{},
 	}
 	if known != nil {
 		a.catalog = &known.catalog
 		a.session.Catalog, a.session.LookedUp = a.catalog, known.asked
+		a.session.KeepViews = entity.SnapshotOnly && !known.unfoldsViews
 	}
 	a.checkOptions()
 	if !a.addLevels() {
@@ -84,8 +87,8 @@ func study(d query.Dialect, entity *model.Entity, known *knowledge) *analyzer {
 
 // withCatalog studies the model again with the catalog. The definitions of views name more objects, so it asks until it meets
 // no new name.
-func (a *analyzer) withCatalog(lookUp func(tables, functions []query.Name) (query.Catalog, error)) (*analyzer, error) {
-	var known knowledge
+func (a *analyzer) withCatalog(db Inspector) (*analyzer, error) {
+	known := knowledge{unfoldsViews: db.UnfoldsViews}
 	tables, functions := map[query.Name]*query.Table{}, map[query.Name]query.Function{}
 	for first := true; ; first = false {
 		wanted := a.session.Wanted
@@ -93,7 +96,7 @@ func (a *analyzer) withCatalog(lookUp func(tables, functions []query.Name) (quer
 		if !first && len(missing.Tables)+len(missing.Functions) == 0 {
 			return a, nil
 		}
-		found, err := lookUp(missing.Tables, missing.Functions)
+		found, err := db.Lookup(missing.Tables, missing.Functions)
 		if err != nil {
 			return nil, err
 		}

@@ -128,6 +128,7 @@ func (b *binder) bindUsing(j *Join, names []string, block *Block) {
 		}
 		clause.Uses.Include(c.Uses)
 		block.Conditions = append(block.Conditions, c)
+		j.using = append(j.using, [2]Column{left, right})
 		if j.Kind == syntax.Right {
 			left.Source.merged[left.Index] = right.Source
 			continue

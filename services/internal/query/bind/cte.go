@@ -83,9 +83,10 @@ func (b *binder) referToCTE(s *Source, name string) bool {
 		default:
 			binding = b.bindCTE(s, scope, i)
 		}
-		if binding.name != scope.clause.Entries[i].Name {
+		// In another case the name could stand for a table, where the database tells cases apart.
+		if binding.name != name {
 			t := s.Block.setting.text
-			t.adapt(s.written.Whole, fixed(binding.name+" AS "+b.Dialect.Spell(s.Alias)+t.at(s.written.Alias.ColumnsSpan)))
+			t.adapt(s.written.Whole, fixed(b.Dialect.Spell(binding.name)+" AS "+b.Dialect.Spell(s.Alias)+t.at(s.written.Alias.ColumnsSpan)))
 		}
 		return true
 	}
@@ -96,8 +97,10 @@ func (b *binder) bindCTE(s *Source, from *withScope, i int) *cteBinding {
 	clause := from.clause
 	cte, outer := clause.Entries[i], clause.around.text
 	binding := &cteBinding{name: cte.Name, text: &text{sql: outer.sql, parent: outer, view: outer.view}}
-	// T-SQL has one WITH clause for a whole statement, where the names from a view could clash with others.
-	if clause.bindings[i] != nil || b.Dialect == query.TSQL && outer.view != nil {
+	// T-SQL has one WITH clause for a whole statement, where a name from a view or a subquery could hide a table or another CTE.
+	hoisted := b.Dialect == query.TSQL && clause.around.parent != nil
+	looksGenerated := strings.HasPrefix(strings.ToLower(cte.Name), generatedPrefix)
+	if clause.bindings[i] != nil || hoisted || looksGenerated {
 		binding.name = b.generate()
 	}
 	clause.bindings[i] = append(clause.bindings[i], binding)

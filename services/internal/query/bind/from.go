@@ -19,6 +19,8 @@ type Join struct {
 	Sources []*Source
 
 	written *syntax.Join
+	// using holds the columns that USING merges, of the left side and of the right.
+	using [][2]Column
 }
 
 var joinConstructs = [...]query.Construct{

@@ -34,6 +34,7 @@ func (b *binder) function(block *Block, call *syntax.Call) query.Function {
 	case !f.Deterministic && f.BuiltIn:
 		b.flag(t, call.Start, model.NonDeterministicQuery.Issue("%s depends on more than its arguments", shown))
 	case !f.Deterministic:
+		b.Called = lists.AppendNew(b.Called, name)
 		b.flag(t, call.Start, model.NonDeterministicQuery.Issue("function %s is not deterministic, does not exist, "+
 			"or has a definition that the login cannot see", shown).
 			WithHint("Check the name, or write the function's expression in the statement. "+

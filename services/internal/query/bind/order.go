@@ -192,3 +192,12 @@ func (b *Block) breakTies() {
 func (b *Block) OrdersBy(o *Output) bool {
 	return slices.ContainsFunc(b.ordered, func(key sortKey) bool { return key.output == o })
 }
+
+// MayOrderByAny reports whether the block's order may depend on outputs that OrdersBy does not know of. SQLite reads a label or
+// a position even under COLLATE or a sign, and the ties of rows that a function has multiplied are broken by every output.
+func (b *Block) MayOrderByAny() bool {
+	return slices.ContainsFunc(b.ordered, func(key sortKey) bool {
+		_, isCall := key.expr.(*syntax.Call)
+		return b.multiplies || b.dialect == query.SQLite && key.output == nil && key.column.Source == nil && !isCall
+	})
+}

@@ -43,6 +43,7 @@ func (b *binder) resolve(ref *syntax.Column, at place) {
 		if c, settled := b.among(t, ref, sources); settled {
 			if c.Source != nil {
 				b.refer(ref, c, at)
+				s.noteShadowed(ref, c)
 			}
 			return
 		}
@@ -193,6 +194,25 @@ func (b *binder) checkFieldCall(t *text, ref *syntax.Column) {
 		b.flag(t, ref.Start, model.NonDeterministicQuery.Issue("%q can be read as a call of a function that is not deterministic",
 			syntax.Excerpt(ref.Name)).
 			WithHint("If it is a column, write it without its alias."))
+	}
+}
+
+// noteShadowed marks the columns of the outer scopes that an unqualified name stands for if the database does not give the
+// column that was found this name. That depends on the type of a function's rows, and on whether names ignore case.
+func (s *scope) noteShadowed(ref *syntax.Column, found Column) {
+	certain := found.Source.Function == nil && !found.Source.unnamed[found.Index] && found.Name() == ref.Name
+	if inner := found.Output(); inner != nil && !inner.Plain {
+		certain = false // Its label may be our guess at the name that the database gives an expression.
+	}
+	if certain || len(ref.Qualifier) > 0 {
+		return
+	}
+	for outer := s.outer; outer != nil; outer = outer.outer {
+		for _, source := range outer.sources {
+			if c, ok := source.Find(ref.Name); ok {
+				source.Shadowed = append(source.Shadowed, c)
+			}
+		}
 	}
 }
 

@@ -21,6 +21,9 @@ func (b *binder) newBlock(q *syntax.Query, in setting) *Block {
 
 // bindQuery resolves the names of a query, and adds all that it reads to u.
 func (b *binder) bindQuery(q *syntax.Query, in setting, u Uses) *Block {
+	if q.Serialized && in.usage == AsDerived && !b.Strict {
+		q = selecting(q)
+	}
 	if q.With != nil {
 		in.with = b.declareWith(q.With, in)
 	}
@@ -33,8 +36,17 @@ func (b *binder) bindQuery(q *syntax.Query, in setting, u Uses) *Block {
 	}
 	b.refuseClocks(unclaimed)
 	b.settleOrders(block)
+	if q.Serialized && len(block.Outputs) > 0 {
+		block.Outputs[0].Uses.Include(block.Uses)
+	}
 	u.Include(block.Uses)
 	return block
+}
+
+// selecting gives SELECT (q). A derived table with FOR JSON or FOR XML has the same one row and one column as that.
+func selecting(q *syntax.Query) *syntax.Query {
+	item := syntax.Item{Span: q.Span, Expr: &syntax.Subquery{Span: q.Span, Kind: syntax.Scalar, Query: q}}
+	return &syntax.Query{Span: q.Span, BodyEnd: q.End, Select: &syntax.Select{Items: []syntax.Item{item}}}
 }
 
 func (b *binder) bindSetOperation(block *Block) {

@@ -39,6 +39,8 @@ type Source struct {
 	Starred bool
 	// Possible are the unqualified names that may be its columns, where an open source leaves that in doubt.
 	Possible []string
+	// Shadowed are its columns that the database may read, under a name that was taken for a column of an inner query.
+	Shadowed []Column
 
 	dialect query.Dialect
 	aliased bool

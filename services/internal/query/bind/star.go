@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/rootstream/rootstream/services/internal/model"
+	"github.com/rootstream/rootstream/services/internal/query"
 	"github.com/rootstream/rootstream/services/internal/query/syntax"
 )
 
@@ -38,11 +39,16 @@ func (b *binder) bindStar(item *syntax.Item, at place) {
 		return
 	}
 	expanded := &star{item: item}
+	var columns []Column
 	for _, s := range sources {
-		for _, c := range b.starColumns(s, t) {
-			if s.merged[c.Index] == nil || item.Qualifier != nil {
-				expanded.outputs = append(expanded.outputs, starOutput(c, item, block))
-			}
+		columns = append(columns, b.starColumns(s, t)...)
+	}
+	if item.Qualifier == nil && !b.Strict {
+		columns = b.joinedColumns(block.From, t)
+	}
+	for _, c := range columns {
+		if c.Source.merged[c.Index] == nil || item.Qualifier != nil {
+			expanded.outputs = append(expanded.outputs, starOutput(c, item, block))
 		}
 	}
 	block.stars = append(block.stars, expanded)
@@ -67,6 +73,31 @@ func (b *binder) bindStar(item *syntax.Item, at place) {
 		block.Outputs = block.Outputs[:syntax.MaxColumns]
 		b.unfoldedSize = maxUnfoldedSize + 1
 	}
+}
+
+// joinedColumns gives the columns of a join in the database's own order, which a list of column names and a set operation rely
+// on. PostgreSQL puts the columns of USING first, and SQLite leaves each where the left side has it.
+func (b *binder) joinedColumns(j *Join, t *text) []Column {
+	if j.Left == nil {
+		return b.starColumns(j.Sources[0], t)
+	}
+	var first []Column
+	left, right := b.joinedColumns(j.Left, t), b.joinedColumns(j.Right, t)
+	for _, pair := range j.using {
+		i := slices.Index(left, pair[0])
+		if i < 0 {
+			continue
+		}
+		right = slices.DeleteFunc(right, func(c Column) bool { return c == pair[1] })
+		if j.Kind == syntax.Right {
+			left[i] = pair[1]
+		}
+		if b.Dialect == query.Postgres {
+			first = append(first, left[i])
+			left = slices.Delete(left, i, i+1)
+		}
+	}
+	return slices.Concat(first, left, right)
 }
 
 // named gives the sources that a qualifier names, in the nearest scope that has any.

@@ -131,8 +131,10 @@ func (s *Statement) SQL() (with, sql string) {
 	return with, sql
 }
 
+const generatedPrefix = "rootstream_"
+
 // generate makes up a name that no statement is likely to use.
 func (b *binder) generate() string {
 	b.generated++
-	return "rootstream_" + strconv.Itoa(b.generated)
+	return generatedPrefix + strconv.Itoa(b.generated)
 }

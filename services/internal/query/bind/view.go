@@ -36,7 +36,7 @@ func (b *binder) qualify(table model.TableName) string {
 func (b *binder) unfold(s *Source) {
 	view, outer := s.Table, s.Block.setting.text
 	untracked := s.Untracked || b.Untracked != nil && b.Untracked(view, s.Name)
-	if b.Strict || view.OtherDatabase || view.Definition == "" || (untracked || b.KeepViews) && view.Deterministic {
+	if b.Strict || view.Opaque || view.OtherDatabase || view.Definition == "" || (untracked || b.KeepViews) && view.Deterministic {
 		b.judgeOpaqueView(s)
 		return
 	}
