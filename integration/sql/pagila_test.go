@@ -30,6 +30,7 @@ func unordered(e *rig.Entity, field string) *rig.Entity {
 	return e
 }
 
+// pagilaViews lacks rental_by_category. That is a materialized view, whose rows no log reports.
 func pagilaViews() []*rig.Entity {
 	return []*rig.Entity{
 		unordered(view("actor_info", "actor_id"), "film_info"),

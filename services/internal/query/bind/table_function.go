@@ -101,6 +101,21 @@ func (b *binder) declareColumns(s *Source, written *syntax.TableFunction) {
 	}
 }
 
+// resolveAsElement binds a name that is no column, but the alias of a function that gives single values. In PostgreSQL it then
+// stands for the value, and not for a row.
+func (b *binder) resolveAsElement(ref *syntax.Column, at place) {
+	if _, resolved := at.block.resolved[ref]; resolved || b.Dialect != query.Postgres || b.Strict || len(ref.Qualifier) > 0 {
+		return
+	}
+	sources := b.named(at.block.setting.text, []string{ref.Name}, at.scope, ref.Start)
+	if sources == nil || sources[0].Function == nil {
+		return
+	}
+	if s := sources[0]; len(s.Columns) == 1 && len(resultColumns[b.Dialect][s.Function.Name]) == 1 {
+		b.refer(ref, Column{s, 0}, at)
+	}
+}
+
 // Join writes the clause that joins the function, with this call, to the tables before it.
 func (f *Function) Join(d query.Dialect, call, alias string) string {
 	keyword := "CROSS JOIN "
