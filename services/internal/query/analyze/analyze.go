@@ -87,6 +87,7 @@ func Analyze(d query.Dialect, entity *model.Entity, db Inspector) (*query.Analys
 			return nil, a.place(l, err)
 		}
 		l.setResults(results)
+		l.correctCollations()
 	}
 	if a.issues = append(a.issues, a.suspected...); a.refused() {
 		return a.report(), nil

@@ -65,6 +65,9 @@ func (l *level) linksUniqueKey(itemKey []*bind.Output) bool {
 // checkRootsStayApart looks for groups and windows that mix the rows of several roots.
 func (l *level) checkRootsStayApart() {
 	top := l.bound.Top
+	if slices.ContainsFunc(l.matched, func(o *bind.Output) bool { return o.Column.Source == nil }) {
+		return // It is a column that the USING of a FULL JOIN merges, and that join is reported.
+	}
 	confines := func(terms []*bind.Term) bool {
 		has := func(c bind.Column) bool {
 			return slices.ContainsFunc(terms, func(t *bind.Term) bool { return t.Kind == bind.ColumnTerm && !t.Picked && t.Column == c })

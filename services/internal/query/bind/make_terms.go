@@ -173,7 +173,10 @@ func (b *Block) callTerm(call *syntax.Call) *Term {
 	case call.Over != nil, f.ReturnsSet, name == "grouping", name == "grouping_id":
 		return nil
 	case f.Aggregate && f.BuiltIn && (name == "min" || name == "max") && len(call.Args) == 1:
-		return b.term(call.Args[0]).Enclosed().Changed(func(t *Term) { t.Picked, t.MayBeAbsent, t.Converted = true, true, true })
+		return b.term(call.Args[0]).Enclosed().Changed(func(t *Term) {
+			t.Picked, t.MayBeAbsent, t.Converted = true, true, true
+			t.Picks = []Pick{{b, b.setting.text.at(call.Span)}}
+		})
 	case f.Aggregate:
 		return nil
 	}

@@ -30,6 +30,8 @@ type Term struct {
 	MayBeAbsent bool
 	// Picked is set for a MIN or a MAX. The term is then its argument, and holds for the row that the aggregate picked.
 	Picked bool
+	// Picks are those aggregates: one for each grouping that the value has come through.
+	Picks []Pick
 	// Converted is set when the statement does not use the value directly, but through a set operation, an aggregate or a
 	// choice. That may give it another type, collation or affinity.
 	Converted bool
@@ -43,6 +45,12 @@ type Term struct {
 	enclosed  bool
 	isLiteral bool
 	size      int
+}
+
+// A Pick is a MIN or a MAX of a block.
+type Pick struct {
+	Block *Block
+	call  string
 }
 
 // TermKind says what a Term is.
@@ -113,7 +121,7 @@ func (t *Term) Enclosed() *Term {
 func (t *Term) InPlaceOf(old *Term) *Term {
 	return t.Enclosed().Changed(func(t *Term) {
 		t.MayBeAbsent = t.MayBeAbsent || old.MayBeAbsent
-		t.Picked = t.Picked || old.Picked
+		t.Picked, t.Picks = t.Picked || old.Picked, slices.Concat(t.Picks, old.Picks)
 		t.Converted = t.Converted || old.Converted
 	})
 }

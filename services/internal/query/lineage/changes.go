@@ -160,8 +160,8 @@ func (t *Tracer) splitCase(c change, stage []partition) []change {
 		through.cause = p.cause
 		siblings = append(siblings, through)
 	}
-	if t.reading && siblings != nil {
-		// A row that exists is among its own siblings.
+	if t.reading && siblings != nil && len(siblings) == len(stage) {
+		// A row that exists is among its own siblings. The other partitions of the stage would need their own case.
 		return siblings
 	}
 	return append(siblings, own)
@@ -204,24 +204,28 @@ func (t *Tracer) keepSafe(b *bind.Block, exits []*way, p partition) []*way {
 // keepSpelled gives the exits that all spellings of a value take alike. A group may hold abc and ABC, and show either. The
 // determined sources have one row in a group, and so one spelling.
 func (t *Tracer) keepSpelled(exits []*way, determined map[*bind.Source]bool) []*way {
-	isSpelled := func(c *bind.Term) bool {
-		sides := c.Args
-		if isEquality := c.Op == syntax.Equal || c.Op == syntax.NotDistinct; isEquality && sides[0].Kind == bind.ColumnTerm && sides[1].Kind == bind.ColumnTerm {
-			near, other := sides[0].Column, sides[1].Column
-			if sides[0].Far {
-				near, other = other, near
-			}
-			return !slices.ContainsFunc(near.Types(), func(grouped model.Type) bool {
-				return slices.ContainsFunc(other.Types(), func(far model.Type) bool { return !t.Dialect.GroupsWithin(grouped, far) })
-			})
+	return mapWays(exits, func(s *step) *step {
+		return s.keeping(func(c *bind.Term) bool { return t.ignoresSpelling(c, determined) })
+	})
+}
+
+// ignoresSpelling reports whether a condition holds alike for all the values that its near columns find equal.
+func (t *Tracer) ignoresSpelling(c *bind.Term, determined map[*bind.Source]bool) bool {
+	sides := c.Args
+	if isEquality := c.Op == syntax.Equal || c.Op == syntax.NotDistinct; isEquality && sides[0].Kind == bind.ColumnTerm && sides[1].Kind == bind.ColumnTerm {
+		near, other := sides[0].Column, sides[1].Column
+		if sides[0].Far {
+			near, other = other, near
 		}
-		collates := c.Has(func(part *bind.Term) bool { return part.Op == syntax.Collate && hasNear(part) })
-		return !collates && !slices.ContainsFunc(columnsOf(isNear, c), func(near bind.Column) bool {
-			isLoose := func(grouped model.Type) bool { return !t.Dialect.GroupsExactly(grouped) }
-			return !determined[near.Source] && slices.ContainsFunc(near.Types(), isLoose)
+		return !slices.ContainsFunc(near.Types(), func(grouped model.Type) bool {
+			return slices.ContainsFunc(other.Types(), func(far model.Type) bool { return !t.Dialect.GroupsWithin(grouped, far) })
 		})
 	}
-	return mapWays(exits, func(s *step) *step { return s.keeping(isSpelled) })
+	collates := c.Has(func(part *bind.Term) bool { return part.Op == syntax.Collate && hasNear(part) })
+	return !collates && !slices.ContainsFunc(columnsOf(isNear, c), func(near bind.Column) bool {
+		isLoose := func(grouped model.Type) bool { return !t.Dialect.GroupsExactly(grouped) }
+		return !determined[near.Source] && slices.ContainsFunc(near.Types(), isLoose)
+	})
 }
 
 // siblingExits leads from a row to the current rows of its partition, and on by their exits.

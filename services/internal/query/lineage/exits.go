@@ -11,9 +11,10 @@ import (
 
 // This file carries a block's exits from its outputs to its sources.
 
-// substitute replaces the columns of one side, which are outputs of a SELECT, by their terms. It gives nil if one has none.
+// substitute replaces the columns of one side, which are outputs of a SELECT, by their terms. It gives nil if one has none, or
+// if they are not all terms of one row.
 func substitute(term *bind.Term, side func(*bind.Term) bool, b *bind.Block) *bind.Term {
-	return term.Replace(func(part *bind.Term) (*bind.Term, bool) {
+	term = term.Replace(func(part *bind.Term) (*bind.Term, bool) {
 		if !side(part) {
 			return nil, false
 		}
@@ -26,6 +27,10 @@ func substitute(term *bind.Term, side func(*bind.Term) bool, b *bind.Block) *bin
 		}
 		return value, true
 	})
+	if !holdForOneRow(term) {
+		return nil
+	}
+	return term
 }
 
 // convert marks the columns of one side as having passed through a set operation. It leaves out the conditions on a column
@@ -105,7 +110,7 @@ func (t *Tracer) intoSelect(b *bind.Block, exits []*way) (result []*way) {
 					return nil
 				}
 			}
-			return s
+			return onOneRow(s)
 		})
 		if rewritten != nil {
 			rewritten.steps = slices.DeleteFunc(rewritten.steps, func(s *step) bool { return slices.ContainsFunc(s.terms(), isNever) })
@@ -132,7 +137,7 @@ func (t *Tracer) assign(s *solution, exits []*way, present []*bind.Source) map[*
 		}
 		taken := false
 		for _, source := range sourcesOf(isNear, terms...) {
-			own := w.each(func(step *step) *step { return restrictTo(step, source, optional) })
+			own := w.each(func(step *step) *step { return t.restrictTo(step, source, optional) })
 			if own != nil && source.Block == s.block {
 				assigned[source], taken = append(assigned[source], own), true
 			}
@@ -146,22 +151,22 @@ func (t *Tracer) assign(s *solution, exits []*way, present []*bind.Source) map[*
 }
 
 // restrictTo gives a step with the conditions that read only one source. It is nil unless that source has all its values.
-func restrictTo(s *step, source *bind.Source, optional func(*bind.Source) bool) *step {
+func (t *Tracer) restrictTo(s *step, source *bind.Source, optional func(*bind.Source) bool) *step {
 	isOwn := func(terms ...*bind.Term) bool {
 		return !slices.ContainsFunc(sourcesOf(isNear, terms...), func(other *bind.Source) bool { return other != source }) &&
 			needsRealRows(isNear, optional, terms...)
 	}
-	s = s.keeping(func(c *bind.Term) bool { return isOwn(specialize(c, source)) })
+	s = s.keeping(func(c *bind.Term) bool { return isOwn(t.specializeCondition(c, source)) })
 	if s == nil {
 		return nil
 	}
 	for i, c := range s.conditions {
-		s.conditions[i] = specialize(c, source)
+		s.conditions[i] = t.specializeCondition(c, source)
 	}
 	s.values = slices.Clone(s.values)
 	var values []*bind.Term
 	for i, v := range s.values {
-		s.values[i].term = specialize(v.term, source)
+		s.values[i].term = t.specializeValue(v.term, source)
 		values = append(values, s.values[i].term)
 	}
 	if !isOwn(values...) {

@@ -50,7 +50,7 @@ func (l *Level) WhyLost(s *bind.Source, matched, given []*bind.Output) model.Iss
 func (t *Tracer) obstacleIn(c *bind.Condition, s *bind.Source) (_ *model.Issue, other *bind.Source) {
 	governed := c.Governed(s.Block)
 	governs := slices.Contains(governed, s)
-	term := orient(c.Term, s)
+	term := t.orient(c.Term, s)
 	if term != nil && c.Requires == nil {
 		p, isPair := pairOf(term)
 		switch {

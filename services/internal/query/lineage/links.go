@@ -42,24 +42,24 @@ func (t *Tracer) linksOf(s *solution, source *bind.Source) (links []link) {
 		if c.Join != nil {
 			l.via = c.Join.Construct()
 		}
-		if term := orient(c.Term, source); term != nil {
+		if term := t.orient(c.Term, source); term != nil {
 			l.conditions = []*bind.Term{term}
 			if slices.ContainsFunc(sourcesOf(isFar, term), func(other *bind.Source) bool { return other.Block != b }) {
 				l.via = b.Construct()
 			}
 			links = append(links, l)
 		}
-		if term := orient(t.unfoldMembership(c), source); term != nil {
+		if term := t.orient(t.unfoldMembership(c), source); term != nil {
 			links = append(links, link{conditions: []*bind.Term{term}, via: query.InSubquery, extended: true, optional: l.optional})
 		}
 		if c.Requires != nil && !source.IsSubquery() {
-			links = append(links, intoCorrelated(c.Requires, source, l.optional)...)
+			links = append(links, t.intoCorrelated(c.Requires, source, l.optional)...)
 		}
 	}
 	optional := s.joins.optionalIn(nil)
 	for _, other := range b.Sources {
 		if other != source && other.Inner != nil && !other.Recurs && !optional(other) {
-			links = append(links, intoCorrelated(other, source, optional)...)
+			links = append(links, t.intoCorrelated(other, source, optional)...)
 		}
 	}
 	for _, subquery := range b.Subqueries {
@@ -71,11 +71,11 @@ func (t *Tracer) linksOf(s *solution, source *bind.Source) (links []link) {
 }
 
 // orient makes a condition lead from a source to the others that it names. It is nil if the condition does not relate them.
-func orient(condition *bind.Term, near *bind.Source) *bind.Term {
+func (t *Tracer) orient(condition *bind.Term, near *bind.Source) *bind.Term {
 	if !slices.Contains(condition.Sources(), near) || condition.HasClock() {
 		return nil
 	}
-	term := farBut(positive(specialize(condition, near)), near)
+	term := farBut(positive(t.specializeCondition(condition, near)), near)
 	if !hasFar(term) {
 		return nil
 	}
@@ -83,7 +83,7 @@ func orient(condition *bind.Term, near *bind.Source) *bind.Term {
 }
 
 // intoCorrelated gives the link from a source into a block that is correlated with it, and that has to have a row.
-func intoCorrelated(inside, near *bind.Source, optional func(*bind.Source) bool) []link {
+func (t *Tracer) intoCorrelated(inside, near *bind.Source, optional func(*bind.Source) bool) []link {
 	b := inside.Inner
 	if b.Branches != nil || b.IsScalarAggregate() || b.HasRollup {
 		return nil
@@ -92,7 +92,7 @@ func intoCorrelated(inside, near *bind.Source, optional func(*bind.Source) bool)
 	l.optional = func(s *bind.Source) bool { return s == near && optional(s) || s != near && s.Optional }
 	for _, c := range b.Conditions {
 		always := c.Join == nil || !slices.ContainsFunc(c.Join.Sources, func(s *bind.Source) bool { return s.Optional })
-		if term := orient(c.Term, near); term != nil && always {
+		if term := t.orient(c.Term, near); term != nil && always {
 			l.conditions = append(l.conditions, term)
 		}
 	}
@@ -298,7 +298,8 @@ func (t *Tracer) enter(s *solution, l link) []*way {
 	}
 	var conditions []*bind.Term
 	for _, c := range l.conditions {
-		if c = substitute(c, isFar, b); c != nil {
+		c = substitute(c, isFar, b)
+		if c != nil && holdForOneRow(append(slices.Clip(conditions), c)...) && (!picksIn(b, c) || holdForOneRow(append(slices.Clip(s.picked), c)...)) {
 			conditions = append(conditions, c)
 		}
 	}

@@ -18,6 +18,8 @@ type solution struct {
 	joins   joins
 	// anywhere holds the exits that need nothing of a row, such as a key that is a constant.
 	anywhere []*way
+	// picked holds the terms of a passage's exits, if those go by a MIN or a MAX of the block.
+	picked []*bind.Term
 
 	branches  []*solution
 	recursion *recursion

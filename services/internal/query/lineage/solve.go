@@ -36,6 +36,7 @@ func (t *Tracer) solvePassage(s *solution, around surroundings, exits []*way) {
 				exits = spelled
 			}
 		}
+		exits, s.picked = avoidPicks(b, exits)
 		t.solveSelect(s, exits, nil)
 	}
 }
@@ -209,7 +210,7 @@ func mergeStep(ways []*way, s *step) []*way {
 			known, ok := pairOf(other)
 			return ok && known.near == p.near && known.far == p.far
 		})
-		if !repeats {
+		if !repeats && holdForOneRow(append(slices.Clip(merged.conditions), c)...) {
 			merged.conditions = append(merged.conditions, c)
 		}
 	}

@@ -3,6 +3,7 @@ package lineage
 import (
 	"slices"
 
+	"github.com/rootstream/rootstream/services/internal/model"
 	"github.com/rootstream/rootstream/services/internal/query"
 	"github.com/rootstream/rootstream/services/internal/query/bind"
 	"github.com/rootstream/rootstream/services/internal/query/syntax"
@@ -129,6 +130,31 @@ func specialize(t *bind.Term, s *bind.Source) *bind.Term {
 		// The result is NULL for the rows that neither side has a part in.
 		return part.Args[i].InPlaceOf(part).Changed(func(t *bind.Term) { t.Converted, t.MayBeAbsent = true, true }), true
 	})
+}
+
+// hasSpelledChoice reports whether a term has a COALESCE of equal columns that may spell their value differently.
+func (t *Tracer) hasSpelledChoice(term *bind.Term) bool {
+	return term.Has(func(part *bind.Term) bool {
+		return part.Shared && slices.ContainsFunc(part.Args[0].Column.Types(), func(own model.Type) bool { return !t.Dialect.GroupsExactly(own) })
+	})
+}
+
+// specializeCondition is specialize for a condition. It leaves one alone that can tell the spellings of the equal columns apart.
+func (t *Tracer) specializeCondition(c *bind.Term, s *bind.Source) *bind.Term {
+	own := specialize(c, s)
+	if t.hasSpelledChoice(c) && !t.ignoresSpelling(farBut(own, s), nil) {
+		return c
+	}
+	return own
+}
+
+// specializeValue is specialize for a part of the root key. Any spelling of a key finds its root, as long as the key has the
+// collation of the columns. On SQLite a COALESCE has none.
+func (t *Tracer) specializeValue(term *bind.Term, s *bind.Source) *bind.Term {
+	if t.hasSpelledChoice(term) && (!term.Shared || t.Dialect == query.SQLite) {
+		return term
+	}
+	return specialize(term, s)
 }
 
 // positive marks a condition that has to be true, and not merely to have a value. More kinds then reject NULL.

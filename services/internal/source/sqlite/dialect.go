@@ -35,14 +35,23 @@ func (dialect) List(args *sqlread.Args, columns []model.Column, keys [][]model.V
 		if isNumeric(column) && !slices.ContainsFunc(rows, func(row []driver.Value) bool { return isNumberText(row[i]) }) {
 			value = withAffinity(value, "NUMERIC", !list.hasText[i] && !list.hasBlob[i])
 		}
+		// Text converts the value of an expression that it is compared with, so that '7' joins 3 + 4.
+		if isText(column) && !slices.ContainsFunc(rows, func(row []driver.Value) bool { return row[i] != nil && !is[string](row[i]) }) {
+			value = withAffinity(value, "TEXT", true)
+		}
 		selected += ", " + value + " AS " + query.ListColumn(i)
 	}
 	return list.table(args, selected)
 }
 
+func isText(column model.Column) bool {
+	_, prefers := typeOf(column.Type.Name)
+	return prefers == textAffinity
+}
+
 func isNumberText(value driver.Value) bool {
-	text, isText := value.(string)
-	return isText && numberText.MatchString(text)
+	text, ok := value.(string)
+	return ok && numberText.MatchString(text)
 }
 
 var numberText = regexp.MustCompile(`^\s*[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?\s*$`)
@@ -140,7 +149,7 @@ func collated(operand sqlread.Operand, as model.Column) string {
 // Among lists literals, since SQLite applies a subquery only after it has
 // grouped, and takes a limited number of parameters.
 func (dialect) Among(_ *sqlread.Args, column sqlread.Operand, given model.Column, values []model.Value) string {
-	if isNumeric(given) && !isNumeric(column.Column) {
+	if isNumeric(given) && !isNumeric(column.Column) || isText(given) && column.Column.Type.Name == "" {
 		return "" // IN would not convert the column, as the join does
 	}
 	var list []byte

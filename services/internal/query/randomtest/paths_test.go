@@ -1,4 +1,4 @@
-package analyze_test
+package randomtest
 
 import (
 	"encoding/json"
@@ -31,7 +31,7 @@ func pathsStatement(root *model.Level) string {
 	var visit func(level *model.Level, from string, path []string)
 	visit = func(level *model.Level, from string, path []string) {
 		path = append(slices.Clip(path), fmt.Sprintf("'%[1]s', to_json(%[1]s)", level.Name))
-		with = append(with, level.Name+" AS MATERIALIZED ("+level.Query+")")
+		with = append(with, level.Name+" AS MATERIALIZED ("+revealed.Replace(level.Query)+")")
 		selects = append(selects, fmt.Sprintf("SELECT %s, %s, json_build_object(%s)::text FROM %s WHERE %[1]s IS NOT NULL",
 			idOf(root.Name), contested, strings.Join(path, ", "), from))
 		for i, child := range level.Children {
@@ -52,19 +52,13 @@ type (
 	paths = map[string]bool
 )
 
-// ownSpelling writes an instant as a document does.
-var ownSpelling = strings.NewReplacer("+00:00", "Z")
-
-// describeRow leaves out a row's children, and the case of letters where the level may give either.
+// describeRow leaves out a row's children.
 func describeRow(level *model.Level, fields row) string {
 	fields = maps.Clone(fields)
 	for _, child := range level.Children {
 		delete(fields, child.Name)
 	}
 	text, _ := json.Marshal(fields) // It came from JSON.
-	if merges(level) {
-		return level.Name + strings.ToLower(ownSpelling.Replace(string(text)))
-	}
 	return level.Name + ownSpelling.Replace(string(text))
 }
 
@@ -89,8 +83,8 @@ func describePath(level *model.Level, rows map[string]row) string {
 }
 
 // expected gives the documents by id. One that different rows contest is a data error, and is nil.
-func (r *trial) expected() map[string]paths {
-	rows, err := r.source.DB.Query(pathsStatement(&r.root))
+func (r *deployed) expected() map[string]paths {
+	rows, err := r.Query(pathsStatement(&r.root))
 	rig.Must(r.t, err)
 	defer rows.Close()
 	documents := map[string]paths{}
@@ -115,7 +109,7 @@ func (r *trial) expected() map[string]paths {
 }
 
 // compare demands the right document of each root, and no other. It counts them.
-func (r *trial) compare(stored map[string]rig.Stored) (compared int) {
+func (r *deployed) compare(stored map[string]rig.Stored) (compared int) {
 	r.t.Helper()
 	want, got := r.expected(), map[string]paths{}
 	for id, document := range stored {
@@ -132,7 +126,7 @@ func (r *trial) compare(stored map[string]rig.Stored) (compared int) {
 	}
 	if difference := cmp.Diff(want, got); difference != "" {
 		r.t.Fatalf("%s (-source +target):\n%s\nmodel %+v\n%s\nlast changed by\n%s",
-			r.name, difference, r.root, strings.Join(r.tables, "\n"), strings.Join(r.history, "\n"))
+			r.name, difference, r.root, r.testbed, strings.Join(r.history, "\n"))
 	}
 	return len(want)
 }

@@ -1,0 +1,111 @@
+package randomtest
+
+import (
+	"cmp"
+	"math/rand/v2"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/rootstream/rootstream/integration/postgrestest"
+	"github.com/rootstream/rootstream/integration/rig"
+	"github.com/rootstream/rootstream/services/internal/model"
+	"github.com/rootstream/rootstream/services/internal/query"
+)
+
+// A regression is a model that once went wrong. It runs on the tables t and u. Their columns id, a, b, v and c take the palette's
+// types in turn, and only id is the key.
+type regression struct {
+	name, palette string
+	// root is keyed by c0, and child is linked to it by c0. Each selects c0, c1, c2 and n.
+	root, child string
+	// width is the number of columns in the child's link, if it is not 1.
+	width int
+	// mayRefuse is set where the verdict need not be CDC, as long as it is true.
+	mayRefuse bool
+}
+
+const (
+	plainRoot = "SELECT t.id AS c0, t.a AS c1, t.b AS c2, 0 AS n FROM t"
+	extremes  = "(SELECT a, min(b) AS least, max(v) AS most FROM u GROUP BY a) g"
+)
+
+var regressions = []regression{
+	{
+		name: "a link to a column of a recursive query", palette: "integers", child: plainRoot,
+		root: `WITH RECURSIVE w AS (SELECT id, a FROM t UNION SELECT w.id, t.a FROM w JOIN t ON t.id = w.a)
+			SELECT id AS c0, a AS c1, 0 AS c2, 0 AS n FROM w`,
+	},
+	{
+		name: "a link from text to an expression", palette: "affinities",
+		root:  "SELECT b AS c0, id AS c1, 0 AS c2, 0 AS n FROM t",
+		child: "SELECT a + 0 AS c0, id AS c1, 0 AS c2, 0 AS n FROM u",
+	},
+	{
+		name: "a key that the sides of a FULL JOIN spell differently", palette: "collations", mayRefuse: true,
+		root: "SELECT coalesce(t.a, u.a) AS c0, t.id AS c1, u.id AS c2, 0 AS n FROM t FULL JOIN u ON t.a = u.a",
+	},
+	{
+		name: "a key that USING merges", palette: "integers",
+		root: "SELECT id AS c0, t.a AS c1, u.a AS c2, 0 AS n FROM t FULL JOIN u USING (id)",
+	},
+	{
+		name: "two windows, of which one is partitioned by the key", palette: "integers",
+		root: "SELECT a AS c0, id AS c1, count(*) OVER (PARTITION BY a) AS c2, count(*) OVER (PARTITION BY b) AS n FROM t",
+	},
+	{
+		name: "a link to two extremes", palette: "integers", root: plainRoot, width: 2,
+		child: "SELECT least AS c0, most AS c1, a AS c2, 0 AS n FROM " + extremes,
+	},
+	{
+		name: "a join to two extremes", palette: "integers",
+		root: "SELECT t.id AS c0, g.a AS c1, 0 AS c2, 0 AS n FROM t JOIN " + extremes + " ON g.least = t.a AND g.most = t.b",
+	},
+	{
+		name: "a range between two extremes", palette: "integers", mayRefuse: true,
+		root: "SELECT t.id AS c0, g.a AS c1, 0 AS c2, 0 AS n FROM t JOIN " + extremes + " ON t.a BETWEEN g.least AND g.most",
+	},
+	{
+		name: "into a group by one extreme and out by another", palette: "integers", mayRefuse: true,
+		root: "SELECT t.id AS c0, x.v AS c1, 0 AS c2, 0 AS n FROM t JOIN " + extremes + " ON g.least = t.a JOIN t x ON x.id = g.most",
+	},
+}
+
+func TestRegressions(t *testing.T) {
+	palettes := slices.Concat(sqlitePalettes(), postgresPalettes())
+	for _, c := range regressions {
+		t.Run(c.name, func(t *testing.T) {
+			p := palettes[slices.IndexFunc(palettes, func(p palette) bool { return p.name == c.palette })]
+			if p.dialect == query.SQLite {
+				c.run(newTestbed(t, openSQLite(t), p, rand.New(rand.NewPCG(0, 0))))
+			} else {
+				c.run(newTestbed(t, openPostgres(t, postgrestest.Database(t)), p, rand.New(rand.NewPCG(0, 0))))
+			}
+		})
+	}
+}
+
+func (c regression) run(b *testbed) {
+	for _, name := range []string{"t", "u"} {
+		t := &table{name: name, key: []string{"id"}}
+		for i, name := range strings.Fields("id a b v c") {
+			t.columns = append(t.columns, tableColumn{columnType: b.types[i%len(b.types)], name: name, nullable: i > 0})
+		}
+		b.create(t)
+	}
+	root := &level{name: "root", block: block{sql: c.root}, key: labels[:1]}
+	if link := labels[:cmp.Or(c.width, 1)]; c.child != "" {
+		root.children = []*level{{name: "child", block: block{sql: c.child}, own: link, given: link}}
+	}
+	e := &model.Entity{Name: "e", Model: model.Model{Root: root.definition()}}
+	outline, err := b.outline(e)
+	rig.Must(b.t, err)
+	if c.mayRefuse && outline.Verdict.Mode == model.ModeSnapshotOnly {
+		return
+	}
+	r := &trial{oracle: oracle{testbed: b, levels: root.all()}, name: "case", entity: e, tally: newTally(), choices: b.random}
+	b.run([]*trial{r}, 120)
+	if !b.t.Failed() && r.tally.changed == 0 {
+		b.t.Error("no document changed")
+	}
+}
