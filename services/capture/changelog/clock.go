@@ -13,6 +13,7 @@ import (
 	"github.com/rootstream/rootstream/services/internal/assemble"
 	"github.com/rootstream/rootstream/services/internal/model"
 	"github.com/rootstream/rootstream/services/internal/query"
+	"github.com/rootstream/rootstream/services/internal/source"
 	"github.com/rootstream/rootstream/streams"
 )
 
@@ -108,7 +109,20 @@ func (f *Follower) tick(ctx context.Context) error {
 	if err != nil {
 		return failure.OfSource(err)
 	}
-	links, err := c.linksUpTo(ctx, now)
+	link, err := c.linkUpTo(now)
+	if err != nil {
+		return err
+	}
+	refreshes, err := c.watchFinds(ctx, link)
+	if err != nil {
+		return err
+	}
+	if refreshes {
+		if err := f.job.Env.Store.AskRefresh(ctx, f.job.View.ID(), f.lag.lastTick(), true); err != nil {
+			return err
+		}
+	}
+	links, err := c.leading(ctx, link)
 	if err != nil {
 		return err
 	}
@@ -118,7 +132,7 @@ func (f *Follower) tick(ctx context.Context) error {
 			return err
 		}
 	}
-	c.advance(now, len(links) > 0)
+	c.advance(now, len(links) > 0 || refreshes)
 	c.ticked = began
 	f.lag.ticked(began)
 	return nil
@@ -126,25 +140,51 @@ func (f *Follower) tick(ctx context.Context) error {
 
 var errFound = errors.New("the route leads to a root")
 
-// linksUpTo returns the link from the last reading to a new one, for each route on which it may lead to a root. Most ticks find
-// none, and so need no window.
-func (c *clock) linksUpTo(ctx context.Context, now model.Value) (links []messages.Links, err error) {
+func stopAtFirst(roots []model.Key) error {
+	if len(roots) > 0 {
+		return errFound
+	}
+	return nil
+}
+
+// linkUpTo returns the link from the last reading to a new one. It is empty if no time has passed.
+func (c *clock) linkUpTo(now model.Value) (model.Key, error) {
 	last := c.last().Value
 	if last == string(now) {
-		return nil, nil
+		return "", nil
 	}
 	key, ok := model.NewKey([]byte(last), []byte(now))
 	if !ok {
-		return nil, fmt.Errorf("the source's clock %s gave NULL", c.plan.SQL)
+		return "", fmt.Errorf("the source's clock %s gave NULL", c.plan.SQL)
+	}
+	return key, nil
+}
+
+// watchFinds reports whether a row that bears on every document may have crossed a bound.
+func (c *clock) watchFinds(ctx context.Context, key model.Key) (bool, error) {
+	if key == "" {
+		return false, nil
+	}
+	for i := range c.plan.Watches {
+		err := c.reader.Roots(ctx, &c.plan.Watches[i], []model.Key{key}, stopAtFirst)
+		if errors.Is(err, errFound) || errors.Is(err, source.ErrSearchFailed) {
+			return true, nil
+		}
+		if err != nil {
+			return false, failure.OfSource(err)
+		}
+	}
+	return false, nil
+}
+
+// leading returns the link for each route on which it may lead to a root. Most ticks find none, and so need no window.
+func (c *clock) leading(ctx context.Context, key model.Key) (links []messages.Links, err error) {
+	if key == "" {
+		return nil, nil
 	}
 	link := []string{string(key)}
 	for _, route := range c.routes {
-		err := c.reader.Linked(ctx, route, link, func(roots []model.Key) error {
-			if len(roots) > 0 {
-				return errFound
-			}
-			return nil
-		})
+		err := c.reader.Linked(ctx, route, link, stopAtFirst)
 		if ctx.Err() != nil {
 			return nil, ctx.Err()
 		}

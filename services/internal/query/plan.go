@@ -197,6 +197,8 @@ type Clock struct {
 	SQL    string       `json:"sql"`
 	Column model.Column `json:"column"`
 	Routes []Route      `json:"routes"`
+	// Watches start from the same link, and lead to no root. If one has any result, every document has to be read again.
+	Watches []Route `json:"watches,omitempty"`
 }
 
 // A Hop is a table on a route. Its In columns equal, pair by pair, the previous hop's Out columns, or the route's Link for the first hop.

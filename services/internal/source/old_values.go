@@ -48,10 +48,12 @@ func (a oldValueAnalyzer) cures(table *query.Table) bool {
 	return a.options.EnableCapture && table.Capture.CuresBeforeImage
 }
 
-// becomesCapturable reports whether a table cannot be captured only until the source has given it old values. Its rows must have a key.
+// becomesCapturable reports whether a table cannot be captured only until the source has given it old values. The rows of a table
+// entity must have a key, as must any under the strict rules.
 func (a oldValueAnalyzer) becomesCapturable(table *query.Table) bool {
 	hasKey := len(table.PrimaryKey) > 0 || a.entity.Table != nil && a.entity.Table.LogicalKey
-	return a.cures(table) && table.Capture.Obstacle != "" && hasKey
+	needsKey := a.entity.Table != nil || a.entity.Model.Options.StrictRules
+	return a.cures(table) && table.Capture.Obstacle != "" && (hasKey || !needsKey)
 }
 
 // keepTo leaves a table only the old values that a plan uses. Those that the source cures count as there, since its log sees to them.

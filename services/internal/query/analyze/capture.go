@@ -26,7 +26,7 @@ func (a *analyzer) judgeCapture() {
 		if obstacle, found := a.obstacle(t); found {
 			t.flag(obstacle)
 			t.needsOldValues = t.table.Capture.BeforeImageCure != "" && !t.table.Capture.Keyless &&
-				(len(t.table.PrimaryKey) > 0 || a.entity.Table != nil)
+				(len(t.table.PrimaryKey) > 0 || a.entity.Table != nil || !a.strict)
 			continue
 		}
 		a.judgeState(t)
@@ -50,11 +50,10 @@ func (a *analyzer) obstacle(t *tableUse) (issue model.Issue, found bool) {
 			WithHint("Mark it untracked, run snapshot-only, or have somebody whom the policy does not bind save the entity."), true
 	case table.View:
 		return model.ViewNotCapturable.Issue("%s is a view, and only tables have changes", table.Name), true
-	// A table entity's declared key can replace a primary key. A Query entity's keys cannot, since they do not identify
-	// the rows of each of its tables.
-	case len(table.PrimaryKey) == 0 && (!table.Capture.Keyless || a.entity.Table == nil && !t.refreshesAll):
+	// A route starts from a row's links, and needs no key. The strict rules want one, unless a table entity declares its own.
+	case len(table.PrimaryKey) == 0 && (!table.Capture.Keyless || a.strict && a.entity.Table == nil && !t.refreshesAll):
 		issue = model.TableWithoutPrimaryKey.Issue("%s has no primary key", table.Name)
-		if cure := table.Capture.BeforeImageCure; cure != "" && a.entity.Table != nil {
+		if cure := table.Capture.BeforeImageCure; cure != "" && (a.entity.Table != nil || !a.strict) {
 			issue = issue.WithHint("Add a primary key, run snapshot-only, or run: %s", cure)
 		}
 		return issue, true

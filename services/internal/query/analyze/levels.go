@@ -41,6 +41,8 @@ type level struct {
 	results           []model.Column
 	// traced is nil if a construct hides the lineage under the strict rules. That construct is reported by itself.
 	traced *lineage.Level
+	// clockWatches become query.Clock.Watches.
+	clockWatches []lineage.Route
 
 	cures    []bind.Cure
 	reported map[model.Code]int

@@ -25,9 +25,15 @@ func (a *analyzer) plan() *query.Plan {
 		return plan
 	}
 	plan.Tables = a.trackedTables()
-	if a.clockRoutes != nil {
-		plan.Clock = &query.Clock{Routes: lists.Map(a.clockRoutes, func(r lineage.Route) query.Route { return r.Route })}
-		plan.Clock.SQL, plan.Clock.Column = bind.Now(a.dialect)
+	clock := query.Clock{Routes: lists.Map(a.clockRoutes, func(r lineage.Route) query.Route { return r.Route })}
+	for _, l := range a.levels {
+		for _, r := range l.clockWatches {
+			clock.Watches = append(clock.Watches, r.Route)
+		}
+	}
+	if len(clock.Routes)+len(clock.Watches) > 0 {
+		clock.SQL, clock.Column = bind.Now(a.dialect)
+		plan.Clock = &clock
 	}
 	return plan
 }

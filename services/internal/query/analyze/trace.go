@@ -4,6 +4,7 @@ import (
 	"regexp"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/rootstream/rootstream/services/internal/lists"
 	"github.com/rootstream/rootstream/services/internal/model"
@@ -15,6 +16,7 @@ import (
 // reason for a snapshot-only verdict.
 func (a *analyzer) trace() {
 	a.tracer = &lineage.Tracer{Dialect: a.dialect, Strict: a.strict, Tracked: a.isTracked}
+	var lost []*bind.Source
 	for _, l := range a.levels {
 		switch {
 		case l.bound.Untraceable, l.parent != nil && l.parent.traced == nil:
@@ -28,15 +30,30 @@ func (a *analyzer) trace() {
 			l.checkRootsStayApart()
 		}
 		for _, s := range l.sources() {
-			l.traceSource(s)
+			if l.traceSource(s) {
+				lost = append(lost, s)
+			}
 		}
-		l.traceClock()
+	}
+	// Each hint names all the tables, so that following any one of them is enough.
+	var wanted []string
+	for _, s := range lost {
+		wanted = lists.AppendNew(wanted, asListed(s.Table.Name))
+	}
+	for _, s := range lost {
+		a.levelOf[s].flag(s.Pos, a.levelOf[s].whyLost(s, wanted))
+	}
+	for _, l := range a.levels {
+		if l.traced != nil {
+			l.traceClock(lost != nil)
+		}
 	}
 }
 
-func (l *level) traceSource(s *bind.Source) {
+// traceSource finds the routes of an occurrence. It reports whether that needs refreshAllOn.
+func (l *level) traceSource(s *bind.Source) (lost bool) {
 	if !s.IsTable() {
-		return
+		return false
 	}
 	routes, found := l.traced.Routes(s)
 	switch {
@@ -44,21 +61,22 @@ func (l *level) traceSource(s *bind.Source) {
 		l.routes[s] = append([]lineage.Route{}, routes...)
 	case !l.isTracked(s), l.refreshesAll(s):
 	case !l.strict:
-		l.flag(s.Pos, l.whyLost(s))
+		return true
 	case !s.Within(bind.AsValue):
 		l.flag(s.Pos, l.traced.WhyLost(s, l.matched, l.given))
 	}
+	return false
 }
 
-// whyLost explains why an occurrence has no route, and offers refreshAllOn.
-func (l *level) whyLost(s *bind.Source) model.Issue {
+// whyLost explains why an occurrence has no route, and offers refreshAllOn with the tables that need it.
+func (l *level) whyLost(s *bind.Source, tables []string) model.Issue {
 	issue := l.traced.WhyLost(s, l.matched, l.given)
 	top := l.bound.Top
 	if i := slices.IndexFunc(l.matched, func(o *bind.Output) bool { return o.Term == nil && o.Branches == nil }); i >= 0 {
 		issue = model.NoLineagePath.Issue("a change of %s cannot be traced to its roots, because %q is part of the %s, "+
 			"and is computed from several rows", s, l.matched[i].Label, l.matchedAs())
 	}
-	offer := "If each of its rows may bear on any document, add refreshAllOn: [" + asListed(s.Table.Name) + "] to the entity. "
+	offer := "If each of its rows may bear on any document, add refreshAllOn: [" + strings.Join(tables, ", ") + "] to the entity. "
 	switch {
 	case top.Limited && l.parent != nil:
 		offer = "To keep the first items of each parent, remove the row limit from the statement and set limit on the level. " + offer
@@ -78,13 +96,20 @@ func asListed(table model.TableName) string {
 	return strconv.Quote(table.String())
 }
 
-func (l *level) traceClock() {
+// traceClock finds the routes of the level's comparisons with the time. offered is set if other issues offer refreshAllOn already.
+func (l *level) traceClock(offered bool) {
 	for _, test := range l.bound.ClockTests {
-		routes, found := l.traced.ClockRoutes(test)
-		switch {
-		case test.Untracked:
-		case found:
+		if test.Untracked {
+			continue
+		}
+		if routes, found := l.traced.ClockRoutes(test); found {
 			l.clockRoutes = append(l.clockRoutes, routes...)
+			continue
+		}
+		switch watches, found := l.tracer.ClockWatches(test); {
+		case found && len(l.entity.RefreshAllOn) > 0:
+			l.clockWatches = append(l.clockWatches, watches...)
+		case found && offered:
 		default:
 			l.flag(test.Pos, model.NoLineagePath.Issue("the rows for which this comparison changes with time cannot be traced to their roots").
 				WithHint("Compare the time with the columns of one table that leads to the root, or run snapshot-only."))

@@ -44,9 +44,9 @@ var builtIns = map[query.Dialect]struct{ scalar, aggregate, volatile map[string]
 		scalar: wordSet(`abs age array_length array_to_json array_to_string ascii btrim cardinality ceil ceiling char_length
 			chr coalesce concat concat_ws convert_from convert_to date date_part date_trunc decode encode exp floor
 			format greatest grouping initcap json_build_array json_build_object jsonb_build_array jsonb_build_object
-			least left length ln log lower lpad ltrim make_date md5 mod nullif octet_length power regexp_replace repeat
-			replace reverse right round row_to_json rpad rtrim sign split_part sqrt strpos substr timezone to_char to_date
-			to_json to_jsonb to_number to_timestamp translate trunc upper`),
+			least left length ln log lower lpad ltrim make_date md5 mod nullif octet_length pg_size_bytes
+			pg_size_pretty power regexp_replace repeat replace reverse right round row_to_json rpad rtrim sign split_part sqrt strpos substr timezone
+			to_char to_date to_json to_jsonb to_number to_timestamp translate trunc upper`),
 		aggregate: wordSet(`array_agg avg bit_and bit_or bool_and bool_or count every json_agg json_object_agg jsonb_agg
 			jsonb_object_agg max min mode percentile_cont percentile_disc stddev string_agg sum variance`),
 		volatile: wordSet(`clock_timestamp current_database current_query current_schemas current_setting currval

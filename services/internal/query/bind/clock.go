@@ -14,7 +14,8 @@ import (
 
 // A ClockTest is a comparison that the clock takes part in.
 type ClockTest struct {
-	Pos int
+	Pos   int
+	Block *Block
 	// Term is nil if the comparison is none.
 	Term *Term
 	// Untracked is set inside a view whose changes are not followed.
@@ -115,7 +116,7 @@ func (b *binder) claimClocks(e *syntax.Operation, block *Block, unclaimed int) {
 		return
 	}
 	b.Constructs[query.ClockFilter] = true
-	test := &ClockTest{Pos: b.clocks[unclaimed], expr: e}
+	test := &ClockTest{Pos: b.clocks[unclaimed], Block: block, expr: e}
 	if view := block.setting.text.view; view != nil {
 		test.Untracked = view.Untracked
 	}

@@ -74,7 +74,7 @@ func builtIn(d query.Dialect, name query.Name, arguments int) (f query.Function,
 	}
 	known = true
 	switch lists := builtIns[d]; {
-	case lists.volatile[word], d == query.Postgres && (strings.HasPrefix(word, "pg_") || word == "age" && arguments == 1):
+	case lists.volatile[word], d == query.Postgres && (strings.HasPrefix(word, "pg_") && !lists.scalar[word] || word == "age" && arguments == 1):
 		return query.Function{BuiltIn: true}, true
 	case lists.aggregate[word]:
 		f.Aggregate = d != query.SQLite || arguments < 2 || word != "min" && word != "max"

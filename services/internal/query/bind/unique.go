@@ -81,10 +81,26 @@ func (b *Block) identifies(known ordering) bool {
 		// A group may be formed by more columns than it takes to identify it.
 		determined := b.Determined(known.hasColumn)
 		return !b.HasRollup && !slices.ContainsFunc(b.grouping, func(key sortKey) bool {
-			return !b.has(known, key) && !determined[key.column.Source]
+			return !b.has(known, key) && !determined[key.column.Source] && !key.column.dependsOn(known.hasColumn)
 		})
 	}
 	return len(b.Determined(known.hasColumn)) == len(b.Sources)
+}
+
+// dependsOn reports whether a column of a derived table has one value for given values of that table's known columns, because
+// those hold a key of the table that it comes from.
+func (c Column) dependsOn(known func(Column) bool) bool {
+	s := c.Source
+	if s == nil || s.Inner == nil || s.Inner.Branches != nil || s.Inner.HasRollup || s.Inner.strict || c.Output() == nil {
+		return false
+	}
+	knownInside := func(inner Column) bool {
+		return slices.ContainsFunc(s.allColumns(), func(outer Column) bool {
+			return known(outer) && outer.Output() != nil && outer.Output().Column == inner
+		})
+	}
+	origin := c.Output().Column
+	return s.Inner.Determined(knownInside)[origin.Source] || origin.dependsOn(knownInside)
 }
 
 // Determined gives the sources of which only one row can go with given values of the known columns.
@@ -198,6 +214,12 @@ func (b *Block) missingKeys(known ordering) (added ordering) {
 			all := slices.Concat(known, added)
 			if !isConstant && !b.has(all, key) && !b.identifies(all) {
 				added = append(added, key)
+			}
+		}
+		// A later term may make an earlier one needless, as in GROUP BY name, id.
+		for i := len(added) - 2; i >= 0; i-- {
+			if b.identifies(slices.Concat(known, added[:i], added[i+1:])) {
+				added = slices.Delete(added, i, i+1)
 			}
 		}
 		return added

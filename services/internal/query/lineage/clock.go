@@ -3,6 +3,7 @@ package lineage
 import (
 	"slices"
 
+	"github.com/rootstream/rootstream/services/internal/model"
 	"github.com/rootstream/rootstream/services/internal/query"
 	"github.com/rootstream/rootstream/services/internal/query/bind"
 	"github.com/rootstream/rootstream/services/internal/query/syntax"
@@ -20,6 +21,19 @@ func (t *Tracer) clockWay(s *solution, test *bind.ClockTest) *way {
 		}
 	}
 	return t.cheapest(t.follow(s.whole(), l))
+}
+
+// ClockWatches gives routes that lead to no root, but have a result whenever the comparison has changed for any row. They serve
+// where such a row bears on every document.
+func (t *Tracer) ClockWatches(test *bind.ClockTest) ([]Route, bool) {
+	// The result may be any value whose type is known, and the clock is one.
+	sql, now := bind.Now(t.Dialect)
+	watcher := *t
+	watcher.key = []model.Column{now}
+	found := &step{values: []value{{term: bind.Compose(syntax.Value, false, sql)}}}
+	s := newSolution(test.Block)
+	watcher.solveSelect(s, []*way{{steps: []*step{found}}}, nil)
+	return watcher.routes(nil, []*way{watcher.clockWay(s, test)})
 }
 
 // comparisons splits BETWEEN into its two comparisons. A row may enter and leave the range between two looks at the clock.

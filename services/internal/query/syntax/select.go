@@ -132,6 +132,8 @@ func (p *parser) values() *Query {
 
 func (p *parser) selectQuery() *Query {
 	start := p.peek().Start
+	// PostgreSQL needs no select list, which is of use only in EXISTS.
+	bare := p.d == Postgres && !p.strict && p.at >= 2 && p.token(p.at-2).keyword == "EXISTS" && p.is("SELECT", "FROM")
 	p.expect("SELECT")
 	s := &Select{}
 	query := &Query{Select: s}
@@ -146,7 +148,10 @@ func (p *parser) selectQuery() *Query {
 	if p.d == TSQL && p.is("TOP") {
 		query.Limit = p.top()
 	}
-	if s.Items = list(p, p.item); len(s.Items) > MaxColumns {
+	if !bare {
+		s.Items = list(p, p.item)
+	}
+	if len(s.Items) > MaxColumns {
 		p.fail(s.Items[MaxColumns].Span, model.LimitExceeded.Issue("the statement selects more than %d columns", MaxColumns))
 	}
 	if p.is("INTO") {
