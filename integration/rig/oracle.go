@@ -184,6 +184,9 @@ func (s *Source) rows(statement string) (all []object) {
 
 // value knows the types that the tests' tables use. Every type has its own tests with its connector.
 func (s *Source) value(column *sql.ColumnType, value any) any {
+	if converted, ok := s.typed(column, value); ok {
+		return converted
+	}
 	exact := s.Type != TypeSQLite && slices.Contains([]string{"DECIMAL", "NUMERIC", "MONEY"}, column.DatabaseTypeName())
 	switch v := value.(type) {
 	case int64:
