@@ -1,6 +1,7 @@
 package analyze_test
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 	"testing"
@@ -110,7 +111,10 @@ func (db *database) inspector() analyze.Inspector {
 		// It accepts any statement, and finds an integer for each item.
 		ResultColumns: func(_, statement string) ([]model.Column, error) {
 			db.described = append(db.described, statement)
-			q, _ := syntax.Parse(grammars[db.dialect], statement)
+			q, faults := syntax.Parse(grammars[db.dialect], statement)
+			if q == nil {
+				return nil, fmt.Errorf("%s: %s", faults[0].Issue.Message, syntax.Excerpt(statement))
+			}
 			for q.Select == nil {
 				q = q.Branches[0]
 			}

@@ -106,6 +106,7 @@ func (s *Session) Bind(sql string, q *syntax.Query, reporter Reporter) *Statemen
 	top := setting{text: &text{sql: sql}, usage: AsLevel, effect: Keeps}
 	statement.Top = b.bindQuery(q, top, NewUses())
 	statement.Result = b.resultOf(statement.Top, nil)
+	b.renameHidingCTEs()
 	return statement
 }
 

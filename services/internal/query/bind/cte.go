@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/rootstream/rootstream/services/internal/lists"
 	"github.com/rootstream/rootstream/services/internal/model"
 	"github.com/rootstream/rootstream/services/internal/query"
 	"github.com/rootstream/rootstream/services/internal/query/syntax"
@@ -46,10 +47,11 @@ func (b *binder) declareWith(with *syntax.With, in setting) *withScope {
 func (b *binder) writeWith(clause *withClause, r *renderer) string {
 	var entries []string
 	for i, cte := range clause.Entries {
-		for _, binding := range clause.bindings[i] {
+		// The copy with the user's name comes last, where it cannot hide an outer CTE of that name from the other copies.
+		for _, binding := range slices.Backward(clause.bindings[i]) {
 			entry := b.Dialect.Spell(binding.name) + binding.text.at(cte.Head) + r.query(binding.text, cte.Query) + ")"
 			if b.Dialect == query.TSQL {
-				r.hoisted = append(r.hoisted, entry)
+				r.hoisted = lists.AppendNew(r.hoisted, entry)
 			} else {
 				entries = append(entries, entry)
 			}
@@ -83,11 +85,14 @@ func (b *binder) referToCTE(s *Source, name string) bool {
 		default:
 			binding = b.bindCTE(s, scope, i)
 		}
-		// In another case the name could stand for a table, where the database tells cases apart.
-		if binding.name != name {
-			t := s.Block.setting.text
-			t.adapt(s.written.Whole, fixed(b.Dialect.Spell(binding.name)+" AS "+b.Dialect.Spell(s.Alias)+t.at(s.written.Alias.ColumnsSpan)))
-		}
+		t := s.Block.setting.text
+		t.adapt(s.written.Whole, func(*renderer) string {
+			// Even a name that differs only in case is replaced, since the database might take it for a table's.
+			if binding.name == name {
+				return t.at(s.written.Whole)
+			}
+			return b.Dialect.Spell(binding.name) + " AS " + b.Dialect.Spell(s.Alias) + t.at(s.written.Alias.ColumnsSpan)
+		})
 		return true
 	}
 	return false
@@ -120,6 +125,25 @@ func (b *binder) bindCTE(s *Source, from *withScope, i int) *cteBinding {
 	in.text, in.outer, in.with, in.defines = binding.text, clause.around.outer, inside, binding
 	s.setInner(b.bindQuery(cte.Query, in, s.Block.Uses), columnNames(s, cte))
 	return binding
+}
+
+// renameHidingCTEs renames each CTE that has the name of a table which the statement reads. It would hide that table from the
+// conditions that are added to the statement.
+func (b *binder) renameHidingCTEs() {
+	tables := map[string]bool{}
+	for _, s := range b.Statement.Sources {
+		if s.Table != nil {
+			tables[b.Dialect.Fold(s.Table.Name.Name)] = true
+		}
+	}
+	for _, s := range b.Statement.Sources {
+		if s.Inner == nil {
+			continue
+		}
+		if binding := s.Inner.setting.defines; binding != nil && tables[b.Dialect.Fold(binding.name)] {
+			binding.name = b.generate()
+		}
+	}
 }
 
 // recur binds a CTE's reference to itself, whose columns its first branch has given.

@@ -162,7 +162,7 @@ func (b *binder) settleOrders(block *Block) {
 	mayBeListed := in.lists || block.Usage == AsDerived && q.OrderBy.Terms != nil && !in.isBranch && b.Dialect != query.TSQL
 	switch {
 	case block.Usage == AsExists && !in.isBranch, block.Recursive, q.Limit != nil && q.Limit.WithTies:
-	case q.OrderBy.Terms == nil && block.onlyUnnests():
+	case q.OrderBy.Terms == nil && (block.onlyUnnests() || block.passesOrderOn()):
 	case picks || mayBeListed:
 		block.breakTies()
 	}
@@ -171,6 +171,34 @@ func (b *binder) settleOrders(block *Block) {
 // onlyUnnests reports whether the block's rows come from functions alone. They then come in the order of their elements.
 func (b *Block) onlyUnnests() bool {
 	return b.Branches == nil && !b.Distinct && !b.Aggregated && !slices.ContainsFunc(b.Sources, func(s *Source) bool { return s.Function == nil })
+}
+
+// readsOrderedRows reports whether the block's only source gives its rows in an order of its own. People rely on that order, so
+// no other is put in its place.
+func (b *Block) readsOrderedRows() bool {
+	if len(b.Sources) != 1 {
+		return false
+	}
+	switch s := b.Sources[0]; {
+	case b.dialect == query.TSQL && b.grouping != nil:
+		// SQL Server sorts the rows into groups without regard to their order.
+		return false
+	case s.Function != nil:
+		return s.Function.position < 0
+	case s.Inner == nil, s.Recurs:
+		return false
+	case s.Inner.Query.OrderBy.Terms == nil:
+		return s.Inner.passesOrderOn()
+	default:
+		// SQL Server ignores an ORDER BY that picks no rows.
+		return b.dialect != query.TSQL || s.Inner.Limited
+	}
+}
+
+// passesOrderOn reports whether the block's rows come in the order of its only source.
+func (b *Block) passesOrderOn() bool {
+	reorders := b.Aggregated || b.Distinct || b.distinctOn != nil || b.Windows != nil || b.pivots
+	return !reorders && b.readsOrderedRows()
 }
 
 // breakTies completes the block's ORDER BY, or gives it one.
@@ -185,7 +213,13 @@ func (b *Block) breakTies() {
 	if q.OrderBy.Terms == nil {
 		lead, at = " ORDER BY ", q.BodyEnd
 	}
-	b.setting.text.change(syntax.At(at), inOrder, func(r *renderer) string { return lead + b.writeAll(r, keys) })
+	t := b.setting.text
+	t.change(syntax.At(at), inOrder, func(r *renderer) string { return lead + b.writeAll(r, keys) })
+	if b.setting.isBranch && q.OrderBy.Terms == nil {
+		// Without parentheses the order would be that of the whole set operation.
+		t.change(syntax.At(q.Start), inItems, fixed("("))
+		t.change(syntax.At(q.End), inOrder, fixed(")"))
+	}
 }
 
 // OrdersBy reports whether ORDER BY names an output.

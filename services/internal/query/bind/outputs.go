@@ -3,6 +3,8 @@ package bind
 import (
 	"slices"
 
+	"github.com/rootstream/rootstream/services/internal/model"
+	"github.com/rootstream/rootstream/services/internal/query"
 	"github.com/rootstream/rootstream/services/internal/query/syntax"
 )
 
@@ -29,11 +31,51 @@ func (s *Statement) TakeOrder(keep bool) (order []Sorting) {
 		return nil
 	}
 	for i, term := range q.OrderBy.Terms {
-		if o := s.outputFor(top.ordered[i], ""); o != nil {
-			order = append(order, Sorting{Output: o, Descending: term.Descending, Nulls: term.Nulls})
+		var o *Output
+		if key := top.ordered[i]; !top.Distinct || top.selectsAll(key.uses) {
+			top.spellOutLabels(key)
+			o = s.outputFor(key, "")
 		}
+		if o == nil {
+			issue := model.SQLError.Issue("after DISTINCT or a set operation, an order can name only columns that are selected")
+			s.binder.suspect(top.setting.text, term.Expr.Pos(), issue.WithHint("Select this value, and order by its label."))
+			continue
+		}
+		order = append(order, Sorting{Output: o, Descending: term.Descending, Nulls: term.Nulls})
 	}
 	return order
+}
+
+// selectsAll reports whether the select list reads every column of the block's sources that is among these.
+func (b *Block) selectsAll(u Uses) bool {
+	for c := range u.Columns {
+		if c.Source.Block == b && !slices.ContainsFunc(b.Outputs, func(o *Output) bool { return o.Uses.Columns[c] }) {
+			return false
+		}
+	}
+	return true
+}
+
+// spellOutLabels replaces the labels and the position in a term of ORDER BY by their expressions. SQLite allows both inside a
+// term, as in lower(name) or 2 COLLATE NOCASE, but not in the select list that the term is copied to.
+func (b *Block) spellOutLabels(key sortKey) {
+	if key.output != nil || b.dialect != query.SQLite || b.Branches != nil {
+		return
+	}
+	replace := func(span syntax.Span, o *Output) {
+		b.setting.text.adapt(span, func(r *renderer) string { return "(" + b.write(r, o.key()) + ")" })
+	}
+	if collate, ok := key.expr.(*syntax.Operation); ok && collate.Op == syntax.Collate {
+		if o := b.byOrdinal(collate.Args[0]); o != nil {
+			replace(collate.Args[0].Bounds(), o)
+		}
+	}
+	term := key.expr.Bounds()
+	for ref, found := range b.resolved {
+		if found.output != nil && term.Start <= ref.Start && ref.End <= term.End {
+			replace(ref.Span, found.output)
+		}
+	}
 }
 
 // outputFor gives the output that a key is, and adds one if there is none. That gets the label if it is free, and otherwise a

@@ -57,6 +57,7 @@ func (b *binder) declarePivot(written *syntax.Pivot, outer *Block) *Source {
 // passOn adds a column of a pivot's source to its outputs.
 func (b *Block) passOn(c Column) {
 	o := &Output{Label: c.Name(), Pos: b.Pos(), Uses: NewUses(), Plain: true, Column: c, block: b, sql: c.sql()}
+	o.clock = c.Output() != nil && c.Output().clock
 	o.Uses.read(c)
 	b.Uses.Include(o.Uses)
 	b.Outputs = append(b.Outputs, o)

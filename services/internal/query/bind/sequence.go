@@ -113,15 +113,6 @@ func (b *binder) breakSequenceTies(s sequence, block *Block) {
 	}
 }
 
-// readsOrderedRows reports whether the block's only source gives its rows in an order of its own.
-func (b *Block) readsOrderedRows() bool {
-	if len(b.Sources) != 1 || b.dialect == query.TSQL {
-		return false
-	}
-	s := b.Sources[0]
-	return s.Function != nil && s.Function.position < 0 || s.Inner != nil && s.Inner.Query.OrderBy.Terms != nil
-}
-
 // orderAggregate adds keys to the order of an aggregate.
 func (b *binder) orderAggregate(s sequence, block *Block, keys ordering) {
 	t, call := block.setting.text, s.call
@@ -153,6 +144,8 @@ func (b *binder) breakWindowTies(s sequence, block *Block) {
 	frame := ""
 	switch {
 	case len(keys) == 0, s.order.Terms == nil && block.onlyUnnests():
+		return
+	case s.order.Terms == nil && s.partition.PartitionBy == nil && len(block.Windows) == 1 && !block.Aggregated && block.readsOrderedRows():
 		return
 	case frameless[name], s.frame != nil && (s.frame.ByRows || s.frame.Whole), s.frame == nil && name == "first_value":
 	case s.frame == nil && s.order.Terms == nil:

@@ -55,7 +55,9 @@ func decideRows(deciding bind.Uses, b *bind.Block) {
 	for grew := true; grew; {
 		grew = false
 		for i, c := range b.Clauses {
-			if counted[i] || !slices.ContainsFunc(c.Governs, func(s *bind.Source) bool { return deciding.Sources[s] }) {
+			// Without a FROM clause, a WHERE decides whether the one row exists.
+			matters := len(c.Governs) == 0 || slices.ContainsFunc(c.Governs, func(s *bind.Source) bool { return deciding.Sources[s] })
+			if counted[i] || !matters {
 				continue
 			}
 			counted[i], grew = true, true

@@ -7,8 +7,8 @@ import (
 )
 
 // The grammar has five precedence levels: OR, AND, NOT, tests, and all other operators. The databases differ in the
-// precedence within the last two levels, but the analysis does not depend on it. It needs to know only which conditions
-// are conjuncts, and which tests compare two plain columns, and that precedence changes neither.
+// precedence within the last two levels, so the analysis must not depend on it. A chain of operators is one operation on all
+// its operands, and nothing is assumed of a test that follows another without parentheses.
 
 func (p *parser) condition() Expr { return p.asCondition(p.expression()) }
 
@@ -87,9 +87,26 @@ func (p *parser) tests() Expr {
 			return e
 		}
 		p.asValue(e)
-		if e = test; !first {
-			p.descend()
+		if e = test; first {
+			continue
 		}
+		p.descend()
+		if !p.strict {
+			obscure(test)
+		}
+	}
+}
+
+// obscure turns a test into one of no particular kind. In a = b IN (…), for example, a database may test b and not a = b.
+func obscure(test Expr) {
+	switch test := test.(type) {
+	case *Subquery:
+		test.Kind = Quantified
+	case *Operation:
+		if test.Op == Not {
+			obscure(test.Args[0])
+		}
+		test.Op = Test
 	}
 }
 
