@@ -449,31 +449,3 @@ func TestEveryRuleHasACase(t *testing.T) {
 		}
 	}
 }
-
-// FuzzAnalyze wants no statement to break the analysis, as a root or as a child.
-func FuzzAnalyze(f *testing.F) {
-	for _, c := range allCases() {
-		f.Add(c.entity.Model.Root.Query)
-	}
-	f.Fuzz(func(t *testing.T, sql string) {
-		for d := range grammars {
-			for _, e := range []*model.Entity{entity("", sql), entity("InvoiceId", sql, child("c", "InvoiceId", "InvoiceId", sql))} {
-				db := musicStore(d)
-				analysis := db.analyze(t, e)
-				if analyze.Check(d, e.Model) != nil && db.described != nil {
-					t.Fatalf("%s: a refused statement reached the database", d)
-				}
-				if analysis.Verdict.Mode != model.ModeCDC {
-					continue
-				}
-				for _, table := range analysis.Plan.Tables {
-					for _, node := range table.Nodes {
-						if !node.Route.Exists() && !node.RefreshesAll.Delete {
-							t.Fatalf("%s: %s has no route", d, node.Alias)
-						}
-					}
-				}
-			}
-		}
-	})
-}

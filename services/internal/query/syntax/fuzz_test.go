@@ -1,6 +1,7 @@
 package syntax
 
 import (
+	"slices"
 	"strings"
 	"testing"
 
@@ -10,8 +11,8 @@ import (
 	"github.com/rootstream/rootstream/services/internal/model"
 )
 
-// FuzzParse wants of every accepted statement that it stays one SELECT inside
-// a derived table, and that a second parser of T-SQL finds nothing else in it.
+// FuzzParse wants of every accepted statement or view that it stays one SELECT inside a derived table, that it has no word of a
+// statement that writes, and that a second parser of T-SQL finds nothing else in it.
 func FuzzParse(f *testing.F) {
 	for _, statements := range accepted {
 		for _, statement := range statements {
@@ -21,25 +22,55 @@ func FuzzParse(f *testing.F) {
 	for _, c := range refused {
 		f.Add(strings.Replace(c.statement, "‸", "", 1))
 	}
+	for _, c := range slices.Concat(composed, writing) {
+		f.Add(c.statement)
+		f.Add("CREATE VIEW v (a) AS " + c.statement)
+	}
 	f.Fuzz(func(t *testing.T, text string) {
-		for name, d := range dialects {
+		for _, d := range dialects {
 			Redact(d, text)
-			query, faults := Parse(d, text)
-			for _, fault := range faults {
-				if fault.Start < 0 || fault.Start > len(text) || fault.Removable && fault.End > len(text) {
-					t.Fatalf("%s: %+v is outside the text", name, fault)
-				}
-			}
-			if faults != nil {
-				continue
-			}
-			statement := text[query.Start:query.End]
-			checkWrapped(t, d, statement)
-			if d == TSQL {
-				checkSecondOpinion(t, statement)
+			for _, parse := range []func(*Dialect, string) (*Query, []Fault){Parse, ParseStrict, ParseView} {
+				query, faults := parse(d, text)
+				checkParsed(t, d, text, query, faults)
 			}
 		}
 	})
+}
+
+func checkParsed(t *testing.T, d *Dialect, text string, query *Query, faults []Fault) {
+	for _, fault := range faults {
+		if fault.Start < 0 || fault.Start > len(text) || fault.Removable && fault.End > len(text) {
+			t.Fatalf("%+v is outside the text", fault)
+		}
+	}
+	if faults != nil {
+		return
+	}
+	statement := text[query.Start:query.End]
+	checkWrapped(t, d, statement)
+	checkNoWrite(t, d, statement)
+	if d == TSQL {
+		checkSecondOpinion(t, statement)
+	}
+}
+
+// checkNoWrite looks for a CTE that writes by the tokens alone.
+func checkNoWrite(t *testing.T, d *Dialect, statement string) {
+	var words []string
+	s := scanner{d: d, text: statement}
+	for token := s.next(); token.kind != end; token = s.next() {
+		if token.kind != comment {
+			words = append(words, Upper(statement[token.Start:token.End]))
+		}
+	}
+	writes := [][]string{{"(", "INSERT", "INTO"}, {"(", "MERGE", "INTO"}, {"AS", "(", "DELETE", "FROM"}, {"MATERIALIZED", "(", "DELETE", "FROM"}}
+	for i := range words {
+		rest := words[i:]
+		updates := len(rest) > 4 && slices.Equal(rest[:3], []string{"AS", "(", "UPDATE"}) && rest[4] == "SET"
+		if updates || slices.ContainsFunc(writes, func(w []string) bool { return len(rest) >= len(w) && slices.Equal(rest[:len(w)], w) }) {
+			t.Fatalf("%q is accepted, and writes", statement)
+		}
+	}
 }
 
 func checkWrapped(t *testing.T, d *Dialect, statement string) {
@@ -76,7 +107,7 @@ func checkSecondOpinion(t *testing.T, statement string) {
 	if len(statements) != 1 {
 		t.Fatalf("teesql finds %d statements in %q", len(statements), statement)
 	}
-	if s, ok := statements[0].(*ast.SelectStatement); !ok || s.Into != nil || s.WithCtesAndXmlNamespaces != nil || s.OptimizerHints != nil {
+	if s, ok := statements[0].(*ast.SelectStatement); !ok || s.Into != nil || s.OptimizerHints != nil {
 		t.Fatalf("teesql reads %q as a %T that does more than select", statement, statements[0])
 	}
 }
