@@ -37,7 +37,7 @@ func (a *analyzer) warnOfScans() {
 	}
 	told := map[string]bool{}
 	for _, scan := range scans {
-		if scan == nil || scan.Source.Table.View {
+		if scan == nil || scan.Source.Table.View || slices.ContainsFunc(scans, func(other *lineage.Scan) bool { return covers(other, scan) }) {
 			continue
 		}
 		if issue := a.scanIssue(scan); !told[issue.Message] {
@@ -45,6 +45,13 @@ func (a *analyzer) warnOfScans() {
 			a.levelOf[scan.Source].flag(scan.Source.Pos, issue)
 		}
 	}
+}
+
+// covers reports whether the index for one scan begins with all the columns of the index for another, and has more.
+func covers(longer, scan *lineage.Scan) bool {
+	isPlain := func(s *lineage.Scan) bool { return s != nil && s.Expression == "" && s.Method == "" && !s.Hopeless && !s.Interval }
+	return isPlain(longer) && isPlain(scan) && longer.Source.Table.Name == scan.Source.Table.Name &&
+		len(longer.Columns) > len(scan.Columns) && slices.Equal(longer.Columns[:len(scan.Columns)], scan.Columns)
 }
 
 func (a *analyzer) scanIssue(scan *lineage.Scan) model.Issue {
@@ -57,6 +64,10 @@ func (a *analyzer) scanIssue(scan *lineage.Scan) model.Issue {
 	if scan.Hopeless || scan.Expression != "" && a.dialect == query.Postgres && slices.ContainsFunc(table.Columns, isZoned) {
 		return issue.WithHint("No index can serve this condition, so each search scans the table. " +
 			"If the table is large, compare a plain column on one side.")
+	}
+	if scan.Interval && a.dialect != query.Postgres {
+		return issue.WithHint("An index narrows a search among intervals by one end only. If the table is large, join it by an equality too. "+
+			"Otherwise index it: %s", createIndex(a.dialect, table.Name, scan))
 	}
 	return issue.WithHint("Index it, or each search scans the table: %s", createIndex(a.dialect, table.Name, scan))
 }
@@ -78,5 +89,14 @@ func createIndex(d query.Dialect, table model.TableName, scan *lineage.Scan) str
 	if scan.Method != "" && d == query.Postgres {
 		on += " USING " + scan.Method
 	}
-	return before + "CREATE INDEX " + d.Spell(name) + " ON " + on + " (" + terms + ");"
+	if scan.Interval && d == query.Postgres {
+		// Unlike a B-tree, a GiST index narrows a search by both of its columns.
+		before, on = "CREATE EXTENSION IF NOT EXISTS btree_gist; ", on+" USING gist"
+	}
+	after := ""
+	if scan.Expression != "" && d == query.Postgres {
+		// Until then the planner knows nothing of the expression's values, and may still scan.
+		after = " ANALYZE " + d.SpellTable(table) + ";"
+	}
+	return before + "CREATE INDEX " + d.Spell(name) + " ON " + on + " (" + terms + ");" + after
 }

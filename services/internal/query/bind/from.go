@@ -202,12 +202,12 @@ func (b *binder) declareTable(written *syntax.Table, block *Block) *Source {
 			s.addColumn(c.Name)
 		}
 	}
-	if t.view != nil {
-		// The definition may be copied into the statement, where names are resolved differently.
-		t.adapt(written.Span, fixed(b.qualify(s.Table.Name)))
-	}
 	if s.Table.View {
 		b.unfold(s)
+	}
+	if t.view != nil && s.Inner == nil {
+		// The definition may be copied into the statement, where names are resolved differently. An unfolded view spells itself.
+		t.adapt(written.Span, fixed(b.qualify(s.Table.Name)))
 	}
 	return s
 }

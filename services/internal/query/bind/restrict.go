@@ -1,6 +1,7 @@
 package bind
 
 import (
+	"regexp"
 	"slices"
 	"strings"
 
@@ -18,7 +19,7 @@ func (s *Source) Restrict(condition func(spell func(Column) string) string) bool
 		return false
 	case !s.Optional && !b.pivots && b.Query.Select.Where == nil:
 		b.addWhere(sql)
-	case !s.Optional && !b.pivots:
+	case !s.Optional && !b.pivots && !s.needsFence():
 		t.change(syntax.At(where.Start), inWhere, fixed("("))
 		t.change(syntax.At(where.End), inWhere, fixed(") AND "+sql))
 	case b.Aggregated && s.dialect == query.Postgres, s.written.Alias.Columns != nil:
@@ -28,6 +29,20 @@ func (s *Source) Restrict(condition func(spell func(Column) string) string) bool
 		s.replaceBy(sql)
 	}
 	return true
+}
+
+// needsFence reports whether SQLite could prefer a condition of the user's own to ours. Without statistics it takes any indexed
+// equality, such as status = 'open', to be more selective than a list. The step of a recursive query is driven by its earlier rows.
+func (s *Source) needsFence() bool {
+	b := s.Block
+	return s.dialect == query.SQLite && b.Query.Select.Where != nil && !slices.ContainsFunc(b.Sources, func(s *Source) bool { return s.Recurs })
+}
+
+var materializedHead = regexp.MustCompile(`(?i)\bAS\s+MATERIALIZED\s*\(\s*$`)
+
+// IsMaterialized reports whether the block is the query of a CTE that asks to be computed by itself.
+func (b *Block) IsMaterialized() bool {
+	return b.setting.defines != nil && materializedHead.MatchString(b.setting.text.sql[:b.Query.Start])
 }
 
 // addWhere adds a condition to a SELECT that has no WHERE clause of its own.
@@ -52,6 +67,9 @@ func (s *Source) replaceBy(condition string) {
 	}
 	alias, t := s.dialect.Spell(s.Alias), s.Block.setting.text
 	rows := "SELECT " + strings.Join(items, ", ") + " FROM " + s.dialect.QuoteTable(s.Table.Name) + " AS " + alias + " WHERE " + condition
+	if s.needsFence() {
+		rows += " LIMIT -1" // This keeps other conditions out of the derived table.
+	}
 	t.edits = slices.DeleteFunc(t.edits, func(e edit) bool { return e.Span == s.written.Whole })
 	t.change(s.written.Whole, inFrom, fixed("("+rows+") AS "+alias))
 	s.replaced = true

@@ -35,7 +35,7 @@ func (t *Tracer) Restrict(s *bind.Statement, matched []*bind.Output) (edited boo
 	t.solveChanges(change{block: s.Top, exits: []*way{{steps: []*step{toList}}}, found: found})
 	for _, source := range s.Sources {
 		forks, ok := allChains(found.ways[source])
-		if !ok || len(forks) == 0 || !slices.ContainsFunc(forks, func(c chain) bool { return c[0].crosses }) {
+		if !ok || len(forks) == 0 || !slices.ContainsFunc(forks, func(c chain) bool { return t.isReadWhole(source, c[0]) }) {
 			continue
 		}
 		edited = source.Restrict(func(spell func(bind.Column) string) string { return t.restriction(forks, spell) }) || edited
@@ -134,7 +134,7 @@ func (t *Tracer) membershipOf(c chain, spell func(bind.Column) string) (m member
 	var conditions []string
 	for i, l := range legs {
 		if !l.skipped && i < len(legs)-1 {
-			w.begin(l, i)
+			w.begin(l, i, false)
 		}
 		switch {
 		case l.skipped:

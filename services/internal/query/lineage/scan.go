@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/rootstream/rootstream/services/internal/lists"
 	"github.com/rootstream/rootstream/services/internal/model"
 	"github.com/rootstream/rootstream/services/internal/query"
 	"github.com/rootstream/rootstream/services/internal/query/bind"
@@ -21,6 +22,8 @@ type Scan struct {
 	// Method is the kind of index that PostgreSQL needs for an array or a range.
 	Method   string
 	Hopeless bool
+	// Interval is set when Columns are the two ends of an interval that a value is looked for in.
+	Interval bool
 }
 
 // ScanOf gives the scan that finding rows by the values of some outputs makes, or nil.
@@ -40,13 +43,22 @@ func (t *Tracer) ScanOf(outputs []*bind.Output) *Scan {
 	return t.scanOf(&step{conditions: conditions}, isFar)
 }
 
-// readScan gives the scan that reading a table's rows for their roots makes, if the step is one that reads are driven by.
+// readScan gives the scan that reading a table's rows for their roots makes. A read takes a route's first step backwards.
 func (t *Tracer) readScan(first *step) *Scan {
-	drives := first.extended || first.crosses || first.via == query.ScalarSubquery || first.via == query.Lateral
-	if !drives || first.via == query.Siblings || first.via == query.RecursiveCTE {
+	switch {
+	case t.Strict, first.via == query.Siblings, first.via == query.RecursiveCTE:
 		return nil
+	case first.to != nil:
+		return t.scanOf(first, isNear)
 	}
-	return t.scanOf(first, isNear)
+	// The table gives the root key itself, as each branch of a union does.
+	var conditions []*bind.Term
+	for _, v := range first.values {
+		if !v.term.Picked {
+			conditions = append(conditions, bind.Equal(v.term, &bind.Term{Pieces: []string{""}}))
+		}
+	}
+	return t.scanOf(&step{conditions: conditions}, isNear)
 }
 
 // scanOf gives the scan that finding the rows of one side of a step makes, or nil if an index serves.
@@ -57,6 +69,13 @@ func (t *Tracer) scanOf(s *step, side func(*bind.Term) bool) *Scan {
 	}
 	source := columns[0].Source
 	table := source.Table
+	if ends := t.intervalOf(s, side); ends != nil {
+		holdsEnds := func(index []string) bool { return len(index) > 1 && slices.Contains(ends, index[0]) && slices.Contains(ends, index[1]) }
+		if hasIndex(table, holdsEnds) {
+			return nil
+		}
+		return &Scan{Source: source, Columns: ends, Interval: true}
+	}
 	var equal, others []*Scan
 	for _, c := range s.conditions {
 		for _, wanted := range t.indexesFor(c, side) {
@@ -88,6 +107,23 @@ func (t *Tracer) scanOf(s *step, side func(*bind.Term) bool) *Scan {
 		}
 	}
 	return scan
+}
+
+// intervalOf gives the two columns of one side, if a step does nothing but compare each of them with a bound. An index on one of
+// them would leave half of the table to be read.
+func (t *Tracer) intervalOf(s *step, side func(*bind.Term) bool) (ends []string) {
+	for _, c := range s.conditions {
+		for _, wanted := range t.indexesFor(c, side) {
+			if c.Op != syntax.Between && c.Op != syntax.Compare || wanted.Expression != "" {
+				return nil
+			}
+			ends = lists.AppendNew(ends, wanted.Columns[0])
+		}
+	}
+	if len(ends) != 2 {
+		return nil
+	}
+	return ends
 }
 
 // indexesFor lists what an index could hold to serve a condition.
@@ -142,8 +178,11 @@ func (t *Tracer) indexesFor(c *bind.Term, side func(*bind.Term) bool) (wanted []
 }
 
 func leadsIndex(table *query.Table, column string) bool {
-	leads := func(index []string) bool { return len(index) > 0 && index[0] == column }
-	return leads(table.PrimaryKey) || slices.ContainsFunc(table.Indexes, func(index query.Index) bool { return leads(index.Columns) })
+	return hasIndex(table, func(index []string) bool { return len(index) > 0 && index[0] == column })
+}
+
+func hasIndex(table *query.Table, test func(columns []string) bool) bool {
+	return test(table.PrimaryKey) || slices.ContainsFunc(table.Indexes, func(index query.Index) bool { return test(index.Columns) })
 }
 
 // incidental matches what a database adds to or changes in an expression when it prints it.

@@ -153,11 +153,16 @@ func (w *writer) join(f *bind.Function, call string) string {
 	return w.functions[identity]
 }
 
-// begin joins the table of a leg.
-func (w *writer) begin(l leg, number int) {
+// begin joins the table of a leg. scanned says that no index serves the join.
+func (w *writer) begin(l leg, number int, scanned bool) {
 	w.alias = "h" + strconv.Itoa(number)
-	// SQLite keeps the order of a CROSS JOIN, which makes it start from the few rows that are known.
-	w.joins = append(w.joins, "CROSS JOIN "+w.Dialect.QuoteTable(l.to.source.Table.Name)+" AS "+w.alias)
+	// SQLite keeps the order of a CROSS JOIN, which makes it start from the few rows that are known. But a table that has to be
+	// scanned would then be scanned once for each of them.
+	join := "CROSS JOIN "
+	if scanned && w.Dialect == query.SQLite {
+		join = "JOIN "
+	}
+	w.joins = append(w.joins, join+w.Dialect.QuoteTable(l.to.source.Table.Name)+" AS "+w.alias)
 }
 
 // advance makes the leg's table the row that the next leg starts from.
@@ -198,12 +203,13 @@ func (t *Tracer) writeSearch(r *Route, legs []leg, link, out []bind.Column) quer
 			}
 		}
 		if l.to != nil && !l.skipped {
-			w.begin(l, len(search.Tables))
+			scan := t.scanOf(l.step, isFar)
+			w.begin(l, len(search.Tables), scan != nil)
 			search.Tables = append(search.Tables, l.to.source.Table.Name)
 			for _, c := range slices.Concat(l.conditions, t.containments(l.step)) {
 				conditions = append(conditions, c.Enclosed().SQL(w.leaf))
 			}
-			r.noteScan(t.scanOf(l.step, isFar))
+			r.noteScan(scan)
 			if hasPart {
 				r.Lookups = slices.Concat(r.Lookups, columnsOf(isFar, l.conditions...), l.wanted)
 			}

@@ -2,6 +2,7 @@ package sqlite
 
 import (
 	"context"
+	"strings"
 
 	"github.com/rootstream/rootstream/services/internal/source/sqlite/schema"
 )
@@ -58,8 +59,12 @@ func (s *session) collation(ctx context.Context, table, column string) (string, 
 	var name string
 	err := s.QueryRowContext(ctx, `SELECT CASE WHEN c = 'A' THEN 'NOCASE' WHEN c = 'a ' THEN 'RTRIM' ELSE '' END
 		FROM (SELECT `+quote(column)+` AS c FROM `+quote(table)+` WHERE 0 UNION ALL SELECT 'a' LIMIT 1)`).Scan(&name)
-	if _, refused := refusal(err); refused {
+	switch words, refused := refusal(err); {
+	case refused && strings.Contains(words, "no such collation"):
 		return applicationCollation, nil
+	case refused:
+		// SQLite gives a recursive CTE as the origin of its own columns, although it is no table.
+		return "", nil
 	}
 	return name, err
 }
