@@ -107,9 +107,10 @@ func (p *Pager) EachPage(ctx context.Context, after model.Key, page func([]model
 	if after == "" {
 		p.progress.Note(func(now *store.Progress) { now.Spread = store.Spread{KeyGeneration: p.run.KeyGeneration} })
 	}
+	cursor := p.reader.KeysAfter(after)
 	for {
 		size := p.PageSize()
-		keys, err := p.reader.Keys(ctx, after, size)
+		keys, err := cursor.Next(ctx, size)
 		if err != nil {
 			return failure.OfSource(err)
 		}
@@ -117,7 +118,6 @@ func (p *Pager) EachPage(ctx context.Context, after model.Key, page func([]model
 			if err := p.Throttle(ctx, len(keys)); err != nil {
 				return err
 			}
-			after = keys[len(keys)-1]
 			if err := page(keys); err != nil {
 				return err
 			}
