@@ -73,7 +73,7 @@ func (l *level) hides(o *bind.Output) bool { return o.Added && l.parent != nil }
 
 // keyed gives the statement with the keys pushed into it, or nil where that is not needed.
 func (l *level) keyed(matches []query.Match) *query.Keyed {
-	if l.strict || !l.isGrouped() {
+	if l.strict {
 		return nil
 	}
 	matched := slices.Clone(l.matched)

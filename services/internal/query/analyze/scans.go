@@ -49,7 +49,9 @@ func (a *analyzer) warnOfScans() {
 
 // covers reports whether the index for one scan begins with all the columns of the index for another, and has more.
 func covers(longer, scan *lineage.Scan) bool {
-	isPlain := func(s *lineage.Scan) bool { return s != nil && s.Expression == "" && s.Method == "" && !s.Hopeless && !s.Interval }
+	isPlain := func(s *lineage.Scan) bool {
+		return s != nil && s.Expression == "" && s.Method == "" && !s.Hopeless && !s.Interval
+	}
 	return isPlain(longer) && isPlain(scan) && longer.Source.Table.Name == scan.Source.Table.Name &&
 		len(longer.Columns) > len(scan.Columns) && slices.Equal(longer.Columns[:len(scan.Columns)], scan.Columns)
 }

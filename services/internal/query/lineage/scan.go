@@ -70,7 +70,9 @@ func (t *Tracer) scanOf(s *step, side func(*bind.Term) bool) *Scan {
 	source := columns[0].Source
 	table := source.Table
 	if ends := t.intervalOf(s, side); ends != nil {
-		holdsEnds := func(index []string) bool { return len(index) > 1 && slices.Contains(ends, index[0]) && slices.Contains(ends, index[1]) }
+		holdsEnds := func(index []string) bool {
+			return len(index) > 1 && slices.Contains(ends, index[0]) && slices.Contains(ends, index[1])
+		}
 		if hasIndex(table, holdsEnds) {
 			return nil
 		}
