@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/rootstream/rootstream/services/control/api"
+	"github.com/rootstream/rootstream/services/internal/model"
 )
 
 func TestEveryFaceShowsTheRoutes(t *testing.T) {
@@ -47,6 +48,13 @@ func TestARootKeyThatWasAddedSurvivesItsSave(t *testing.T) {
 	s.wait(shopPath)
 	equal(s.testAPI, "the document", s.document(shopPath, "codes", 1), `{"code":"A","id":1,"skus":["pen","ink"]}`)
 	equal(s.testAPI, "a second apply", s.apply("", file).Entities[0].Action, api.ActionUnchanged)
+
+	// The recorded key holds even where another would be inferred now.
+	for key, valid := range map[string]bool{"id": true, "customer": false} {
+		root := levelOf("SELECT o.code FROM orders o JOIN lines l ON l.order_id = o.id", key)
+		described := call[api.EntityDescription](s.testAPI, "POST "+definitionsPath+"/describe", object{"definition": object{"root": root}})
+		equal(s.testAPI, key+" is a key that can be added", !has(described.Issues, model.KeyNotProjected), valid)
+	}
 }
 
 func TestAPreviewKnowsWhatAViewHolds(t *testing.T) {

@@ -62,12 +62,7 @@ func (l *level) resolveKeys() {
 	l.resolveKey()
 	if l.parent == nil {
 		l.matched = l.key
-		// A child can link to a root key that was added, since that is a field.
-		for _, o := range l.key {
-			if o.Added {
-				l.labels[o.Label], l.labels[strings.ToUpper(o.Label)] = o, o
-			}
-		}
+		l.nameAdded(l.key)
 	}
 	if l.strict {
 		l.checkKeyIsPlain()
@@ -196,18 +191,36 @@ func (l *level) inferKey() bool {
 	return true
 }
 
-// declaresAddedKey reports whether the root's declared key has a column that the statement does not select, and is the key that
-// would be inferred, as it is once a save has recorded that. Without a catalog it may be.
-func (l *level) declaresAddedKey() bool {
+// addDeclaredKey adds the columns of a root's declared key that the statement does not select, since a save records an inferred key
+// like any other. They have to be in a primary key, or be what is inferred now. It reports whether the key needs no more resolving.
+func (l *level) addDeclaredKey() bool {
 	declared := l.definition.Key
-	if l.parent != nil || l.strict || !slices.ContainsFunc(declared, func(label string) bool { return l.labelled(label) == nil }) {
+	missing := slices.DeleteFunc(slices.Clone(declared), func(label string) bool { return l.labelled(label) != nil })
+	if l.parent != nil || l.strict || len(missing) == 0 {
 		return false
 	}
-	if l.catalog == nil || l.proposed == nil && l.inferKey() && slices.EqualFunc(labelsOf(l.key), declared, strings.EqualFold) {
+	if l.catalog == nil {
+		return true
+	}
+	if added := l.bound.AddKeyColumns(missing); added != nil {
+		l.nameAdded(added)
+		return false
+	}
+	if l.proposed == nil && l.inferKey() && slices.EqualFunc(labelsOf(l.key), declared, strings.EqualFold) {
 		return true
 	}
 	l.key, l.keyKnown = nil, false
 	return false
+}
+
+// nameAdded lets settings name the added columns of a root's key, which are fields.
+func (l *level) nameAdded(key []*bind.Output) {
+	for _, o := range key {
+		if o.Added {
+			l.labels[o.Label] = o
+			l.labels[strings.ToUpper(o.Label)] = o
+		}
+	}
 }
 
 func isAdded(o *bind.Output) bool { return o.Added }
@@ -215,7 +228,7 @@ func isAdded(o *bind.Output) bool { return o.Added }
 func (l *level) resolveKey() {
 	declared := l.definition.Key
 	switch {
-	case l.declaresAddedKey():
+	case l.addDeclaredKey():
 		return
 	case len(declared) > 0:
 	case l.parent != nil && l.definition.Cardinality == model.One:
