@@ -25,6 +25,7 @@ func TestConsole(t *testing.T) {
 		{"a NATS target with a credentials file and a domain", natsTarget},
 		{"a Couchbase target that changes to a client certificate", couchbaseCertificate},
 		{"untracking a table gives CDC", untrackedTable},
+		{"a star, a view, the clock and no keys", freeSQL},
 		{"a query into an existing table", queryToTable},
 		{"a feed with a text key", feedWithATextKey},
 		{"a feed's column filter shows in its mapping", filteredColumns},

@@ -75,6 +75,7 @@ func nestedEntity(t *testing.T, b *tab, d *rig.Deployment) {
 	b.click("From SQL query")
 
 	b.fill("Entity name", orders.Name)
+	b.click("Strict rules")
 	b.describe(strings.NewReplacer(" FROM", "\nFROM", " INNER", "\nINNER").Replace(orders.Root.Query) + "\nORDER BY o.ORDER_NO")
 	b.seeIn(".issues li:first-child", "ORDER_BY_NOT_ALLOWED")
 	b.seeIn(".editor-line:nth-child(4) mark", "ORDER")
@@ -168,6 +169,7 @@ JOIN BANDS b ON o.ORDER_ID BETWEEN b.LOW AND b.HIGH`}}
 
 	b.open("/pipelines/banded/add-query")
 	b.fill("Entity name", lines.Name)
+	b.click("Strict rules")
 	b.describe(lines.Root.Query)
 	b.see("Snapshot only")
 	b.do(chromedp.Reload())
@@ -198,6 +200,55 @@ JOIN BANDS b ON o.ORDER_ID BETWEEN b.LOW AND b.HIGH`}}
 	b.click("Save entity")
 	b.awaitState("Running")
 	p.Converge() // the documents gain the field with no further step
+}
+
+// freeSQL builds an entity from statements that the strict rules refuse, and declares no key.
+func freeSQL(t *testing.T, b *tab, d *rig.Deployment) {
+	p := pipeline(t, d, "free", 3)
+	defer retire(p)
+	p.Source.Exec(
+		"CREATE TABLE BANDS (LOW INT PRIMARY KEY, HIGH INT, LABEL TEXT, ENDS TEXT)",
+		"INSERT INTO BANDS VALUES (1, 99, 'early', '2999-01-01')",
+		"CREATE VIEW BUYERS AS SELECT CUSTOMER_ID, NAME FROM CUSTOMERS",
+	)
+	connect(t, d, p.Name, sqliteSource(p.Source), kvTarget)
+
+	b.open("/pipelines/free/add-query")
+	b.fill("Entity name", "free")
+	b.describe(`SELECT o.ORDER_NO, v.*, (SELECT COUNT(*) FROM SHIPMENTS) AS SHIPPED,
+  (SELECT MIN(b.LABEL) FROM BANDS b WHERE o.ORDER_ID BETWEEN b.LOW AND b.HIGH AND b.ENDS > date('now')) AS BAND
+FROM ORDERS o JOIN BUYERS v ON v.CUSTOMER_ID = o.CUSTOMER_ID ORDER BY o.ORDER_NO;`)
+	b.see("Snapshot only", "CUSTOMERS.NAME", "Added")
+	b.click("Child level")
+	b.describe("SELECT ORDER_ID, SKU FROM ORDER_LINES ORDER BY LINE_NO DESC")
+	b.see("Parent link", "None is needed")
+	b.look("wizard-1-free")
+	b.click("Next")
+	b.see("Through its tables")
+	b.control("Key BAND", "enabled")
+	b.click("Track BUYERS")
+	b.control("Track CUSTOMERS", "absent")
+	b.click("Track BUYERS")
+	b.control("Track CUSTOMERS", "enabled")
+	b.look("wizard-2-view")
+	b.click("Next", "Refresh all on a change", "Refresh all on SHIPMENTS")
+	b.see("CDC supported")
+	for _, text := range []string{"view BUYERS", "Refreshes every document", "The clock"} {
+		b.seeIn(".lineage", text)
+	}
+	b.seeIn(".lineage-routes", "b.HIGH")
+	b.text(`document.querySelector('.lineage-routes').scrollIntoView(), ''`)
+	b.look("wizard-3-routes")
+	b.click("Next", "Run preview")
+	b.see("2 items")
+	b.click("Review & save", "Save entity", "Start sync", "Start entity")
+	b.awaitState("Running")
+	p.Wait()
+	has(t, d.Run("get", "free/free", "1"), "Customer 1")
+	b.click("Edit Query entity")
+	b.see("CDC supported")
+	b.click("Review & save")
+	b.see("Nothing has changed")
 }
 
 func queryToTable(t *testing.T, b *tab, d *rig.Deployment) {

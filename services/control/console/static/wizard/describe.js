@@ -79,7 +79,7 @@ export function describer(pipeline, definition) {
       if (report.columns.length > 0 || !issues.some((issue) => issue.level === report.name && KEY_CODES.includes(issue.code))) continue;
       const alone = await ask({ root: { query: report.query } });
       if (alone instanceof Refusal) issues.push(...alone.issues.map((issue) => ({ ...issue, level: report.name })));
-      else report.columns = (alone.levels[0]?.columns ?? []).map((column) => ({ ...column, isPK: false }));
+      else report.columns = (alone.levels[0]?.columns ?? []).filter(({ added }) => !added).map((column) => ({ ...column, isPK: false }));
     }
   }
 

@@ -13,17 +13,17 @@ import { verdictCard, verdictOf } from './findings.js';
 import { givesRootKey, setRefreshesAll, setTracked } from './key.js';
 import { lineage } from './lineage.js';
 
-// Finds the fewest tables whose untracking gives CDC, or none if that cannot. Only the
-// source can judge a choice, so it is asked: first without all, then with each back in turn.
-async function blockingTables({ definition, description, pipeline }) {
+// Finds the fewest tables that give CDC when they are added to a list of the definition, or none if that cannot. Only the
+// source can judge a choice, so it is asked: first with all listed, then with each taken out in turn.
+async function blockingTables({ definition, description, pipeline }, list, eligible) {
   async function follows(reports) {
-    const untrackedTables = [...definition.untrackedTables, ...reports.map((report) => tableName(report.name))];
-    const { root, options, refreshAllOn } = definition;
-    const { verdict } = await describeDefinition(pipeline, { root, options, untrackedTables, refreshAllOn });
+    const { root, options, untrackedTables, refreshAllOn } = definition;
+    const listed = [...definition[list], ...reports.map((report) => tableName(report.name))];
+    const { verdict } = await describeDefinition(pipeline, { root, options, untrackedTables, refreshAllOn, [list]: listed });
     return verdict.mode === 'CDC';
   }
-  const candidates = description.data.tables.filter((report) => report.tracked && !report.refreshesAll && !givesRootKey(report));
-  if (!(await follows(candidates))) return [];
+  const candidates = description.data.tables.filter((report) => report.tracked && !report.refreshesAll && eligible(report));
+  if (candidates.length === 0 || !(await follows(candidates))) return [];
   let blocking = candidates;
   for (const candidate of candidates) {
     const fewer = blocking.filter((report) => report !== candidate);
@@ -31,6 +31,16 @@ async function blockingTables({ definition, description, pipeline }) {
   }
   return blocking;
 }
+
+async function findCures(wizard) {
+  const [untrack, refresh] = await Promise.all([
+    blockingTables(wizard, 'untrackedTables', (report) => !report.unfolded && !givesRootKey(report)),
+    blockingTables(wizard, 'refreshAllOn', (report) => !report.unfolded),
+  ]);
+  return { untrack, refresh };
+}
+
+const namesOf = (reports) => reports.map((report) => tableName(report.name)).join(', ');
 
 export function feasibilityStep(wizard) {
   const { definition, description, pipeline, open } = wizard;
@@ -40,11 +50,11 @@ export function feasibilityStep(wizard) {
   function choices() {
     if (searched !== description.data) {
       searched = description.data;
-      search = resource(() => blockingTables(wizard));
+      search = resource(() => findCures(wizard));
     }
-    const blocking = search.data ?? [];
-    const useless = search.loading ? 'Looking for the tables that block CDC.' : 'Untracking tables does not cure these reasons.';
-    const names = blocking.map((report) => tableName(report.name)).join(', ');
+    const { untrack = [], refresh = [] } = search.data ?? {};
+    const useless = (cure) => (search.loading ? 'Looking for the tables that block CDC.' : `${cure} does not cure these reasons.`);
+    const act = (label, change) => h('.row', button(label, change, { kind: 'primary', busy: description.busy }));
     const choose = (chosen) => {
       choice = chosen;
       definition.snapshotOnly = chosen === 'snapshot';
@@ -57,29 +67,21 @@ export function feasibilityStep(wizard) {
           {
             value: 'untrack',
             label: 'Untrack and keep CDC',
-            disabled: blocking.length === 0,
-            help: blocking.length > 0 ? `A change of ${names} alone then rewrites no document.` : useless,
+            disabled: untrack.length === 0,
+            help: untrack.length > 0 ? `A change of ${namesOf(untrack)} alone then rewrites no document.` : useless('Untracking tables'),
           },
           {
             value: 'refresh',
             label: 'Refresh all on a change',
-            disabled: blocking.length === 0,
-            help: blocking.length > 0 ? `A change of ${names} then has every document read again.` : 'No table is known to block CDC.',
+            disabled: refresh.length === 0,
+            help: refresh.length > 0 ? `A change of ${namesOf(refresh)} then has every document read again.` : useless('Refreshing'),
           },
           { value: 'fix', label: 'Fix the statement', help: 'Change it, and describe again.' },
         ]),
-        choice === 'untrack' &&
-          blocking.length > 0 &&
-          h(
-            '.row',
-            button(`Mark ${names} untracked`, () => setTracked(wizard, blocking, false), { kind: 'primary', busy: description.busy }),
-          ),
+        choice === 'untrack' && untrack.length > 0 && act(`Mark ${namesOf(untrack)} untracked`, () => setTracked(wizard, untrack, false)),
         choice === 'refresh' &&
-          blocking.length > 0 &&
-          h(
-            '.row',
-            button(`Refresh all on ${names}`, () => setRefreshesAll(wizard, blocking, true), { kind: 'primary', busy: description.busy }),
-          ),
+          refresh.length > 0 &&
+          act(`Refresh all on ${namesOf(refresh)}`, () => setRefreshesAll(wizard, refresh, true)),
         refusal(search.error),
         choice === 'fix' &&
           h(
@@ -119,7 +121,7 @@ export function feasibilityStep(wizard) {
       snapshotOnly && choices(),
       data && captureScript(data),
       data?.lineage.length > 0 &&
-        panel({ title: 'Lineage', about: 'How a change in each table finds the documents that it touches.' }, lineage(data.lineage)),
+        panel({ title: 'Lineage', about: 'How a change in each table finds the documents that it touches.' }, lineage(data)),
     ];
   }
 

@@ -17,6 +17,7 @@ const CAPTURES = {
   NOT_ENABLED: ['Not enabled yet'],
   COLUMNS_MISSING: ['Columns missing', 'warning'],
   NOT_CAPTURABLE: ['Not capturable', 'warning'],
+  THROUGH_TABLES: ['Through its tables', 'ok'],
 };
 
 /** CDC, SNAPSHOT_ONLY, REJECTED, or nothing before the first answer. */
@@ -38,7 +39,8 @@ export const TABLE_COLUMNS = [
     class: 'prose',
     cell: (report) => [
       h('.label', tableName(report.name)),
-      h('.help', report.key?.length > 0 ? `Key ${report.key.join(', ')}` : 'No primary key'),
+      h('.help', report.key?.length > 0 ? `Key ${report.key.join(', ')}` : report.view ? 'A view' : 'No primary key'),
+      report.refreshesAll && h('.help', 'Refreshes every document'),
     ],
   },
   { title: 'Role', cell: (report) => [report.roles.map(words).join(', '), h('.help', `In ${report.levels.join(', ')}`)] },
@@ -54,6 +56,7 @@ const RESULT_COLUMNS = [
         '.row.wrap',
         h('span.label', column.name),
         column.isPK && badge('Key', 'info'),
+        column.added && badge('Added'),
         column.personalData && badge('Personal data', 'warning'),
       ),
   },
@@ -86,7 +89,7 @@ export function findings({ description }, shown, reveal) {
     empty(
       'code',
       `No ${what} yet`,
-      issues.length > 0 ? 'Mend the errors, and describe again.' : 'Write one SELECT with its columns listed, and select Describe.',
+      issues.length > 0 ? 'Mend the errors, and describe again.' : 'Write one SELECT, and select Describe.',
     );
   const content = {
     columns: () => (columns.length > 0 ? table(RESULT_COLUMNS, columns) : waiting('columns')),

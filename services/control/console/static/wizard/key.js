@@ -9,11 +9,11 @@ import { TABLE_COLUMNS, provenance } from './findings.js';
 
 /** Marks tables, given by their reports, as tracked or not, and describes again. */
 export function setTracked({ definition, description }, reports, tracked) {
-  const untracked = description.data.tables.filter((report) => (reports.includes(report) ? !tracked : !report.tracked));
+  const untracked = description.data.tables.filter((report) => (reports.includes(report) ? !tracked : report.listedUntracked));
   definition.untrackedTables = untracked.map((report) => tableName(report.name));
   // The switch moves at once, and the answer confirms it.
   reports.forEach((report) => {
-    report.tracked = tracked;
+    Object.assign(report, { tracked, listedUntracked: !tracked });
   });
   return description.run();
 }
@@ -39,6 +39,7 @@ export function keyStep(wizard) {
     const tableOf = (column) => column?.sources?.[0] && tableName(column.sources[0].table);
     const rootTable = tableOf(columns.find((column) => column.name === key[0]));
     const obstacle = (column) => {
+      if (!definition.options.strictRules) return false;
       if (!column.plain) return 'An expression';
       return rootTable && tableOf(column) !== rootTable && 'Of a joined table';
     };
@@ -54,7 +55,7 @@ export function keyStep(wizard) {
     return panel(
       {
         title: 'Root key',
-        about: root.key.length > 0 || key.length === 0 ? 'It names the document.' : "Proposed: the first table's primary key.",
+        about: root.key.length > 0 || key.length === 0 ? 'It names the document.' : 'Proposed: the columns that identify a row.',
         actions: button('Check uniqueness', () => description.run({ checkKeyUniqueness: true }), { disabled: key.length === 0 }),
       },
       table(
@@ -83,10 +84,11 @@ export function keyStep(wizard) {
 
   function tablesPanel() {
     const tables = description.data?.tables ?? [];
-    const tracked = (report) =>
-      givesRootKey(report) && report.tracked
-        ? badge('Always')
-        : tick(`Track ${tableName(report.name)}`, report.tracked, (on) => setTracked(wizard, [report], on));
+    const tracked = (report) => {
+      if (givesRootKey(report) && report.tracked) return badge('Always');
+      if (!report.tracked && !report.listedUntracked) return badge('As its view');
+      return tick(`Track ${tableName(report.name)}`, report.tracked, (on) => setTracked(wizard, [report], on));
+    };
     const refreshes = (report) =>
       (report.tracked || report.refreshesAll) &&
       tick(`Refresh all on ${tableName(report.name)}`, report.refreshesAll, (on) => setRefreshesAll(wizard, [report], on));
@@ -100,7 +102,7 @@ export function keyStep(wizard) {
         about: 'An untracked table is read, but its changes rewrite nothing. With Refresh all, a change has every document read again.',
       },
       tables.length > 0
-        ? table([...TABLE_COLUMNS, ...choices], tables)
+        ? table([...TABLE_COLUMNS, ...choices], tables, (report) => ({ key: tableName(report.name) }))
         : empty('table', 'No tables yet', 'They are listed once the key is right.'),
     );
   }

@@ -64,6 +64,7 @@ function keyFields(level, report, labels, describe) {
       '.checks',
       labels.filter((label) => !linked.includes(label)).map((label) => checkbox(label, key.includes(label), (on) => set(label, on))),
     ),
+    key.length === 0 && h('p.help', "None is needed. Items are told apart by their table's key, or else every row is an item."),
   );
 }
 
@@ -81,7 +82,7 @@ function orderFields(level, labels, describe) {
         const term = { ...saved };
         return h(
           '.row',
-          select(term, 'column', [['', i === 0 ? 'The item key' : 'Then the item key'], ...labels], {
+          select(term, 'column', [['', i === 0 ? 'Its ORDER BY, or the key' : 'Then the item key'], ...labels], {
             'aria-label': `Order by, term ${i + 1}`,
             changed: changed(i, term),
           }),
@@ -114,13 +115,13 @@ export function levelSettings(description, level, parent, { describe, addChild, 
         }),
       ),
       labels.length === 0
-        ? h('p.muted', `Select the columns that link each row to ${parentKey.join(', ')} of ${parent.name}, and describe.`)
+        ? h('p.muted', `Select the columns that link each row to ${parentKey.join(', ') || 'an item'} of ${parent.name}, and describe.`)
         : [
             linkFields(level, parentKey, parentLabels, labels, describe),
             level.cardinality === 'MANY' && keyFields(level, report, labels, describe),
             (level.cardinality === 'MANY' || Boolean(level.limit)) && orderFields(level, labels, describe),
             shapeFields(level, report.columns, describe),
-            button('Add a level below', addChild, { icon: 'plus', disabled: report.key.length === 0 || Boolean(level.value) }),
+            button('Add a level below', addChild, { icon: 'plus', disabled: Boolean(level.value) }),
           ],
     ),
   );

@@ -29,7 +29,7 @@ function summary({ definition, statics, description, pipeline, target }) {
     ['Pipeline', route(pipeline)],
     ['Root key', h('code', description.rootKey().join(', '))],
     ['Child levels', children.join(', ') || 'None'],
-    ['Tracked', count(description.data.tables.filter((report) => report.tracked).length, 'table')],
+    ['Tracked', count(description.data.tables.filter((report) => report.tracked && !report.unfolded).length, 'table')],
     definition.untrackedTables.length > 0 && ['Untracked', definition.untrackedTables.join(', ')],
     definition.refreshAllOn.length > 0 && ['Refreshed by', definition.refreshAllOn.join(', ')],
     ['Destination', h('code', placeOf(target, definition.target))],

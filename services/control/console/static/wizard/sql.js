@@ -30,8 +30,8 @@ export function sqlStep(wizard) {
   }
 
   function addChild(parent) {
-    // The parent's key is fixed from here on, since the child's link names it.
-    if (parent.key.length === 0) parent.key = [...description.reportOf(parent).key];
+    // The root's key is fixed from here on, since the child's link names it.
+    if (parent === definition.root && parent.key.length === 0) parent.key = [...description.reportOf(parent).key];
     const taken = levels().map(({ level }) => level.name);
     let name = 'items';
     for (let n = 2; taken.includes(name); n++) name = `items${n}`;
