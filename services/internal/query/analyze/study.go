@@ -74,8 +74,7 @@ func study(d query.Dialect, entity *model.Entity, known *knowledge) *analyzer {
 			l.bind()
 		}
 		if a.session.TooLarge() {
-			l.flag(nowhere, model.LimitExceeded.Issue("with its views and CTEs unfolded, the model has more than %d occurrences "+
-				"of tables and names of functions, or more than 4 MiB of text", bind.MaxObjects))
+			l.flag(nowhere, a.whyTooLarge())
 			a.session.Wanted = bind.Names{}
 			return a
 		}
@@ -83,6 +82,15 @@ func study(d query.Dialect, entity *model.Entity, known *knowledge) *analyzer {
 	a.gatherTables()
 	a.refuseEncrypted()
 	return a
+}
+
+func (a *analyzer) whyTooLarge() model.Issue {
+	if a.session.TooIntricate() {
+		return model.LimitExceeded.Issue("the model takes too long to analyze").
+			WithHint("Use fewer windows, grouping terms or columns in its derived tables, or move some tables to a level of their own.")
+	}
+	return model.LimitExceeded.Issue("with its views and CTEs unfolded, the model has more than %d occurrences "+
+		"of tables and names of functions, or more than 4 MiB of text", bind.MaxObjects)
 }
 
 // withCatalog studies the model again with the catalog. The definitions of views name more objects, so it asks until it meets

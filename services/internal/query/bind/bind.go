@@ -44,6 +44,7 @@ type Session struct {
 	Starred []model.Star
 
 	sources, unfoldedSize int
+	effort                effort
 }
 
 // Names are objects to look up in the catalog.
@@ -51,8 +52,11 @@ type Names struct{ Tables, Functions []query.Name }
 
 // TooLarge reports whether the model has passed a limit. Its statements are then bound only in part.
 func (s *Session) TooLarge() bool {
-	return s.sources+len(s.Wanted.Functions) > MaxObjects || s.unfoldedSize > maxUnfoldedSize
+	return s.sources+len(s.Wanted.Functions) > MaxObjects || s.unfoldedSize > maxUnfoldedSize || s.TooIntricate()
 }
+
+// TooIntricate reports whether the limit that the model has passed is the one on the effort of binding it.
+func (s *Session) TooIntricate() bool { return s.effort.isSpent() }
 
 // A Reporter takes the issues of a statement, each with a position in its text.
 type Reporter interface {
@@ -103,6 +107,7 @@ func (s *Session) Bind(sql string, q *syntax.Query, reporter Reporter) *Statemen
 	statement := &Statement{Constructs: map[query.Construct]bool{}}
 	b := &binder{Session: s, Statement: statement, reporter: reporter}
 	statement.binder = b
+	s.effort.unlimited = s.Strict
 	top := setting{text: &text{sql: sql}, usage: AsLevel, effect: Keeps}
 	statement.Top = b.bindQuery(q, top, NewUses())
 	statement.Result = b.resultOf(statement.Top, nil)

@@ -47,6 +47,7 @@ type Block struct {
 
 	dialect query.Dialect
 	strict  bool
+	effort  *effort
 	setting setting
 	scope   *scope
 	// resolved has what each name stands for, where that is known.

@@ -71,5 +71,5 @@ var builtIns = map[query.Dialect]struct{ scalar, aggregate, volatile map[string]
 
 // propagatesNull holds the common functions that give NULL when any argument is NULL, in every dialect that has them.
 var propagatesNull = wordSet(`abs btrim ceil ceiling char_length date date_part date_trunc dateadd datediff datepart datetime
-	datetrunc day eomonth floor hex initcap json_extract json_value julianday left len length lower lpad ltrim md5 month reverse
+	datetrunc day eomonth floor initcap json_extract json_value julianday left len length lower lpad ltrim md5 month reverse
 	right round rpad rtrim split_part strftime substr substring time to_char trim trunc unixepoch upper year`)

@@ -148,6 +148,11 @@ func (b *binder) makeClockTerms(block *Block) {
 			}
 		}
 	}
+	for _, c := range block.Conditions {
+		if c.expr == nil && c.Term.HasClock() {
+			b.addUsingTest(c, block)
+		}
+	}
 	passesOn := (block.Usage == AsDerived || block.Usage == AsValue) && !block.setting.isBranch && !block.setting.lists
 	for _, o := range block.Outputs {
 		if o.clock && (!passesOn || o.Term == nil || o.Term.Sources() != nil || o.Referred) {
@@ -155,6 +160,20 @@ func (b *binder) makeClockTerms(block *Block) {
 			o.clock = false
 		}
 	}
+}
+
+// addUsingTest records a column of USING as a ClockTest, because one of its sides is the time.
+func (b *binder) addUsingTest(c *Condition, block *Block) {
+	t := block.setting.text
+	test := &ClockTest{Pos: t.position(c.Join.written.Start), Block: block, Term: c.Term, Join: c.Join}
+	if c.Join.Kind == syntax.Full {
+		// The merged column itself may be the time.
+		b.refuseClock(test.Pos)
+		return
+	}
+	test.Untracked = t.view != nil && t.view.Untracked
+	b.Constructs[query.ClockFilter] = true
+	b.ClockTests, block.ClockTests = append(b.ClockTests, test), append(block.ClockTests, test)
 }
 
 // timeArgument gives, for each of SQLite's date functions, the index of its time argument.

@@ -135,6 +135,8 @@ func (b *binder) walkWindow(call *syntax.Call, at place) {
 		w.partitionBy = append(w.partitionBy, clause.PartitionBy...)
 	}
 	block.Windows = append(block.Windows, w)
+	// Lineage compares each window with the others, and may solve the block once for each.
+	b.effort.spend(len(block.Windows) * max(16, len(block.Sources)))
 }
 
 // bindNamedWindows binds a WINDOW clause. Each entry may build on those before it.
@@ -142,6 +144,9 @@ func (b *binder) bindNamedWindows(windows []*syntax.Window, at place) {
 	block := at.block
 	block.namedWindows = map[string]namedWindow{}
 	for _, entry := range windows {
+		if !b.effort.spend(len(block.namedWindows)) {
+			return
+		}
 		w := namedWindow{uses: NewUses(), clauses: b.windowClauses(entry, block)}
 		b.walkAll(place{block: block, scope: at.scope, uses: w.uses}, entry.Exprs())
 		w.uses.Include(block.namedWindows[b.Dialect.Fold(entry.Base)].uses)

@@ -59,6 +59,9 @@ func (b *Block) terms(exprs []syntax.Expr) []*Term {
 
 // term makes the term of an expression that has been walked, or gives nil if it is none.
 func (b *Block) term(e syntax.Expr) *Term {
+	if !b.effort.spend(stepsPerTerm) {
+		return nil
+	}
 	if clock := clockOf(b.dialect, e); clock != nil {
 		return clock
 	}
@@ -155,16 +158,38 @@ func (b *Block) operationTerm(e *syntax.Operation) *Term {
 		}
 	case syntax.Transform:
 		// An array stays what it is when NULL is appended to it.
-		t.Strict = !slices.Contains(e.Operators, "||") || !t.Has(isArray)
+		t.Strict = b.dialect != query.Postgres || !slices.Contains(e.Operators, "||") || !slices.ContainsFunc(e.Args, b.mayBeArray)
 	case syntax.Equal, syntax.Compare:
 		t.Strict = t.Args[0].Op != syntax.Row
 	}
 	return fold(t)
 }
 
-func isArray(t *Term) bool {
-	isArrayType := func(t model.Type) bool { return t.Family == model.Array }
-	return t.Kind == ColumnTerm && slices.ContainsFunc(t.Column.Types(), isArrayType) || t.Pieces != nil && strings.Contains(t.Pieces[0], "[")
+// mayBeArray reports false only for a PostgreSQL expression that is sure to be no array.
+func (b *Block) mayBeArray(e syntax.Expr) bool {
+	switch e := e.(type) {
+	case *syntax.Literal:
+		return false
+	case *syntax.Column:
+		c := b.resolved[e].column
+		if inner := c.Output(); inner != nil && inner.expr != nil && !inner.Plain {
+			_, isLiteral := inner.expr.(*syntax.Literal)
+			return !isLiteral
+		}
+		types := c.Types()
+		return types == nil || slices.ContainsFunc(types, func(t model.Type) bool { return t.Family == model.Array })
+	case *syntax.Call:
+		if calleeOf(e) == "coalesce" {
+			return slices.ContainsFunc(e.Args, b.mayBeArray)
+		}
+		return !b.calls[e].BuiltIn || !propagatesNull[calleeOf(e)]
+	case *syntax.Operation:
+		if e.Op == syntax.Cast {
+			return strings.Contains(b.setting.text.at(e.Span), "[")
+		}
+		return e.Op != syntax.Transform && e.Op != syntax.Collate || slices.ContainsFunc(e.Args, b.mayBeArray)
+	}
+	return true
 }
 
 func (b *Block) callTerm(call *syntax.Call) *Term {

@@ -43,7 +43,7 @@ func (b *Block) sameKey(x, y sortKey) bool {
 	switch {
 	case x.output != nil && x.output == y.output:
 		return true
-	case b.Branches != nil:
+	case b.Branches != nil, !b.effort.spend(1):
 		return false
 	case x.column.Source != nil || y.column.Source != nil:
 		return x.column == y.column
@@ -132,6 +132,9 @@ func (b *Block) rowMissing(known ordering) (added ordering) {
 	}
 	// After DISTINCT or a set operation, an order can name only outputs.
 	for i, o := range b.Outputs {
+		if b.effort.isSpent() {
+			return nil
+		}
 		_, isConstant := o.expr.(*syntax.Literal)
 		if !b.has(slices.Concat(known, added), o.key()) && !isConstant && o.CanOrder() {
 			added = append(added, sortKey{output: o, expr: o.expr, sql: strconv.Itoa(i + 1)})

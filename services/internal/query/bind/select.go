@@ -15,7 +15,7 @@ func (b *binder) newBlock(q *syntax.Query, in setting) *Block {
 	return &Block{
 		Query: q, Parent: in.parent, Usage: in.usage, Effect: in.effect, Uses: NewUses(), dialect: b.Dialect, strict: b.Strict, setting: in,
 		resolved: map[*syntax.Column]reference{}, subqueries: map[*syntax.Subquery]*Source{}, equal: map[Column][]Column{},
-		calls: map[*syntax.Call]query.Function{},
+		calls: map[*syntax.Call]query.Function{}, effort: &b.effort,
 	}
 }
 
@@ -39,7 +39,9 @@ func (b *binder) bindQuery(q *syntax.Query, in setting, u Uses) *Block {
 	if q.Serialized && len(block.Outputs) > 0 {
 		block.Outputs[0].Uses.Include(block.Uses)
 	}
-	u.Include(block.Uses)
+	if b.effort.spend(len(block.Uses.Columns)) {
+		u.Include(block.Uses)
+	}
 	return block
 }
 

@@ -223,7 +223,7 @@ func (u Uses) Include(other Uses) {
 func (u Uses) read(c Column) {
 	u.Columns[c] = true
 	c.Source.mentions[c.Index]++
-	if inner := c.Output(); inner != nil {
+	if inner := c.Output(); inner != nil && inner.block.effort.spend(2*len(inner.Uses.Columns)) {
 		u.Include(inner.Uses)
 	}
 	if c.Source.Function != nil {

@@ -34,7 +34,7 @@ func (b *binder) bindStar(item *syntax.Item, at place) {
 	if block.Usage != AsExists {
 		b.flagStrict(t, item.Start, model.StarProjection.Issue("a star stands for columns that the statement does not list"))
 	}
-	if unread || !known {
+	if unread || !known || b.TooIntricate() {
 		block.Incomplete = true
 		return
 	}

@@ -53,11 +53,14 @@ func (b *binder) declareFunction(written *syntax.TableFunction, block *Block) *S
 		block.filtering = wasFiltering
 		block.Uses.Include(f.uses)
 		b.TableFunctions[query.NameOf(call.Name)] = true
-		if b.function(block, call).BuiltIn {
+		builtIn := b.function(block, call).BuiltIn
+		if builtIn {
 			b.Constructs[query.DerivedTable] = true
 			b.flagStrict(t, written.Start, model.DerivedTableSnapshotOnly.Issue("changes cannot be followed through a function that gives a table"))
 		}
-		f.call = block.composite(call.Span, call.Args, true)
+		// These give rows although an argument is NULL, and so may a user's function.
+		takesNull := !builtIn || f.Name == "unnest" && len(call.Args) > 1 || f.Name == "string_to_table"
+		f.call = block.composite(call.Span, call.Args, !takesNull)
 		f.suffix, f.columns = t.at(written.Suffix), t.at(written.Alias.ColumnsSpan)
 	}
 	s := b.newSource(block, written.Start, written.Alias.Name)

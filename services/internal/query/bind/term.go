@@ -66,7 +66,11 @@ const (
 )
 
 // maxTermSize bounds a term, which can double with each derived table that it is read through.
-const maxTermSize = 2000
+// The size counts its parts, and a long string or comment as several.
+const (
+	maxTermSize  = 2000
+	bytesPerPart = 128
+)
 
 // Leaf makes the term of a column.
 func Leaf(c Column) *Term { return &Term{Kind: ColumnTerm, Column: c, size: 1} }
@@ -87,11 +91,17 @@ func Equal(left, right *Term) *Term { return Compose(syntax.Equal, true, "? = ?"
 func (t *Term) with(args []*Term) *Term {
 	result := *t
 	result.Args, result.size = args, 1
+	for _, piece := range t.Pieces {
+		result.size += len(piece) / bytesPerPart
+	}
 	for _, arg := range args {
 		if arg == nil {
 			return nil
 		}
 		result.size += arg.size
+		if arg.Kind == Constant {
+			result.size += len(arg.Pieces[0]) / bytesPerPart
+		}
 	}
 	if result.size > maxTermSize {
 		return nil

@@ -86,10 +86,13 @@ func (r *renderer) query(t *text, q *syntax.Query) string { return r.write(t, q.
 func (r *renderer) part(t *text, span syntax.Span) string { return r.write(t, span, false) }
 
 func (r *renderer) write(t *text, span syntax.Span, withEnds bool) string {
-	edits := slices.DeleteFunc(slices.Clone(t.edits), func(e edit) bool {
+	var edits []edit
+	for _, e := range t.edits {
 		atEnd := e.Start == e.End && (e.Start == span.Start || e.End == span.End)
-		return e.Start < span.Start || e.End > span.End || atEnd && !withEnds
-	})
+		if span.Start <= e.Start && e.End <= span.End && (withEnds || !atEnd) {
+			edits = append(edits, e)
+		}
+	}
 	// At one position the insertions come first, and then the widest replacement, which takes the place of those inside it.
 	slices.SortStableFunc(edits, func(a, b edit) int {
 		return cmp.Or(a.Start-b.Start, min(a.End-a.Start, 1)-min(b.End-b.Start, 1), b.End-a.End, cmp.Compare(a.clause, b.clause))

@@ -62,7 +62,7 @@ func (b *Block) IdentifiedBy(test func(*Output) bool) bool {
 	switch limit := b.Query.Limit; {
 	case b.Incomplete:
 		return false
-	case limit != nil && limit.One, b.Distinct && len(outputs) == len(b.Outputs):
+	case limit != nil && limit.One, b.Distinct && !b.Query.HasAll && len(outputs) == len(b.Outputs):
 		return true
 	case b.distinctOn != nil && b.hasAll(known, b.distinctOn):
 		return true
@@ -79,7 +79,7 @@ func (b *Block) identifies(known ordering) bool {
 		return true
 	case b.Aggregated:
 		// A group may be formed by more columns than it takes to identify it.
-		determined := b.Determined(known.hasColumn)
+		determined := b.shared(known.hasColumn)
 		return !b.HasRollup && !slices.ContainsFunc(b.grouping, func(key sortKey) bool {
 			return !b.has(known, key) && !determined[key.column.Source] && !key.column.dependsOn(known.hasColumn)
 		})
@@ -94,18 +94,24 @@ func (c Column) dependsOn(known func(Column) bool) bool {
 	if s == nil || s.Inner == nil || s.Inner.Branches != nil || s.Inner.HasRollup || s.Inner.strict || c.Output() == nil {
 		return false
 	}
+	if slices.ContainsFunc(s.correlations(), func(outer Column) bool { return !known(outer) }) {
+		return false
+	}
 	knownInside := func(inner Column) bool {
 		return slices.ContainsFunc(s.allColumns(), func(outer Column) bool {
 			return known(outer) && outer.Output() != nil && outer.Output().Column == inner
 		})
 	}
 	origin := c.Output().Column
-	return s.Inner.Determined(knownInside)[origin.Source] || origin.dependsOn(knownInside)
+	return s.Inner.shared(knownInside)[origin.Source] || origin.dependsOn(knownInside)
 }
 
 // Determined gives the sources of which only one row can go with given values of the known columns.
 func (b *Block) Determined(known func(Column) bool) map[*Source]bool {
 	determined := map[*Source]bool{}
+	if !b.effort.spend(len(b.Sources) + 4*len(b.Conditions)) {
+		return determined
+	}
 	isFixed := func(t *Term) bool {
 		if t.Kind == ColumnTerm && known(t.Column) {
 			return true
@@ -120,17 +126,54 @@ func (b *Block) Determined(known func(Column) bool) map[*Source]bool {
 		mayBeNull := c.Source.IsTable() && c.Stored().Nullable
 		return known(c) && !mayBeNull || slices.ContainsFunc(equalities[c], isFixed)
 	}
+	mayVary := func(c Column) bool { return !known(c) && !determined[c.Source] }
 	for grew := true; grew; {
 		grew = false
 		for _, s := range b.Sources {
-			// A function is called for each row of the sources before it.
+			// A function or a lateral table has other rows for each row of the sources that it reads.
 			called := s.Function == nil || s.Function.call != nil && isFixed(s.Function.call)
-			if !determined[s] && called && s.HasUniqueKey(hasOneValue) {
+			if !determined[s] && called && s.HasUniqueKey(hasOneValue) && !slices.ContainsFunc(s.correlations(), mayVary) {
 				determined[s], grew = true, true
 			}
 		}
 	}
 	return determined
+}
+
+// correlations lists the columns that a lateral table reads of the sources beside it.
+func (s *Source) correlations() (columns []Column) {
+	if s.Inner == nil {
+		return nil
+	}
+	for c := range s.Inner.Uses.Columns {
+		if c.Source.Block == s.Block {
+			columns = append(columns, c)
+		}
+	}
+	return columns
+}
+
+// shared gives the sources whose row is the same in all rows that agree in the known columns. It is Determined without the
+// sources that an outer join may find for some of those rows and not for others.
+func (b *Block) shared(known func(Column) bool) map[*Source]bool {
+	shared := b.Determined(known)
+	isKnownKey := func(c Column) bool { return known(c) && !(c.Source.IsTable() && c.Stored().Nullable) }
+	for _, s := range b.Sources {
+		if !shared[s] || !s.Optional || s.Inner == nil && s.HasUniqueKey(isKnownKey) {
+			continue
+		}
+		for _, condition := range b.Conditions {
+			if j := condition.Join; j == nil || !slices.Contains(j.Optional(j.Kind), s) {
+				continue
+			}
+			for c := range condition.Uses.Columns {
+				if c.Source.Block == b && !known(c) && !shared[c.Source] {
+					delete(shared, s)
+				}
+			}
+		}
+	}
+	return shared
 }
 
 // equalities gives the terms that each column equals in every row that its source has a part in.
@@ -210,6 +253,9 @@ const maxDrivers = 16
 func (b *Block) missingKeys(known ordering) (added ordering) {
 	if b.Aggregated {
 		for _, key := range b.grouping {
+			if b.effort.isSpent() {
+				return nil
+			}
 			_, isConstant := key.expr.(*syntax.Literal)
 			all := slices.Concat(known, added)
 			if !isConstant && !b.has(all, key) && !b.identifies(all) {
@@ -229,7 +275,7 @@ func (b *Block) missingKeys(known ordering) (added ordering) {
 		all := slices.Concat(known, added)
 		determined := b.Determined(all.hasColumn)
 		open := slices.DeleteFunc(slices.Clone(b.Sources), func(s *Source) bool { return determined[s] || slices.Contains(tried, s) })
-		if len(open) == 0 {
+		if len(open) == 0 || b.effort.isSpent() {
 			return added
 		}
 		s := b.Driver(open)

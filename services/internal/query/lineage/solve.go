@@ -25,8 +25,9 @@ func (t *Tracer) solvePassage(s *solution, around surroundings, exits []*way) {
 	case b.Recursive:
 		t.solveRecursivePassage(s, exits)
 	case b.Branches != nil:
+		exits = t.intoBranches(b, exits)
 		for _, branch := range s.branches {
-			t.solvePassage(branch, around, t.intoBranches(b, exits))
+			t.solvePassage(branch, around, exits)
 		}
 	default:
 		exits = t.intoSelect(b, exits)

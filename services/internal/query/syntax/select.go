@@ -47,6 +47,7 @@ func (p *parser) setOperation(first *Query) *Query {
 			p.accept("DISTINCT")
 		}
 		query.KeepsDuplicates = query.KeepsDuplicates && isUnion && all
+		query.HasAll = query.HasAll || all
 		query.Branches = append(query.Branches, p.branch(false))
 	}
 	query.BodyEnd = p.token(p.at - 1).End

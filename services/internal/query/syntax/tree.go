@@ -48,6 +48,8 @@ type Query struct {
 	Branches []*Query
 	// KeepsDuplicates is set when only UNION ALL joins the branches, or they are rows of VALUES.
 	KeepsDuplicates bool
+	// HasAll is set when any of the operators has ALL, so that the result may repeat a row.
+	HasAll bool
 	// BodyEnd is where the SELECT or the last branch ends, and so where an ORDER BY can go.
 	BodyEnd int
 	OrderBy Order
