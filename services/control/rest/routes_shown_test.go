@@ -33,7 +33,7 @@ func TestEveryFaceShowsTheRoutes(t *testing.T) {
 		"MCP": s.tool(token, "describe_data_model", object{"pipeline_id": "shop", "model": object{"root": root}, "refresh_all_on": refreshed}),
 	} {
 		s.contains(face, string(answer), `"mode":"CDC"`, `"view":"buyers"`, `"refreshesAll":true`, `"condition":`, `"via":"SIBLINGS"`,
-			`"clock":[`, `"capture":"THROUGH_TABLES"`, `"unfolded":true`, `no "tracked":false`, "no NOT_CAPTURABLE")
+			`"clock":[`, "last_tick", `"capture":"THROUGH_TABLES"`, `"unfolded":true`, `no "tracked":false`, "no NOT_CAPTURABLE")
 	}
 }
 

@@ -140,7 +140,7 @@ func (b *binder) renameHidingCTEs() {
 		if s.Inner == nil {
 			continue
 		}
-		if binding := s.Inner.setting.defines; binding != nil && tables[b.Dialect.Fold(binding.name)] {
+		if binding := s.Inner.setting.defines; binding != nil && (tables[b.Dialect.Fold(binding.name)] || b.looksLikeTable(binding.name)) {
 			binding.name = b.generate()
 		}
 	}

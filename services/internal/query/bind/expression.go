@@ -26,6 +26,7 @@ func (b *binder) walk(e syntax.Expr, at place) {
 	case *syntax.Column:
 		b.resolve(e, at)
 		b.resolveAsElement(e, at)
+		b.noteLookalikes(e, at)
 	case *syntax.WholeRow:
 		if !b.readWholeRow(e.Span, e.Qualifier, at) {
 			b.flagUnknownAlias(at.block.setting.text, e.Start, e.Qualifier)

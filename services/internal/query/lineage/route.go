@@ -243,10 +243,13 @@ func (t *Tracer) describe(c chain) []query.Step {
 	return path
 }
 
-// readable spells a leaf of a term for people.
+// readable spells a leaf of a term for people. The clock's step compares two readings of it.
 func readable(leaf *bind.Term) string {
-	if leaf.Kind == bind.ClockTerm {
+	switch {
+	case leaf.Kind != bind.ClockTerm:
+		return leaf.Column.String()
+	case leaf.Far:
 		return "now"
 	}
-	return leaf.Column.String()
+	return "last_tick"
 }
