@@ -61,7 +61,7 @@ func (c *KeyCursor) read(ctx context.Context, limit int) error {
 		return nil
 	}
 	c.after = keys[len(keys)-1]
-	if c.assembler.Layout.Root.Level.Grouped {
+	if root := c.assembler.Layout.Root.Level; root.Grouped || root.Keyed != nil {
 		c.grow(keys, time.Since(began))
 	}
 	return nil

@@ -182,6 +182,8 @@ type Search struct {
 	// Joins and Where may be empty.
 	Joins string `json:"joins,omitempty"`
 	Where string `json:"where,omitempty"`
+	// ListLast says that the list is best joined after Joins, whose first table has to be scanned. Joins then does not name the list.
+	ListLast bool `json:"listLast,omitempty"`
 	// Out has an expression for each of Columns. A root key that holds NULL is no result.
 	Out     []string       `json:"out"`
 	Columns []model.Column `json:"columns"`

@@ -84,7 +84,7 @@ func (l *level) keyed(matches []query.Match) *query.Keyed {
 			matched[i] = nil
 		}
 	}
-	if !l.tracer.Restrict(l.bound, matched) {
+	if !l.tracer.Restrict(l.bound, matched, lists.Map(matches, func(m query.Match) model.Column { return m.Given })) {
 		return nil
 	}
 	with, sql := l.bound.SQL()

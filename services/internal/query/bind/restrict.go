@@ -38,6 +38,28 @@ func (s *Source) needsFence() bool {
 	return s.dialect == query.SQLite && b.Query.Select.Where != nil && !slices.ContainsFunc(b.Sources, func(s *Source) bool { return s.Recurs })
 }
 
+// Imply adds, beside one of the block's conditions, another that is true wherever that one is. It reports false if a column of the
+// new condition cannot be named there.
+func (b *Block) Imply(c *Condition, implied *Term) bool {
+	if c.expr == nil || slices.ContainsFunc(implied.Sources(), func(s *Source) bool { return !b.sees(s) }) {
+		return false
+	}
+	sql := implied.SQL(func(leaf *Term) string { return leaf.Column.sql() })
+	b.setting.text.change(syntax.At(c.expr.Bounds().End), inFrom, fixed(" AND "+sql))
+	return true
+}
+
+// sees reports whether a source's alias stands for it in the block.
+func (b *Block) sees(s *Source) bool {
+	hides := func(other *Source) bool { return other != s && b.dialect.Fold(other.Alias) == b.dialect.Fold(s.Alias) }
+	for ; b != nil && s.Alias != "" && !slices.ContainsFunc(b.Sources, hides); b = b.Parent {
+		if slices.Contains(b.Sources, s) {
+			return true
+		}
+	}
+	return false
+}
+
 var materializedHead = regexp.MustCompile(`(?i)\bAS\s+MATERIALIZED\s*\(\s*$`)
 
 // IsMaterialized reports whether the block is the query of a CTE that asks to be computed by itself.

@@ -36,6 +36,9 @@ type Tracer struct {
 	work int
 	// reading is set while the routes are found by which keys are pushed into a statement.
 	reading bool
+	// list is then the source of those keys, and listed describes its columns.
+	list   *bind.Source
+	listed []model.Column
 }
 
 // maxWork bounds the effort on one model. Past it a block has no routes.

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/rootstream/rootstream/services/internal/model"
 	"github.com/rootstream/rootstream/services/internal/query"
 	"github.com/rootstream/rootstream/services/internal/query/bind"
 	"github.com/rootstream/rootstream/services/internal/query/syntax"
@@ -17,11 +18,11 @@ import (
 const KeyList = "\x00"
 
 // Restrict edits a statement so that it reads only what its rows for a list of keys depend on. matched has the output that each
-// column of the list is compared with, or nil for one that is not to be used. It reports whether it made any edit.
-func (t *Tracer) Restrict(s *bind.Statement, matched []*bind.Output) (edited bool) {
-	t.reading = true
+// listed column is compared with, or nil for one that is not to be used. It reports whether it made any edit.
+func (t *Tracer) Restrict(s *bind.Statement, matched []*bind.Output, listed []model.Column) (edited bool) {
+	t.reading, t.list, t.listed = true, &bind.Source{}, listed
 	defer func() { t.reading = false }()
-	list := &place{source: &bind.Source{}, way: &way{steps: []*step{{}}}}
+	list := &place{source: t.list, way: &way{steps: []*step{{}}}}
 	toList := &step{to: list}
 	for i, o := range matched {
 		if o != nil {
@@ -35,10 +36,15 @@ func (t *Tracer) Restrict(s *bind.Statement, matched []*bind.Output) (edited boo
 	t.solveChanges(change{block: s.Top, exits: []*way{{steps: []*step{toList}}}, found: found})
 	for _, source := range s.Sources {
 		forks, ok := allChains(found.ways[source])
-		if !ok || len(forks) == 0 || !slices.ContainsFunc(forks, func(c chain) bool { return t.isReadWhole(source, c[0]) }) {
-			continue
+		isWhole := slices.ContainsFunc(forks, func(c chain) bool { return t.isReadWhole(source, c[0]) })
+		byArray := slices.ContainsFunc(forks, func(c chain) bool { return t.searchesArray(c[0]) })
+		switch {
+		case !ok || !isWhole && !byArray:
+		case !isWhole && t.addContainments(source):
+			edited = true
+		default:
+			edited = source.Restrict(func(spell func(bind.Column) string) string { return t.restriction(forks, spell) }) || edited
 		}
-		edited = source.Restrict(func(spell func(bind.Column) string) string { return t.restriction(forks, spell) }) || edited
 	}
 	return edited
 }
@@ -89,6 +95,9 @@ type membership struct {
 	with, from string
 	// orNull is set when a row whose value is NULL may count too.
 	orNull bool
+	// overlaps is set when own is an array, of which any element counts. cast follows an array of the selected values.
+	overlaps bool
+	cast     string
 }
 
 func (m membership) query(selected ...string) string {
@@ -96,6 +105,9 @@ func (m membership) query(selected ...string) string {
 }
 
 func (m membership) alone(d query.Dialect) string {
+	if m.overlaps {
+		return m.own[0] + " && ARRAY" + m.query(m.selected[0]) + m.cast
+	}
 	if d != query.TSQL && len(m.own) > 1 {
 		return "(" + strings.Join(m.own, ", ") + ") IN " + m.query(m.selected...)
 	}
@@ -108,6 +120,9 @@ func (m membership) alone(d query.Dialect) string {
 
 // alternative writes the membership so that it can use an index beside an OR.
 func (m membership) alternative(d query.Dialect) string {
+	if m.overlaps {
+		return m.alone(d)
+	}
 	sql := m.own[0] + " IN " + m.query(m.selected[0])
 	if d == query.Postgres {
 		sql = m.own[0] + " = ANY (ARRAY" + m.query(m.selected[0]) + ")"
@@ -123,9 +138,10 @@ func (t *Tracer) membershipOf(c chain, spell func(bind.Column) string) (m member
 		return t.ancestry(c, spell)
 	}
 	c = c[:len(c)-1]
-	for _, s := range c {
+	byArray := len(c) > 0 && t.searchesArray(c[0])
+	for i, s := range c {
 		isElement := func(part *bind.Term) bool { return part.Kind == bind.Element }
-		if slices.ContainsFunc(s.conditions, func(c *bind.Term) bool { return c.Has(isElement) }) {
+		if (i > 0 || !byArray) && slices.ContainsFunc(s.conditions, func(c *bind.Term) bool { return c.Has(isElement) }) {
 			return m, false
 		}
 	}
@@ -138,6 +154,8 @@ func (t *Tracer) membershipOf(c chain, spell func(bind.Column) string) (m member
 		}
 		switch {
 		case l.skipped:
+		case i == 0 && byArray:
+			m = t.overlap(l.step, w)
 		case m.own == nil:
 			if m = t.equalities(l.step, w); m.own == nil {
 				return m, false

@@ -8,7 +8,6 @@ import (
 	"github.com/rootstream/rootstream/services/internal/model"
 	"github.com/rootstream/rootstream/services/internal/query"
 	"github.com/rootstream/rootstream/services/internal/query/bind"
-	"github.com/rootstream/rootstream/services/internal/query/syntax"
 )
 
 // searchRoute builds a route of searches: one for the chain, and those of the places that repeat behind it.
@@ -153,6 +152,17 @@ func (w *writer) join(f *bind.Function, call string) string {
 	return w.functions[identity]
 }
 
+// joinKnownFunctions joins the functions that a leg's conditions call on the row that it starts from, so that they come first.
+func (w *writer) joinKnownFunctions(l leg) {
+	for _, c := range l.conditions {
+		c.Visit(func(part *bind.Term, _ bool) {
+			if part.Kind == bind.Element && !hasFar(part) {
+				w.leaf(part)
+			}
+		})
+	}
+}
+
 // begin joins the table of a leg. scanned says that no index serves the join.
 func (w *writer) begin(l leg, number int, scanned bool) {
 	w.alias = "h" + strconv.Itoa(number)
@@ -204,7 +214,10 @@ func (t *Tracer) writeSearch(r *Route, legs []leg, link, out []bind.Column) quer
 		}
 		if l.to != nil && !l.skipped {
 			scan := t.scanOf(l.step, isFar)
-			w.begin(l, len(search.Tables), scan != nil)
+			w.joinKnownFunctions(l)
+			// SQLite would scan the table once for each link.
+			search.ListLast = search.ListLast || scan != nil && scan.Hopeless && w.joins == nil && t.Dialect == query.SQLite
+			w.begin(l, len(search.Tables), scan != nil && !search.ListLast)
 			search.Tables = append(search.Tables, l.to.source.Table.Name)
 			for _, c := range slices.Concat(l.conditions, t.containments(l.step)) {
 				conditions = append(conditions, c.Enclosed().SQL(w.leaf))
@@ -224,6 +237,10 @@ func (t *Tracer) writeSearch(r *Route, legs []leg, link, out []bind.Column) quer
 			search.Out = append(search.Out, w.near[c])
 		}
 	}
+	for i := range link {
+		// A function may take its argument from the list.
+		search.ListLast = search.ListLast && !strings.Contains(strings.Join(w.joins, " "), listed(i))
+	}
 	search.Joins, search.Where = strings.Join(w.joins, "\n"), strings.Join(conditions, " AND ")
 	return search
 }
@@ -233,32 +250,4 @@ func (t *Tracer) castKey(sql string, v value) string {
 		return sql
 	}
 	return "CAST(" + sql + " AS " + t.key[v.slot].Type.Name + ")"
-}
-
-// containments repeats each search for an element of a far array as @>, which is the form that a GIN index serves.
-func (t *Tracer) containments(s *step) (conditions []*bind.Term) {
-	for _, c := range s.conditions {
-		array, element := arraySearch(c, isFar)
-		if t.Dialect == query.Postgres && array != nil && isNear(element) && array.Column.Stored().Type.Name == element.Column.Stored().Type.Name+"[]" {
-			conditions = append(conditions, bind.Compose(syntax.Test, true, "? @> ARRAY[?]", array, element))
-		}
-	}
-	return conditions
-}
-
-// arraySearch takes apart element = ANY (array) or element = unnest(array), where the array is a column of one side.
-func arraySearch(c *bind.Term, side func(*bind.Term) bool) (array, element *bind.Term) {
-	if c.Op == syntax.InArray && side(c.Args[1]) {
-		return c.Args[1], c.Args[0]
-	}
-	if c.Op != syntax.Equal {
-		return nil, nil
-	}
-	for i, arg := range c.Args {
-		isElement := arg.Kind == bind.Element && arg.Column.Index == 0 && arg.Column.Source.Function.Name == "unnest"
-		if isElement && len(arg.Args[0].Args) == 1 && side(arg.Args[0].Args[0]) {
-			return arg.Args[0].Args[0], c.Args[1-i]
-		}
-	}
-	return nil, nil
 }

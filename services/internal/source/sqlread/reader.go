@@ -104,7 +104,11 @@ func (r *Reader) Duplicate(ctx context.Context, o source.ReadOptions, level *que
 	if err != nil {
 		return "", err
 	}
-	for keys := range slices.Chunk(repeated, 1000) {
+	atOnce := 1000
+	if level.Keyed != nil {
+		atOnce = sample // Keyed is for other columns, and without it each read may compute the whole statement.
+	}
+	for keys := range slices.Chunk(repeated, atOnce) {
 		if key, err := t.differing(ctx, &byKey, keys); key != "" || err != nil {
 			return key, err
 		}

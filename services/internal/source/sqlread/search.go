@@ -96,7 +96,11 @@ func (b *builder) search(search *query.Search, links []model.Key) (from string, 
 		selected[i] = cast.SQL + " AS " + query.ListColumn(i)
 		out = append(out, Operand{SQL: levelAlias + "." + query.ListColumn(i), Column: cast.Column})
 	}
-	sql := "SELECT " + strings.Join(selected, ", ") + "\nFROM " + list + " AS " + listAlias + "\n" + search.Joins
+	tables := list + " AS " + listAlias + "\n" + search.Joins
+	if search.ListLast {
+		tables = "(SELECT 0 AS " + Ordinal + ") AS one\n" + search.Joins + "\nCROSS JOIN " + list + " AS " + listAlias
+	}
+	sql := "SELECT " + strings.Join(selected, ", ") + "\nFROM " + tables
 	if search.Where != "" {
 		sql += "\nWHERE " + search.Where
 	}

@@ -61,7 +61,10 @@ func (b *builder) joinToKeys(level *query.Level, keys [][]model.Value) (with, fr
 	list := b.List(&b.args, given, keys)
 	read := level
 	if level.Keyed != nil {
-		typed := b.TypedKeys(&b.args, given, keys)
+		typed := ""
+		if len(level.Keyed.With) > 1 || len(level.Keyed.SQL) > 1 { // PostgreSQL refuses a parameter that is not used.
+			typed = b.TypedKeys(&b.args, given, keys)
+		}
 		read = &query.Level{With: strings.Join(level.Keyed.With, typed), SQL: strings.Join(level.Keyed.SQL, typed)}
 	}
 	from = "\nFROM " + list + " AS " + listAlias + "\nJOIN " + derived(read) + " ON " + b.matches(level)

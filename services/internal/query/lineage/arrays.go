@@ -1,0 +1,107 @@
+package lineage
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/rootstream/rootstream/services/internal/query"
+	"github.com/rootstream/rootstream/services/internal/query/bind"
+	"github.com/rootstream/rootstream/services/internal/query/syntax"
+)
+
+// A GIN index finds the arrays that hold a value, but only for the operators @> and &&. People write = ANY or unnest. So those
+// conditions are repeated in a form that the index serves.
+
+// arraySearch takes apart element = ANY (array) or element = unnest(array), where the array is a column of one side.
+func arraySearch(c *bind.Term, side func(*bind.Term) bool) (array, element *bind.Term) {
+	if c.Op == syntax.InArray && side(c.Args[1]) {
+		return c.Args[1], c.Args[0]
+	}
+	if c.Op != syntax.Equal {
+		return nil, nil
+	}
+	for i, arg := range c.Args {
+		isElement := arg.Kind == bind.Element && arg.Column.Index == 0 && arg.Column.Source.Function.Name == "unnest"
+		if isElement && len(arg.Args[0].Args) == 1 && side(arg.Args[0].Args[0]) {
+			return arg.Args[0].Args[0], c.Args[1-i]
+		}
+	}
+	return nil, nil
+}
+
+// widenings has the array types that hold every value of some other types, and compare it alike.
+var widenings = map[string][]string{
+	"text[]": {"character varying"}, "bigint[]": {"integer", "smallint"}, "integer[]": {"smallint"},
+}
+
+// indexedSearch is arraySearch where an index can be used. cast is what has to follow an array of such elements.
+func (t *Tracer) indexedSearch(c *bind.Term, side func(*bind.Term) bool) (array, element *bind.Term, cast string) {
+	array, element = arraySearch(c, side)
+	if t.Dialect != query.Postgres || array == nil || element.Kind != bind.ColumnTerm || element.Column.Source == array.Column.Source {
+		return nil, nil, ""
+	}
+	var held string
+	switch source := element.Column.Source; {
+	case source == t.list:
+		held = t.listed[element.Column.Index].Type.Name
+	case source.IsTable():
+		held = element.Column.Stored().Type.Name
+	}
+	holder := array.Column.Stored().Type.Name
+	unsized, _, _ := strings.Cut(held, "(")
+	switch {
+	case holder == held+"[]":
+		return array, element, ""
+	case slices.Contains(widenings[holder], unsized):
+		return array, element, "::" + holder
+	}
+	return nil, nil, ""
+}
+
+// containment gives array @> ARRAY[element] for a search among the arrays of one side, or nil.
+func (t *Tracer) containment(c *bind.Term, side func(*bind.Term) bool) *bind.Term {
+	array, element, cast := t.indexedSearch(c, side)
+	if array == nil {
+		return nil
+	}
+	return bind.Compose(syntax.Test, true, "? @> ARRAY[?]"+cast, array, element)
+}
+
+// containments gives the containment of each of a step's searches among far arrays.
+func (t *Tracer) containments(s *step) (conditions []*bind.Term) {
+	for _, c := range s.conditions {
+		if contains := t.containment(c, isFar); contains != nil {
+			conditions = append(conditions, contains)
+		}
+	}
+	return conditions
+}
+
+// searchesArray reports whether a read finds the rows that a step starts from by the elements of their arrays.
+func (t *Tracer) searchesArray(s *step) bool {
+	return slices.ContainsFunc(s.conditions, func(c *bind.Term) bool { return t.containment(c, isNear) != nil })
+}
+
+// addContainments adds its containment to each condition that searches a table's arrays. It reports whether there was any.
+func (t *Tracer) addContainments(source *bind.Source) (added bool) {
+	isOwn := func(part *bind.Term) bool { return part.Kind == bind.ColumnTerm && part.Column.Source == source }
+	for _, c := range source.Block.Conditions {
+		if c.Term == nil || c.Requires != nil {
+			continue
+		}
+		if contains := t.containment(c.Term, isOwn); contains != nil && source.Block.Imply(c, contains) {
+			added = true
+		}
+	}
+	return added
+}
+
+// overlap writes the two sides of a step's search among near arrays.
+func (t *Tracer) overlap(s *step, w *writer) (m membership) {
+	for _, c := range s.conditions {
+		if array, element, cast := t.indexedSearch(c, isNear); array != nil {
+			return membership{own: []string{array.SQL(w.leaf)}, selected: []string{element.SQL(w.leaf)}, overlaps: true, cast: cast}
+		}
+	}
+	return m
+}
