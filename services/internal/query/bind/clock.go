@@ -209,31 +209,78 @@ func holdsString(e syntax.Expr, words ...string) bool {
 
 // checkClockLiterals refuses strings such as 'now' and 'today' where PostgreSQL would read them as a time.
 func (b *binder) checkClockLiterals(block *Block, e syntax.Expr, args []syntax.Expr) {
-	isTime := func(e syntax.Expr) bool {
-		if cast, ok := e.(*syntax.Operation); ok {
-			return cast.Type == "DATE" || strings.HasPrefix(cast.Type, "TIME")
-		}
-		if call, ok := e.(*syntax.Call); ok {
-			return slices.Contains([]string{"date", "timestamptz", "date_trunc", "age"}, call.Name[len(call.Name)-1])
-		}
-		c, ok := block.plain(e)
-		return ok && slices.ContainsFunc(c.Types(), func(t model.Type) bool {
-			return slices.Contains([]model.Family{model.Date, model.Time, model.DateTime, model.DateTimeOffset}, t.Family)
-		})
-	}
-	if !isTime(e) && !slices.ContainsFunc(args, isTime) {
+	if call, ok := e.(*syntax.Call); ok && !b.Strict && takesAnyType[calleeOf(call)] {
 		return
 	}
+	if choice, ok := e.(*syntax.Operation); ok && !b.Strict && choice.Op == syntax.Case {
+		// The values that a CASE compares have one type, and its results another.
+		compared := slices.DeleteFunc(slices.Clone(args), func(arg syntax.Expr) bool { return slices.Contains(choice.Results, arg) })
+		b.checkClockLiterals(block, nil, compared)
+		b.checkClockLiterals(block, nil, choice.Results)
+		return
+	}
+	var literals []syntax.Expr
 	for _, arg := range args {
-		if cast, ok := arg.(*syntax.Operation); ok && cast.Op == syntax.Cast && !isTime(cast) {
+		if cast, ok := arg.(*syntax.Operation); ok && cast.Op == syntax.Cast && !block.isTime(cast) {
 			arg = cast.Args[0]
 		}
 		if _, ok := arg.(*syntax.Literal); ok && holdsString(arg, "now", "today", "tomorrow", "yesterday") {
-			issue := model.NonDeterministicQuery.Issue("this string stands for the current time or day")
-			if !b.Strict {
-				issue = issue.WithHint("Write now() or CURRENT_DATE in its place.")
-			}
-			b.flag(block.setting.text, arg.Pos(), issue)
+			literals = append(literals, arg)
 		}
 	}
+	if literals == nil || !block.isTime(e) && !slices.ContainsFunc(args, block.computesTime) {
+		return
+	}
+	for _, literal := range literals {
+		issue := model.NonDeterministicQuery.Issue("this string stands for the current time or day")
+		if !b.Strict {
+			issue = issue.WithHint("Write now() or CURRENT_DATE in its place.")
+		}
+		b.flag(block.setting.text, literal.Pos(), issue)
+	}
+}
+
+// isTime reports whether an expression is a column of dates or times, or a conversion to one.
+func (b *Block) isTime(e syntax.Expr) bool {
+	switch e := e.(type) {
+	case *syntax.Operation:
+		return e.Type == "DATE" || strings.HasPrefix(e.Type, "TIME")
+	case *syntax.Call:
+		return slices.Contains([]string{"date", "timestamptz", "date_trunc", "age"}, e.Name[len(e.Name)-1])
+	}
+	c, ok := b.plain(e)
+	return ok && slices.ContainsFunc(c.Types(), func(t model.Type) bool {
+		return slices.Contains([]model.Family{model.Date, model.Time, model.DateTime, model.DateTimeOffset}, t.Family)
+	})
+}
+
+var (
+	// givesTime holds functions whose result is a time, and keepsType those whose result has the type of their arguments.
+	givesTime = wordSet(`to_date to_timestamp make_date make_timestamp make_timestamptz date_bin timezone`)
+	keepsType = wordSet(`min max coalesce nullif greatest least lag lead first_value last_value nth_value`)
+	// takesAnyType holds functions to which a string is a text, whatever stands beside it.
+	takesAnyType = wordSet(`concat concat_ws format json_build_object jsonb_build_object json_build_array jsonb_build_array`)
+)
+
+// computesTime is isTime through arithmetic, choices and derived tables. The strict rules do not look that far.
+func (b *Block) computesTime(e syntax.Expr) bool {
+	if isTime := b.isTime(e); isTime || b.strict || !b.effort.spend(1) {
+		return isTime
+	}
+	switch e := e.(type) {
+	case *syntax.Operation:
+		isArithmetic := e.Op == syntax.Transform && (e.Operators == nil || !slices.Contains(e.Operators, "||"))
+		return isArithmetic && slices.ContainsFunc(e.Args, b.computesTime) || slices.ContainsFunc(e.Results, b.computesTime)
+	case *syntax.Call:
+		return givesTime[calleeOf(e)] || keepsType[calleeOf(e)] && slices.ContainsFunc(e.Args, b.computesTime)
+	case *syntax.Column:
+		return b.resolved[e].column.Output().computesTime()
+	case *syntax.Subquery:
+		return e.Kind == syntax.Scalar && Column{Source: b.subqueries[e]}.Output().computesTime()
+	}
+	return false
+}
+
+func (o *Output) computesTime() bool {
+	return o != nil && o.expr != nil && o.block.computesTime(o.expr)
 }

@@ -90,12 +90,20 @@ func (b *Block) tieBreakers(known ordering, missing func(ordering) ordering) (ke
 			}
 			key.sql = "CAST(" + c.sql() + " AS text)"
 		}
+		if c := key.column; c.Source != nil && key.sql == "" && b.hidesBehindLabel(c) {
+			key.sql = c.sql()
+		}
 		if key.column.Source != nil {
 			b.Uses.read(key.column)
 		}
 		keys = append(keys, key)
 	}
 	return keys
+}
+
+// hidesBehindLabel reports whether ORDER BY would take a column's bare name for the label of another value.
+func (b *Block) hidesBehindLabel(c Column) bool {
+	return slices.ContainsFunc(b.Outputs, func(o *Output) bool { return o.Column != c && strings.EqualFold(o.Label, c.Name()) })
 }
 
 // canOrder reports whether ORDER BY is sure to accept a column.
@@ -127,7 +135,8 @@ func (o *Output) CanOrder() bool {
 
 // rowMissing gives what has to be added to the known keys to order the rows of the block's result.
 func (b *Block) rowMissing(known ordering) (added ordering) {
-	if b.Branches == nil && !b.Distinct && !b.multiplies {
+	if b.Branches == nil && !b.Distinct {
+		// The rows that a function makes of one row stay in the order of their elements.
 		return b.missingKeys(known)
 	}
 	// After DISTINCT or a set operation, an order can name only outputs.
@@ -138,6 +147,25 @@ func (b *Block) rowMissing(known ordering) (added ordering) {
 		_, isConstant := o.expr.(*syntax.Literal)
 		if !b.has(slices.Concat(known, added), o.key()) && !isConstant && o.CanOrder() {
 			added = append(added, sortKey{output: o, expr: o.expr, sql: strconv.Itoa(i + 1)})
+		}
+	}
+	return added
+}
+
+// keysOfEachSource gives an order that keeps the rows of each source together, from the first that is selected to the last.
+// FOR JSON AUTO nests them in that order, and repeats a parent whose rows are apart.
+func (b *Block) keysOfEachSource(known ordering) (added ordering) {
+	var seen []*Source
+	for _, o := range b.Outputs {
+		s := o.Column.Source
+		if s == nil || s.Block != b || slices.Contains(seen, s) {
+			continue
+		}
+		seen = append(seen, s)
+		for _, c := range s.identity() {
+			if !known.hasColumn(c) {
+				added = append(added, sortKey{column: c, sql: c.sql()})
+			}
 		}
 	}
 	return added
@@ -198,8 +226,12 @@ func (b *Block) readsOrderedRows() bool {
 	}
 }
 
-// passesOrderOn reports whether the block's rows come in the order of its only source.
+// passesOrderOn reports whether the block's rows come in the order of its only source, or in that of a list such as VALUES.
 func (b *Block) passesOrderOn() bool {
+	if b.Branches != nil {
+		readsRows := func(branch *Block) bool { return branch.Branches != nil || branch.Sources != nil }
+		return !b.Distinct && !slices.ContainsFunc(b.Branches, readsRows)
+	}
 	reorders := b.Aggregated || b.Distinct || b.distinctOn != nil || b.Windows != nil || b.pivots
 	return !reorders && b.readsOrderedRows()
 }
@@ -208,6 +240,9 @@ func (b *Block) passesOrderOn() bool {
 func (b *Block) breakTies() {
 	// DISTINCT ON has to lead the order.
 	keys := slices.DeleteFunc(slices.Clone(b.distinctOn), func(key sortKey) bool { return b.has(b.ordered, key) })
+	if b.Query.NestsTables && b.Branches == nil && !b.Distinct && !b.Aggregated {
+		keys = b.tieBreakers(b.ordered, b.keysOfEachSource)
+	}
 	keys = append(keys, b.tieBreakers(slices.Concat(b.ordered, keys), b.rowMissing)...)
 	if len(keys) == 0 {
 		return
@@ -231,7 +266,7 @@ func (b *Block) OrdersBy(o *Output) bool {
 }
 
 // MayOrderByAny reports whether the block's order may depend on outputs that OrdersBy does not know of. SQLite reads a label or
-// a position even under COLLATE or a sign, and the ties of rows that a function has multiplied are broken by every output.
+// a position even under COLLATE or a sign, and a function that multiplies rows puts them in the order of its elements.
 func (b *Block) MayOrderByAny() bool {
 	return slices.ContainsFunc(b.ordered, func(key sortKey) bool {
 		_, isCall := key.expr.(*syntax.Call)

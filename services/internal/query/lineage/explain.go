@@ -74,6 +74,9 @@ func (t *Tracer) obstacleIn(c *bind.Condition, s *bind.Source) (_ *model.Issue, 
 		return new(nonEquality(s)), nil
 	case term != nil && len(sourcesOf(isFar, term)) > 1:
 		return new(model.NoLineagePath.Issue("%s is joined by a condition on more than two tables", s)), nil
+	case term != nil && !needsRealRows(isFar, func(other *bind.Source) bool { return other.Optional }, term):
+		return new(model.NoLineagePath.Issue("%s is joined by a condition that may also hold where an outer join finds no row of %s",
+			s, sourcesOf(isFar, term)[0])), nil
 	case term != nil:
 		return nil, sourcesOf(isFar, term)[0]
 	}

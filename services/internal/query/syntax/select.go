@@ -260,6 +260,7 @@ func (p *parser) forClause(query *Query, outermost bool) {
 		p.record(Fault{Span: p.since(start), Removable: true, Issue: model.DirtyReadHint.Issue("a level cannot lock rows")})
 	case p.d == TSQL && p.accept("FOR"):
 		p.expectOne("XML", "JSON")
+		query.NestsTables = p.is("AUTO")
 		list(p, p.serialization)
 		query.Serialized = true
 		if outermost {

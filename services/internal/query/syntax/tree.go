@@ -56,6 +56,8 @@ type Query struct {
 	Limit   *Limit
 	// Serialized is set for T-SQL's FOR JSON and FOR XML, which make one value of all the rows.
 	Serialized bool
+	// NestsTables is set for their AUTO mode.
+	NestsTables bool
 }
 
 // A With is a WITH clause.
