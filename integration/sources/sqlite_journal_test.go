@@ -75,3 +75,16 @@ func TestALongReadGivesWayToTheApplicationsCommits(t *testing.T) {
 		t.Errorf("plan still warns:\n%s", said)
 	}
 }
+
+// One document takes some milliseconds, and all of them together take seconds.
+func TestALongBatchGetsThroughBesideTheApplicationsCommits(t *testing.T) {
+	p := journalled(t, "SELECT id, (SELECT sum(a.i * b.i) FROM n a, n b WHERE a.i <= work AND b.i <= work) AS total FROM t")
+	p.entity.Settings = rig.Settings{"snapshotOnly": true}
+	p.entity.Options["lanes"] = 1
+	p.run()
+	p.Source.Exec("INSERT OR REPLACE INTO t SELECT i, 400 FROM n WHERE i <= 200")
+	keepCommitting(t, p.Source.DB)
+	p.Run("start", p.Name, "--snapshot")
+	p.Wait()
+	p.holds(200, "6432040000")
+}

@@ -51,7 +51,23 @@ func (a *Assembler) readOptions() source.ReadOptions {
 // Keys returns up to limit root keys that are greater than the key after, in the database's order. Pass the empty key to start at
 // the beginning.
 func (a *Assembler) Keys(ctx context.Context, after model.Key, limit int) ([]model.Key, error) {
-	return a.Source.Keys(ctx, a.readOptions(), a.Layout.Root.Level, after, limit)
+	var keys []model.Key
+	for size := (partSize{most: limit}); len(keys) < limit; {
+		asked := min(size.most, limit-len(keys))
+		part, err := a.Source.Keys(ctx, a.readOptions(), a.Layout.Root.Level, after, asked)
+		if size.retry(asked, err) {
+			continue
+		}
+		if err != nil {
+			return nil, err
+		}
+		keys = append(keys, part...)
+		if len(part) < asked {
+			break
+		}
+		after = part[len(part)-1]
+	}
+	return keys, nil
 }
 
 // NullKeys counts the root rows that have NULL in their key. They get no document.
@@ -70,7 +86,9 @@ var errBatchTooLarge = errors.New("the batch is too large to hold")
 // document are read in one transaction, usually with one statement a level. The transaction has ended when each is called. The
 // empty key is treated as a missing root.
 func (a *Assembler) Build(ctx context.Context, keys []model.Key, each func(int, document.Built) error) error {
+	allowed := partSize{most: len(keys)}
 	for done, size := 0, len(keys); done < len(keys); {
+		size = min(size, allowed.most)
 		asked := keys[done:min(done+size, len(keys))]
 		batch := slices.DeleteFunc(slices.Clone(asked), func(key model.Key) bool { return key == "" })
 		var rows *document.Rows
@@ -78,6 +96,9 @@ func (a *Assembler) Build(ctx context.Context, keys []model.Key, each func(int, 
 			rows = a.Layout.NewRows(batch, a.Options)
 			return fill(ctx, tx, rows, rows)
 		})
+		if allowed.retry(len(asked), err) {
+			continue
+		}
 		if a.Confirm != nil && (err == nil || model.HasCode(err, model.SourceShapeChanged)) {
 			err = cmp.Or(a.Confirm(ctx), err)
 		}
@@ -184,12 +205,15 @@ func (a *Assembler) Find(ctx context.Context, refs []Ref) ([]model.Key, error) {
 	for _, match := range level.Match {
 		level.Columns = append(level.Columns, match.Column)
 	}
-	err := a.Source.Read(ctx, a.readOptions(), func(tx source.Tx) error {
-		return tx.Rows(ctx, &level, keys, func(index int, values [][]byte) error {
-			if key, ok := model.NewKey(values...); ok && a.Layout.Renders(key, refs[asked[index]].ID) {
-				found[asked[index]] = key
-			}
-			return nil
+	err := inParts(keys, func(start int, part []model.Key) error {
+		return a.Source.Read(ctx, a.readOptions(), func(tx source.Tx) error {
+			return tx.Rows(ctx, &level, part, func(index int, values [][]byte) error {
+				ref := asked[start+index]
+				if key, ok := model.NewKey(values...); ok && a.Layout.Renders(key, refs[ref].ID) {
+					found[ref] = key
+				}
+				return nil
+			})
 		})
 	})
 	return found, err
@@ -208,10 +232,10 @@ func (a *Assembler) Roots(ctx context.Context, route *query.Route, links []model
 		if len(route.Hops) == 0 {
 			continue
 		}
-		next := func(after model.Key) ([]model.Key, error) {
-			return a.Source.Follow(ctx, a.readOptions(), route, chunk, after, fanOutPage)
+		next := func(links []model.Key, after model.Key, limit int) ([]model.Key, error) {
+			return a.Source.Follow(ctx, a.readOptions(), route, links, after, limit)
 		}
-		if err := eachPage(next, page); err != nil {
+		if err := eachPage(chunk, next, page); err != nil {
 			return err
 		}
 	}
@@ -221,18 +245,28 @@ func (a *Assembler) Roots(ctx context.Context, route *query.Route, links []model
 	return a.search(ctx, route.Searches, links, page)
 }
 
-// eachPage calls page with each page of root keys that next returns, until one is not full.
-func eachPage(next func(after model.Key) ([]model.Key, error), page func([]model.Key) error) error {
-	for after := model.Key(""); ; {
-		keys, err := next(after)
-		if err != nil || len(keys) == 0 {
-			return err
+// A pageReader returns up to limit of the root keys that the links lead to, beginning behind the key after.
+type pageReader func(links []model.Key, after model.Key, limit int) ([]model.Key, error)
+
+// eachPage calls page with each page of root keys that next returns for the links, until one is not full. After an interruption
+// it starts from fewer links, and from a single link it asks for smaller pages.
+func eachPage(links []model.Key, next pageReader, page func([]model.Key) error) error {
+	return inParts(links, func(_ int, part []model.Key) error {
+		size := partSize{most: fanOutPage}
+		for after := model.Key(""); ; {
+			keys, err := next(part, after, size.most)
+			if len(part) == 1 && size.most > 1 && size.retry(size.most, err) {
+				continue
+			}
+			if err != nil || len(keys) == 0 {
+				return err
+			}
+			after = keys[len(keys)-1]
+			if err := page(keys); err != nil || len(keys) < size.most {
+				return err
+			}
 		}
-		after = keys[len(keys)-1]
-		if err := page(keys); err != nil || len(keys) < fanOutPage {
-			return err
-		}
-	}
+	})
 }
 
 // Linked is like Roots, for a route and links in the form that a window carries them.

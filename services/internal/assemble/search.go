@@ -36,10 +36,10 @@ func (a *Assembler) search(ctx context.Context, searches []query.Search, links [
 			continue
 		}
 		for chunk := range chunksOf(reached[search.From]) {
-			next := func(after model.Key) ([]model.Key, error) {
-				return a.Source.SearchRoots(ctx, a.readOptions(), search, chunk, after, fanOutPage)
+			next := func(links []model.Key, after model.Key, limit int) ([]model.Key, error) {
+				return a.Source.SearchRoots(ctx, a.readOptions(), search, links, after, limit)
 			}
-			if err := eachPage(next, page); err != nil {
+			if err := eachPage(chunk, next, page); err != nil {
 				return err
 			}
 		}
@@ -82,7 +82,10 @@ func (a *Assembler) completeStages(ctx context.Context, searches []query.Search,
 			fresh := reached[search.From][searched[i]:]
 			searched[i] += len(fresh)
 			for chunk := range chunksOf(fresh) {
-				if err := a.Source.SearchStage(ctx, a.readOptions(), search, chunk, found); err != nil {
+				err := inParts(chunk, func(_ int, part []model.Key) error {
+					return a.Source.SearchStage(ctx, a.readOptions(), search, part, found)
+				})
+				if err != nil {
 					return nil, err
 				}
 			}

@@ -8,12 +8,13 @@ import (
 	"time"
 
 	"github.com/rootstream/rootstream/services/internal/model"
+	"github.com/rootstream/rootstream/services/internal/source"
 )
 
 // Outside WAL mode a commit waits for every reader of the file. These rules keep the application's wait for us short:
 //
 //   - No transaction begins while a writer waits. SQLite does not see to that, since the connections of one process share a lock.
-//   - A read is interrupted once a writer has waited for longestDelay, and is tried again.
+//   - A read is interrupted once a writer has waited for longestDelay, and is tried again. Its caller makes it smaller if it can.
 //   - Our own writer takes no lock until our reads have ended, and keeps none while it waits for the application's.
 
 const (
@@ -32,9 +33,9 @@ const (
 
 const walCure = "Run PRAGMA journal_mode=WAL on the file, so that reads and commits do not wait for each other."
 
-var errInterrupted = model.SourceUnavailable.
+var errInterrupted error = &model.Error{Cause: source.ErrInterrupted, Issue: model.SourceUnavailable.
 	Issue("the SQLite file is not in WAL mode, and a read was given up because it kept the application's commit waiting for %s", longestDelay).
-	WithHint("%s Otherwise shorten the reads: index the key and link columns, or lower maxBatchSize.", walCure).Transient()
+	WithHint("%s Otherwise shorten the reads: index the key and link columns.", walCure)}
 
 var errLocked = model.SourceUnavailable.Issue("the SQLite file has been locked for %s", busyTimeout).WithHint(walCure).Transient()
 
@@ -50,7 +51,7 @@ func (s *session) journalWarnings(ctx context.Context) ([]model.Issue, error) {
 		return nil, err
 	}
 	return []model.Issue{model.SQLiteNotInWAL.Issue("the SQLite file is not in WAL mode, so a read can delay a commit by half a second, " +
-		"and a longer read ends only while the application is not writing")}, nil
+		"and a document that takes longer is read only while the application is not writing")}, nil
 }
 
 // awaitCommit waits until no other process is committing, or waiting to.
