@@ -113,3 +113,14 @@ func TestWithoutAutoRebuildAPartitionEmptiedWhileUnloggedStops(t *testing.T) {
 		p.Converge()
 	})
 }
+
+func TestWithoutAutoRebuildAVacuumHidesNoUnloggedLoad(t *testing.T) {
+	t.Parallel()
+	p := newPipeline(t, postgres(t, "CREATE TABLE t (id int PRIMARY KEY) PARTITION BY RANGE (id)",
+		"CREATE TABLE p PARTITION OF t DEFAULT", "INSERT INTO t VALUES (1), (2), (3)"), "SELECT id FROM t")
+	p.entity.Options["autoRebuild"] = false
+	p.run().Run("stop", p.Name)
+	p.Source.Exec(loadUnlogged, "VACUUM FULL p")
+	p.Run("start", p.Name)
+	p.Converge()
+}

@@ -16,7 +16,7 @@ import (
 
 // checkLogged reports a gap if a partition may have been unlogged for a while. Without a TOAST table, that cannot be told for
 // certain from a VACUUM FULL. It then counts as a gap for an entity that sweeps. An entity that stops at a gap gets one only
-// if ALTER TABLE rewrote the partition, and otherwise gets a doubt if it is write-only.
+// if ALTER TABLE rewrote the partition, and otherwise gets a doubt, since a later VACUUM FULL erases that trace.
 func (f *Follower) checkLogged(
 	ctx context.Context, s connection.Server, subscription source.Subscription, was *position.Table, r *catalog.Relation,
 ) (doubted bool, err error) {
@@ -31,7 +31,7 @@ func (f *Follower) checkLogged(
 				if missed, err = f.rewrittenByAlter(ctx, s, r, l, subscription.AcceptLoginView); err != nil {
 					return false, err
 				}
-				doubted = subscription.WriteOnly
+				doubted = true
 			}
 		}
 		if missed {
