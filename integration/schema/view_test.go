@@ -12,6 +12,7 @@ func TestViews(t *testing.T) {
 	play(t,
 		scenario{"redefined", redefineViews, on(postgres, cdc, changeTracking, sqlite)},
 		scenario{"redefined while the entity is stopped, and under the guard", redefineUnderGuard, on(postgres)},
+		scenario{"redefined and put back", redefineAndPutBack, on(postgres, cdc, changeTracking)},
 		scenario{"with other tables, into rows", rerouteIntoRows,
 			on(postgres, route{"PostgreSQL to SQL Server", unprepared, rig.SQLServer})},
 		scenario{"with other tables, and no automatic rebuild", rerouteByHand, on(sqlite)},
@@ -88,6 +89,21 @@ func redefineViews(l *live) {
 	l.redefine("below", allAccounts)
 	l.converges()
 	l.appliesUnchanged()
+}
+
+// A page of keys that was read in between would have lacked roots. No test can time that, so this one asks for the comparison.
+func redefineAndPutBack(l *live) {
+	l.asDocuments(fromAbove)
+	l.runOnViews()
+	l.stopFlow()
+	l.Wait()
+	equal(l.t, "compared before", l.LastSweep(l.accounts).Trigger == "COMPARE", false)
+	l.pause()
+	l.redefine("below", allAccounts+" WHERE id = -1")
+	l.redefine("below", allAccounts)
+	l.start()
+	l.Converge()
+	equal(l.t, "the last sweep's trigger", l.LastSweep(l.accounts).Trigger, "COMPARE")
 }
 
 func redefineUnderGuard(l *live) {

@@ -27,13 +27,16 @@ func (d Doubt) And(other Doubt) Doubt {
 }
 
 // Doubt returns a doubt about each column that the entity reads, unless the catalog proves that its values were not
-// rewritten.
+// rewritten. A view that was defined again puts whole documents in doubt.
 func (e Entity) Doubt(now Catalog) (doubt Doubt) {
 	if e.Definition.SnapshotOnly {
 		return doubt // The entity does not follow changes of values anyway.
 	}
 	for _, planned := range e.Planned {
 		table := now[planned.Name]
+		if planned.definedAgain(table) {
+			doubt.Whole = true
+		}
 		if table == nil || table.Marks.ID != planned.Marks.ID {
 			continue
 		}

@@ -24,6 +24,12 @@ func (t *Table) redefined(now *query.Table) bool {
 	return t != nil && now != nil && t.Definition != "" && t.Definition != definitionOf(now)
 }
 
+// definedAgain reports whether a view was given a definition since it was recorded. If its text is the same, it may have had another in
+// between, under which a page of keys left out roots. It is false if no mark was recorded.
+func (t *Table) definedAgain(now *query.Table) bool {
+	return now != nil && t.Marks.Defined != "" && t.Marks.Defined != now.Marks.Defined
+}
+
 // Redefinition returns the first change by which the statements have another meaning, or nil. It puts every document in doubt.
 func (changes Changes) Redefinition() *Change {
 	return find(changes, func(c Change) bool { return c.Row == Redefined || c.Row == OtherSettings })

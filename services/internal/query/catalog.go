@@ -98,6 +98,8 @@ type TableMarks struct {
 	ID int64 `json:"id,omitempty"`
 	// Storage changes when the database rewrites all of the table's rows.
 	Storage string `json:"storage,omitempty"`
+	// Defined changes whenever a view is given a definition, even the one that it had.
+	Defined string `json:"defined,omitempty"`
 }
 
 // ColumnMarks show whether a column has been renamed, replaced or altered. A field is zero if the database does not report it.

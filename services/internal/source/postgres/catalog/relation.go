@@ -124,6 +124,9 @@ func (c *Catalog) Inspect(ctx context.Context, names []model.TableName) (s conne
 // rewrites a column rewrites every leaf.
 func (r *Relation) marks() query.TableMarks {
 	marks := query.TableMarks{ID: int64(r.OID)}
+	if r.Kind == "v" {
+		marks.Defined = r.Rule
+	}
 	if len(r.Leaves) > 0 && !r.isView() {
 		marks.Storage = r.Leaves[0].File
 	}

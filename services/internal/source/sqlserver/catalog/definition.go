@@ -4,13 +4,14 @@ import (
 	"context"
 	"database/sql"
 	"slices"
+	"strconv"
 
 	"github.com/rootstream/rootstream/services/internal/query"
 )
 
 // The definition is NULL if the view is encrypted, and also if the login may not see it.
 const definitionSQL = `SELECT (SELECT m.definition FROM sys.sql_modules AS m WHERE m.object_id = @p1),
-  COALESCE(HAS_PERMS_BY_NAME(@p2, 'OBJECT', 'VIEW DEFINITION'), 0)`
+  COALESCE(HAS_PERMS_BY_NAME(@p2, 'OBJECT', 'VIEW DEFINITION'), 0), (SELECT o.modify_date FROM sys.objects AS o WHERE o.object_id = @p1)`
 
 // readDefinition reads the statement that created a view. Nothing lets a login see that of an encrypted view.
 func (c *Catalog) readDefinition(ctx context.Context, server *Server, t *Table) error {
@@ -19,10 +20,12 @@ func (c *Catalog) readDefinition(ctx context.Context, server *Server, t *Table) 
 	}
 	var definition sql.NullString
 	var permitted bool
-	if _, err := c.db.One(ctx, definitionSQL, []any{t.ID, quoteTable(t.Name)}, &definition, &permitted); err != nil {
+	var modified sql.NullTime
+	if _, err := c.db.One(ctx, definitionSQL, []any{t.ID, quoteTable(t.Name)}, &definition, &permitted, &modified); err != nil {
 		return err
 	}
 	t.Definition = definition.String
+	t.Marks.Defined = strconv.FormatInt(modified.Time.UnixMilli(), 10)
 	if !definition.Valid && !permitted {
 		// On the database, the permission also shows the tables and views under this one.
 		t.DefinitionCure = Grantee{User: server.User}.Grant("VIEW DEFINITION")
