@@ -111,10 +111,33 @@ func TestATableLeavesThePublicationWhereAFullIdentityWouldHarm(t *testing.T) {
 				t.Fatalf("the hint is %q", hint)
 			}
 			p.Source.Exec(p.script())
-			// If the entity stopped before it had noticed the gap, a plain start rebuilds it.
-			if strings.Contains(p.Try("start", p.Name).Err, "start --snapshot") {
-				p.Run("start", p.Name, "--snapshot")
+			if started := p.Try("start", p.Name); started.Status != 0 || strings.Contains(started.Out+started.Err, "--snapshot") {
+				t.Fatalf("the start that the hint asks for: %+v", started)
 			}
+			p.Converge()
+		})
+	}
+}
+
+func TestWithoutAutoRebuildTheFirstHintForAnUnpublishedTableWorks(t *testing.T) {
+	for name, c := range map[string]struct{ loss, cure string }{
+		"unpublished":             {"", "SELECT"},
+		"and not to be published": {"CREATE TABLE heir () INHERITS (t)", "DROP TABLE heir"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			p := publishedByADBA(t, keyed)
+			p.entity.Options["autoRebuild"] = false
+			p.Source.Exec(p.script())
+			p.run().Run("stop", p.Name)
+			var publication string
+			rig.Must(t, p.Source.DB.QueryRow("SELECT pubname FROM pg_publication").Scan(&publication))
+			p.Source.Exec("DROP PUBLICATION "+publication+"; "+c.loss, write)
+			p.Run("start", p.Name)
+			p.says(p.Await(p.entity, "FAILED", rebuildRequired).Error.Hint, "See that `rootstream plan` passes", "start --snapshot")
+			p.Source.Exec(c.cure)
+			p.refuses("plan", "plan --sql")
+			p.Source.Exec(p.script())
+			p.Run("start", p.Name, "--snapshot")
 			p.Converge()
 		})
 	}

@@ -2,6 +2,7 @@ package setup
 
 import (
 	"context"
+	"errors"
 
 	"github.com/rootstream/rootstream/services/capture/agenda"
 	"github.com/rootstream/rootstream/services/capture/doubt"
@@ -75,6 +76,9 @@ func (p planner) plan(ctx context.Context, asked lifecycle.StartOptions) (planne
 	}
 	changes := append(entity.Compare(now), entity.CompareSurroundings(p.record.run.Surroundings, surroundings)...).After(restart)
 	if err := p.judge(ctx, entity, analysis, now, changes, refusal); err != nil {
+		if errors.Is(err, refusal) {
+			err = p.gapBehind(ctx, refusal)
+		}
 		return planned{}, err
 	}
 	if refusal := supervise.RefuseRespellings(p.job.View.Pipeline, entity.Definition, analysis.Plan); refusal != nil {
@@ -97,6 +101,18 @@ func (p planner) plan(ctx context.Context, asked lifecycle.StartOptions) (planne
 	doubted := entity.Doubt(now).And(drift.Doubt{Whole: result.redefined && !entity.Definition.SnapshotOnly})
 	err = p.planForDoubt(ctx, &result, doubted, restart != drift.Resume)
 	return result, err
+}
+
+// gapBehind returns a failure.Gap if an entity that stops at a gap has lost its position too, and otherwise the refusal. The refusal's
+// hint asks for a plain start, which would only lead to another stop.
+func (p planner) gapBehind(ctx context.Context, refusal error) error {
+	if !p.position.subscription().StopsAtGap {
+		return refusal
+	}
+	if gap, lost := errors.AsType[*failure.Gap](p.position.check(ctx)); lost {
+		return gap
+	}
+	return refusal
 }
 
 // mayAddSnapshot reports whether a snapshot may be added that nobody asked for. It may not if the fingerprint has

@@ -37,7 +37,12 @@ func (r *Record) SaveMark(ctx context.Context, mark target.Mark) error {
 
 // ChangesLost stores a gap. The next setup decides between a rebuild and a stop.
 func (r *Record) ChangesLost(ctx context.Context, gap *failure.Gap) error {
-	return r.advance(ctx, lifecycle.Gap{Cause: r.lossCause(gap.Cause)})
+	cause := gap.Cause
+	if cause.Code == model.RebuildRequired && !r.job.Definition().MayRebuild(r.job.TargetKind()) {
+		// The entity stops before its model is described again, and what caused the gap may also keep the model from running.
+		cause.Hint = "See that `rootstream plan` passes. " + cause.Hint
+	}
+	return r.advance(ctx, lifecycle.Gap{Cause: r.lossCause(cause)})
 }
 
 // TargetLost stores the target's new mark and, in the same write, the rebuild or the stop that its loss calls for.
