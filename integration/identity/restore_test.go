@@ -107,7 +107,7 @@ func TestARestoredEntityThatIsStoppedLetsTheApplicationWrite(t *testing.T) {
 	restored.Run("stop", "shop")
 	rig.Until(t, "the slot is free", func() bool { return source.Count(slots+" AND active") == 0 })
 
-	source.Exec("ALTER TABLE items DROP CONSTRAINT items_pkey")
+	source.Exec("ALTER EVENT TRIGGER rootstream_guard DISABLE", "ALTER TABLE items DROP CONSTRAINT items_pkey")
 	rig.Until(t, "the application can update", func() bool {
 		_, err := source.DB.Exec("UPDATE items SET label = 'unpublished'")
 		return err == nil

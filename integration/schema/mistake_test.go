@@ -23,6 +23,7 @@ func TestMistakes(t *testing.T) {
 		scenario{"a mapped column dropped in the target", dropTargetColumn, on(postgres, cdc)},
 		scenario{"a required target column with no default", requireTargetColumn, on(postgres, cdc)},
 		scenario{"a primary key dropped with no identity", loseIdentity, on(postgres)},
+		scenario{"a primary key dropped under the guard", loseKeyUnderGuard, on(postgres)},
 		scenario{"a primary key narrowed with no save", narrowKeyUnsaved, on(postgres)},
 		scenario{"another primary key with no save", rekeyUnsaved, on(cdc, changeTracking)},
 		scenario{"another key for documents, with no emptying", rekeyDocuments, on(postgres, cdc)},
@@ -199,13 +200,24 @@ func requireTargetColumn(l *live) {
 func loseIdentity(l *live) {
 	l.run()
 	l.stopFlow() // PostgreSQL fails the updates of a published table that has no identity
-	l.Source.Exec("ALTER TABLE accounts DROP CONSTRAINT accounts_key")
+	l.Source.Exec(disableGuard, "ALTER TABLE accounts DROP CONSTRAINT accounts_key")
 	l.stops("SOURCE_KEY_CHANGED", "(row 12: ", "REPLICA IDENTITY FULL", "--empty-first")
 	l.Source.Exec("DELETE FROM accounts WHERE id = -2")
 	l.flow()
 	l.set("key", "id")
 	l.Apply() // Rootstream sets the identity that this key needs.
 	l.start("--empty-first", "--yes")
+	l.proves(columns)
+}
+
+// The application's writes go on throughout.
+func loseKeyUnderGuard(l *live) {
+	l.run()
+	l.Source.Exec("ALTER TABLE accounts DROP CONSTRAINT accounts_key", "DELETE FROM accounts WHERE id = -2")
+	l.stops("SOURCE_KEY_CHANGED", "(row 12: ", "No copy is needed")
+	l.set("key", "id")
+	l.Apply()
+	l.start()
 	l.proves(columns)
 }
 

@@ -6,6 +6,9 @@ import (
 	"github.com/rootstream/rootstream/integration/rig"
 )
 
+// disableGuard leaves a publication as it is for a login that may not install the guard.
+const disableGuard = "ALTER EVENT TRIGGER rootstream_guard DISABLE"
+
 func TestAnEntityThatDoesNotRunLetsTheApplicationWrite(t *testing.T) {
 	play(t,
 		scenario{"stopped", loseIdentityWhileStopped, on(postgres)},
@@ -15,7 +18,7 @@ func TestAnEntityThatDoesNotRunLetsTheApplicationWrite(t *testing.T) {
 
 func (l *live) writesWithoutAKey(table string) {
 	l.t.Helper()
-	l.Source.Exec("ALTER TABLE " + table + " DROP CONSTRAINT accounts_key")
+	l.Source.Exec(disableGuard, "ALTER TABLE "+table+" DROP CONSTRAINT accounts_key")
 	rig.Until(l.t, "the application can update", func() bool {
 		_, err := l.Source.DB.Exec("UPDATE " + table + " SET name = 'unpublished' WHERE id = -1")
 		return err == nil

@@ -9,7 +9,8 @@ import (
 
 // toldOnce reports whether a capture warning has the same text for many tables, and so is reported once for the entity.
 func toldOnce(warning model.Issue) bool {
-	return warning.Code == model.CaptureRestrictsSource || warning.Code == model.RestoreNotVisible
+	return warning.Code == model.CaptureRestrictsSource || warning.Code == model.RestoreNotVisible ||
+		warning.Code == model.PublicationUnguarded
 }
 
 // warnOnce reports each warning that toldOnce selects, once for all of the entity's tracked tables.

@@ -131,10 +131,13 @@ func TestPublishingNeverBreaksTheApplicationsUpdates(t *testing.T) {
 	}
 }
 
+// disableGuard leaves a publication as it is for a login that may not install the guard.
+const disableGuard = "ALTER EVENT TRIGGER rootstream_guard DISABLE"
+
 func TestTableThatLosesItsKeyIsWithdrawn(t *testing.T) {
 	s := newShop(t, things, "INSERT INTO t VALUES (1)")
 	r := s.Subscribe("e", s.Track("t", "id"))
-	s.Exec("ALTER TABLE t DROP CONSTRAINT t_pkey")
+	s.Exec(disableGuard, "ALTER TABLE t DROP CONSTRAINT t_pkey")
 	health, err := s.Source.Health(t.Context(), r.Subscription, r.At)
 	s.Must(err)
 	s.Equal("warnings", codes(health.Warnings), []model.Code{model.PublicationBlocksWrites})

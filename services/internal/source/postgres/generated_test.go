@@ -74,7 +74,7 @@ func TestAPublicationThatSendsNoGeneratedColumns(t *testing.T) {
 	t.Run("the entity's own is mended", func(t *testing.T) {
 		s := newShopFrom(t, 18, withStored)
 		r := s.Subscribe("e", s.Track("t", "id"))
-		s.Exec("ALTER PUBLICATION rootstream_e SET (publish_generated_columns = none)", goFull)
+		s.Exec(disableGuard, "ALTER PUBLICATION rootstream_e SET (publish_generated_columns = none)", goFull)
 		r.Gap(model.RebuildRequired)
 		s.Exec(write)
 	})
@@ -83,7 +83,7 @@ func TestAPublicationThatSendsNoGeneratedColumns(t *testing.T) {
 func TestAVirtualColumnUnderFullIdentityIsNeverPublished(t *testing.T) {
 	s := newShopFrom(t, 18, withStored, goFull)
 	r := s.Subscribe("e", s.Track("t", "id"))
-	s.Exec("ALTER TABLE t ADD thrice int GENERATED ALWAYS AS (3 * id) VIRTUAL")
+	s.Exec(disableGuard, "ALTER TABLE t ADD thrice int GENERATED ALWAYS AS (3 * id) VIRTUAL")
 	r.Gap(model.SourceWithoutBeforeImages)
 	s.Exec(write)
 	_, err := s.Source.Subscribe(t.Context(), subscription("e", query.Tracked{Name: s.Name("t")}))

@@ -88,7 +88,7 @@ func (c *Catalog) Lookup(ctx context.Context, tables, functions []query.Name) (q
 				if catalog.Tables[tables[i]], err = c.describe(ctx, conn, s, r); err != nil {
 					return err
 				}
-				guard.addTo(&catalog.Tables[tables[i]].Capture, r)
+				guard.addTo(&catalog.Tables[tables[i]].Capture, r, c.mayPublish)
 			}
 		}
 		for _, name := range functions {

@@ -50,6 +50,7 @@ func (f *Follower) Open(ctx context.Context, subscription source.Subscription, a
 	if err != nil {
 		return nil, err
 	}
+	f.subscriber.KeepGuard(ctx, subscription.EntityID, at)
 	continuous := func(s subscribe.Slot) error {
 		if gap := s.Gap(at.LSN); gap != nil {
 			return gap.Fatal()

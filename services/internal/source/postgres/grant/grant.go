@@ -48,7 +48,7 @@ func (g *Script) Grants(ctx context.Context, needs source.Needs) ([]string, erro
 		if cured {
 			grants = lists.AppendNew(grants, logOldValues(r)...)
 		}
-		if !guard.Trigger && (r.IsPublished() || !g.mayPublish) {
+		if !guard.Trigger && (r.IsPublished() || !g.mayPublish || !guard.Installable) {
 			grants = lists.AppendNew(grants, publication.InstallGuard())
 		}
 		switch {

@@ -13,7 +13,8 @@ BEGIN
       UNION ALL
       SELECT pub, root, inhrelid FROM tree JOIN pg_inherits ON inhparent = tree.oid JOIN pg_class c ON c.oid = inhrelid
       WHERE c.relispartition)
-    SELECT p.pubname, tree.root::regclass AS root, l.oid::regclass AS leaf, l.relreplident <> 'f' AND unsent.columns IS NULL AS mendable
+    SELECT p.pubname, tree.root::regclass AS root, l.oid::regclass AS leaf,
+      l.relreplident <> 'f' AND unsent.columns IS NULL AND (l.relreplident <> 'n' OR p.pubname ~ '^rootstream_.*_') AS mendable
     FROM tree JOIN pg_publication p ON p.oid = tree.pub JOIN pg_class l ON l.oid = tree.oid
     LEFT JOIN pg_index i ON i.indrelid = l.oid AND i.indisvalid AND i.indimmediate
       AND (l.relreplident = 'd' AND i.indisprimary OR l.relreplident = 'i' AND i.indisreplident),

@@ -35,16 +35,18 @@ func (sub *Subscriber) Release(ctx context.Context, entityID string) error {
 	case !elsewhere:
 		return sub.Unsubscribe(ctx, entityID)
 	case published:
-		return sub.alterOwn(ctx, name, publication.DropStatement(name))
+		if err := sub.alterOwn(ctx, name, publication.DropStatement(name)); err != nil {
+			return err
+		}
 	}
-	return nil
+	return sub.removeUnusedGuard(ctx)
 }
 
 // Leftovers are the publications that a DBA made for the tables, the guard once nothing else needs it, and the replica
 // identities that Rootstream has set.
 func (sub *Subscriber) Leftovers(ctx context.Context, departure source.Departure) ([]source.Leftover, error) {
 	var names []string
-	var guarded, othersPublish bool
+	var guarded, automatic, othersPublish bool
 	err := sub.pool.With(ctx, func(ctx context.Context, conn *pgx.Conn) error {
 		rows, err := conn.Query(ctx, "SELECT pubname::text FROM pg_publication WHERE pubname::text = ANY($1::text[]) ORDER BY 1",
 			lists.Map(departure.Tables, publication.TableName))
@@ -54,14 +56,17 @@ func (sub *Subscriber) Leftovers(ctx context.Context, departure source.Departure
 		if err != nil {
 			return err
 		}
-		return conn.QueryRow(ctx, "SELECT "+publication.HasGuardFunction+
-			", count(*) > $2 FROM pg_publication WHERE starts_with(pubname, $1)", publication.Prefix, len(names)).Scan(&guarded, &othersPublish)
+		return conn.QueryRow(ctx, "SELECT "+publication.HasGuardFunction+", "+publication.HasAutomaticGuard+
+			", count(*) > $2 FROM pg_publication WHERE starts_with(pubname, $1)", publication.Prefix, len(names)).
+			Scan(&guarded, &automatic, &othersPublish)
 	})
 	if err != nil {
 		return nil, err
 	}
 	leftovers := lists.Map(names, leftoverPublication)
-	if guarded && (departure.Last || !othersPublish && len(names) > 0) {
+	// An automatic guard that others still need goes with the last of them.
+	leftToOthers := automatic && othersPublish
+	if guarded && !leftToOthers && (departure.Last || !othersPublish && len(names) > 0) {
 		leftovers = append(leftovers, leftoverGuard())
 	}
 	// The identities come last, since a table without a primary key needs its identity for as long as it is published.

@@ -45,7 +45,7 @@ func (sub *Subscriber) Subscribe(ctx context.Context, subscription source.Subscr
 	if unpublished >= 0 && !sub.mayPublish {
 		return "", model.CaptureNotEnabled.Issue("%s is not published for Rootstream", names[unpublished]).Fatal()
 	}
-	if err := sub.Unsubscribe(ctx, subscription.EntityID); err != nil {
+	if err := sub.dropSlotAndPublication(ctx, subscription.EntityID); err != nil {
 		return "", err
 	}
 
@@ -59,7 +59,7 @@ func (sub *Subscriber) Subscribe(ctx context.Context, subscription source.Subscr
 		}
 	}
 	if wanted != nil {
-		if err := sub.alter(ctx, publication.CreateStatements(s, own, wanted), grants); err != nil {
+		if err := sub.publish(ctx, publication.CreateStatements(s, own, wanted), grants); err != nil {
 			return "", err
 		}
 	}
@@ -125,6 +125,13 @@ func (sub *Subscriber) startFollowing(ctx context.Context, name string, tables [
 }
 
 func (sub *Subscriber) Unsubscribe(ctx context.Context, entityID string) error {
+	if err := sub.dropSlotAndPublication(ctx, entityID); err != nil {
+		return err
+	}
+	return sub.removeUnusedGuard(ctx)
+}
+
+func (sub *Subscriber) dropSlotAndPublication(ctx context.Context, entityID string) error {
 	s, err := sub.FreeSlot(ctx, entityID, func(Slot) error { return nil })
 	if err != nil {
 		return err
