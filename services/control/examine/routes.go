@@ -31,7 +31,11 @@ func (c *Candidate) Routes() (routes []string) {
 		if path := use.Paths[0]; len(path) > 0 {
 			how = " for " + path[0].Alias + "." + strings.Join(path[0].To, ", ")
 		}
-		routes = lists.AppendNew(routes, fmt.Sprintf("follows the clock%s in level %s", how, use.Level))
+		how += " in level " + use.Level
+		if use.RefreshesAll {
+			how += ", by refreshing every document"
+		}
+		routes = lists.AppendNew(routes, "follows the clock"+how)
 	}
 	for _, table := range plan.Tables {
 		for _, node := range table.Nodes {

@@ -24,6 +24,11 @@ func TestEveryFaceShowsTheRoutes(t *testing.T) {
 		"follows view buyers through its tables", "follows bands by ", "b.high", "follows orders to the other rows of the same customer",
 		"follows the clock for b.ends", "a change of lines refreshes every document", "no follows customers")
 
+	const counted = "SELECT o.id, (SELECT count(*) FROM bands b WHERE b.ends > date('now')) AS n FROM orders o"
+	file = s.yaml(`  - {name: counted, root: {query: "` + counted + `"}, refreshAllOn: [bands], target: {bucket: counted}}`)
+	s.contains("a clock with no route", strings.Join(s.apply("prune=true", file).Entities[0].Routes, "\n"),
+		"follows the clock for b.ends in level root, by refreshing every document")
+
 	root, refreshed := levelOf(statement, "id"), []string{"lines"}
 	for face, answer := range map[string]json.RawMessage{
 		"a definition": call[json.RawMessage](s.testAPI, "POST "+definitionsPath+"/describe",

@@ -220,6 +220,8 @@ type Occurrence struct {
 type ClockUse struct {
 	Level string   `json:"level"`
 	Paths [][]Step `json:"paths"`
+	// RefreshesAll is set if the rows that are compared bear on every document. The paths then end at those rows.
+	RefreshesAll bool `json:"refreshesAll,omitempty"`
 }
 
 // A Step leads to the occurrence that Level and Alias name. Its To columns belong to that occurrence, and equal the From

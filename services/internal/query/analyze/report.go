@@ -57,8 +57,12 @@ func (l *level) describeClock() (uses []query.ClockUse) {
 		if l.traced == nil || test.Untracked || l.entity.SnapshotOnly {
 			continue
 		}
-		if routes, found := l.traced.ClockRoutes(test); found && len(routes) > 0 {
-			uses = append(uses, query.ClockUse{Level: l.name, Paths: pathsOf(routes)})
+		routes, routed := l.traced.ClockRoutes(test)
+		if !routed && len(l.entity.RefreshAllOn) > 0 {
+			routes, _ = l.tracer.ClockWatches(test)
+		}
+		if len(routes) > 0 {
+			uses = append(uses, query.ClockUse{Level: l.name, Paths: pathsOf(routes), RefreshesAll: !routed})
 		}
 	}
 	return uses

@@ -9,7 +9,7 @@ const GAP = { x: 56, y: 12 };
 const clipped = (text, most) => (text.length > most ? `${text.slice(0, most - 1)}…` : text);
 
 // The clock is drawn like a table, once for each comparison with it.
-const clockOccurrence = ({ level, paths: [path, ...otherPaths] }) => ({ level, path, otherPaths, tracked: true, reaches: true });
+const clockOccurrence = ({ paths: [path, ...otherPaths], ...use }) => ({ ...use, path, otherPaths, tracked: true, reaches: true });
 
 // Finds the occurrence that a path leads to first. Views, CTEs and branches can repeat an alias, and the rest of the path then decides.
 function nextOf(occurrence, occurrences) {
