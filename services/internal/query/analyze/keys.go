@@ -116,6 +116,9 @@ func (l *level) matchedAs() string {
 // proposeKey offers the parent link and the primary key of the first table.
 func (l *level) proposeKey() {
 	top := l.bound.Top
+	if l.parent == nil && !l.strict {
+		l.proposed = likelyKey(top)
+	}
 	sources := top.First().Sources
 	if len(sources) == 0 || !sources[0].IsTable() || len(sources[0].Table.PrimaryKey) == 0 {
 		return

@@ -17,6 +17,9 @@ func (a *analyzer) warnOfScans() {
 		if l.traced != nil || len(l.matched) > 0 && l.matched[0].Column.Source == l.anchor() {
 			scans = append(scans, a.tracer.ScanOf(l.matched))
 		}
+		for _, r := range l.clockWatches {
+			scans = append(scans, r.Scans...)
+		}
 		for _, s := range l.sources() {
 			for _, r := range a.routes[s] {
 				// Under the strict rules, a route whose first step lacks old values is no route.

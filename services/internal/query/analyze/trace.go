@@ -77,6 +77,9 @@ func (l *level) whyLost(s *bind.Source, tables []string) model.Issue {
 			"and is computed from several rows", s, l.matched[i].Label, l.matchedAs())
 	}
 	offer := "If each of its rows may bear on any document, add refreshAllOn: [" + strings.Join(tables, ", ") + "] to the entity. "
+	if l.parent == nil && l.definition.Key == nil && len(l.key) > 1 && l.bound.Top.Distinct {
+		offer = "The root key was taken to be " + strings.Join(labelsOf(l.key), ", ") + ". If fewer labels identify a root, set key. " + offer
+	}
 	switch {
 	case top.Limited && l.parent != nil:
 		offer = "To keep the first items of each parent, remove the row limit from the statement and set limit on the level. " + offer

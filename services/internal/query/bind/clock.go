@@ -108,10 +108,14 @@ func isDateCall(e syntax.Expr) bool {
 	return ok
 }
 
+var comparisons = []syntax.Op{
+	syntax.Equal, syntax.Compare, syntax.Between, syntax.InList, syntax.InArray, syntax.Like, syntax.NotDistinct, syntax.Test,
+}
+
 // claimClocks records an operation as a ClockTest if it is a comparison, and holds uses of the clock beyond the first unclaimed.
 func (b *binder) claimClocks(e *syntax.Operation, block *Block, unclaimed int) {
 	contains := slices.ContainsFunc(e.Operators, func(operator string) bool { return operator == "@>" || operator == "<@" || operator == "&&" })
-	compares := contains || slices.Contains([]syntax.Op{syntax.Equal, syntax.Compare, syntax.Between, syntax.InList}, e.Op)
+	compares := contains || slices.Contains(comparisons, e.Op)
 	if !compares || len(b.clocks) == unclaimed {
 		return
 	}

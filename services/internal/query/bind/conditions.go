@@ -25,7 +25,9 @@ type Condition struct {
 	Term *Term
 	// Requires is the subquery that has to have a row, if the conjunct is an EXISTS or an IN.
 	Requires *Source
-	Uses     Uses
+	// Alternatives has the conjuncts of each side of an OR that is no Term, as one with a subquery is.
+	Alternatives [][]*Condition
+	Uses         Uses
 
 	expr syntax.Expr
 	// left and right are the two sides of a column of USING.
@@ -173,13 +175,29 @@ func (b *Block) makeConditions() {
 	written := b.Conditions
 	b.Conditions = nil
 	for _, c := range written {
-		for _, term := range b.conditionTerms(c) {
-			part := *c
-			part.Term = term
-			b.Conditions = append(b.Conditions, &part)
-			b.noteEqual(&part)
+		for _, part := range b.conditionParts(c) {
+			b.Conditions = append(b.Conditions, part)
+			b.noteEqual(part)
 		}
 	}
+}
+
+func (b *Block) conditionParts(c *Condition) (parts []*Condition) {
+	for _, term := range b.conditionTerms(c) {
+		part := *c
+		part.Term = term
+		if or, ok := c.expr.(*syntax.Operation); ok && or.Op == syntax.Or && term == nil && !b.strict {
+			for _, side := range or.Args {
+				var all []*Condition
+				for _, conjunct := range conjuncts(side) {
+					all = append(all, b.conditionParts(&Condition{Join: c.Join, expr: conjunct})...)
+				}
+				part.Alternatives = append(part.Alternatives, all)
+			}
+		}
+		parts = append(parts, &part)
+	}
+	return parts
 }
 
 func (b *Block) conditionTerms(c *Condition) []*Term {

@@ -29,7 +29,7 @@ func (b *binder) function(block *Block, call *syntax.Call) query.Function {
 	case len(call.Name) > 3, strings.HasPrefix(name.Name, "dblink") && b.Dialect == query.Postgres:
 		b.flag(t, call.Start, model.RemoteSourceNotAllowed.Issue("%s reads another server", shown))
 	case !known:
-	case !b.Strict && clockOf(b.Dialect, call) != nil:
+	case !b.Strict && (clockOf(b.Dialect, call) != nil || isAge(b.Dialect, call) && f.BuiltIn):
 		b.clocks = append(b.clocks, t.position(call.Start))
 	case !f.Deterministic && f.BuiltIn:
 		b.flag(t, call.Start, model.NonDeterministicQuery.Issue("%s depends on more than its arguments", shown))
@@ -45,7 +45,8 @@ func (b *binder) function(block *Block, call *syntax.Call) query.Function {
 	case b.Dialect == query.SQLite && !b.Strict && readsOnlyNow(call):
 		b.clocks = append(b.clocks, t.position(call.Start))
 	case b.Dialect == query.SQLite && readsClock(call, b.Strict):
-		b.flag(t, call.Start, model.NonDeterministicQuery.Issue("this call of %s depends on the time or the time zone", shown))
+		b.flag(t, call.Start, model.NonDeterministicQuery.Issue("this call of %s depends on the time or the time zone", shown).
+			WithHint("Give the function a time. In place of 'localtime' or 'utc', write a fixed offset such as '+2 hours'."))
 	case !f.BuiltIn:
 		b.Constructs[query.UserFunction] = true
 		b.Called = lists.AppendNew(b.Called, name)
@@ -54,6 +55,11 @@ func (b *binder) function(block *Block, call *syntax.Call) query.Function {
 		}
 	}
 	return f
+}
+
+// isAge reports whether a call is PostgreSQL's age with one argument, which counts up to the current date.
+func isAge(d query.Dialect, call *syntax.Call) bool {
+	return d == query.Postgres && calleeOf(call) == "age" && len(call.Args) == 1
 }
 
 // isStableCall reports whether a T-SQL call that SQL Server does not count as deterministic depends only on its arguments and

@@ -204,6 +204,8 @@ func (b *Block) callTerm(call *syntax.Call) *Term {
 		})
 	case f.Aggregate:
 		return nil
+	case isAge(b.dialect, call) && f.BuiltIn:
+		return Compose(syntax.Value, true, "age(?, ?)", clockOf(b.dialect, &syntax.Clock{Word: "CURRENT_DATE"}), b.term(call.Args[0]))
 	}
 	t := b.composite(call.Span, call.Args, f.BuiltIn && propagatesNull[name])
 	if t != nil && b.dialect == query.SQLite && isDateCall(call) {

@@ -48,7 +48,7 @@ func (b *binder) resolve(ref *syntax.Column, at place) {
 			return
 		}
 		if len(ref.Qualifier) > 0 {
-			b.suspect(t, ref.Start, model.SQLError.Issue("%s has no column %q", sources[0], syntax.Excerpt(ref.Name)))
+			b.suspectColumn(t, ref, model.SQLError.Issue("%s has no column %q", sources[0], syntax.Excerpt(ref.Name)))
 			return
 		}
 		if o := s.labels[b.Dialect.Fold(ref.Name)]; o != nil {
@@ -63,9 +63,17 @@ func (b *binder) resolve(ref *syntax.Column, at place) {
 		b.flagUnknownAlias(t, ref.Start, ref.Qualifier)
 	case b.Dialect == query.Postgres && !b.Strict && b.readWholeRow(ref.Span, []string{ref.Name}, at):
 	default:
-		b.suspect(t, ref.Start, model.SQLError.Issue("no table here has a column %q", syntax.Excerpt(ref.Name)).
+		b.suspectColumn(t, ref, model.SQLError.Issue("no table here has a column %q", syntax.Excerpt(ref.Name)).
 			WithHint("Name a column that a table declares. A string goes between single quotes."))
 	}
+}
+
+// suspectColumn reports a name that stands for no column.
+func (b *binder) suspectColumn(t *text, ref *syntax.Column, issue model.Issue) {
+	if b.Dialect == query.SQLite && slices.Contains([]string{"rowid", "_rowid_", "oid"}, strings.ToLower(ref.Name)) {
+		issue = issue.WithHint("Name the table's INTEGER PRIMARY KEY, or give it one. Without that, VACUUM may change a rowid unseen.")
+	}
+	b.suspect(t, ref.Start, issue)
 }
 
 // refer records that a name stands for a column.

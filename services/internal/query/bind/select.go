@@ -279,8 +279,24 @@ func (b *binder) bindOrder(at place) {
 		block.distinctOn = append(block.distinctOn, bind(term))
 	}
 	block.Limited = q.Limit.Counts
+	if partition := block.firstOfEach(); partition != nil && !b.Strict {
+		block.Limited, block.distinctOn = false, block.keysOf(partition)
+	}
 	b.Constructs[query.RowLimit] = true
 	b.limited = append(b.limited, block)
+}
+
+// firstOfEach gives the partition of TOP 1 WITH TIES … ORDER BY ROW_NUMBER() OVER (PARTITION BY …), which is how T-SQL spells
+// DISTINCT ON. It is nil for any other limit.
+func (b *Block) firstOfEach() []syntax.Expr {
+	q := b.Query
+	if !q.Limit.First || q.Select == nil || q.Select.Distinct || len(b.ordered) != 1 || q.OrderBy.Terms[0].Descending {
+		return nil
+	}
+	if call, ok := b.ordered[0].expr.(*syntax.Call); ok && call.Over != nil && calleeOf(call) == "row_number" {
+		return call.Over.PartitionBy
+	}
+	return nil
 }
 
 // calleeOf is the name of a call's function, in lower case and without its schema.

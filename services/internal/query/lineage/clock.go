@@ -1,6 +1,7 @@
 package lineage
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/rootstream/rootstream/services/internal/model"
@@ -20,7 +21,45 @@ func (t *Tracer) clockWay(s *solution, test *bind.ClockTest) *way {
 			l.either = append(l.either, passings(far(comparison))...)
 		}
 	}
-	return t.cheapest(t.follow(s.whole(), l))
+	if w := t.cheapest(t.follow(s.whole(), l)); w != nil {
+		return w
+	}
+	if sources := test.Term.Sources(); len(sources) == 2 {
+		return cmp.Or(t.joinedClockWay(s, l, sources[0], sources[1]), t.joinedClockWay(s, l, sources[1], sources[0]))
+	}
+	return nil
+}
+
+// joinedClockWay serves a comparison that reads two tables, as a ticket's time plus its policy's interval does. It leads to every
+// row of the first table, and from there by their join to the rows of the second for which the comparison has changed.
+func (t *Tracer) joinedClockWay(s *solution, clock link, first, second *bind.Source) *way {
+	to := s.whole().find(second)
+	if to == nil || first.Block != s.block || !first.IsTable() || !second.IsTable() {
+		return nil
+	}
+	var joined []*bind.Term
+	for _, l := range t.linksOf(s, first) {
+		for _, c := range l.conditions {
+			if l.inside == nil && l.isReal(c) && slices.Equal(sourcesOf(isFar, c), []*bind.Source{second}) {
+				// As a plain equality, it would let a route skip the table, and the comparison with it.
+				joined = append(joined, bind.Compose(syntax.Test, true, "?", c))
+			}
+		}
+	}
+	if joined == nil {
+		return nil
+	}
+	onward := &way{}
+	for _, passing := range clock.either {
+		passing = passing.Replace(func(part *bind.Term) (*bind.Term, bool) {
+			return part.Changed(func(t *bind.Term) { t.Far = false }), isFar(part) && part.Column.Source == first
+		})
+		if !clock.isReal(passing) {
+			return nil
+		}
+		onward.steps = append(onward.steps, &step{conditions: append(slices.Clone(joined), passing), to: to, via: clock.via, extended: true})
+	}
+	return &way{steps: []*step{{to: &place{source: first, way: onward}, via: clock.via, extended: true}}}
 }
 
 // ClockWatches gives routes that lead to no root, but have a result whenever the comparison has changed for any row. They serve

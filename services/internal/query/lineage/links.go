@@ -19,13 +19,16 @@ type link struct {
 	inside *bind.Source
 	// either holds alternatives of which one is true, in place of conditions.
 	either []*bind.Term
+	// sides holds the links of each side of an OR with a subquery, in place of conditions. Any link of a side is enough for that side.
+	sides [][]link
 	// ahead allows places that are not settled yet, in the step of a recursive query.
 	ahead bool
 }
 
 // passes reports whether the link leads to or into a source.
 func (l link) passes(s *bind.Source) bool {
-	return l.inside == s || slices.Contains(sourcesOf(isFar, l.conditions...), s)
+	return l.inside == s || slices.Contains(sourcesOf(isFar, l.conditions...), s) ||
+		slices.ContainsFunc(slices.Concat(l.sides...), func(part link) bool { return part.passes(s) })
 }
 
 // linksOf lists the links that a block's conditions give one of its sources.
@@ -42,19 +45,7 @@ func (t *Tracer) linksOf(s *solution, source *bind.Source) (links []link) {
 		if c.Join != nil {
 			l.via = c.Join.Construct()
 		}
-		if term := t.orient(c.Term, source); term != nil {
-			l.conditions = []*bind.Term{term}
-			if slices.ContainsFunc(sourcesOf(isFar, term), func(other *bind.Source) bool { return other.Block != b }) {
-				l.via = b.Construct()
-			}
-			links = append(links, l)
-		}
-		if term := t.orient(t.unfoldMembership(c), source); term != nil {
-			links = append(links, link{conditions: []*bind.Term{term}, via: query.InSubquery, extended: true, optional: l.optional})
-		}
-		if c.Requires != nil && !source.IsSubquery() {
-			links = append(links, t.intoCorrelated(c.Requires, source, l.optional)...)
-		}
+		links = append(links, t.conditionLinks(b, c, source, l)...)
 	}
 	optional := s.joins.optionalIn(nil)
 	for _, other := range b.Sources {
@@ -66,6 +57,39 @@ func (t *Tracer) linksOf(s *solution, source *bind.Source) (links []link) {
 		if subquery.Source == source && subquery.Kind == syntax.In {
 			links = append(links, t.membershipLinks(subquery)...)
 		}
+	}
+	return links
+}
+
+// conditionLinks lists the links that one condition gives a source. l says how the condition is applied.
+func (t *Tracer) conditionLinks(b *bind.Block, c *bind.Condition, source *bind.Source, l link) (links []link) {
+	if c.Alternatives != nil && !source.IsSubquery() {
+		l.extended = true
+		var sides [][]link
+		for _, conjuncts := range c.Alternatives {
+			var side []link
+			for _, conjunct := range conjuncts {
+				side = append(side, t.conditionLinks(b, conjunct, source, l)...)
+			}
+			if side == nil {
+				return nil
+			}
+			sides = append(sides, side)
+		}
+		return []link{{sides: sides}}
+	}
+	if term := t.orient(c.Term, source); term != nil {
+		l.conditions = []*bind.Term{term}
+		if slices.ContainsFunc(sourcesOf(isFar, term), func(other *bind.Source) bool { return other.Block != b }) {
+			l.via = b.Construct()
+		}
+		links = append(links, l)
+	}
+	if term := t.orient(t.unfoldMembership(c), source); term != nil {
+		links = append(links, link{conditions: []*bind.Term{term}, via: query.InSubquery, extended: true, optional: l.optional})
+	}
+	if c.Requires != nil && !source.IsSubquery() {
+		links = append(links, t.intoCorrelated(c.Requires, source, l.optional)...)
 	}
 	return links
 }
@@ -149,6 +173,9 @@ func isGroupedAway(subquery *bind.Subquery, x *bind.Term) bool {
 
 // follow lists the ways that a link offers, to the places that are settled.
 func (t *Tracer) follow(in surroundings, l link) (ways []*way) {
+	if l.sides != nil {
+		return t.followSides(in, l)
+	}
 	if l.inside != nil {
 		p := in.find(l.inside)
 		if p == nil {
@@ -195,6 +222,24 @@ func (t *Tracer) followAll(in surroundings, l link, alternatives []*bind.Term) [
 	for _, alternative := range alternatives {
 		l.conditions = []*bind.Term{alternative}
 		best := t.cheapest(t.follow(in, l))
+		if best == nil {
+			return nil
+		}
+		all.steps = append(all.steps, best.steps...)
+	}
+	return []*way{all}
+}
+
+// followSides gives the way that takes each side of an OR, if all can be followed.
+func (t *Tracer) followSides(in surroundings, l link) []*way {
+	all := &way{}
+	for _, side := range l.sides {
+		var options []*way
+		for _, part := range side {
+			part.ahead = l.ahead
+			options = append(options, t.follow(in, part)...)
+		}
+		best := t.cheapest(options)
 		if best == nil {
 			return nil
 		}

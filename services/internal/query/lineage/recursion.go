@@ -119,6 +119,9 @@ func (t *Tracer) solveRecursivePassage(s *solution, exits []*way) {
 
 // isCorrelatedRow reports whether a block reads no table, and makes its rows from those of an outer query.
 func isCorrelatedRow(b *bind.Block, around surroundings) bool {
+	if b.Branches != nil {
+		return !slices.ContainsFunc(b.Branches, func(row *bind.Block) bool { return !isCorrelatedRow(row, around) })
+	}
 	return onlyComputes(b, around) && slices.ContainsFunc(b.Outputs, func(o *bind.Output) bool { return o.Term.Sources() != nil })
 }
 

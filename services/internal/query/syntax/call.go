@@ -18,6 +18,14 @@ func (p *parser) special() Expr {
 		e.Op, e.Args = Cast, []Expr{p.value()}
 		p.expect("AS")
 		e.Type = p.typeName()
+	case (keyword == "PARSE" || keyword == "TRY_PARSE") && p.d == TSQL && !p.strict:
+		p.enterCall()
+		e.Args = []Expr{p.value()}
+		p.expect("AS")
+		p.typeName()
+		if p.accept("USING") {
+			e.Args = append(e.Args, p.value())
+		}
 	case (keyword == "CONVERT" || keyword == "TRY_CONVERT") && p.d == TSQL:
 		p.enterCall()
 		e.Op, e.Type = Cast, p.typeName()

@@ -149,6 +149,9 @@ func (p *parser) comparison(start int, left Expr) Expr {
 	all := p.take().keyword == "ALL"
 	if p.d == Postgres && !p.opensQuery(p.at) {
 		array := p.parenthesized()
+		if rows, ok := array.(*Subquery); ok && rows.Kind == Array && equal && !all && !p.strict {
+			return &Subquery{Kind: In, Left: left, Query: rows.Query, Span: p.since(start)}
+		}
 		if equal && !all {
 			return p.operation(start, InArray, left, array)
 		}

@@ -33,6 +33,7 @@ func (p *parser) top() *Limit {
 	percent := p.accept("PERCENT")
 	limit.Counts = !percent || !all
 	limit.WithTies = p.accept("WITH", "TIES")
+	limit.First = limit.One && !percent && limit.WithTies
 	limit.One = limit.One && !percent && !limit.WithTies
 	limit.Span = p.since(start)
 	return limit
@@ -46,24 +47,24 @@ func isOne(e Expr) bool {
 // limit parses LIMIT, OFFSET and FETCH, and merges them with the limit that the query already has.
 func (p *parser) limit(query *Query) {
 	start := p.peek().Start
-	limit := &Limit{Counts: true}
+	limit := &Limit{Counts: p.strict}
 	limited := p.limitClause(limit)
 	switch p.d {
 	case SQLite:
 		if limited && p.accept("OFFSET") {
-			p.rowCount(limit)
+			p.offset(limit)
 		} else if limited && p.accept(",") {
 			limit.One = isOne(p.rowCount(limit))
 		}
 	case TSQL:
 		if query.OrderBy.Terms != nil && p.accept("OFFSET") {
-			p.rowCount(limit)
+			p.offset(limit)
 			p.expectOne("ROWS", "ROW")
 			p.fetch(limit)
 		}
 	default:
 		if p.accept("OFFSET") {
-			p.rowCount(limit)
+			p.offset(limit)
 			p.acceptOne("ROWS", "ROW")
 		}
 		if !limited && !p.limitClause(limit) {
@@ -77,6 +78,7 @@ func (p *parser) limit(query *Query) {
 	if first := query.Limit; first != nil {
 		limit.Args = append(first.Args, limit.Args...)
 		limit.DistinctOn = first.DistinctOn
+		limit.Counts = limit.Counts || first.Counts
 		limit.WithTies = false
 	}
 	query.Limit = limit
@@ -86,8 +88,13 @@ func (p *parser) limitClause(limit *Limit) bool {
 	if p.d == TSQL || !p.accept("LIMIT") {
 		return false
 	}
-	if p.d == SQLite || !p.accept("ALL") {
-		limit.One = isOne(p.rowCount(limit))
+	if p.d != SQLite && p.accept("ALL") {
+		return true
+	}
+	first, negative := p.at, p.is("-") && p.ahead(1).text == "1"
+	limit.One = isOne(p.rowCount(limit))
+	if p.d == SQLite && !p.strict && negative && p.at == first+2 {
+		limit.Counts = false // LIMIT -1 is SQLite's LIMIT ALL.
 	}
 	return true
 }
@@ -95,7 +102,16 @@ func (p *parser) limitClause(limit *Limit) bool {
 func (p *parser) rowCount(limit *Limit) Expr {
 	count := p.value()
 	limit.Args = append(limit.Args, count)
+	limit.Counts = true
 	return count
+}
+
+// offset parses the number of rows to skip. People write OFFSET 0 to be allowed an ORDER BY, or to steer a planner.
+func (p *parser) offset(limit *Limit) {
+	counts := limit.Counts
+	if literal, ok := p.rowCount(limit).(*Literal); ok && literal.Text == "0" {
+		limit.Counts = counts
+	}
 }
 
 func (p *parser) fetch(limit *Limit) {
@@ -103,7 +119,7 @@ func (p *parser) fetch(limit *Limit) {
 		return
 	}
 	p.expectOne("FIRST", "NEXT")
-	limit.One = true
+	limit.One, limit.Counts = true, true
 	if p.d == TSQL || !p.is("ROW") && !p.is("ROWS") {
 		limit.One = isOne(p.rowCount(limit))
 	}

@@ -105,11 +105,12 @@ type Limit struct {
 	Span
 	// Args are the numbers of rows, where they are expressions.
 	Args []Expr
-	// Counts is set unless the limit is only a DISTINCT ON, or TOP 100 PERCENT. One is set when it keeps at most one row.
+	// Counts is set unless the limit is only a DISTINCT ON, TOP 100 PERCENT, LIMIT ALL or OFFSET 0. One is set when it keeps at most
+	// one row.
 	Counts, One bool
-	// WithTies is set when rows that tie in the order are all kept or all dropped.
-	WithTies   bool
-	DistinctOn []Expr
+	// WithTies is set when rows that tie in the order are all kept or all dropped. First is set for TOP 1 WITH TIES.
+	WithTies, First bool
+	DistinctOn      []Expr
 }
 
 // A Select is the clauses from SELECT to WINDOW. A row of VALUES has only Items.

@@ -22,7 +22,8 @@ const supportFunctions = `ARRAY(SELECT support FROM pg_aggregate a, unnest(ARRAY
 func readFunction(ctx context.Context, conn *pgx.Conn, name query.Name) (f query.Function, found bool, err error) {
 	var own []uint32
 	err = conn.QueryRow(ctx, `SELECT bool_and(`+builtInFunction+`),
-			bool_and(`+deterministicFunction+` OR p.proname = 'age' AND n.nspname = 'pg_catalog'),
+			bool_and(`+deterministicFunction+` OR p.proname = 'age' AND n.nspname = 'pg_catalog'
+				OR p.proname = 'unaccent' AND `+builtInFunction+`),
 			bool_or(p.prokind = 'a'), bool_or(p.proretset), array_agg(p.oid) FILTER (WHERE NOT `+builtInFunction+`)
 		FROM pg_proc p JOIN pg_namespace n ON n.oid = p.pronamespace
 		WHERE p.proname = $2::text::name AND p.prokind <> 'p'
