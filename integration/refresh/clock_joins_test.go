@@ -10,7 +10,8 @@ import (
 func TestTheClockIsFollowedInARankingAndAcrossAJoin(t *testing.T) {
 	onEachSource(t, func(t *testing.T, source *rig.Source) {
 		ranking := &rig.Entity{Name: "ranking", Prefix: "R", Settings: rig.Settings{"refreshAllOn": []string{"events"}}, Root: rig.Level{
-			Key: []string{"id"}, Query: "SELECT e.id, RANK() OVER (ORDER BY e.id) AS place FROM events e WHERE e.seen > " + now(source, -hour),
+			Key:   []string{"id"},
+			Query: "SELECT e.id, RANK() OVER (ORDER BY e.id) AS place FROM events e WHERE e.seen > " + now(source, -hour),
 		}}
 		joined := &rig.Entity{Name: "joined", Prefix: "J", Root: rig.Level{
 			Key: []string{"id"},

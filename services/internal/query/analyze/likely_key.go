@@ -86,6 +86,9 @@ func isWalked(o *bind.Output) bool {
 	}
 	return !slices.ContainsFunc(o.Column.Output().Branches, func(branch *bind.Output) bool {
 		own := branch.Origin()
-		return own.Source == nil || branch.Column.Source.Recurs || own.Source.Table.Name != origin.Source.Table.Name || own.Index != origin.Index
+		if own.Source == nil || branch.Column.Source.Recurs {
+			return true
+		}
+		return own.Source.Table.Name != origin.Source.Table.Name || own.Index != origin.Index
 	})
 }

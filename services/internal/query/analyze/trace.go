@@ -78,7 +78,8 @@ func (l *level) whyLost(s *bind.Source, tables []string) model.Issue {
 	}
 	offer := "If each of its rows may bear on any document, add refreshAllOn: [" + strings.Join(tables, ", ") + "] to the entity. "
 	if l.parent == nil && l.definition.Key == nil && len(l.key) > 1 && l.bound.Top.Distinct {
-		offer = "The root key was taken to be " + strings.Join(labelsOf(l.key), ", ") + ". If fewer labels identify a root, set key. " + offer
+		key := strings.Join(labelsOf(l.key), ", ")
+		offer = "The root key was taken to be " + key + ". If fewer labels identify a root, set key. " + offer
 	}
 	switch {
 	case top.Limited && l.parent != nil:
