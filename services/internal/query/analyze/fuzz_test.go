@@ -18,7 +18,8 @@ var rewrittenSeeds = []string{
 	`SELECT i.InvoiceId, x.Quantity FROM Invoice i OUTER APPLY (SELECT TOP 1 * FROM InvoiceLine l WHERE l.InvoiceId = i.InvoiceId
 		AND i.InvoiceDate > DATEADD(day, -9, GETDATE()) ORDER BY UnitPrice DESC) x`,
 	`SELECT i.InvoiceId, x.* FROM Invoice i, LATERAL (SELECT Quantity FROM InvoiceLine l WHERE l.InvoiceId = i.InvoiceId LIMIT 1) x -- c`,
-	`SELECT InvoiceId, row_number() OVER w AS n, lag(Total) OVER (w ORDER BY Total) AS p FROM Invoice WINDOW w AS (PARTITION BY CustomerId)`,
+	`SELECT InvoiceId, row_number() OVER w AS n, lag(Total) OVER (w ORDER BY Total) AS p FROM Invoice
+		WINDOW w AS (PARTITION BY CustomerId)`,
 	`SELECT InvoiceId, string_agg(BillingCity, ',') AS s FROM Invoice NATURAL JOIN InvoiceLine WHERE Total > 1 OR Total < 0 GROUP BY 1`,
 	`SELECT DISTINCT ON (CustomerId) InvoiceId FROM Invoice`,
 	`SELECT InvoiceId, 'a' AS k FROM Invoice UNION SELECT InvoiceId, 'b' FROM InvoiceLine ORDER BY 1`,

@@ -163,7 +163,7 @@ func (l *level) proposalSuffices() bool {
 		return slices.ContainsFunc(l.proposed, func(o *bind.Output) bool { return o.Column == c })
 	})
 	// A table that is joined only to filter may repeat a row, and such repeats are dropped.
-	return !top.Multiplies() && !slices.ContainsFunc(top.Outputs, func(o *bind.Output) bool {
+	return !top.Multiplies() && !top.CountsRepeats() && !slices.ContainsFunc(top.Outputs, func(o *bind.Output) bool {
 		for c := range o.Uses.Columns {
 			if c.Source.Block == top && !determined[c.Source] {
 				return true

@@ -79,7 +79,9 @@ func (l *level) keyed(matches []query.Match) *query.Keyed {
 	matched := slices.Clone(l.matched)
 	for i, match := range matches {
 		// A keyed read compares in the collation of the given column, and a condition inside the statement would not.
-		differs := func(t model.Type) bool { return t.Collation != match.Given.Type.Collation }
+		differs := func(t model.Type) bool {
+			return t.Collation != match.Given.Type.Collation || !l.dialect.GroupsWithin(t, match.Given.Type)
+		}
 		if differs(match.Column.Type) || slices.ContainsFunc(matched[i].Types(), differs) {
 			matched[i] = nil
 		}

@@ -123,7 +123,7 @@ func (b *Block) canOrder(c Column) bool {
 func (o *Output) CanOrder() bool {
 	switch {
 	case o.Branches != nil:
-		return o.Branches[0].CanOrder()
+		return o.Branches[0].CanOrder() && !o.collationsConflict()
 	case o.Column.Source != nil:
 		return o.block.canOrder(o.Column)
 	case o.expr == nil || o.block.dialect != query.Postgres:

@@ -53,6 +53,13 @@ func (b *binder) noteSequence(call *syntax.Call, f query.Function, block *Block)
 	}
 }
 
+// CountsRepeats reports whether an output may differ between rows that are the same in every column that the outputs read. That is
+// so with the number of a row, and with the aggregates of groups that are formed by something else.
+func (b *Block) CountsRepeats() bool {
+	numbers := slices.ContainsFunc(b.sequences, func(s sequence) bool { return s.call.Over != nil })
+	return numbers || b.Aggregated && slices.ContainsFunc(b.Outputs, func(o *Output) bool { return o.Term == nil })
+}
+
 func (s sequence) name() string { return s.call.Name[len(s.call.Name)-1] }
 
 func (b *binder) warnOfTies(s sequence, block *Block) {

@@ -344,7 +344,8 @@ func (t *Tracer) enter(s *solution, l link) []*way {
 	var conditions []*bind.Term
 	for _, c := range l.conditions {
 		c = substitute(c, isFar, b)
-		if c != nil && holdForOneRow(append(slices.Clip(conditions), c)...) && (!picksIn(b, c) || holdForOneRow(append(slices.Clip(s.picked), c)...)) {
+		agrees := func(others []*bind.Term) bool { return holdForOneRow(append(slices.Clip(others), c)...) }
+		if c != nil && agrees(conditions) && (!picksIn(b, c) || agrees(s.picked)) {
 			conditions = append(conditions, c)
 		}
 	}

@@ -70,6 +70,10 @@ func decideRows(deciding bind.Uses, b *bind.Block) {
 			if deciding.Sources[s] && s.Inner != nil && !entered[s] {
 				entered[s], grew = true, true
 				decideInside(deciding, s.Inner)
+				if b.Aggregated && b.Erratic {
+					// HAVING may count the rows that an outer join inside it multiplies.
+					decide(deciding, s.Inner.Uses)
+				}
 			}
 		}
 	}

@@ -80,18 +80,27 @@ func (t *Tracer) solveSelect(s *solution, exits []*way, present []*bind.Source) 
 // presentIn lists the sources that every row which takes the exits has.
 func presentIn(exits []*way) (present []*bind.Source) {
 	for _, w := range exits {
-		if len(w.steps) != 1 {
+		if len(w.steps) == 0 {
 			continue
 		}
-		for _, term := range w.steps[0].terms() {
-			term.Visit(func(part *bind.Term, strict bool) {
-				if strict && isNear(part) {
-					present = append(present, part.Column.Source)
-				}
-			})
-		}
+		// A row may take any one of the steps.
+		present = append(present, slices.DeleteFunc(neededBy(w.steps[0]), func(source *bind.Source) bool {
+			return slices.ContainsFunc(w.steps[1:], func(s *step) bool { return !slices.Contains(neededBy(s), source) })
+		})...)
 	}
 	return present
+}
+
+// neededBy lists the near sources without whose rows a step cannot be taken.
+func neededBy(s *step) (needed []*bind.Source) {
+	for _, term := range s.terms() {
+		term.Visit(func(part *bind.Term, strict bool) {
+			if strict && isNear(part) {
+				needed = append(needed, part.Column.Source)
+			}
+		})
+	}
+	return needed
 }
 
 // A search is the state of solveSelect.

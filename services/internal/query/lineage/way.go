@@ -124,7 +124,7 @@ func farBut(t *bind.Term, near *bind.Source) *bind.Term {
 func specialize(t *bind.Term, s *bind.Source) *bind.Term {
 	return t.Replace(func(part *bind.Term) (*bind.Term, bool) {
 		i := slices.IndexFunc(part.Args, func(arg *bind.Term) bool { return isNear(arg) && arg.Column.Source == s })
-		if !part.Shared || i < 0 {
+		if !part.Shared || i < 0 || part.ConvertsToCompare() {
 			return nil, false
 		}
 		// The result is NULL for the rows that neither side has a part in.
@@ -135,7 +135,9 @@ func specialize(t *bind.Term, s *bind.Source) *bind.Term {
 // hasSpelledChoice reports whether a term has a COALESCE of equal columns that may spell their value differently.
 func (t *Tracer) hasSpelledChoice(term *bind.Term) bool {
 	return term.Has(func(part *bind.Term) bool {
-		return part.Shared && slices.ContainsFunc(part.Args[0].Column.Types(), func(own model.Type) bool { return !t.Dialect.GroupsExactly(own) })
+		return part.Shared && slices.ContainsFunc(part.Args, func(arg *bind.Term) bool {
+			return slices.ContainsFunc(arg.Column.Types(), func(own model.Type) bool { return !t.Dialect.GroupsExactly(own) })
+		})
 	})
 }
 

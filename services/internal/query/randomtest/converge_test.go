@@ -10,7 +10,7 @@ import (
 	"github.com/rootstream/rootstream/services/internal/model"
 )
 
-var databases = flag.Uint64("databases", 1, "how many PostgreSQL databases to run the binary on, from -seed on, with a model for each palette")
+var databases = flag.Uint64("databases", 1, "how many PostgreSQL databases to run the binary on, from -seed on")
 
 // A deployed model runs on the built binary, on tables of its own.
 type deployed struct {
@@ -29,11 +29,12 @@ func TestGeneratedModelsConvergeOnPostgres(t *testing.T) {
 			var models []*deployed
 			for i, palette := range postgresPalettes() {
 				r := &deployed{testbed: newTestbed(t, db, palette, rand.New(rand.NewPCG(seed, uint64(i))))}
-				r.furnish(palette.name)
+				name := fmt.Sprint("e", i)
+				r.furnish(name)
 				g := r.generator(r.random)
 				g.timeless = true
 				r.root = g.model(r.accepts).definition()
-				p.Entities = append(p.Entities, &rig.Entity{Name: palette.name, Root: rigLevel(r.root), Options: rig.Settings{"lanes": 1}})
+				p.Entities = append(p.Entities, &rig.Entity{Name: name, Root: rigLevel(r.root), Options: rig.Settings{"lanes": 1}})
 				models = append(models, r)
 			}
 			p.Apply()

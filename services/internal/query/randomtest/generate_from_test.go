@@ -99,7 +99,8 @@ func (g *generator) relation(q request) relation {
 		return g.derived(g.query(q.deeper()))
 	case g.uses("star", 2):
 		inner := g.table()
-		rows := "(SELECT " + pick(g.Rand, "*", inner.alias+".*") + " FROM " + inner.sql + " WHERE " + g.condition(scope{local: []relation{inner}}) + ")"
+		rows := "(SELECT " + pick(g.Rand, "*", inner.alias+".*") + " FROM " + inner.sql
+		rows += " WHERE " + g.condition(scope{local: []relation{inner}}) + ")"
 		inner.table = nil
 		return inner.as(rows, g.name("x"))
 	}
@@ -216,7 +217,8 @@ func (g *generator) fullJoin(f *fromClause, right relation) {
 func (g *generator) joinExtreme(f *fromClause) {
 	inner := g.table()
 	by, of := pick(g.Rand, 1, 2), pick(g.Rand, 0, 3)
-	b := block{values: [3]column{g.merged(inner.values[by]), g.extremeOf(inner.values[of]), g.extreme([]relation{inner})}, count: "count(*)"}
+	b := block{count: "count(*)"}
+	b.values = [3]column{g.merged(inner.values[by]), g.extremeOf(inner.values[of]), g.extreme([]relation{inner})}
 	b.sql = "SELECT " + b.items() + " FROM " + inner.sql + " GROUP BY " + b.values[0].sql
 	groups, rows := g.derived(b), inner.as(inner.table.name, g.name("x"))
 	on := g.equal(rows.values[of], groups.values[1])

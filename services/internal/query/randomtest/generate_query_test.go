@@ -173,7 +173,8 @@ func (g *generator) windowed(f fromClause, b block, q request) block {
 	case f.onlyTable() != nil:
 		g.features["broken tie"] = true
 		over := " OVER (" + window + order + forOracle(", "+f.onlyTable().primaryKey()) + ")"
-		b.count, b.values[2] = "row_number()"+over, column{sql: pick(g.Rand, "lag(", "lead(", "first_value(") + b.values[2].sql + ")" + over}
+		b.count = "row_number()" + over
+		b.values[2] = column{sql: pick(g.Rand, "lag(", "lead(", "first_value(") + b.values[2].sql + ")" + over}
 	default:
 		b.count = "row_number() OVER (" + window + order + ", " + strings.Join(selected, ", ") + ")"
 		b = g.tied(b)
@@ -244,14 +245,7 @@ func (g *generator) setOperation(q request) (b block) {
 			b.values[i].anyCase = b.values[i].anyCase || c.anyCase
 		}
 		if operator == "EXCEPT" || operator == "INTERSECT" {
-			// Rows of another query would hardly ever be the same in all four columns.
-			f := g.from(request{outer: q.outer})
-			branch.sql = "SELECT " + block{values: [3]column{g.key(f, q).settled(), {sql: "NULL"}, {sql: "NULL"}}, count: "0"}.items() + f.String()
-			alias := g.name("x")
-			b.sql = "SELECT c0, " + g.null() + " AS c1, " + g.null() + " AS c2, 0 AS n FROM (" + b.sql + ") " + alias
-			b.values[0], b.values[1], b.values[2], b.wideKey = g.merged(column{}), column{}, column{}, false
-			b.sql += " " + operator + " " + branch.sql
-			return b
+			return g.compared(b, operator, q)
 		}
 		b.sql += " " + operator + " " + branch.sql
 		if operator != "UNION ALL" {
@@ -262,6 +256,14 @@ func (g *generator) setOperation(q request) (b block) {
 		}
 	}
 	return b
+}
+
+// compared writes an EXCEPT or an INTERSECT of first values alone, since two rows would hardly ever be the same in all columns.
+func (g *generator) compared(left block, operator string, q request) block {
+	f := g.from(request{outer: q.outer})
+	right := block{values: [3]column{g.key(f, q).settled(), {sql: "NULL"}, {sql: "NULL"}}, count: "0"}
+	sql := "SELECT c0, " + g.null() + " AS c1, " + g.null() + " AS c2, 0 AS n FROM (" + left.sql + ") " + g.name("x")
+	return block{sql: sql + " " + operator + " SELECT " + right.items() + f.String(), values: [3]column{g.merged(column{})}}
 }
 
 func (g *generator) with(q request) block {
@@ -295,7 +297,8 @@ func (g *generator) withRecursive(q request) block {
 		at, by = by, at
 	}
 	b := block{values: [3]column{start.values[at], start.values[pick(g.Rand, 0, at)], start.values[3]}, count: "0"}
-	step := block{values: [3]column{next.values[at], {sql: name + ".c1"}, pick(g.Rand, next.values[3], column{sql: name + ".c2"})}, count: "0"}
+	step := block{count: "0"}
+	step.values = [3]column{next.values[at], {sql: name + ".c1"}, pick(g.Rand, next.values[3], column{sql: name + ".c2"})}
 	on := g.equal(next.values[by], column{sql: name + ".c0"})
 	if g.uses("recursion keyed by its start", 50) {
 		b.values[0], b.values[1] = b.values[1], b.values[0]
@@ -318,6 +321,7 @@ func (g *generator) withRecursive(q request) block {
 	if g.chance(50) {
 		first += " WHERE " + g.condition(scope{local: []relation{start}, depth: 1})
 	}
-	with := "WITH RECURSIVE " + name + " AS (" + first + operator + "SELECT " + step.items() + " FROM " + from + clause(" WHERE ", where) + ") "
+	step.sql = "SELECT " + step.items() + " FROM " + from + clause(" WHERE ", where)
+	with := "WITH RECURSIVE " + name + " AS (" + first + operator + step.sql + ") "
 	return g.naming(relationOf(name, b), with, q)
 }

@@ -89,7 +89,8 @@ func drawTrial(b *testbed, seed uint64, counts *tally) *trial {
 		e.Model.Root = root.definition()
 		if drawn == root {
 			e.RefreshAllOn = nil
-			if tables, _ := analyze.Names(b.dialect, root.sql); refreshesAll && slices.Contains(tables, query.Name{Name: b.tables[0].name}) {
+			tables, _ := analyze.Names(b.dialect, root.sql)
+			if refreshesAll && slices.Contains(tables, query.Name{Name: b.tables[0].name}) {
 				e.RefreshAllOn = []string{b.tables[0].name}
 			}
 		}
@@ -100,12 +101,13 @@ func drawTrial(b *testbed, seed uint64, counts *tally) *trial {
 		if outline.Verdict.Mode == model.ModeNotAssessed {
 			b.t.Errorf("seed %d: a valid statement is refused: %v\n%s", seed, outline.Issues, drawn.sql)
 		} else if !followed && *showRefused {
-			b.t.Logf("refused: %s; key %v, link %v: %s", outline.Issues[0].Message, drawn.key, drawn.own, drawn.sql)
+			b.t.Logf("refused on %s: %s\n%s", b.name, outline.Issues[0].Message, root.describe())
 		}
 		return followed
 	})
 	e.Model.Root = root.definition()
-	return &trial{oracle: oracle{testbed: b, levels: root.all()}, name: fmt.Sprint("seed ", seed), entity: e, tally: counts, choices: g.Rand}
+	o := oracle{testbed: b, levels: root.all()}
+	return &trial{oracle: o, name: fmt.Sprint("seed ", seed), entity: e, tally: counts, choices: g.Rand}
 }
 
 // run plans the models, and checks them after each transaction. A model drops out at its first failure.
@@ -119,7 +121,7 @@ func (b *testbed) run(trials []*trial, transactions int) {
 			case errors.Is(err, errAbandoned):
 				r.tally.abandoned++
 			default:
-				b.t.Errorf("%s, on %s: %v\n%s\n%s", r.name, b.name, err, r.describe(), b)
+				b.t.Errorf("%s, on %s: %v\n%s\n%s", r.name, b.name, err, r.levels[0].describe(), b)
 			}
 		}
 		trials = passed
@@ -141,9 +143,9 @@ func (b *testbed) run(trials []*trial, transactions int) {
 	}
 }
 
-func (r *trial) describe() string {
+func (l *level) describe() string {
 	var lines []string
-	for _, l := range r.levels {
+	for _, l := range l.all() {
 		lines = append(lines, fmt.Sprintf("%s key %v link %v = %v: %s", l.name, l.key, l.own, l.given, l.sql))
 	}
 	return strings.Join(lines, "\n")
@@ -152,9 +154,14 @@ func (r *trial) describe() string {
 // errAbandoned ends a model whose plain statements fail. Two collations conflict only once a row is compared.
 var errAbandoned = errors.New("the database cannot run the model")
 
+// These are PostgreSQL's codes for errors that depend on the rows.
+const (
+	indeterminateCollation = "42P22"
+	numberOutOfRange       = "22003"
+)
+
 func (r *trial) readState() (state, error) {
 	s, err := r.read()
-	const indeterminateCollation = "42P22"
 	if refusal, ok := errors.AsType[*pgconn.PgError](err); ok && refusal.Code == indeterminateCollation {
 		return nil, errAbandoned
 	}

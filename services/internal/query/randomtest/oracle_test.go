@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/rootstream/rootstream/services/internal/lists"
+	"github.com/rootstream/rootstream/services/internal/query"
 )
 
 // An oracle runs a model's statements as they were written, and lets the database join the levels. Of the product it knows only
@@ -46,22 +47,20 @@ func (l *level) columns() []string {
 func (o *oracle) statement() string {
 	var with, selects []string
 	add := func(l, parent *level, own, given []string) {
-		links := strings.Join(given, ", ") + " FROM " + parent.name
-		if same := o.jsonArray(given...); o.address() == "rowid" {
+		links := strings.Join(lists.AppendNew([]string{}, given...), ", ") + " FROM " + parent.name
+		if same := o.jsonArray(given...); o.dialect == query.SQLite {
 			links += " GROUP BY " + same
 		} else {
 			links = "DISTINCT ON (" + same + ") " + links
-		}
-		if len(given) == 2 && given[0] == given[1] {
-			links = strings.Replace(links, given[0]+", "+given[1]+" FROM", given[0]+" FROM", 1)
 		}
 		var on []string
 		for i := range own {
 			on = append(on, "p."+given[i]+" = r."+own[i])
 		}
-		parts := []string{o.jsonArray(qualified("p", given)...), o.jsonArray(qualified("r", l.columns())...), o.jsonArray(qualified("r", own)...)}
+		of := func(alias string, labels []string) string { return o.jsonArray(qualified(alias, labels)...) }
+		parts := []string{of("p", given), of("r", l.columns()), of("r", own)}
 		for _, child := range l.children {
-			parts = append(parts, o.jsonArray(qualified("r", child.given)...))
+			parts = append(parts, of("r", child.given))
 		}
 		with = append(with, l.name+" AS MATERIALIZED ("+revealed.Replace(l.sql)+")", l.name+"_links AS MATERIALIZED (SELECT "+links+")")
 		selects = append(selects, fmt.Sprintf("SELECT %d, %s FROM %s_links p CROSS JOIN %[3]s r%s",
@@ -113,7 +112,7 @@ func (l *level) normalize(values []string) string {
 	for i, value := range values {
 		var text string
 		if number, err := strconv.ParseFloat(value, 64); err == nil {
-			value = strconv.FormatFloat(number+0, 'g', -1, 64)
+			value = strconv.FormatFloat(number, 'g', -1, 64)
 		} else if value[0] == '"' && json.Unmarshal([]byte(value), &text) == nil {
 			value = "'" + strings.TrimRight(ownSpelling.Replace(text), " ") + "'"
 		}

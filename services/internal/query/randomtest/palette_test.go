@@ -105,7 +105,8 @@ func postgresPalettes() []palette {
 		{"floats", d, []*columnType{double, single, cents, whole}, smallNumbers, arithmetic, day},
 		{"padding", d, []*columnType{text, varying, typed("char(3)", words...), typed("char(2)", words...)}, letters, textual, letter},
 		{
-			"collations", d, []*columnType{text, nocase("text"), nocase("varchar(3)"), nocase("char(3)"), typed(`text COLLATE "C"`, words...)},
+			"mixed collations", d,
+			[]*columnType{text, nocase("text"), nocase("varchar(3)"), nocase("char(3)"), typed(`text COLLATE "C"`, words...)},
 			letters, textual, letter,
 		},
 		{"citext", d, []*columnType{citext, citext, text, varying}, letters, textual, letter},

@@ -125,8 +125,7 @@ func (r *deployed) compare(stored map[string]rig.Stored) (compared int) {
 		}
 	}
 	if difference := cmp.Diff(want, got); difference != "" {
-		r.t.Fatalf("%s (-source +target):\n%s\nmodel %+v\n%s\nlast changed by\n%s",
-			r.name, difference, r.root, r.testbed, strings.Join(r.history, "\n"))
+		r.t.Fatalf("%s (-source +target):\n%s\nmodel %+v\n%s", r.name, difference, r.root, r.testbed)
 	}
 	return len(want)
 }

@@ -19,6 +19,8 @@ type lead struct {
 	route     *query.Route
 	links     []model.Key
 	mayRemove bool
+	// watches is set if the route leads to no root, and any result refreshes every document.
+	watches bool
 }
 
 // checkReach demands that the changes, and the clock since a day, reach each root whose document is no longer the same. One that is
@@ -37,10 +39,8 @@ func (r *trial) checkReach(before, after map[string]string, changes []change, si
 	if len(missed) == 0 {
 		return nil
 	}
-	reach := func(root string, mayRemove bool) {
-		if mayRemove || after[root] != "" {
-			delete(missed, root)
-		}
+	reach := func(key string, mayRemove bool) {
+		maps.DeleteFunc(missed, func(root string, _ bool) bool { return r.finds(key, root) && (mayRemove || after[root] != "") })
 	}
 	leads, err := r.leads(changes, since)
 	if err != nil {
@@ -53,6 +53,10 @@ func (r *trial) checkReach(before, after map[string]string, changes []change, si
 			break
 		}
 		err := (&assemble.Assembler{Source: r.source}).Roots(r.t.Context(), l.route, l.links, func(keys []model.Key) error {
+			if l.watches {
+				refreshes, sweeps = true, true
+				return nil
+			}
 			for _, key := range keys {
 				reach(r.levels[0].normalize(valuesOf(string(key))), l.mayRemove)
 			}
@@ -72,15 +76,30 @@ func (r *trial) checkReach(before, after map[string]string, changes []change, si
 		}
 	}
 	for root := range missed {
-		return fmt.Errorf("root %s is missed\nbefore: %s\nafter: %s\nday %d to %d, changes %v", root, before[root], after[root], since, r.day, changes)
+		return fmt.Errorf("root %s is missed\nbefore: %s\nafter: %s\nday %d to %d, changes %v",
+			root, before[root], after[root], since, r.day, changes)
 	}
 	return nil
+}
+
+// finds reports whether a key leads to a root. Another spelling does if the column ignores case, and the plan has the services look
+// out for that.
+func (r *trial) finds(key, root string) bool {
+	values, wanted := strings.Split(key, ","), strings.Split(root, ",")
+	for i, c := range r.plan.KeyColumns() {
+		folds := r.plan.SharedKey && (strings.EqualFold(c.Type.Collation, "nocase") || strings.HasSuffix(c.Type.Name, "citext"))
+		if values[i] != wanted[i] && (!folds || !strings.EqualFold(values[i], wanted[i])) {
+			return false
+		}
+	}
+	return true
 }
 
 // failsOnRows reports whether a search has met a row that the statement keeps from it: one with a number that the key's type cannot
 // hold, or with a text that it compares in two collations. Every document is then refreshed.
 func failsOnRows(err error) bool {
-	return errors.Is(err, source.ErrSearchFailed) && (strings.Contains(err.Error(), "22003") || strings.Contains(err.Error(), "42P22"))
+	has := func(code string) bool { return strings.Contains(err.Error(), code) }
+	return errors.Is(err, source.ErrSearchFailed) && (has(numberOutOfRange) || has(indeterminateCollation))
 }
 
 func (c change) String() string {
@@ -136,7 +155,7 @@ func (r *trial) leads(changes []change, since int) (leads []lead, err error) {
 			}
 			for _, mayRemove := range []bool{true, false} {
 				if links[mayRemove] != nil {
-					leads = append(leads, lead{&node.Route, links[mayRemove], mayRemove})
+					leads = append(leads, lead{route: &node.Route, links: links[mayRemove], mayRemove: mayRemove})
 				}
 			}
 		}
@@ -152,8 +171,12 @@ func (r *trial) leads(changes []change, since int) (leads []lead, err error) {
 		}
 		times = append(times, []byte(time))
 	}
-	for i := range r.plan.Clock.Routes {
-		leads = append(leads, lead{&r.plan.Clock.Routes[i], []model.Key{model.NewLink(times...)}, true})
+	links := []model.Key{model.NewLink(times...)}
+	for _, route := range r.plan.Clock.Routes {
+		leads = append(leads, lead{route: &route, links: links, mayRemove: true})
+	}
+	for _, route := range r.plan.Clock.Watches {
+		leads = append(leads, lead{route: &route, links: links, watches: true})
 	}
 	return leads, nil
 }

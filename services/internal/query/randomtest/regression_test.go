@@ -69,6 +69,46 @@ var regressions = []regression{
 		name: "into a group by one extreme and out by another", palette: "integers", mayRefuse: true,
 		root: "SELECT t.id AS c0, x.v AS c1, 0 AS c2, 0 AS n FROM t JOIN " + extremes + " ON g.least = t.a JOIN t x ON x.id = g.most",
 	},
+	{
+		name: "HAVING counts the rows of an outer join in a derived table", palette: "integers",
+		root: `SELECT id AS c0, 0 AS c1, 0 AS c2, count(*) AS n FROM (SELECT t.id FROM t LEFT JOIN u ON u.a = t.id) d
+			GROUP BY id HAVING count(*) > 1`,
+	},
+	{
+		name: "a FULL JOIN that converts text to a number", palette: "affinities", mayRefuse: true,
+		root: `SELECT coalesce(d.a, u.b) AS c0, u.id AS c1, 0 AS c2, 0 AS n
+			FROM (SELECT CAST(a AS INT) AS a FROM t) d FULL JOIN u ON u.b = d.a`,
+	},
+	{
+		name: "a FULL JOIN of a function's text and a column", palette: "collations",
+		root: "SELECT coalesce(d.a, u.b) AS c0, u.id AS c1, 0 AS c2, 0 AS n FROM (SELECT lower(a) AS a FROM t) d FULL JOIN u ON u.b = d.a",
+	},
+	{
+		name: "an OR that only the matched rows of an outer join can meet", palette: "integers",
+		root: `SELECT x.id AS c0, d.v AS c1, 0 AS c2, 0 AS n
+			FROM t x JOIN (SELECT u.b, t.v FROM t LEFT JOIN u ON u.a = t.id) d ON d.b = x.a OR d.b = x.b`,
+	},
+	{
+		name: "a link to the CAST of a column that ignores case", palette: "collations", root: plainRoot,
+		child: "SELECT CAST(a AS TEXT) AS c0, id AS c1, 0 AS c2, 0 AS n FROM u",
+	},
+	{
+		name: "a child without a key whose branches have different collations", palette: "mixed collations", root: plainRoot,
+		child: "SELECT id AS c0, a AS c1, 0 AS c2, 0 AS n FROM t UNION ALL SELECT id, c, 0, 0 FROM u",
+	},
+	{
+		name: "a child that numbers repeated rows", palette: "integers", root: plainRoot,
+		child: "SELECT t.a AS c0, t.id AS c1, 0 AS c2, row_number() OVER (PARTITION BY t.a ORDER BY t.id) AS n FROM t JOIN u ON u.a = t.b",
+	},
+	{
+		name: "a child that is grouped by more than it selects", palette: "integers", root: plainRoot,
+		child: "SELECT t.a AS c0, t.id AS c1, 0 AS c2, count(*) AS n FROM t JOIN u ON u.a >= t.b GROUP BY t.a, t.id, u.a",
+	},
+	{
+		name: "a link from text to a partition that ignores case", palette: "citext",
+		root:  "SELECT b AS c0, id AS c1, 0 AS c2, 0 AS n FROM t",
+		child: "SELECT a AS c0, id AS c1, 0 AS c2, n FROM (SELECT a, id, count(*) OVER (PARTITION BY a) AS n FROM u) d",
+	},
 }
 
 func TestRegressions(t *testing.T) {

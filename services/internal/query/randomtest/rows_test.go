@@ -14,7 +14,9 @@ import (
 
 // checkRows demands that the planned statements give the rows of the plain ones, for some of each level's keys.
 func (r *trial) checkRows(s state) error {
-	return r.source.Read(r.t.Context(), source.ReadOptions{}, func(tx source.Tx) error { return r.checkLevel(tx, s, r.levels[0], r.plan.Root) })
+	return r.source.Read(r.t.Context(), source.ReadOptions{}, func(tx source.Tx) error {
+		return r.checkLevel(tx, s, r.levels[0], r.plan.Root)
+	})
 }
 
 func (r *trial) checkLevel(tx source.Tx, s state, l *level, planned query.Level) error {
@@ -42,6 +44,9 @@ func (r *trial) checkLevel(tx source.Tx, s state, l *level, planned query.Level)
 		got[i], byKey[key] = append(got[i], row), row
 		return nil
 	})
+	if err != nil && strings.Contains(err.Error(), indeterminateCollation) {
+		return errAbandoned // The oracle's plan has not come to the comparison.
+	}
 	if err != nil {
 		return fmt.Errorf("%s cannot be read: %w\n%s\n%v", l.name, err, planned.SQL, planned.Keyed)
 	}
@@ -50,7 +55,8 @@ func (r *trial) checkLevel(tx source.Tx, s state, l *level, planned query.Level)
 		slices.Sort(want)
 		slices.Sort(got[i])
 		if !slices.Equal(want, got[i]) {
-			return fmt.Errorf("%s has other rows for %s of %v\nwant %v\ngot  %v\n%s\n%v", l.name, link, keys, want, got[i], planned.SQL, planned.Keyed)
+			return fmt.Errorf("%s has other rows for %s of %v\nwant %v\ngot  %v\n%s\n%v",
+				l.name, link, keys, want, got[i], planned.SQL, planned.Keyed)
 		}
 		r.tally.rows += len(want)
 		r.tally.keyedRows += len(want) * count(planned.Keyed != nil)

@@ -15,6 +15,7 @@ import (
 
 	"github.com/rootstream/rootstream/integration/postgrestest"
 	"github.com/rootstream/rootstream/integration/rig"
+	"github.com/rootstream/rootstream/services/internal/lists"
 	"github.com/rootstream/rootstream/services/internal/model"
 	"github.com/rootstream/rootstream/services/internal/query"
 	"github.com/rootstream/rootstream/services/internal/source"
@@ -42,7 +43,8 @@ func openSQLite(t *testing.T) database {
 func openPostgres(t *testing.T, url string) database {
 	// Compiling the oracle's joins would take far longer than running them.
 	db := postgrestest.Open(t, url+"&jit=off&timezone=UTC&default_query_exec_mode=simple_protocol")
-	_, err := db.Exec("CREATE EXTENSION citext; CREATE COLLATION nocase (provider = icu, locale = 'und-u-ks-level2', deterministic = false)")
+	_, err := db.Exec("CREATE EXTENSION citext; " +
+		"CREATE COLLATION nocase (provider = icu, locale = 'und-u-ks-level2', deterministic = false)")
 	rig.Must(t, err)
 	src, err := postgres.Open(model.Source{Type: "postgres", URL: url, EnableCapture: true})
 	rig.Must(t, err)
@@ -91,8 +93,8 @@ type testbed struct {
 	random *rand.Rand
 	tables []*table
 	views  []relation
-	// definitions and history are the statements that made it, and those of the last transaction.
-	definitions, history []string
+	// definitions are the statements that made it.
+	definitions []string
 	// day is the day of March 2024 that the clock shows.
 	day     int
 	catalog query.Catalog
@@ -159,7 +161,8 @@ func (b *testbed) create(t *table) {
 		case c.computed && b.dialect == query.SQLite:
 			declared += " AS (v)"
 		case c.computed && c.declaration == "date": // The date of an instant depends on the time zone.
-			declared += fmt.Sprintf(" GENERATED ALWAYS AS (CASE WHEN v IS NULL THEN %s::date ELSE %s::date END) STORED", b.constants[0], b.constants[1])
+			declared += fmt.Sprintf(" GENERATED ALWAYS AS (CASE WHEN v IS NULL THEN %s::date ELSE %s::date END) STORED",
+				b.constants[0], b.constants[1])
 		case c.computed:
 			declared += " GENERATED ALWAYS AS (v) STORED"
 		case !c.nullable:
@@ -226,7 +229,6 @@ func (b *testbed) write(t *table, statement string) (row storedRow, ok bool) {
 		return row, false
 	}
 	rig.Must(b.t, err)
-	b.history = append(b.history, statement)
 	var values []json.RawMessage
 	rig.Must(b.t, json.Unmarshal([]byte(text), &values))
 	row.image = image{arrayColumn: string(values[len(t.columns)])}
@@ -263,7 +265,6 @@ func (b *testbed) mutate() []change {
 	if b.chance(22) {
 		_, err := b.Exec("DELETE FROM " + t.name + where)
 		rig.Must(b.t, err)
-		b.history = append(b.history, "DELETE FROM "+t.name+where)
 		t.rows = slices.Delete(t.rows, i, i+1)
 		return []change{{table: t, before: before}}
 	}
@@ -281,7 +282,6 @@ func (b *testbed) mutate() []change {
 
 // transaction makes the changes that one window of a log would hold.
 func (b *testbed) transaction() (changes []change) {
-	b.history = nil
 	for want := pick(b.random, 1, 1, 2, 2, 3, 6); len(changes) < want; {
 		changes = append(changes, b.mutate()...)
 	}
@@ -308,7 +308,7 @@ func (b *testbed) String() string {
 	for _, t := range b.tables {
 		line := t.name + " now has"
 		for _, row := range t.rows {
-			line += fmt.Sprintf(" (%s %s %s %s %s %s)", row.image["id"], row.image["a"], row.image["b"], row.image["v"], row.image["c"], row.image["j"])
+			line += fmt.Sprint(" ", lists.Map(strings.Fields("id a b v c j"), func(name string) string { return row.image[name] }))
 		}
 		lines = append(lines, line)
 	}

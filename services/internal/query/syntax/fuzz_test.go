@@ -63,7 +63,9 @@ func checkNoWrite(t *testing.T, d *Dialect, statement string) {
 			words = append(words, Upper(statement[token.Start:token.End]))
 		}
 	}
-	writes := [][]string{{"(", "INSERT", "INTO"}, {"(", "MERGE", "INTO"}, {"AS", "(", "DELETE", "FROM"}, {"MATERIALIZED", "(", "DELETE", "FROM"}}
+	writes := [][]string{
+		{"(", "INSERT", "INTO"}, {"(", "MERGE", "INTO"}, {"AS", "(", "DELETE", "FROM"}, {"MATERIALIZED", "(", "DELETE", "FROM"},
+	}
 	for i := range words {
 		rest := words[i:]
 		updates := len(rest) > 4 && slices.Equal(rest[:3], []string{"AS", "(", "UPDATE"}) && rest[4] == "SET"

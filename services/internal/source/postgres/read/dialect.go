@@ -58,6 +58,9 @@ func collate(column model.Column) string {
 }
 
 func (Dialect) Among(args *sqlread.Args, column sqlread.Operand, given model.Column, values []model.Value) string {
+	if !query.Postgres.GroupsWithin(column.Column.Type, given.Type) {
+		return "" // The server would apply it before it groups, and so take the other spellings out of a group.
+	}
 	return column.SQL + " = ANY (" + arrayParameter(args, given, values) + collate(given) + ")"
 }
 
