@@ -45,7 +45,7 @@ func (b *binder) noteSequence(call *syntax.Call, f query.Function, block *Block)
 			}
 		}
 	}
-	byRows := s.frame != nil && s.frame.ByRows && s.order.Terms != nil
+	byRows := s.frame != nil && s.frame.ByRows && (s.order.Terms != nil || !b.Strict && !s.frame.Whole)
 	// Nothing says whether a user's aggregate depends on the order, so it is taken to.
 	mayList := !b.Strict && f.Aggregate && (alsoListing[name] || !f.BuiltIn)
 	if mayList || f.BuiltIn && (listing[name] || positional[name] || byRows) {
@@ -81,6 +81,13 @@ func (s sequence) tiesAreHarmless(b *Block) bool {
 	return s.call.Over == nil && b.decides(b.keysOf(s.order.Exprs()), s.call.Args...)
 }
 
+// tiesAreIdentical reports whether values that tie in the order are spelled alike, as abc and ABC may not be.
+func (s sequence) tiesAreIdentical(b *Block) bool {
+	return !slices.ContainsFunc(b.keysOf(s.order.Exprs()), func(key sortKey) bool {
+		return slices.ContainsFunc(key.column.Types(), func(t model.Type) bool { return !b.dialect.GroupsExactly(t) })
+	})
+}
+
 // decides reports whether the expressions read only these keys.
 func (b *Block) decides(keys ordering, exprs ...syntax.Expr) bool {
 	return !slices.ContainsFunc(exprs, func(e syntax.Expr) bool {
@@ -108,13 +115,15 @@ func (b *binder) breakSequenceTies(s sequence, block *Block) {
 	switch {
 	case s.call.Over != nil:
 		b.breakWindowTies(s, block)
-	case s.order.Terms != nil && (s.call.Distinct || s.tiesAreHarmless(block)):
+	case s.order.Terms != nil && s.call.Distinct:
+	case s.order.Terms != nil && s.tiesAreHarmless(block) && s.tiesAreIdentical(block) && b.Dialect != query.TSQL:
+		// On SQL Server all aggregates of a SELECT need the same order, so each gets the same keys.
+	case s.order.Terms == nil && block.readsOrderedRows():
 	case s.call.Distinct:
 		// PostgreSQL sorts the values to find the distinct ones, but SQLite keeps them in the order in which they come.
 		if b.Dialect == query.SQLite {
 			b.orderAggregate(s, block, block.keysOf(s.call.Args[:1]))
 		}
-	case s.order.Terms == nil && block.readsOrderedRows():
 	default:
 		b.orderAggregate(s, block, block.tieBreakers(s.known(block), block.sourceMissing))
 	}
@@ -154,11 +163,12 @@ func (b *binder) breakWindowTies(s sequence, block *Block) {
 		return
 	case s.order.Terms == nil && s.partition.PartitionBy == nil && len(block.Windows) == 1 && !block.Aggregated && block.readsOrderedRows():
 		return
-	case frameless[name], s.frame != nil && (s.frame.ByRows || s.frame.Whole), s.frame == nil && name == "first_value":
+	case frameless[name], s.frame != nil && (s.frame.ByRows || s.frame.Whole) && !s.frame.ExcludesPeers:
+	case s.frame == nil && name == "first_value":
 	case s.frame == nil && s.order.Terms == nil:
 		frame = "ROWS BETWEEN UNBOUNDED PRECEDING AND UNBOUNDED FOLLOWING"
 	default:
-		// The frame ends with the rows that tie with the current one, and a total order would take them out of it.
+		// The frame depends on which rows tie with the current one, and in a total order none would.
 		b.warnOfTies(s, block)
 		return
 	}

@@ -336,7 +336,11 @@ func (p *parser) primary() Expr {
 	case p.d.sessionValues[t.keyword] && clockWords[t.keyword] && !p.strict && p.ahead(1).keyword != "(":
 		return &Clock{Span: p.take().Span, Word: t.keyword}
 	case p.d.sessionValues[t.keyword], t.kind == variable && strings.HasPrefix(t.text, "@@"):
-		p.refuse(p.take().Span, model.NonDeterministicQuery.Issue("%s depends on the time or the session", Excerpt(Upper(t.text))))
+		issue := model.NonDeterministicQuery.Issue("%s depends on the time or the session", Excerpt(Upper(t.text)))
+		if clockWords[t.keyword] && !p.strict {
+			issue = issue.WithHint("Write %s without parentheses after it.", t.keyword)
+		}
+		p.refuse(p.take().Span, issue)
 		if p.d == Postgres && p.is("(") {
 			p.skipParentheses()
 		}

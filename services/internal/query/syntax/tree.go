@@ -360,6 +360,8 @@ type Frame struct {
 	ByRows bool
 	// Whole is set when the frame is the whole partition.
 	Whole bool
+	// ExcludesPeers is set for EXCLUDE GROUP and EXCLUDE TIES.
+	ExcludesPeers bool
 }
 
 // SubqueryKind says how an expression uses a subquery.

@@ -43,6 +43,7 @@ func (p *parser) frame() *Frame {
 	p.frameBound(frame)
 	if p.d != TSQL && p.accept("EXCLUDE") && !p.accept("CURRENT", "ROW") && !p.accept("NO", "OTHERS") {
 		p.expectOne("GROUP", "TIES")
+		frame.ExcludesPeers = true
 	}
 	frame.Span = p.since(unit.Start)
 	return frame
