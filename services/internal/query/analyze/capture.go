@@ -48,6 +48,9 @@ func (a *analyzer) obstacle(t *tableUse) (issue model.Issue, found bool) {
 	case table.Opaque:
 		return model.ViewNotCapturable.Issue("view %s reads what a data access policy protects, so its tables cannot be shown", table.Name).
 			WithHint("Mark it untracked, run snapshot-only, or have somebody whom the policy does not bind save the entity."), true
+	case table.View && table.Definition == "" && !a.strict:
+		return model.ViewNotCapturable.Issue("%s is a materialized or an encrypted view, so it cannot be followed through its tables",
+			table.Name), true
 	case table.View:
 		return model.ViewNotCapturable.Issue("%s is a view, and only tables have changes", table.Name), true
 	// A route starts from a row's links, and needs no key. The strict rules want one, unless a table entity declares its own.

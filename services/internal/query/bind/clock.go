@@ -196,13 +196,13 @@ func readsClock(call *syntax.Call, strict bool) bool {
 		})
 }
 
-// holdsString reports whether the expression may evaluate to a string whose first word is one of the given words.
+// holdsString reports whether the expression may evaluate to a string that has one of the given words.
 func holdsString(e syntax.Expr, words ...string) bool {
 	holds := func(arg syntax.Expr) bool { return holdsString(arg, words...) }
 	switch e := e.(type) {
 	case *syntax.Literal:
-		first, _, _ := strings.Cut(strings.TrimSpace(e.Text), " ")
-		return e.IsString && slices.ContainsFunc(words, func(word string) bool { return strings.EqualFold(first, word) })
+		isWanted := func(word string) bool { return slices.Contains(words, word) }
+		return e.IsString && slices.ContainsFunc(strings.Fields(strings.ToLower(e.Text)), isWanted)
 	case *syntax.Operation:
 		return e.Op <= syntax.Case && e.Op != syntax.Row && slices.ContainsFunc(e.Args, holds)
 	case *syntax.Call:

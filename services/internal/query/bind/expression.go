@@ -63,6 +63,7 @@ func (b *binder) walkOperation(e *syntax.Operation, at place) {
 	if b.Dialect == query.Postgres {
 		b.checkClockLiterals(at.block, e, e.Args)
 	}
+	b.checkNullComparison(at.block.setting.text, e)
 }
 
 // walkAll walks expressions that stand as values.

@@ -1,6 +1,7 @@
 package bind
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/rootstream/rootstream/services/internal/model"
@@ -114,4 +115,21 @@ func (b *binder) inline(s *Source, definition string) string {
 		return "(WITH " + name + columns + " AS (" + definition + ") SELECT * FROM " + name + ") AS " + alias
 	}
 	return "(" + definition + ") AS " + alias + " " + columns
+}
+
+// checkNullComparison looks for = NULL in a view of SQL Server. A view that was created with ANSI_NULLS OFF takes that for
+// IS NULL, and neither a route nor a copy of its definition would.
+func (b *binder) checkNullComparison(t *text, e *syntax.Operation) {
+	compares := e.Op == syntax.Equal || e.Op == syntax.Compare || e.Op == syntax.InList
+	if b.Dialect != query.TSQL || t.view == nil || !compares {
+		return
+	}
+	isNull := func(arg syntax.Expr) bool {
+		literal, ok := arg.(*syntax.Literal)
+		return ok && !literal.IsString && strings.EqualFold(literal.Text, "NULL")
+	}
+	if slices.ContainsFunc(e.Args, isNull) {
+		b.flag(t, e.Start, model.NonDeterministicQuery.Issue("a comparison with NULL depends on the ANSI_NULLS that the view was created with").
+			WithHint("Write IS NULL or IS NOT NULL in the view, or read its tables directly."))
+	}
 }
