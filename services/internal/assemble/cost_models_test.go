@@ -123,6 +123,9 @@ var constructs = []construct{
 		JOIN spent buyer ON buyer.customer_id = o.customer_id LEFT JOIN spent payer ON payer.customer_id = o.payer_id`},
 	{name: "join by OR", sql: `
 		SELECT c.id, count(o.id) AS n FROM customers c LEFT JOIN orders o ON o.customer_id = c.id OR o.payer_id = c.id GROUP BY c.id`},
+	{name: "NOT IN with NULL allowed", sql: `SELECT id FROM customers WHERE id NOT IN (SELECT payer_id FROM orders WHERE status = 'lost')`},
+	{name: "join by IN", sql: `
+		SELECT c.id, count(o.id) AS n FROM customers c LEFT JOIN orders o ON c.id IN (o.customer_id, o.payer_id) GROUP BY c.id`},
 	{name: "UNION", sql: `SELECT customer_id AS id FROM orders UNION SELECT payer_id FROM orders`},
 	{name: "EXCEPT", sql: `SELECT id FROM customers EXCEPT SELECT payer_id FROM orders WHERE status = 'lost'`},
 	{name: "INTERSECT", sql: `SELECT id FROM customers INTERSECT SELECT payer_id FROM orders`},
@@ -137,6 +140,12 @@ var constructs = []construct{
 		SELECT o.customer_id, l.product_id, sum(l.quantity) AS items FROM orders o JOIN lines l ON l.order_id = o.id
 		GROUP BY o.customer_id, l.product_id`},
 	{name: "join by an expression", sql: `SELECT o.id, c.name FROM orders o JOIN customers c ON lower(c.email) = lower(o.email)`},
+	{name: "join to an expression", sql: `SELECT o.id, c.email FROM orders o JOIN customers c ON c.name = 'customer ' || o.customer_id`},
+	{name: "join from an expression", sql: `
+		SELECT c.id, count(o.id) AS n FROM customers c LEFT JOIN orders o ON c.id = coalesce(o.payer_id, o.customer_id) GROUP BY c.id`},
+	{name: "grouped by an expression and joined", sql: `
+		SELECT c.id, s.n FROM customers c LEFT JOIN (
+			SELECT coalesce(payer_id, customer_id) AS payer, count(*) AS n FROM orders GROUP BY 1) s ON s.payer = c.id`},
 	{name: "join by a key and a range", sql: `
 		SELECT l.id, p.amount FROM lines l JOIN orders o ON o.id = l.order_id
 		LEFT JOIN prices p ON p.product_id = l.product_id AND o.placed BETWEEN p.first_day AND p.last_day`},

@@ -19,6 +19,7 @@ var (
 	fewRows   = flag.Int("few", 2_000, "the rows in each table of the smaller database, when work is counted")
 	manyRows  = flag.Int("many", 16_000, "the rows in each table of the larger database, when work is counted")
 	batchRows = flag.Int("batch", 20, "how many rows change in a batch, when work is counted")
+	timedRows = flag.Int("timed", 1, "how many rows change at once, in the benchmark")
 )
 
 // maxGrowth is how many times longer a change may take among a million rows than among ten thousand.
@@ -273,9 +274,9 @@ func BenchmarkChange(b *testing.B) {
 	}
 }
 
-// time notes how long a change of one row takes, for each table.
+// time notes how long a change takes, for each table.
 func (f following) time(b *testing.B, round int, times map[string][]time.Duration) {
-	for _, c := range f.changes(b, 1, round) {
+	for _, c := range f.changes(b, *timedRows, round) {
 		began := time.Now()
 		f.apply(b, c)
 		times[c.of] = append(times[c.of], time.Since(began))

@@ -66,7 +66,12 @@ func (a *analyzer) scanIssue(scan *lineage.Scan) model.Issue {
 	isZoned := func(c query.TableColumn) bool {
 		return c.Type.Family == model.DateTimeOffset && slices.Contains(scan.Columns, c.Name)
 	}
-	if scan.Hopeless || scan.Expression != "" && a.dialect == query.Postgres && slices.ContainsFunc(table.Columns, isZoned) {
+	namesZone := strings.Contains(strings.ToUpper(scan.Expression), "AT TIME ZONE")
+	if scan.Expression != "" && a.dialect == query.Postgres && !namesZone && slices.ContainsFunc(table.Columns, isZoned) {
+		return issue.WithHint("No index can serve an expression that depends on the time zone, so each search scans the table. " +
+			"If the table is large, write AT TIME ZONE 'UTC' after the column.")
+	}
+	if scan.Hopeless {
 		return issue.WithHint("No index can serve this condition, so each search scans the table. " +
 			"If the table is large, compare a plain column on one side.")
 	}

@@ -40,17 +40,11 @@ func (t *Tracer) indexedSearch(c *bind.Term, side func(*bind.Term) bool) (array,
 	if t.Dialect != query.Postgres || array == nil || element.Kind != bind.ColumnTerm || element.Column.Source == array.Column.Source {
 		return nil, nil, ""
 	}
-	var held string
-	switch source := element.Column.Source; {
-	case source == t.list:
-		held = t.listed[element.Column.Index].Type.Name
-	case source.IsTable():
-		held = element.Column.Stored().Type.Name
-	}
+	held, _ := t.typeOf(element)
 	holder := array.Column.Stored().Type.Name
-	unsized, _, _ := strings.Cut(held, "(")
+	unsized, _, _ := strings.Cut(held.Name, "(")
 	switch {
-	case holder == held+"[]":
+	case holder == held.Name+"[]":
 		return array, element, ""
 	case slices.Contains(widenings[holder], unsized):
 		return array, element, "::" + holder
@@ -67,33 +61,9 @@ func (t *Tracer) containment(c *bind.Term, side func(*bind.Term) bool) *bind.Ter
 	return bind.Compose(syntax.Test, true, "? @> ARRAY[?]"+cast, array, element)
 }
 
-// containments gives the containment of each of a step's searches among far arrays.
-func (t *Tracer) containments(s *step) (conditions []*bind.Term) {
-	for _, c := range s.conditions {
-		if contains := t.containment(c, isFar); contains != nil {
-			conditions = append(conditions, contains)
-		}
-	}
-	return conditions
-}
-
 // searchesArray reports whether a read finds the rows that a step starts from by the elements of their arrays.
 func (t *Tracer) searchesArray(s *step) bool {
 	return slices.ContainsFunc(s.conditions, func(c *bind.Term) bool { return t.containment(c, isNear) != nil })
-}
-
-// addContainments adds its containment to each condition that searches a table's arrays. It reports whether there was any.
-func (t *Tracer) addContainments(source *bind.Source) (added bool) {
-	isOwn := func(part *bind.Term) bool { return part.Kind == bind.ColumnTerm && part.Column.Source == source }
-	for _, c := range source.Block.Conditions {
-		if c.Term == nil || c.Requires != nil {
-			continue
-		}
-		if contains := t.containment(c.Term, isOwn); contains != nil && source.Block.Imply(c, contains) {
-			added = true
-		}
-	}
-	return added
 }
 
 // overlap writes the two sides of a step's search among near arrays.

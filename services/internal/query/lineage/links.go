@@ -141,8 +141,7 @@ func (t *Tracer) membershipLinks(subquery *bind.Subquery) (links []link) {
 			l.either = append(l.either, bind.Compose(syntax.Test, false, "? IS NULL", x))
 		}
 		if !subquery.UnknownIsFalse && inner.Outputs[i].Nullable() {
-			// The comparison of x with itself only names the table whose rows are all affected.
-			l.either = append(l.either, bind.Compose(syntax.Test, false, "? IS NULL AND (? IS NULL OR 1 = 1)", y, x))
+			l.either = append(l.either, bind.Compose(syntax.Test, false, nullAffectsAll, y, x))
 		}
 		if len(l.either) == 1 {
 			l.conditions, l.either = l.either, nil
@@ -192,6 +191,9 @@ func (t *Tracer) follow(in surroundings, l link) (ways []*way) {
 	var sources []*bind.Source
 	bySource := map[*bind.Source][]*bind.Term{}
 	for _, c := range l.conditions {
+		if each := t.listedEqualities(c); len(each) > 1 && hasNear(c) {
+			c = anyOf(each)
+		}
 		switch alternatives := split(c); {
 		case len(alternatives) == 0:
 		case len(alternatives) > 1:

@@ -39,10 +39,10 @@ func (t *Tracer) Restrict(s *bind.Statement, matched []*bind.Output, listed []mo
 		isWhole := slices.ContainsFunc(forks, func(c chain) bool { return t.isReadWhole(source, c[0]) })
 		byArray := slices.ContainsFunc(forks, func(c chain) bool { return t.searchesArray(c[0]) })
 		switch {
-		case !ok || !isWhole && !byArray:
-		case !isWhole && t.addContainments(source):
+		case !ok:
+		case !isWhole && t.addImplied(source, forks):
 			edited = true
-		default:
+		case isWhole || byArray:
 			edited = source.Restrict(func(spell func(bind.Column) string) string { return t.restriction(forks, spell) }) || edited
 		}
 	}
@@ -93,7 +93,7 @@ type membership struct {
 	own, selected []string
 	// with begins the query, and from is all that follows its select list.
 	with, from string
-	// orNull is set when a row whose value is NULL may count too.
+	// orNull is set when a row whose value is NULL may count too. Without selected, only such a row does.
 	orNull bool
 	// overlaps is set when own is an array, of which any element counts. cast follows an array of the selected values.
 	overlaps bool
@@ -105,6 +105,9 @@ func (m membership) query(selected ...string) string {
 }
 
 func (m membership) alone(d query.Dialect) string {
+	if m.selected == nil {
+		return m.own[0] + " IS NULL"
+	}
 	if m.overlaps {
 		return m.own[0] + " && ARRAY" + m.query(m.selected[0]) + m.cast
 	}
@@ -120,7 +123,7 @@ func (m membership) alone(d query.Dialect) string {
 
 // alternative writes the membership so that it can use an index beside an OR.
 func (m membership) alternative(d query.Dialect) string {
-	if m.overlaps {
+	if m.overlaps || m.selected == nil {
 		return m.alone(d)
 	}
 	sql := m.own[0] + " IN " + m.query(m.selected[0])
@@ -136,6 +139,10 @@ func (m membership) alternative(d query.Dialect) string {
 func (t *Tracer) membershipOf(c chain, spell func(bind.Column) string) (m membership, ok bool) {
 	if c.end() != nil {
 		return t.ancestry(c, spell)
+	}
+	if isNullCase(c[0]) {
+		own := c[0].conditions[0].Args[0].Enclosed().SQL(func(leaf *bind.Term) string { return spell(leaf.Column) })
+		return membership{own: []string{own}, orNull: true}, true
 	}
 	c = c[:len(c)-1]
 	byArray := len(c) > 0 && t.searchesArray(c[0])
@@ -179,7 +186,11 @@ func (t *Tracer) equalities(s *step, w *writer) (m membership) {
 		for _, c := range s.conditions {
 			if own, other := t.sides(c); c.Op == op && own != nil && !m.orNull {
 				m.own = append(m.own, own.Enclosed().SQL(w.leaf))
-				m.selected = append(m.selected, other.Enclosed().SQL(w.leaf))
+				selected := other.Enclosed().SQL(w.leaf)
+				if t.Dialect == query.SQLite && own.Kind == bind.Composite && t.convertsNothing(other, own) {
+					selected = "+" + selected // See expressionSearch.
+				}
+				m.selected = append(m.selected, selected)
 				m.orNull = op == syntax.NotDistinct
 			}
 		}

@@ -64,7 +64,7 @@ func (t *Tracer) readScan(first *step) *Scan {
 // scanOf gives the scan that finding the rows of one side of a step makes, or nil if an index serves.
 func (t *Tracer) scanOf(s *step, side func(*bind.Term) bool) *Scan {
 	columns := columnsOf(side, s.conditions...)
-	if len(columns) == 0 || !columns[0].Source.IsTable() {
+	if len(columns) == 0 || !columns[0].Source.IsTable() || isNullCase(s) {
 		return nil
 	}
 	source := columns[0].Source
@@ -132,6 +132,9 @@ func (t *Tracer) intervalOf(s *step, side func(*bind.Term) bool) (ends []string)
 func (t *Tracer) indexesFor(c *bind.Term, side func(*bind.Term) bool) (wanted []*Scan) {
 	if array, _ := arraySearch(c, side); array != nil {
 		return []*Scan{{Columns: []string{array.Column.Stored().Name}, Method: "gin"}}
+	}
+	if t.defeatsIndex(c, side) {
+		return nil
 	}
 	var operands []*bind.Term
 	method := ""

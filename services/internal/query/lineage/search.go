@@ -8,6 +8,7 @@ import (
 	"github.com/rootstream/rootstream/services/internal/model"
 	"github.com/rootstream/rootstream/services/internal/query"
 	"github.com/rootstream/rootstream/services/internal/query/bind"
+	"github.com/rootstream/rootstream/services/internal/query/syntax"
 )
 
 // searchRoute builds a route of searches: one for the chain, and those of the places that repeat behind it.
@@ -38,6 +39,10 @@ func (t *Tracer) searchRoute(source *bind.Source, first chain) (r Route, ok bool
 			_, now := bind.Now(t.Dialect)
 			search.Link = []model.Column{now, now}
 			r.Link = search.Link
+		}
+		if from == query.StageLinks && end == nil && isNullCase(c[0]) {
+			r.Searches = t.onlyForNull(c[0], link, search)
+			return true
 		}
 		r.Searches = append(r.Searches, search)
 		return true
@@ -215,11 +220,14 @@ func (t *Tracer) writeSearch(r *Route, legs []leg, link, out []bind.Column) quer
 		if l.to != nil && !l.skipped {
 			scan := t.scanOf(l.step, isFar)
 			w.joinKnownFunctions(l)
-			// SQLite would scan the table once for each link.
-			search.ListLast = search.ListLast || scan != nil && scan.Hopeless && w.joins == nil && t.Dialect == query.SQLite
+			isLookedUp := slices.ContainsFunc(l.conditions, func(c *bind.Term) bool { return c.Op == syntax.Equal })
+			// SQLite would scan the table once for each link, where it can look each row up among the links.
+			if t.Dialect == query.SQLite && scan != nil && scan.Hopeless && isLookedUp && w.joins == nil {
+				search.ListLast = true
+			}
 			w.begin(l, len(search.Tables), scan != nil && !search.ListLast)
 			search.Tables = append(search.Tables, l.to.source.Table.Name)
-			for _, c := range slices.Concat(l.conditions, t.containments(l.step)) {
+			for _, c := range slices.Concat(l.conditions, t.allImplied(l.step)) {
 				conditions = append(conditions, c.Enclosed().SQL(w.leaf))
 			}
 			r.noteScan(scan)

@@ -59,6 +59,12 @@ type Mixer interface {
 	LeastText() string
 }
 
+// A Fencer is a Dialect whose planner sometimes has to be kept from merging a derived table into the statement around it.
+type Fencer interface {
+	// Fence is the clause that makes a derived table be planned by itself.
+	Fence() string
+}
+
 // Ordinal is the column of a List that holds each key's index, from 0.
 const Ordinal = "n"
 

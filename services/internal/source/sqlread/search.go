@@ -104,6 +104,10 @@ func (b *builder) search(search *query.Search, links []model.Key) (from string, 
 	if search.Where != "" {
 		sql += "\nWHERE " + search.Where
 	}
+	if fencer, ok := b.Dialect.(Fencer); ok {
+		// Expecting a range to match many rows, the planner would read the table in the order of its key, in the hope of a quick page.
+		sql += "\n" + fencer.Fence()
+	}
 	return "(\n" + sql + "\n) AS " + levelAlias, out, nil
 }
 

@@ -67,11 +67,18 @@ func (b *builder) joinToKeys(level *query.Level, keys [][]model.Value) (with, fr
 		}
 		read = &query.Level{With: strings.Join(level.Keyed.With, typed), SQL: strings.Join(level.Keyed.SQL, typed)}
 	}
+	var among []string
+	if level.Grouped || level.Keyed != nil {
+		among = b.narrow(level.Match, keys)
+	}
+	if fencer, ok := b.Dialect.(Fencer); ok && level.Keyed != nil && len(among) == len(level.Match) {
+		// The planner would take the join and these conditions for two filters, and expect one row of the whole batch. It might then
+		// compute a restricted part of the statement again for each key.
+		read.SQL, among = "SELECT "+levelAlias+".* FROM "+derived(read)+" WHERE "+and(among)+" "+fencer.Fence(), nil
+	}
 	from = "\nFROM " + list + " AS " + listAlias + "\nJOIN " + derived(read) + " ON " + b.matches(level)
-	if level.Grouped {
-		if among := b.narrow(level.Match, keys); among != nil {
-			from += "\nWHERE " + and(among)
-		}
+	if among != nil {
+		from += "\nWHERE " + and(among)
 	}
 	return read.With, from
 }

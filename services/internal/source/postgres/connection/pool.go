@@ -43,6 +43,9 @@ var plannerSettings = map[string]string{
 	"seq_page_cost":    "0.1",
 	"random_page_cost": "0.1",
 	"cpu_tuple_cost":   "0.03",
+	// The planner guesses that a share of a table's rows meets a condition that it cannot judge. On a large table it would start
+	// workers for a few rows, which takes many times longer than reading them.
+	"max_parallel_workers_per_gather": "0",
 }
 
 // OwnStatementTimeout bounds our own statements, with their wait for a connection.

@@ -68,6 +68,9 @@ func (Dialect) Select(column sqlread.Operand) string { return column.SQL }
 
 func (Dialect) Limit(rows int) (head, tail string) { return "", "LIMIT " + strconv.Itoa(rows) }
 
+// Fence implements sqlread.Fencer.
+func (Dialect) Fence() string { return "OFFSET 0" }
+
 // LateralJoin implements sqlread.Lateral.
 func (Dialect) LateralJoin() string { return "CROSS JOIN LATERAL" }
 
