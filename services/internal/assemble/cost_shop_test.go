@@ -36,7 +36,11 @@ var shopTables = []struct{ name, columns, values string }{
 	},
 	{"lines", "order_id int NOT NULL, product_id int NOT NULL, quantity int NOT NULL", "n / 4, n / 2, n % 4 + 1"},
 	{"products", "name text NOT NULL, category_id int", "'product ' || n, n / 2"},
-	{"prices", "product_id int NOT NULL, first_day int NOT NULL, last_day int NOT NULL, amount int NOT NULL", "n / 2, n * 2, n * 2 + 1, n % 89"},
+	{
+		"prices",
+		"product_id int NOT NULL, first_day int NOT NULL, last_day int NOT NULL, amount int NOT NULL",
+		"n / 2, n * 2, n * 2 + 1, n % 89",
+	},
 	{"categories", "name text NOT NULL, parent_id int", "'category ' || n, CASE WHEN n % 15 > 0 THEN n - n % 15 + (n % 15 - 1) / 2 END"},
 }
 

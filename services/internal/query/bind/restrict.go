@@ -35,7 +35,8 @@ func (s *Source) Restrict(condition func(spell func(Column) string) string) bool
 // equality, such as status = 'open', to be more selective than a list. The step of a recursive query is driven by its earlier rows.
 func (s *Source) needsFence() bool {
 	b := s.Block
-	return s.dialect == query.SQLite && b.Query.Select.Where != nil && !slices.ContainsFunc(b.Sources, func(s *Source) bool { return s.Recurs })
+	isStep := slices.ContainsFunc(b.Sources, func(s *Source) bool { return s.Recurs })
+	return s.dialect == query.SQLite && b.Query.Select.Where != nil && !isStep
 }
 
 // Imply adds, beside one of the block's conditions, another that is true wherever that one is. It reports false if a column of the

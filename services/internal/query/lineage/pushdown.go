@@ -210,7 +210,8 @@ func (t *Tracer) sides(c *bind.Term) (near, other *bind.Term) {
 	if hasFar(near) {
 		near, other = other, near
 		collated := c.Has(func(part *bind.Term) bool {
-			return part.Op == syntax.Collate || part.Kind == bind.ColumnTerm && part.Column.Source.IsTable() && part.Column.Stored().Type.Collation != ""
+			isStored := part.Kind == bind.ColumnTerm && part.Column.Source.IsTable()
+			return part.Op == syntax.Collate || isStored && part.Column.Stored().Type.Collation != ""
 		})
 		p, isPair := t.plainPair(c)
 		if t.Dialect == query.SQLite && collated && (!isPair || p.near.Stored().Type.Collation != p.far.Stored().Type.Collation) {
@@ -258,8 +259,8 @@ func (t *Tracer) ancestry(c chain, spell func(bind.Column) string) (m membership
 	if climb != nil {
 		id = climb.near
 	}
-	isExact := t.Dialect.Interchangeable(id.Stored().Type, parent.Stored().Type) ||
-		t.Dialect.ComparesAlike(id.Stored().Type, parent.Stored().Type) && t.Dialect.ComparesAlike(start[0].near.Stored().Type, parent.Stored().Type)
+	isLikeParent := func(c bind.Column) bool { return t.Dialect.ComparesAlike(c.Stored().Type, parent.Stored().Type) }
+	isExact := t.Dialect.Interchangeable(id.Stored().Type, parent.Stored().Type) || isLikeParent(id) && isLikeParent(start[0].near)
 	seed := ""
 	if direct != nil && isExact {
 		seed = t.restriction(direct, column)

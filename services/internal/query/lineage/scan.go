@@ -195,5 +195,6 @@ var incidental = regexp.MustCompile(`::(character varying|double precision|times
 
 func hasExpression(table *query.Table, expression string) bool {
 	essence := func(sql string) string { return incidental.ReplaceAllString(strings.ToLower(sql), "") }
-	return expression != "" && slices.ContainsFunc(table.IndexedExpressions, func(indexed string) bool { return essence(indexed) == essence(expression) })
+	isSame := func(indexed string) bool { return essence(indexed) == essence(expression) }
+	return expression != "" && slices.ContainsFunc(table.IndexedExpressions, isSame)
 }
