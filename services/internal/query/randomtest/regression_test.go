@@ -27,14 +27,14 @@ type regression struct {
 
 const (
 	plainRoot = "SELECT t.id AS c0, t.a AS c1, t.b AS c2, 0 AS n FROM t"
-	extremes  = "(SELECT a, min(b) AS least, max(v) AS most FROM u GROUP BY a) g"
+	extremes  = "(SELECT id / 4 AS a, min(id) AS least, max(id) AS most FROM u GROUP BY id / 4) g"
 )
 
 var regressions = []regression{
 	{
 		name: "a link to a column of a recursive query", palette: "integers", child: plainRoot,
 		root: `WITH RECURSIVE w AS (SELECT id, a FROM t UNION SELECT w.id, t.a FROM w JOIN t ON t.id = w.a)
-			SELECT id AS c0, a AS c1, 0 AS c2, 0 AS n FROM w`,
+			SELECT x.id AS c0, x.a AS c1, 0 AS c2, 0 AS n FROM w x`,
 	},
 	{
 		name: "a link from text to an expression", palette: "affinities",
@@ -50,8 +50,8 @@ var regressions = []regression{
 		root: "SELECT id AS c0, t.a AS c1, u.a AS c2, 0 AS n FROM t FULL JOIN u USING (id)",
 	},
 	{
-		name: "two windows, of which one is partitioned by the key", palette: "integers",
-		root: "SELECT a AS c0, id AS c1, count(*) OVER (PARTITION BY a) AS c2, count(*) OVER (PARTITION BY b) AS n FROM t",
+		name: "two windows, each partitioned by a part of the link", palette: "integers", root: plainRoot, width: 2,
+		child: "SELECT a AS c0, b AS c1, count(*) OVER (PARTITION BY a) AS c2, count(*) OVER (PARTITION BY b) AS n FROM t",
 	},
 	{
 		name: "a link to two extremes", palette: "integers", root: plainRoot, width: 2,
@@ -95,6 +95,10 @@ var regressions = []regression{
 	{
 		name: "a child without a key whose branches have different collations", palette: "mixed collations", root: plainRoot,
 		child: "SELECT id AS c0, a AS c1, 0 AS c2, 0 AS n FROM t UNION ALL SELECT id, c, 0, 0 FROM u",
+	},
+	{
+		name: "a join that also holds for the NULLs of an outer join", palette: "integers", mayRefuse: true,
+		root: "SELECT t.id AS c0, x.v AS c1, 0 AS c2, 0 AS n FROM t LEFT JOIN u ON u.a = t.id JOIN t x ON x.id = coalesce(u.b, 1)",
 	},
 	{
 		name: "a child that numbers repeated rows", palette: "integers", root: plainRoot,
