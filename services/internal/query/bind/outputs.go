@@ -126,11 +126,17 @@ func (s *Statement) Identify(known []*Output, named bool) (outputs []*Output, un
 	identified := func() bool {
 		return top.IdentifiedBy(func(o *Output) bool { return slices.Contains(known, o) || slices.Contains(outputs, o) })
 	}
-	if identified() {
+	// A statement that has one row at most needs nothing to identify it, but its document does need an id.
+	single := len(known) == 0 && identified() && top.selectsFromTable()
+	if identified() && !single {
 		return nil, true
 	}
 	var missing ordering
 	switch {
+	case single:
+		for _, c := range top.Sources[0].PrimaryKey() {
+			missing = append(missing, sortKey{column: c, sql: c.sql()})
+		}
 	case top.distinctOn != nil:
 		missing = slices.DeleteFunc(slices.Clone(top.distinctOn), func(key sortKey) bool { return top.has(keys, key) })
 	case top.Branches != nil, top.Distinct, top.multiplies:
@@ -150,6 +156,11 @@ func (s *Statement) Identify(known []*Output, named bool) (outputs []*Output, un
 		}
 	}
 	return outputs, identified()
+}
+
+// selectsFromTable reports whether each row of the block has one row of its first source, which is a table.
+func (b *Block) selectsFromTable() bool {
+	return len(b.Sources) > 0 && b.Sources[0].IsTable() && !b.Sources[0].Optional && !b.Aggregated && !b.Distinct
 }
 
 // distinctKeys gives the outputs that identify the rows of a block that can have no more outputs.
