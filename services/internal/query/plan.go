@@ -1,6 +1,7 @@
 // Package query has the terms in which a model's SQL is understood: the dialects, the catalog that a source supplies, and
 // the analysis and plan that come out. The work is done in its subpackages, none of which does any I/O. syntax parses a
-// statement, bind resolves its names, lineage finds how a changed row leads to its roots, and analyze runs them on a model.
+// statement, bind resolves its names, solver and lineage find how a changed row leads to its roots, and analyze runs them
+// on a model.
 package query
 
 import (

@@ -17,10 +17,10 @@ func Check(d query.Dialect, m model.Model) []model.Issue {
 // Labels gives the labels of the root's statement, or nil if its text does not tell them all.
 func Labels(d query.Dialect, m model.Model) []string {
 	levels := study(d, &model.Entity{Model: m}, nil).levels
-	if len(levels) == 0 || levels[0].bound == nil || levels[0].bound.Top.Incomplete {
+	if len(levels) == 0 || levels[0].statement == nil || levels[0].statement.Top.Incomplete {
 		return nil
 	}
-	return labelsOf(levels[0].bound.Top.Outputs)
+	return labelsOf(levels[0].statement.Top.Outputs)
 }
 
 // Objects lists the objects that the statements name, from their text alone. selected has the tables, views and table
@@ -125,7 +125,7 @@ func Outline(d query.Dialect, entity *model.Entity, lookUp func(tables, function
 	}
 	if a.issues = append(a.issues, a.suspected...); !a.refused() {
 		for _, l := range a.levels {
-			l.setResults(make([]model.Column, len(l.bound.Top.Outputs)))
+			l.setResults(make([]model.Column, len(l.statement.Top.Outputs)))
 		}
 		a.trace()
 		a.judgeCapture()

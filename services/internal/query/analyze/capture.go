@@ -7,7 +7,7 @@ import (
 	"github.com/rootstream/rootstream/services/internal/lists"
 	"github.com/rootstream/rootstream/services/internal/model"
 	"github.com/rootstream/rootstream/services/internal/query"
-	"github.com/rootstream/rootstream/services/internal/query/bind"
+	"github.com/rootstream/rootstream/services/internal/query/bound"
 )
 
 // judgeCapture records the reasons why the source's log would not report the changes of the tracked tables.
@@ -122,8 +122,8 @@ func (a *analyzer) oldValues(t *tableUse) (names []string) {
 	return names
 }
 
-func (a *analyzer) judgeBeforeImages(s *bind.Source) {
-	var blind []bind.Column
+func (a *analyzer) judgeBeforeImages(s *bound.Source) {
+	var blind []bound.Column
 	for _, r := range a.followedRoutes(s) {
 		for _, c := range r.Blind {
 			blind = lists.AppendNew(blind, c)
@@ -132,11 +132,11 @@ func (a *analyzer) judgeBeforeImages(s *bind.Source) {
 	if len(blind) == 0 {
 		return
 	}
-	names := strings.Join(lists.Map(blind, bind.Column.Name), ", ")
+	names := strings.Join(lists.Map(blind, bound.Column.Name), ", ")
 	issue := model.SourceWithoutBeforeImages.Issue("the log does not give the old value of %s of %s, "+
 		"so a moved or deleted row cannot be traced to its root", names, s)
 	switch capture := s.Table.Capture; {
-	case slices.ContainsFunc(blind, func(c bind.Column) bool { return c.Stored().Computed }):
+	case slices.ContainsFunc(blind, func(c bound.Column) bool { return c.Stored().Computed }):
 		issue = issue.WithHint("Link by a column that is not computed, mark the table untracked, or run snapshot-only.")
 	case a.enablesCapture && capture.CuresBeforeImage:
 		a.useOf[s].needsOldValues = true

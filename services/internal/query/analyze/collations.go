@@ -5,7 +5,7 @@ import (
 	"strings"
 
 	"github.com/rootstream/rootstream/services/internal/query"
-	"github.com/rootstream/rootstream/services/internal/query/bind"
+	"github.com/rootstream/rootstream/services/internal/query/bound"
 	"github.com/rootstream/rootstream/services/internal/query/syntax"
 )
 
@@ -16,7 +16,7 @@ func (l *level) correctCollations() {
 		return
 	}
 	for i := range l.results {
-		o := l.bound.Top.Outputs[i]
+		o := l.statement.Top.Outputs[i]
 		if l.findsRowsBy(o) {
 			l.results[i].Type.Collation = collationOf(o)
 		}
@@ -24,7 +24,7 @@ func (l *level) correctCollations() {
 }
 
 // collationOf gives the collation that SQLite passes on from a table's column to an output, which it does through CAST too.
-func collationOf(o *bind.Output) string {
+func collationOf(o *bound.Output) string {
 	if o.Branches != nil {
 		return collationOf(o.Branches[0])
 	}
@@ -33,7 +33,7 @@ func collationOf(o *bind.Output) string {
 		term = term.Args[0]
 	}
 	switch {
-	case term == nil, term.Converted, term.Kind != bind.ColumnTerm:
+	case term == nil, term.Converted, term.Kind != bound.ColumnTerm:
 		return ""
 	case term.Column.Source.IsTable():
 		return term.Column.Stored().Type.Collation
@@ -43,15 +43,15 @@ func collationOf(o *bind.Output) string {
 	return ""
 }
 
-func keepsCollation(t *bind.Term) bool {
-	if t == nil || t.Converted || t.Kind != bind.Composite || len(t.Args) != 1 {
+func keepsCollation(t *bound.Term) bool {
+	if t == nil || t.Converted || t.Kind != bound.Composite || len(t.Args) != 1 {
 		return false
 	}
 	return t.Op == syntax.Cast || strings.TrimSpace(t.Pieces[0]) == "+"
 }
 
 // findsRowsBy reports whether rows are asked for by an output: those of the level, or those of a child.
-func (l *level) findsRowsBy(o *bind.Output) bool {
+func (l *level) findsRowsBy(o *bound.Output) bool {
 	isGiven := func(child *level) bool { return slices.Contains(child.given, o) }
 	return slices.Contains(l.matched, o) || slices.ContainsFunc(l.children, isGiven)
 }

@@ -7,17 +7,18 @@ import (
 	"github.com/rootstream/rootstream/services/internal/model"
 	"github.com/rootstream/rootstream/services/internal/query"
 	"github.com/rootstream/rootstream/services/internal/query/bind"
+	"github.com/rootstream/rootstream/services/internal/query/bound"
 	"github.com/rootstream/rootstream/services/internal/query/syntax"
 )
 
 // labelled finds an output by a label from the level's settings, which may differ in case.
-func (l *level) labelled(label string) *bind.Output {
+func (l *level) labelled(label string) *bound.Output {
 	if l.labels == nil {
-		l.labels = map[string]*bind.Output{}
-		for _, o := range slices.Backward(l.bound.Top.Outputs) {
+		l.labels = map[string]*bound.Output{}
+		for _, o := range slices.Backward(l.statement.Top.Outputs) {
 			l.labels[strings.ToUpper(o.Label)] = o
 		}
-		for _, o := range slices.Backward(l.bound.Top.Outputs) {
+		for _, o := range slices.Backward(l.statement.Top.Outputs) {
 			l.labels[o.Label] = o
 		}
 	}
@@ -50,9 +51,9 @@ func (l *level) resolveKeys() {
 		l.labelled("")
 		// In a snapshot-only entity, an ORDER BY that serves a row limit only picks the rows.
 		onlyPicks := l.entity.SnapshotOnly && l.tree.Limit != nil
-		written = l.bound.TakeOrder(l.parent != nil && !l.bound.Top.Incomplete && !onlyPicks)
+		written = l.statement.TakeOrder(l.parent != nil && !l.statement.Top.Incomplete && !onlyPicks)
 	}
-	if l.bound.Top.Incomplete {
+	if l.statement.Top.Incomplete {
 		return
 	}
 	if l.parent != nil {
@@ -77,13 +78,13 @@ func (l *level) resolveKeys() {
 	}
 }
 
-func (l *level) checkMatchedType(o *bind.Output, t model.Type) {
+func (l *level) checkMatchedType(o *bound.Output, t model.Type) {
 	if !l.dialect.FindsRowsBy(t) {
 		l.flag(o.Pos, l.unfitToMatch(o, t))
 	}
 }
 
-func (l *level) unfitToMatch(o *bind.Output, t model.Type) model.Issue {
+func (l *level) unfitToMatch(o *bound.Output, t model.Type) model.Issue {
 	return model.KeyNotPlainColumn.Issue("%q is part of the %s, and rows cannot be found by a value of type %s", o.Label, l.matchedAs(), t.Name).
 		WithHint("Choose columns of other types.")
 }
@@ -99,7 +100,7 @@ func (l *level) checkMatchedTypes() {
 }
 
 // anchor is the occurrence of a table that gives the first column of the root key or the parent link, or nil.
-func (l *level) anchor() *bind.Source {
+func (l *level) anchor() *bound.Source {
 	if len(l.matched) == 0 {
 		return nil
 	}
@@ -115,7 +116,7 @@ func (l *level) matchedAs() string {
 
 // proposeKey offers the parent link and the primary key of the first table.
 func (l *level) proposeKey() {
-	top := l.bound.Top
+	top := l.statement.Top
 	if l.parent == nil && !l.strict {
 		l.proposed = likelyKey(top)
 	}
@@ -129,10 +130,10 @@ func (l *level) proposeKey() {
 			return
 		}
 		// The branches' tables may have the same keys, and a constant such as 'post' AS kind tells them apart.
-		proposed = slices.DeleteFunc(slices.Clone(top.Outputs), func(o *bind.Output) bool { return !isTag(o) })
+		proposed = slices.DeleteFunc(slices.Clone(top.Outputs), func(o *bound.Output) bool { return !isTag(o) })
 	}
 	for _, c := range sources[0].PrimaryKey() {
-		gives := func(o *bind.Output) bool { return o.Column == c && !o.Added }
+		gives := func(o *bound.Output) bool { return o.Column == c && !o.Added }
 		if slices.ContainsFunc(proposed, gives) {
 			continue
 		}
@@ -146,24 +147,24 @@ func (l *level) proposeKey() {
 }
 
 // isTag reports whether a column of a set operation is a constant other than NULL in every branch.
-func isTag(o *bind.Output) bool {
+func isTag(o *bound.Output) bool {
 	if o.Branches != nil {
-		return !slices.ContainsFunc(o.Branches, func(branch *bind.Output) bool { return !isTag(branch) })
+		return !slices.ContainsFunc(o.Branches, func(branch *bound.Output) bool { return !isTag(branch) })
 	}
-	return o.Term != nil && o.Term.Kind == bind.Constant && !o.Term.IsNull
+	return o.Term != nil && o.Term.Kind == bound.Constant && !o.Term.IsNull
 }
 
 // proposalSuffices reports whether the proposed key tells a child's different rows apart.
 func (l *level) proposalSuffices() bool {
-	top := l.bound.Top
-	if top.Branches != nil || top.IdentifiedBy(func(o *bind.Output) bool { return slices.Contains(l.proposed, o) }) {
+	top := l.statement.Top
+	if top.Branches != nil || top.IdentifiedBy(func(o *bound.Output) bool { return slices.Contains(l.proposed, o) }) {
 		return true
 	}
-	determined := top.Determined(func(c bind.Column) bool {
-		return slices.ContainsFunc(l.proposed, func(o *bind.Output) bool { return o.Column == c })
+	determined := top.Determined(func(c bound.Column) bool {
+		return slices.ContainsFunc(l.proposed, func(o *bound.Output) bool { return o.Column == c })
 	})
 	// A table that is joined only to filter may repeat a row, and such repeats are dropped.
-	return !top.Multiplies() && !top.CountsRepeats() && !slices.ContainsFunc(top.Outputs, func(o *bind.Output) bool {
+	return !top.Multiplies && !top.CountsRepeats() && !slices.ContainsFunc(top.Outputs, func(o *bound.Output) bool {
 		for c := range o.Uses.Columns {
 			if c.Source.Block == top && !determined[c.Source] {
 				return true
@@ -183,7 +184,7 @@ func (l *level) inferKey() bool {
 	if l.proposed != nil {
 		known = l.proposed
 	}
-	more, unique := l.bound.Identify(known, l.parent == nil)
+	more, unique := l.statement.Identify(known, l.parent == nil)
 	if l.parent == nil && (!unique || more == nil) {
 		return false
 	}
@@ -205,7 +206,7 @@ func (l *level) addDeclaredKey() bool {
 	if l.catalog == nil {
 		return true
 	}
-	if added := l.bound.AddKeyColumns(missing); added != nil {
+	if added := l.statement.AddKeyColumns(missing); added != nil {
 		l.nameAdded(added)
 		return false
 	}
@@ -217,7 +218,7 @@ func (l *level) addDeclaredKey() bool {
 }
 
 // nameAdded lets settings name the added columns of a root's key, which are fields.
-func (l *level) nameAdded(key []*bind.Output) {
+func (l *level) nameAdded(key []*bound.Output) {
 	for _, o := range key {
 		if o.Added {
 			l.labels[o.Label] = o
@@ -226,7 +227,7 @@ func (l *level) nameAdded(key []*bind.Output) {
 	}
 }
 
-func isAdded(o *bind.Output) bool { return o.Added }
+func isAdded(o *bound.Output) bool { return o.Added }
 
 func (l *level) resolveKey() {
 	declared := l.definition.Key
@@ -249,8 +250,8 @@ func (l *level) resolveKey() {
 		l.suspect(l.tree.Start, issue)
 		return
 	}
-	var key []*bind.Output
-	seen := map[*bind.Output]bool{}
+	var key []*bound.Output
+	seen := map[*bound.Output]bool{}
 	l.keyKnown = true
 	for _, label := range declared {
 		switch o := l.labelled(label); {
@@ -274,7 +275,7 @@ func (l *level) resolveKey() {
 
 // resolveOrder completes the declared order with the statement's own and then with the key, so that it is total.
 func (l *level) resolveOrder(written []bind.Sorting) {
-	seen := map[*bind.Output]bool{}
+	seen := map[*bound.Output]bool{}
 	add := func(s bind.Sorting) {
 		if !seen[s.Output] {
 			l.order = append(l.order, query.Order{Column: s.Output.Label, Descending: s.Descending, Nulls: s.Nulls})
@@ -295,19 +296,19 @@ func (l *level) resolveOrder(written []bind.Sorting) {
 	if l.definition.Cardinality == model.One && l.definition.Limit > 0 && l.catalog != nil {
 		mayTie = true
 		if !l.strict {
-			more, unique := l.bound.Identify(l.key, false)
+			more, unique := l.statement.Identify(l.key, false)
 			rest, mayTie = slices.Concat(rest, more), !unique
 		}
 	}
 	if mayTie {
-		rest = slices.Concat(rest, slices.DeleteFunc(slices.Clone(l.bound.Top.Outputs), func(o *bind.Output) bool { return !o.CanOrder() }))
+		rest = slices.Concat(rest, slices.DeleteFunc(slices.Clone(l.statement.Top.Outputs), func(o *bound.Output) bool { return !o.CanOrder() }))
 	}
 	for _, o := range rest {
 		add(bind.Sorting{Output: o})
 	}
 }
 
-func labelsOf(outputs []*bind.Output) []string {
+func labelsOf(outputs []*bound.Output) []string {
 	labels := make([]string, len(outputs))
 	for i, o := range outputs {
 		labels[i] = o.Label

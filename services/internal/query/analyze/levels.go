@@ -10,6 +10,7 @@ import (
 	"github.com/rootstream/rootstream/services/internal/model"
 	"github.com/rootstream/rootstream/services/internal/query"
 	"github.com/rootstream/rootstream/services/internal/query/bind"
+	"github.com/rootstream/rootstream/services/internal/query/bound"
 	"github.com/rootstream/rootstream/services/internal/query/lineage"
 	"github.com/rootstream/rootstream/services/internal/query/syntax"
 )
@@ -24,19 +25,19 @@ type level struct {
 	depth      int
 
 	// tree is nil if the statement could not be parsed. Nothing below is set then.
-	tree  *syntax.Query
-	bound *bind.Statement
+	tree      *syntax.Query
+	statement *bind.Statement
 	// with and sql are the statement as it runs.
 	with, sql string
 
 	// key is the level's full key, and proposed is the key suggested by its first table. matched are the columns by
 	// which its rows are fetched: the root key, or a child's parent link. given are the parent's columns that a child's
 	// matched columns are compared with.
-	key, proposed, matched, given []*bind.Output
+	key, proposed, matched, given []*bound.Output
 	// keyKnown is set when every column of key has been resolved. keyless is set when the key does not identify the rows.
 	keyKnown, keyless bool
-	labels            map[string]*bind.Output
-	projected         map[*bind.Source]bool
+	labels            map[string]*bound.Output
+	projected         map[*bound.Source]bool
 	order             []query.Order
 	results           []model.Column
 	// traced is nil if a construct hides the lineage under the strict rules. That construct is reported by itself.
@@ -105,8 +106,8 @@ func (l *level) parse() {
 
 // bind resolves the statement's names and then the level's settings, which may add columns to it.
 func (l *level) bind() {
-	l.bound = l.session.Bind(l.definition.Query, l.tree, l)
-	for _, s := range l.bound.Sources {
+	l.statement = l.session.Bind(l.definition.Query, l.tree, l)
+	for _, s := range l.statement.Sources {
 		l.levelOf[s] = l
 	}
 	if l.session.TooLarge() {
@@ -118,21 +119,21 @@ func (l *level) bind() {
 		l.cures = append(l.cures, bind.Cure{Span: order.Span})
 	}
 	l.resolveKeys()
-	l.bound.CheckRowLimits(l.key)
-	l.with, l.sql = l.bound.SQL()
+	l.statement.CheckRowLimits(l.key)
+	l.with, l.sql = l.statement.SQL()
 }
 
 // sources lists the entries of all the level's FROM clauses.
-func (l *level) sources() []*bind.Source {
-	if l.bound == nil {
+func (l *level) sources() []*bound.Source {
+	if l.statement == nil {
 		return nil
 	}
-	return l.bound.Sources
+	return l.statement.Sources
 }
 
 func (l *level) checkLabels() {
 	seen := map[string]bool{}
-	for _, o := range l.bound.Top.Outputs {
+	for _, o := range l.statement.Top.Outputs {
 		folded := l.dialect.Fold(o.Label)
 		switch {
 		case o.Label == "", o.LacksName():
@@ -149,9 +150,9 @@ func (l *level) checkLabels() {
 
 // setResults takes the database's types for the outputs.
 func (l *level) setResults(results []model.Column) {
-	outputs := l.bound.Top.Outputs
+	outputs := l.statement.Top.Outputs
 	switch {
-	case l.bound.Top.Incomplete:
+	case l.statement.Top.Incomplete:
 		l.suspect(l.tree.Start, model.StarProjection.Issue("a star stands for columns that are not known").
 			WithHint("List the columns, or name those of a function after its alias."))
 	case len(results) != len(outputs):

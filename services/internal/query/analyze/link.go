@@ -4,7 +4,7 @@ import (
 	"slices"
 
 	"github.com/rootstream/rootstream/services/internal/model"
-	"github.com/rootstream/rootstream/services/internal/query/bind"
+	"github.com/rootstream/rootstream/services/internal/query/bound"
 	"github.com/rootstream/rootstream/services/internal/query/syntax"
 )
 
@@ -14,9 +14,9 @@ func (l *level) resolveLink() {
 		l.flag(l.tree.Start, model.ParentLinkMissing.Issue("level %s has no parentLink", l.name))
 		return
 	}
-	parentKnown := parent.tree != nil && !parent.bound.Top.Incomplete
+	parentKnown := parent.tree != nil && !parent.statement.Top.Incomplete
 	whole := true
-	seen := map[*bind.Output]bool{}
+	seen := map[*bound.Output]bool{}
 	for i, link := range links {
 		own := l.labelled(link.ChildColumn)
 		switch {
@@ -65,7 +65,7 @@ func (l *level) resolveLink() {
 
 // keyOfWidth gives the key by which a child's link of so many columns finds the level's rows, or nil. That is the key of an
 // item within its own parent, or else the whole key.
-func (l *level) keyOfWidth(width int) []*bind.Output {
+func (l *level) keyOfWidth(width int) []*bound.Output {
 	if item := l.itemKey(); l.parent != nil && len(item) == width && !l.keyless {
 		return item
 	}
@@ -76,11 +76,11 @@ func (l *level) keyOfWidth(width int) []*bind.Output {
 }
 
 // itemKey is the level's key without its parent link.
-func (l *level) itemKey() []*bind.Output {
-	return slices.DeleteFunc(slices.Clone(l.key), func(o *bind.Output) bool { return slices.Contains(l.matched, o) })
+func (l *level) itemKey() []*bound.Output {
+	return slices.DeleteFunc(slices.Clone(l.key), func(o *bound.Output) bool { return slices.Contains(l.matched, o) })
 }
 
-func (l *level) checkLinkTypes(own, given *bind.Output) {
+func (l *level) checkLinkTypes(own, given *bound.Output) {
 	a, b := own.Origin(), given.Origin()
 	if a.Source == nil || b.Source == nil {
 		return

@@ -5,7 +5,7 @@ import (
 	"strings"
 	"unicode"
 
-	"github.com/rootstream/rootstream/services/internal/query/bind"
+	"github.com/rootstream/rootstream/services/internal/query/bound"
 )
 
 // personalTerms are words, or runs of words written as one, that mark a column as personal data.
@@ -44,7 +44,7 @@ func wordsOf(name string) []string {
 
 // isPersonal reports whether an output holds personal data. The entity's overrides come first, by "level.label" and then
 // by label. Without one, the label and the source columns decide.
-func (l *level) isPersonal(o *bind.Output, sources []bind.Column) bool {
+func (l *level) isPersonal(o *bound.Output, sources []bound.Column) bool {
 	for _, name := range []string{l.name + "." + o.Label, o.Label} {
 		if personal, ok := l.entity.PersonalData[name]; ok {
 			return personal
@@ -56,7 +56,7 @@ func (l *level) isPersonal(o *bind.Output, sources []bind.Column) bool {
 			return true
 		}
 	}
-	return looksPersonal(o.Label) || slices.ContainsFunc(sources, func(c bind.Column) bool {
+	return looksPersonal(o.Label) || slices.ContainsFunc(sources, func(c bound.Column) bool {
 		return c.Stored().Sensitive || looksPersonal(c.Name()) || l.entity.PersonalData[c.Name()]
 	})
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/rootstream/rootstream/services/internal/model"
 	"github.com/rootstream/rootstream/services/internal/query"
 	"github.com/rootstream/rootstream/services/internal/query/bind"
+	"github.com/rootstream/rootstream/services/internal/query/bound"
 	"github.com/rootstream/rootstream/services/internal/query/lineage"
 )
 
@@ -45,7 +46,7 @@ func (l *level) plan() query.Level {
 	}
 	for i := range l.results {
 		p.Columns = append(p.Columns, l.typedAt(i))
-		if o := l.bound.Top.Outputs[i]; l.hides(o) {
+		if o := l.statement.Top.Outputs[i]; l.hides(o) {
 			p.Hidden = append(p.Hidden, o.Label)
 		}
 	}
@@ -69,7 +70,7 @@ func (l *level) plan() query.Level {
 }
 
 // hides reports whether an output is no field. A root's key always is one, since a body's key decides who owns its id.
-func (l *level) hides(o *bind.Output) bool { return o.Added && l.parent != nil }
+func (l *level) hides(o *bound.Output) bool { return o.Added && l.parent != nil }
 
 // keyed gives the statement with the keys pushed into it, or nil where that is not needed.
 func (l *level) keyed(matches []query.Match) *query.Keyed {
@@ -86,10 +87,10 @@ func (l *level) keyed(matches []query.Match) *query.Keyed {
 			matched[i] = nil
 		}
 	}
-	if !l.tracer.Restrict(l.bound, matched, lists.Map(matches, func(m query.Match) model.Column { return m.Given })) {
+	if !l.tracer.Restrict(l.statement, matched, lists.Map(matches, func(m query.Match) model.Column { return m.Given })) {
 		return nil
 	}
-	with, sql := l.bound.SQL()
+	with, sql := l.statement.SQL()
 	keyed := &query.Keyed{SQL: strings.Split(sql, lineage.KeyList)}
 	if with != "" {
 		keyed.With = strings.Split(with, lineage.KeyList)
@@ -104,18 +105,18 @@ var unmergeable = []query.Construct{
 }
 
 func (l *level) isGrouped() bool {
-	return slices.ContainsFunc(unmergeable, func(c query.Construct) bool { return l.bound.Constructs[c] }) ||
-		slices.ContainsFunc(l.sources(), func(s *bind.Source) bool { return s.Table != nil && s.Table.View })
+	return slices.ContainsFunc(unmergeable, func(c query.Construct) bool { return l.statement.Constructs[c] }) ||
+		slices.ContainsFunc(l.sources(), func(s *bound.Source) bool { return s.Table != nil && s.Table.View })
 }
 
 // typed returns an output's result column. For a plain column it takes the collation and nullability from the catalog,
 // since not every database reports them for a result.
-func (l *level) typed(o *bind.Output) model.Column {
-	return l.typedAt(slices.Index(l.bound.Top.Outputs, o))
+func (l *level) typed(o *bound.Output) model.Column {
+	return l.typedAt(slices.Index(l.statement.Top.Outputs, o))
 }
 
 func (l *level) typedAt(i int) model.Column {
-	top := l.bound.Top
+	top := l.statement.Top
 	result, o := l.results[i], top.Outputs[i]
 	types := o.Types()
 	if len(types) > 0 && !slices.ContainsFunc(types, func(t model.Type) bool { return t.Collation != types[0].Collation }) {
@@ -133,7 +134,7 @@ func (l *level) typedAt(i int) model.Column {
 // trackedTables is the plan for following the changes. The verdict must be CDC.
 func (a *analyzer) trackedTables() []query.Tracked {
 	root := a.levels[0]
-	membership, lookups := lineage.MembershipOf(root.bound, root.matched), a.lookups()
+	membership, lookups := lineage.MembershipOf(root.statement, root.matched), a.lookups()
 	var tables []query.Tracked
 	for _, use := range a.tables {
 		if !use.tracked {
@@ -160,8 +161,8 @@ func (a *analyzer) trackedTables() []query.Tracked {
 }
 
 // lookups gathers the lineage.Route.Lookups of all routes.
-func (a *analyzer) lookups() map[bind.Column]bool {
-	lookups := map[bind.Column]bool{}
+func (a *analyzer) lookups() map[bound.Column]bool {
+	lookups := map[bound.Column]bool{}
 	routes := slices.Clone(a.clockRoutes)
 	for s := range a.routes {
 		routes = append(routes, a.followedRoutes(s)...)
@@ -175,7 +176,7 @@ func (a *analyzer) lookups() map[bind.Column]bool {
 }
 
 // nodesOf gives an occurrence's entries in the plan: one for each route, and one for the changes that refresh every document.
-func (a *analyzer) nodesOf(s *bind.Source, membership lineage.Membership, lookups map[bind.Column]bool) (nodes []query.Node) {
+func (a *analyzer) nodesOf(s *bound.Source, membership lineage.Membership, lookups map[bound.Column]bool) (nodes []query.Node) {
 	node := query.Node{Level: a.levelOf[s].name, Alias: s.Alias}
 	var refreshes query.Changes
 	for _, c := range s.ReadColumns() {

@@ -8,7 +8,7 @@ import (
 	"github.com/rootstream/rootstream/services/internal/lists"
 	"github.com/rootstream/rootstream/services/internal/model"
 	"github.com/rootstream/rootstream/services/internal/query"
-	"github.com/rootstream/rootstream/services/internal/query/bind"
+	"github.com/rootstream/rootstream/services/internal/query/bound"
 )
 
 // refuseEncrypted refuses a model that reads a column whose values would arrive as ciphertext.
@@ -83,7 +83,7 @@ func (a *analyzer) refuseHiddenBehind(db Inspector) error {
 // tryReads finds the levels that cannot be read as the model asks. What views and functions
 // read is not in the catalog, so the source is asked about the statement itself.
 func (a *analyzer) tryReads(db Inspector) error {
-	unusual := func(s *bind.Source) bool {
+	unusual := func(s *bound.Source) bool {
 		return s.Table != nil && (s.Table.View || s.Table.OtherDatabase || s.Table.MemoryOptimized)
 	}
 	for _, l := range a.levels {

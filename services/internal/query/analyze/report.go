@@ -9,7 +9,7 @@ import (
 	"github.com/rootstream/rootstream/services/internal/lists"
 	"github.com/rootstream/rootstream/services/internal/model"
 	"github.com/rootstream/rootstream/services/internal/query"
-	"github.com/rootstream/rootstream/services/internal/query/bind"
+	"github.com/rootstream/rootstream/services/internal/query/bound"
 	"github.com/rootstream/rootstream/services/internal/query/lineage"
 )
 
@@ -53,7 +53,7 @@ func (a *analyzer) report() *query.Analysis {
 }
 
 func (l *level) describeClock() (uses []query.ClockUse) {
-	for _, test := range l.bound.ClockTests {
+	for _, test := range l.statement.ClockTests {
 		if l.traced == nil || test.Untracked || l.entity.SnapshotOnly {
 			continue
 		}
@@ -83,10 +83,10 @@ func sorted(set map[query.Construct]bool) []query.Construct {
 }
 
 func (l *level) constructs() map[query.Construct]bool {
-	if l.bound == nil {
+	if l.statement == nil {
 		return nil
 	}
-	return l.bound.Constructs
+	return l.statement.Constructs
 }
 
 func (l *level) describe() query.LevelReport {
@@ -100,7 +100,7 @@ func (l *level) describe() query.LevelReport {
 	if !l.keyKnown || l.keyless || slices.ContainsFunc(l.key, l.hides) {
 		r.Key = append([]string{}, l.definition.Key...)
 	}
-	read := bind.NewUses()
+	read := bound.NewUses()
 	for _, s := range l.sources() {
 		for _, c := range s.ReadColumns() {
 			read.Columns[c] = true
@@ -108,9 +108,9 @@ func (l *level) describe() query.LevelReport {
 	}
 	r.Reads, r.Examined, r.Opaque = references(l.stored(read)), l.examined(), l.opaque()
 	for i := range l.results {
-		o := l.bound.Top.Outputs[i]
+		o := l.statement.Top.Outputs[i]
 		sources := l.stored(o.Uses)
-		inTables := slices.DeleteFunc(slices.Clone(sources), func(c bind.Column) bool { return !c.Source.IsTable() })
+		inTables := slices.DeleteFunc(slices.Clone(sources), func(c bound.Column) bool { return !c.Source.IsTable() })
 		column := query.ResultColumn{
 			Column: l.typedAt(i), Plain: len(inTables) == 1 && o.Origin().Source != nil,
 			Added: o.Added, Sources: references(sources), PersonalData: l.isPersonal(o, sources),
@@ -125,9 +125,9 @@ func (l *level) describe() query.LevelReport {
 }
 
 // stored returns the used columns that belong to tables and views of the catalog, in the order in which the statement names those.
-func (l *level) stored(u bind.Uses) []bind.Column {
-	columns := slices.DeleteFunc(slices.Collect(maps.Keys(u.Columns)), func(c bind.Column) bool { return c.Source.Table == nil })
-	slices.SortFunc(columns, func(a, b bind.Column) int {
+func (l *level) stored(u bound.Uses) []bound.Column {
+	columns := slices.DeleteFunc(slices.Collect(maps.Keys(u.Columns)), func(c bound.Column) bool { return c.Source.Table == nil })
+	slices.SortFunc(columns, func(a, b bound.Column) int {
 		if a.Source == b.Source {
 			return a.Index - b.Index
 		}
@@ -136,7 +136,7 @@ func (l *level) stored(u bind.Uses) []bind.Column {
 	return columns
 }
 
-func references(columns []bind.Column) []query.ColumnRef {
+func references(columns []bound.Column) []query.ColumnRef {
 	refs, seen := []query.ColumnRef{}, map[query.ColumnRef]bool{}
 	for _, c := range columns {
 		if ref := (query.ColumnRef{Table: c.Source.Table.Name, Column: c.Stored().Name}); !seen[ref] {
@@ -168,19 +168,19 @@ func (a *analyzer) describeTables(r *query.Analysis) {
 	}
 }
 
-func (l *level) role(s *bind.Source) query.Role {
+func (l *level) role(s *bound.Source) query.Role {
 	anchors := len(l.matched) > 0 && passesOn(l.matched[0], s)
 	switch {
 	case anchors && l.parent == nil:
 		return query.RoleRootKey
 	case anchors:
 		return query.RoleItems
-	case s.Within(bind.AsExists), s.Within(bind.AsIn), s.Within(bind.AsValue):
+	case s.Within(bound.AsExists), s.Within(bound.AsIn), s.Within(bound.AsValue):
 		return query.RoleSubquery
 	}
 	if l.projected == nil {
-		l.projected = map[*bind.Source]bool{}
-		for _, o := range l.bound.Top.Outputs {
+		l.projected = map[*bound.Source]bool{}
+		for _, o := range l.statement.Top.Outputs {
 			for c := range o.Uses.Columns {
 				l.projected[c.Source] = true
 			}
@@ -193,15 +193,15 @@ func (l *level) role(s *bind.Source) query.Role {
 }
 
 // passesOn reports whether an output is a column of the source, in any branch.
-func passesOn(o *bind.Output, s *bind.Source) bool {
+func passesOn(o *bound.Output, s *bound.Source) bool {
 	if o.Branches != nil {
-		return slices.ContainsFunc(o.Branches, func(branch *bind.Output) bool { return passesOn(branch, s) })
+		return slices.ContainsFunc(o.Branches, func(branch *bound.Output) bool { return passesOn(branch, s) })
 	}
 	inner := o.Column.Output()
 	return o.Column.Source == s || inner != nil && !o.Column.Source.Recurs && passesOn(inner, s)
 }
 
-func (l *level) describeOccurrence(s *bind.Source) query.Occurrence {
+func (l *level) describeOccurrence(s *bound.Source) query.Occurrence {
 	o := query.Occurrence{
 		Level: l.name, Alias: s.Alias, Table: s.Table.Name, Role: l.role(s),
 		Tracked: l.isTracked(s), RefreshesAll: l.refreshesAll(s), Reaches: l.routes[s] != nil, Path: []query.Step{},

@@ -7,12 +7,12 @@ import (
 	"github.com/rootstream/rootstream/services/internal/lists"
 	"github.com/rootstream/rootstream/services/internal/model"
 	"github.com/rootstream/rootstream/services/internal/query"
-	"github.com/rootstream/rootstream/services/internal/query/lineage"
+	"github.com/rootstream/rootstream/services/internal/query/solver"
 )
 
 // warnOfScans warns where no index supports the columns by which a level is read or a route is followed.
 func (a *analyzer) warnOfScans() {
-	var scans []*lineage.Scan
+	var scans []*solver.Scan
 	for _, l := range a.levels {
 		if l.traced != nil || len(l.matched) > 0 && l.matched[0].Column.Source == l.anchor() {
 			scans = append(scans, a.tracer.ScanOf(l.matched))
@@ -40,7 +40,7 @@ func (a *analyzer) warnOfScans() {
 	}
 	told := map[string]bool{}
 	for _, scan := range scans {
-		if scan == nil || scan.Source.Table.View || slices.ContainsFunc(scans, func(other *lineage.Scan) bool { return covers(other, scan) }) {
+		if scan == nil || scan.Source.Table.View || slices.ContainsFunc(scans, func(other *solver.Scan) bool { return covers(other, scan) }) {
 			continue
 		}
 		if issue := a.scanIssue(scan); !told[issue.Message] {
@@ -51,15 +51,15 @@ func (a *analyzer) warnOfScans() {
 }
 
 // covers reports whether the index for one scan begins with all the columns of the index for another, and has more.
-func covers(longer, scan *lineage.Scan) bool {
-	isPlain := func(s *lineage.Scan) bool {
+func covers(longer, scan *solver.Scan) bool {
+	isPlain := func(s *solver.Scan) bool {
 		return s != nil && s.Expression == "" && s.Method == "" && !s.Hopeless && !s.Interval
 	}
 	return isPlain(longer) && isPlain(scan) && longer.Source.Table.Name == scan.Source.Table.Name &&
 		len(longer.Columns) > len(scan.Columns) && slices.Equal(longer.Columns[:len(scan.Columns)], scan.Columns)
 }
 
-func (a *analyzer) scanIssue(scan *lineage.Scan) model.Issue {
+func (a *analyzer) scanIssue(scan *solver.Scan) model.Issue {
 	table := scan.Source.Table
 	issue := model.LineageColumnNotIndexed.Issue("%s is searched by %s, and has no index for it", table.Name, strings.Join(scan.Columns, ", "))
 	// PostgreSQL indexes no expression that depends on the session's time zone.
@@ -82,7 +82,7 @@ func (a *analyzer) scanIssue(scan *lineage.Scan) model.Issue {
 	return issue.WithHint("Index it, or each search scans the table: %s", createIndex(a.dialect, table.Name, scan))
 }
 
-func createIndex(d query.Dialect, table model.TableName, scan *lineage.Scan) string {
+func createIndex(d query.Dialect, table model.TableName, scan *solver.Scan) string {
 	if d == query.SQLite {
 		table.Schema = ""
 	}

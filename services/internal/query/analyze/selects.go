@@ -7,18 +7,18 @@ import (
 	"github.com/rootstream/rootstream/services/internal/lists"
 	"github.com/rootstream/rootstream/services/internal/model"
 	"github.com/rootstream/rootstream/services/internal/query"
-	"github.com/rootstream/rootstream/services/internal/query/bind"
+	"github.com/rootstream/rootstream/services/internal/query/bound"
 )
 
 // This file works out what a login must be granted. The login may not see the tables yet, so the statements' text must be enough.
 
 // selected gives the names of the columns that a login needs for an occurrence, or nil if it needs all of them.
-func (l *level) selected(s *bind.Source) []string {
+func (l *level) selected(s *bound.Source) []string {
 	// Outside T-SQL, an unresolved name may refer to a table's whole row.
 	if s.Starred || l.dialect != query.TSQL && l.opaque() {
 		return nil
 	}
-	names := slices.Concat(lists.Map(s.ReadColumns(), bind.Column.Name), s.Possible)
+	names := slices.Concat(lists.Map(s.ReadColumns(), bound.Column.Name), s.Possible)
 	if len(names) > 0 {
 		return slices.Compact(slices.Sorted(slices.Values(names)))
 	}

@@ -7,7 +7,7 @@ import (
 
 	"github.com/rootstream/rootstream/services/internal/lists"
 	"github.com/rootstream/rootstream/services/internal/model"
-	"github.com/rootstream/rootstream/services/internal/query/bind"
+	"github.com/rootstream/rootstream/services/internal/query/bound"
 )
 
 // This file has what only the strict rules ask of a level's keys, groups and windows.
@@ -19,7 +19,7 @@ func (l *level) checkKeyIsPlain() {
 			l.flag(o.Pos, model.KeyNotPlainColumn.Issue("%q is part of the key or the parent link, and is an expression", o.Label))
 		}
 	}
-	var first *bind.Source
+	var first *bound.Source
 	for _, o := range l.matched {
 		s := o.Column.Source
 		first = cmp.Or(first, s)
@@ -32,8 +32,8 @@ func (l *level) checkKeyIsPlain() {
 // checkLinkIdentifies checks that the link's parent columns identify exactly one item of the parent level.
 func (l *level) checkLinkIdentifies() {
 	parent := l.parent
-	covers := func(outputs []*bind.Output) bool {
-		return !slices.ContainsFunc(outputs, func(o *bind.Output) bool { return !slices.Contains(l.given, o) })
+	covers := func(outputs []*bound.Output) bool {
+		return !slices.ContainsFunc(outputs, func(o *bound.Output) bool { return !slices.Contains(l.given, o) })
 	}
 	itemKey := parent.itemKey()
 	switch {
@@ -49,7 +49,7 @@ func (l *level) checkLinkIdentifies() {
 
 // linksUniqueKey reports whether the link includes a unique key of the table that the parent's items come from. It
 // returns true if the table is unknown or is a view.
-func (l *level) linksUniqueKey(itemKey []*bind.Output) bool {
+func (l *level) linksUniqueKey(itemKey []*bound.Output) bool {
 	items := l.parent.anchor()
 	if len(itemKey) > 0 {
 		items = itemKey[len(itemKey)-1].Column.Source
@@ -57,25 +57,25 @@ func (l *level) linksUniqueKey(itemKey []*bind.Output) bool {
 	if items == nil || items.Table == nil || items.Table.View {
 		return true
 	}
-	return items.HasUniqueKey(func(c bind.Column) bool {
-		return slices.ContainsFunc(l.given, func(o *bind.Output) bool { return o.Column == c })
+	return items.HasUniqueKey(func(c bound.Column) bool {
+		return slices.ContainsFunc(l.given, func(o *bound.Output) bool { return o.Column == c })
 	})
 }
 
 // checkRootsStayApart looks for groups and windows that mix the rows of several roots.
 func (l *level) checkRootsStayApart() {
-	top := l.bound.Top
-	if slices.ContainsFunc(l.matched, func(o *bind.Output) bool { return o.Column.Source == nil }) {
+	top := l.statement.Top
+	if slices.ContainsFunc(l.matched, func(o *bound.Output) bool { return o.Column.Source == nil }) {
 		return // It is a column that the USING of a FULL JOIN merges, and that join is reported.
 	}
-	confines := func(terms []*bind.Term) bool {
-		has := func(c bind.Column) bool {
-			return slices.ContainsFunc(terms, func(t *bind.Term) bool { return t.Kind == bind.ColumnTerm && !t.Picked && t.Column == c })
+	confines := func(terms []*bound.Term) bool {
+		has := func(c bound.Column) bool {
+			return slices.ContainsFunc(terms, func(t *bound.Term) bool { return t.Kind == bound.ColumnTerm && !t.Picked && t.Column == c })
 		}
-		return !slices.ContainsFunc(l.matched, func(o *bind.Output) bool { return !has(o.Column) }) ||
-			l.anchor().HasUniqueKey(func(c bind.Column) bool { return has(c) && !c.Stored().Nullable })
+		return !slices.ContainsFunc(l.matched, func(o *bound.Output) bool { return !has(o.Column) }) ||
+			l.anchor().HasUniqueKey(func(c bound.Column) bool { return has(c) && !c.Stored().Nullable })
 	}
-	names := strings.Join(lists.Map(l.matched, func(o *bind.Output) string { return o.Column.String() }), ", ")
+	names := strings.Join(lists.Map(l.matched, func(o *bound.Output) string { return o.Column.String() }), ", ")
 	if top.Aggregated && !confines(top.Groups) {
 		l.flag(l.tree.Start, model.NoLineagePath.Issue("a group can hold rows of several roots, since GROUP BY lacks the %s", l.matchedAs()).
 			WithHint("Group by %s, or run snapshot-only.", names))

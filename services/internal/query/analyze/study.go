@@ -7,6 +7,7 @@ import (
 	"github.com/rootstream/rootstream/services/internal/model"
 	"github.com/rootstream/rootstream/services/internal/query"
 	"github.com/rootstream/rootstream/services/internal/query/bind"
+	"github.com/rootstream/rootstream/services/internal/query/bound"
 	"github.com/rootstream/rootstream/services/internal/query/lineage"
 )
 
@@ -25,13 +26,13 @@ type analyzer struct {
 
 	// levels has each parent before its children.
 	levels  []*level
-	levelOf map[*bind.Source]*level
+	levelOf map[*bound.Source]*level
 	tables  []*tableUse
-	useOf   map[*bind.Source]*tableUse
+	useOf   map[*bound.Source]*tableUse
 
 	tracer *lineage.Tracer
 	// routes has an entry for each occurrence of a table that reaches the root.
-	routes      map[*bind.Source][]lineage.Route
+	routes      map[*bound.Source][]lineage.Route
 	clockRoutes []lineage.Route
 
 	// issues are the structure errors, which refuse the model. reasons make the verdict snapshot-only. warnings refuse nothing.
@@ -54,7 +55,7 @@ type knowledge struct {
 func study(d query.Dialect, entity *model.Entity, known *knowledge) *analyzer {
 	a := &analyzer{
 		dialect: d, entity: entity, strict: entity.Model.Options.StrictRules || entity.Table != nil,
-		levelOf: map[*bind.Source]*level{}, useOf: map[*bind.Source]*tableUse{}, routes: map[*bind.Source][]lineage.Route{},
+		levelOf: map[*bound.Source]*level{}, useOf: map[*bound.Source]*tableUse{}, routes: map[*bound.Source][]lineage.Route{},
 	}
 	a.session = &bind.Session{
 		Dialect: d, Strict: a.strict, Stars: entity.Model.Stars, Untracked: a.listsAsUntracked,

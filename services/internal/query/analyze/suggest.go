@@ -10,10 +10,10 @@ import (
 
 // suggestion returns the statement with every cure applied, or "" if there is nothing to fix.
 func (l *level) suggestion() string {
-	if l.bound == nil {
+	if l.statement == nil {
 		return ""
 	}
-	cures := slices.Concat(l.bound.StarCures, l.cures)
+	cures := slices.Concat(l.statement.StarCures, l.cures)
 	if len(cures) == 0 {
 		return ""
 	}

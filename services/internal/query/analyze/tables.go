@@ -6,14 +6,14 @@ import (
 
 	"github.com/rootstream/rootstream/services/internal/model"
 	"github.com/rootstream/rootstream/services/internal/query"
-	"github.com/rootstream/rootstream/services/internal/query/bind"
+	"github.com/rootstream/rootstream/services/internal/query/bound"
 	"github.com/rootstream/rootstream/services/internal/query/syntax"
 )
 
 // A tableUse is a table or view of the catalog with its occurrences in the model.
 type tableUse struct {
 	table   *query.Table
-	sources []*bind.Source
+	sources []*bound.Source
 	// level is that of its first occurrence.
 	level *level
 	// untracked and refreshesAll are set when the entity lists it under untrackedTables or refreshAllOn.
@@ -28,7 +28,7 @@ type tableUse struct {
 func (t *tableUse) flag(issue model.Issue) { t.level.flag(t.sources[0].Pos, issue) }
 
 // unfolded reports whether it is a view that is followed through its definition.
-func (t *tableUse) unfolded() bool { return !slices.ContainsFunc(t.sources, (*bind.Source).IsTable) }
+func (t *tableUse) unfolded() bool { return !slices.ContainsFunc(t.sources, (*bound.Source).IsTable) }
 
 func (a *analyzer) gatherTables() {
 	uses := map[model.TableName]*tableUse{}
@@ -68,12 +68,12 @@ func (a *analyzer) gatherTables() {
 }
 
 // isTracked reports whether the changes of an occurrence are followed, by a route or by a refresh.
-func (a *analyzer) isTracked(s *bind.Source) bool {
+func (a *analyzer) isTracked(s *bound.Source) bool {
 	return s.IsTable() && !s.Untracked && !a.useOf[s].untracked
 }
 
 // refreshesAll reports whether a change of an occurrence refreshes every document. A view is listed for all its tables.
-func (a *analyzer) refreshesAll(s *bind.Source) bool {
+func (a *analyzer) refreshesAll(s *bound.Source) bool {
 	return s != nil && (a.useOf[s].refreshesAll || a.refreshesAll(s.View))
 }
 
@@ -107,7 +107,7 @@ func (a *analyzer) listed(list, text string) *tableUse {
 	matching := func(same func(a, b string) bool) []*tableUse {
 		return slices.DeleteFunc(slices.Clone(a.tables), func(t *tableUse) bool {
 			return !a.names(want, query.Name(t.table.Name), same) &&
-				!slices.ContainsFunc(t.sources, func(s *bind.Source) bool { return a.names(want, s.Name, same) })
+				!slices.ContainsFunc(t.sources, func(s *bound.Source) bool { return a.names(want, s.Name, same) })
 		})
 	}
 	found := matching(func(a, b string) bool { return a == b })

@@ -8,23 +8,24 @@ import (
 
 	"github.com/rootstream/rootstream/services/internal/lists"
 	"github.com/rootstream/rootstream/services/internal/model"
-	"github.com/rootstream/rootstream/services/internal/query/bind"
+	"github.com/rootstream/rootstream/services/internal/query/bound"
 	"github.com/rootstream/rootstream/services/internal/query/lineage"
+	"github.com/rootstream/rootstream/services/internal/query/solver"
 )
 
 // trace finds the routes of each occurrence of a table, and of the clock. For each that needs one and has none, it records a
 // reason for a snapshot-only verdict.
 func (a *analyzer) trace() {
-	a.tracer = &lineage.Tracer{Dialect: a.dialect, Strict: a.strict, Tracked: a.isTracked}
-	var lost []*bind.Source
+	a.tracer = &lineage.Tracer{Solver: solver.Solver{Dialect: a.dialect, Strict: a.strict, Tracked: a.isTracked}}
+	var lost []*bound.Source
 	for _, l := range a.levels {
 		switch {
-		case l.bound.Untraceable, l.parent != nil && l.parent.traced == nil:
+		case l.statement.Untraceable, l.parent != nil && l.parent.traced == nil:
 			continue
 		case l.parent == nil:
-			l.traced = a.tracer.Root(l.name, l.bound, l.matched, lists.Map(l.matched, l.typed))
+			l.traced = a.tracer.Root(l.name, l.statement, l.matched, lists.Map(l.matched, l.typed))
 		default:
-			l.traced = a.tracer.Child(l.name, l.bound, l.matched, l.parent.traced, l.given)
+			l.traced = a.tracer.Child(l.name, l.statement, l.matched, l.parent.traced, l.given)
 		}
 		if a.strict {
 			l.checkRootsStayApart()
@@ -51,7 +52,7 @@ func (a *analyzer) trace() {
 }
 
 // traceSource finds the routes of an occurrence. It reports whether that needs refreshAllOn.
-func (l *level) traceSource(s *bind.Source) (lost bool) {
+func (l *level) traceSource(s *bound.Source) (lost bool) {
 	if !s.IsTable() {
 		return false
 	}
@@ -62,22 +63,22 @@ func (l *level) traceSource(s *bind.Source) (lost bool) {
 	case !l.isTracked(s), l.refreshesAll(s):
 	case !l.strict:
 		return true
-	case !s.Within(bind.AsValue):
+	case !s.Within(bound.AsValue):
 		l.flag(s.Pos, l.traced.WhyLost(s, l.matched, l.given))
 	}
 	return false
 }
 
 // whyLost explains why an occurrence has no route, and offers refreshAllOn with the tables that need it.
-func (l *level) whyLost(s *bind.Source, tables []string) model.Issue {
+func (l *level) whyLost(s *bound.Source, tables []string) model.Issue {
 	issue := l.traced.WhyLost(s, l.matched, l.given)
-	top := l.bound.Top
-	if i := slices.IndexFunc(l.matched, func(o *bind.Output) bool { return o.Term == nil && o.Branches == nil }); i >= 0 {
+	top := l.statement.Top
+	if i := slices.IndexFunc(l.matched, func(o *bound.Output) bool { return o.Term == nil && o.Branches == nil }); i >= 0 {
 		issue = model.NoLineagePath.Issue("a change of %s cannot be traced to its roots, because %q is part of the %s, "+
 			"and is computed from several rows", s, l.matched[i].Label, l.matchedAs())
 	}
 	offer := "If each of its rows may bear on any document, add refreshAllOn: [" + strings.Join(tables, ", ") + "] to the entity. "
-	if l.parent == nil && l.definition.Key == nil && len(l.key) > 1 && l.bound.Top.Distinct {
+	if l.parent == nil && l.definition.Key == nil && len(l.key) > 1 && l.statement.Top.Distinct {
 		key := strings.Join(labelsOf(l.key), ", ")
 		offer = "The root key was taken to be " + key + ". If fewer labels identify a root, set key. " + offer
 	}
@@ -102,7 +103,7 @@ func asListed(table model.TableName) string {
 
 // traceClock finds the routes of the level's comparisons with the time. offered is set if other issues offer refreshAllOn already.
 func (l *level) traceClock(offered bool) {
-	for _, test := range l.bound.ClockTests {
+	for _, test := range l.statement.ClockTests {
 		if test.Untracked {
 			continue
 		}
@@ -122,7 +123,7 @@ func (l *level) traceClock(offered bool) {
 }
 
 // followedRoutes gives the routes that the changes of an occurrence take.
-func (a *analyzer) followedRoutes(s *bind.Source) []lineage.Route {
+func (a *analyzer) followedRoutes(s *bound.Source) []lineage.Route {
 	if !a.isTracked(s) || a.refreshesAll(s) {
 		return nil
 	}

@@ -5,7 +5,7 @@ import (
 
 	"github.com/rootstream/rootstream/services/internal/model"
 	"github.com/rootstream/rootstream/services/internal/query"
-	"github.com/rootstream/rootstream/services/internal/query/bind"
+	"github.com/rootstream/rootstream/services/internal/query/bound"
 	"github.com/rootstream/rootstream/services/internal/query/syntax"
 )
 
@@ -27,7 +27,7 @@ func (a *analyzer) warnOfLinks(db Inspector) {
 }
 
 // originOf gives the table's column that a column passes on unchanged. It reports false if there is none, or several.
-func originOf(c bind.Column) (query.ColumnRef, bool) {
+func originOf(c bound.Column) (query.ColumnRef, bool) {
 	if c.Source == nil || len(c.Types()) != 1 {
 		return query.ColumnRef{}, false
 	}
@@ -84,19 +84,19 @@ func (l *level) warnOfOwnRow(keys foreignKeys) {
 			return
 		}
 	}
-	top, source := l.bound.Top, l.anchor()
-	inLink := func(c bind.Column) bool {
-		return slices.ContainsFunc(l.matched, func(o *bind.Output) bool { return o.Origin() == c })
+	top, source := l.statement.Top, l.anchor()
+	inLink := func(c bound.Column) bool {
+		return slices.ContainsFunc(l.matched, func(o *bound.Output) bool { return o.Origin() == c })
 	}
 	if top.Aggregated || top.Query.Limit != nil || !source.HasUniqueKey(inLink) ||
-		!top.IdentifiedBy(func(o *bind.Output) bool { return slices.Contains(l.matched, o) }) {
+		!top.IdentifiedBy(func(o *bound.Output) bool { return slices.Contains(l.matched, o) }) {
 		return
 	}
 	table := source.Table.Name
 	issue := model.UnlikelyLink.Issue("parentLink ties each row of %s to itself", table)
 	// A second occurrence of a table shows that the level leads on to other rows.
-	joins := slices.ContainsFunc(l.sources(), func(s *bind.Source) bool { return s.IsTable() && s != source })
-	rejoins := slices.ContainsFunc(l.sources(), func(s *bind.Source) bool { return s.IsTable() && s != source && s.Table.Name == table })
+	joins := slices.ContainsFunc(l.sources(), func(s *bound.Source) bool { return s.IsTable() && s != source })
+	rejoins := slices.ContainsFunc(l.sources(), func(s *bound.Source) bool { return s.IsTable() && s != source && s.Table.Name == table })
 	isArray, likely := l.definition.Cardinality != model.One, keys.likelyLink(table, table)
 	switch {
 	case likely != "" && !rejoins && (isArray || l.repeatsParent()):
@@ -109,9 +109,9 @@ func (l *level) warnOfOwnRow(keys foreignKeys) {
 
 // repeatsParent reports whether the level selects only columns that its parent selects too.
 func (l *level) repeatsParent() bool {
-	return !slices.ContainsFunc(l.bound.Top.Outputs, func(o *bind.Output) bool {
+	return !slices.ContainsFunc(l.statement.Top.Outputs, func(o *bound.Output) bool {
 		own, ok := originOf(o.Column)
-		return !ok || !slices.ContainsFunc(l.parent.bound.Top.Outputs, func(other *bind.Output) bool {
+		return !ok || !slices.ContainsFunc(l.parent.statement.Top.Outputs, func(other *bound.Output) bool {
 			theirs, _ := originOf(other.Column)
 			return theirs == own
 		})
@@ -120,7 +120,7 @@ func (l *level) repeatsParent() bool {
 
 // warnOfJoins judges the equalities between the sources of the level's own text. Those in a view are its author's business.
 func (l *level) warnOfJoins(keys foreignKeys) {
-	seen, told := map[*bind.Block]bool{}, map[string]bool{}
+	seen, told := map[*bound.Block]bool{}, map[string]bool{}
 	for _, s := range l.sources() {
 		if s.View != nil || seen[s.Block] {
 			continue
@@ -135,12 +135,12 @@ func (l *level) warnOfJoins(keys foreignKeys) {
 	}
 }
 
-func judgeEquality(c *bind.Condition, keys foreignKeys) (issue model.Issue, found bool) {
+func judgeEquality(c *bound.Condition, keys foreignKeys) (issue model.Issue, found bool) {
 	if c.Term == nil || c.Term.Op != syntax.Equal || len(c.Term.Args) != 2 {
 		return issue, false
 	}
 	left, right := c.Term.Args[0], c.Term.Args[1]
-	if left.Kind != bind.ColumnTerm || right.Kind != bind.ColumnTerm || left.Column.Source == right.Column.Source {
+	if left.Kind != bound.ColumnTerm || right.Kind != bound.ColumnTerm || left.Column.Source == right.Column.Source {
 		return issue, false
 	}
 	a, aKnown := originOf(left.Column)

@@ -6,7 +6,7 @@ import (
 	"github.com/rootstream/rootstream/services/internal/lists"
 	"github.com/rootstream/rootstream/services/internal/model"
 	"github.com/rootstream/rootstream/services/internal/query"
-	"github.com/rootstream/rootstream/services/internal/query/bind"
+	"github.com/rootstream/rootstream/services/internal/query/bound"
 )
 
 // follows reports whether the entity will follow changes.
@@ -48,35 +48,35 @@ func (a *analyzer) warnOfCapture(t *tableUse) {
 }
 
 // sharedText returns the text columns of the root key, unless the key is unique in one table.
-func (l *level) sharedText() []*bind.Output {
-	inKey := func(c bind.Column) bool {
-		return slices.ContainsFunc(l.matched, func(o *bind.Output) bool { return o.Origin() == c && len(o.Types()) == 1 })
+func (l *level) sharedText() []*bound.Output {
+	inKey := func(c bound.Column) bool {
+		return slices.ContainsFunc(l.matched, func(o *bound.Output) bool { return o.Origin() == c && len(o.Types()) == 1 })
 	}
 	anchor := l.anchor()
 	isUnique := anchor != nil && (anchor.Table.View || anchor.HasUniqueKey(inKey))
-	isOneTable := !slices.ContainsFunc(l.matched, func(o *bind.Output) bool { return o.Origin().Source != anchor })
-	if l.entity.Table != nil || isUnique && isOneTable || l.strict && l.bound.Untraceable {
+	isOneTable := !slices.ContainsFunc(l.matched, func(o *bound.Output) bool { return o.Origin().Source != anchor })
+	if l.entity.Table != nil || isUnique && isOneTable || l.strict && l.statement.Untraceable {
 		return nil
 	}
-	return slices.DeleteFunc(slices.Clone(l.matched), func(o *bind.Output) bool {
+	return slices.DeleteFunc(slices.Clone(l.matched), func(o *bound.Output) bool {
 		return !slices.ContainsFunc(l.keyTypes(o), func(t model.Type) bool { return t.Family == model.Text })
 	})
 }
 
 // keyTypes gives the types of the columns that an output's spelling comes from.
-func (l *level) keyTypes(o *bind.Output) []model.Type {
+func (l *level) keyTypes(o *bound.Output) []model.Type {
 	if o.Plain {
 		return o.Types()
 	}
 	if family := l.typed(o).Type.Family; family != model.Text && family != model.Dynamic {
 		return nil
 	}
-	return lists.Map(l.stored(o.Uses), func(c bind.Column) model.Type { return c.Stored().Type })
+	return lists.Map(l.stored(o.Uses), func(c bound.Column) model.Type { return c.Stored().Type })
 }
 
 // sharesSpellings computes Plan.SharedKey. On SQL Server any text column counts, because every collation ignores trailing spaces.
 func (l *level) sharesSpellings() bool {
-	return slices.ContainsFunc(l.sharedText(), func(o *bind.Output) bool {
+	return slices.ContainsFunc(l.sharedText(), func(o *bound.Output) bool {
 		return l.dialect == query.TSQL || slices.ContainsFunc(l.keyTypes(o), l.dialect.IgnoresSpelling)
 	})
 }
@@ -89,8 +89,8 @@ func (l *level) warnOfSpellings() {
 		if c.Source == nil || !l.dialect.IgnoresSpelling(c.Stored().Type) {
 			continue
 		}
-		inKey := func(c bind.Column) bool {
-			return slices.ContainsFunc(l.matched, func(o *bind.Output) bool { return o.Origin() == c })
+		inKey := func(c bound.Column) bool {
+			return slices.ContainsFunc(l.matched, func(o *bound.Output) bool { return o.Origin() == c })
 		}
 		if !c.Source.HasUniqueKey(inKey) {
 			l.flag(o.Pos, model.RootKeySpelling.Issue(

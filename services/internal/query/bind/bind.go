@@ -1,4 +1,4 @@
-// Package bind resolves the names of a statement. It makes a Block of each SELECT, with the views and CTEs unfolded, and
+// Package bind resolves the names of a statement. It makes a bound.Block of each SELECT, with the views and CTEs unfolded, and
 // says of each output column what it is made of. Each reference to a view or a CTE is bound anew, so every occurrence of a
 // table is a Source of its own.
 //
@@ -7,9 +7,12 @@ package bind
 
 import (
 	"slices"
+	"strconv"
+	"strings"
 
 	"github.com/rootstream/rootstream/services/internal/model"
 	"github.com/rootstream/rootstream/services/internal/query"
+	"github.com/rootstream/rootstream/services/internal/query/bound"
 	"github.com/rootstream/rootstream/services/internal/query/syntax"
 )
 
@@ -44,7 +47,7 @@ type Session struct {
 	Starred []model.Star
 
 	sources, unfoldedSize int
-	effort                effort
+	effort                bound.Effort
 }
 
 // Names are objects to look up in the catalog.
@@ -56,7 +59,7 @@ func (s *Session) TooLarge() bool {
 }
 
 // TooIntricate reports whether the limit that the model has passed is the one on the effort of binding it.
-func (s *Session) TooIntricate() bool { return s.effort.isSpent() }
+func (s *Session) TooIntricate() bool { return s.effort.IsSpent() }
 
 // A Reporter takes the issues of a statement, each with a position in its text.
 type Reporter interface {
@@ -68,13 +71,13 @@ type Reporter interface {
 // A Statement is a level's bound statement.
 type Statement struct {
 	// Top is the outermost block, and Result is a source that stands for its rows.
-	Top    *Block
-	Result *Source
+	Top    *bound.Block
+	Result *bound.Source
 	// Sources lists every entry of every FROM clause.
-	Sources    []*Source
+	Sources    []*bound.Source
 	Constructs map[query.Construct]bool
 	// ClockTests are the comparisons with the current time.
-	ClockTests []*ClockTest
+	ClockTests []*bound.ClockTest
 	// Untraceable is set under the strict rules when a construct, such as a derived table, hides the lineage.
 	Untraceable bool
 	// StarCures replace each star by its columns. The strict rules offer them as a suggestion.
@@ -97,7 +100,7 @@ type binder struct {
 	// clocks are the positions of the uses of the clock that no comparison has claimed yet.
 	clocks []int
 	// limited are the blocks with a row limit, for the strict rules.
-	limited []*Block
+	limited []*bound.Block
 	// generated counts the names that have been made up.
 	generated int
 }
@@ -107,23 +110,25 @@ func (s *Session) Bind(sql string, q *syntax.Query, reporter Reporter) *Statemen
 	statement := &Statement{Constructs: map[query.Construct]bool{}}
 	b := &binder{Session: s, Statement: statement, reporter: reporter}
 	statement.binder = b
-	s.effort.unlimited = s.Strict
-	top := setting{text: &text{sql: sql}, usage: AsLevel, effect: Keeps}
-	statement.Top = b.bindQuery(q, top, NewUses())
+	s.effort.Unlimited = s.Strict
+	top := bound.Setting{Text: &bound.Text{SQL: sql}, Usage: bound.AsLevel, Effect: bound.Keeps}
+	statement.Top = b.bindQuery(q, top, bound.NewUses())
 	statement.Result = b.resultOf(statement.Top, nil)
 	b.renameHidingCTEs()
 	return statement
 }
 
 // flag records an issue at a position of a text. One inside a view is placed where the statement names the view.
-func (b *binder) flag(t *text, pos int, issue model.Issue) { b.reporter.Flag(t.place(pos, issue)) }
+func (b *binder) flag(t *bound.Text, pos int, issue model.Issue) {
+	b.reporter.Flag(t.Place(pos, issue))
+}
 
-func (b *binder) suspect(t *text, pos int, issue model.Issue) {
-	b.reporter.Suspect(t.place(pos, issue))
+func (b *binder) suspect(t *bound.Text, pos int, issue model.Issue) {
+	b.reporter.Suspect(t.Place(pos, issue))
 }
 
 // flagStrict records an issue that only the strict rules have.
-func (b *binder) flagStrict(t *text, pos int, issue model.Issue) {
+func (b *binder) flagStrict(t *bound.Text, pos int, issue model.Issue) {
 	if b.Strict {
 		b.flag(t, pos, issue)
 	}
@@ -150,4 +155,22 @@ func (s *Session) lookUpFunction(name query.Name) (f query.Function, exists, kno
 	}
 	f, exists = s.Catalog.Functions[name]
 	return f, exists, true
+}
+
+// SQL writes the statement with all the edits so far. with is the WITH clause that has to begin a T-SQL statement.
+func (s *Statement) SQL() (with, sql string) {
+	var r bound.Renderer
+	sql = r.Query(s.Top.Setting.Text, s.Top.Query)
+	if r.Hoisted != nil {
+		with = "WITH " + strings.Join(r.Hoisted, ",\n") + "\n"
+	}
+	return with, sql
+}
+
+const generatedPrefix = "rootstream_"
+
+// generate makes up a name that no statement is likely to use.
+func (b *binder) generate() string {
+	b.generated++
+	return generatedPrefix + strconv.Itoa(b.generated)
 }

@@ -7,51 +7,26 @@ import (
 	"github.com/rootstream/rootstream/services/internal/lists"
 	"github.com/rootstream/rootstream/services/internal/model"
 	"github.com/rootstream/rootstream/services/internal/query"
+	"github.com/rootstream/rootstream/services/internal/query/bound"
 	"github.com/rootstream/rootstream/services/internal/query/syntax"
 )
 
-// A withClause is a WITH clause with the references that have been made to its entries.
-type withClause struct {
-	*syntax.With
-	// around is the setting of the query that the clause begins.
-	around setting
-	// bindings has, for each entry, a copy for each reference to it.
-	bindings [][]*cteBinding
-}
-
-// A withScope is the entries of a WITH clause that some query can name, and those of the clauses around it.
-type withScope struct {
-	clause  *withClause
-	visible int
-	// active holds the copies that the query is inside of, by their entry. Naming one of them is recursion.
-	active map[int]*cteBinding
-}
-
-// A cteBinding is the copy of a CTE that one reference gets. The statement that runs has an entry for each copy. So each can
-// be edited on its own, and the database can merge it into the query that names it.
-type cteBinding struct {
-	name string
-	text *text
-	// block is set while the branches of a set operation are bound, so that they can name it.
-	block *Block
-}
-
-func (b *binder) declareWith(with *syntax.With, in setting) *withScope {
+func (b *binder) declareWith(with *syntax.With, in bound.Setting) *bound.WithScope {
 	b.Constructs[query.CTE] = true
-	clause := &withClause{With: with, around: in, bindings: make([][]*cteBinding, len(with.Entries))}
-	in.text.adapt(with.Span, func(r *renderer) string { return b.writeWith(clause, r) })
-	return &withScope{clause: clause, visible: len(with.Entries)}
+	clause := &bound.WithClause{With: with, Around: in, Bindings: make([][]*bound.CTEBinding, len(with.Entries))}
+	in.Text.Adapt(with.Span, func(r *bound.Renderer) string { return b.writeWith(clause, r) })
+	return &bound.WithScope{Clause: clause, Visible: len(with.Entries)}
 }
 
 // writeWith writes a WITH clause. An entry that nothing names is left out.
-func (b *binder) writeWith(clause *withClause, r *renderer) string {
+func (b *binder) writeWith(clause *bound.WithClause, r *bound.Renderer) string {
 	var entries []string
 	for i, cte := range clause.Entries {
 		// The copy with the user's name comes last, where it cannot hide an outer CTE of that name from the other copies.
-		for _, binding := range slices.Backward(clause.bindings[i]) {
-			entry := b.Dialect.Spell(binding.name) + binding.text.at(cte.Head) + r.query(binding.text, cte.Query) + ")"
+		for _, binding := range slices.Backward(clause.Bindings[i]) {
+			entry := b.Dialect.Spell(binding.Name) + binding.Text.At(cte.Head) + r.Query(binding.Text, cte.Query) + ")"
 			if b.Dialect == query.TSQL {
-				r.hoisted = lists.AppendNew(r.hoisted, entry)
+				r.Hoisted = lists.AppendNew(r.Hoisted, entry)
 			} else {
 				entries = append(entries, entry)
 			}
@@ -67,63 +42,63 @@ func (b *binder) writeWith(clause *withClause, r *renderer) string {
 }
 
 // referToCTE binds a source to the CTE that has this name. It reports false if there is none.
-func (b *binder) referToCTE(s *Source, name string) bool {
-	for scope := s.Block.setting.with; scope != nil; scope = scope.clause.around.with {
-		i := slices.IndexFunc(scope.clause.Entries[:scope.visible], func(cte *syntax.CTE) bool {
+func (b *binder) referToCTE(s *bound.Source, name string) bool {
+	for scope := s.Block.Setting.With; scope != nil; scope = scope.Clause.Around.With {
+		i := slices.IndexFunc(scope.Clause.Entries[:scope.Visible], func(cte *syntax.CTE) bool {
 			return b.Dialect.Fold(cte.Name) == b.Dialect.Fold(name)
 		})
 		if i < 0 {
 			continue
 		}
-		binding := scope.active[i]
+		binding := scope.Active[i]
 		switch {
 		case b.TooLarge():
 			s.Open = true
 			return true
 		case binding != nil:
-			b.recur(s, binding, scope.clause.Entries[i])
+			b.recur(s, binding, scope.Clause.Entries[i])
 		default:
 			binding = b.bindCTE(s, scope, i)
 		}
-		t := s.Block.setting.text
-		t.adapt(s.written.Whole, func(*renderer) string {
+		t := s.Block.Setting.Text
+		t.Adapt(s.Written.Whole, func(*bound.Renderer) string {
 			// Even a name that differs only in case is replaced, since the database might take it for a table's.
-			if binding.name == name {
-				return t.at(s.written.Whole)
+			if binding.Name == name {
+				return t.At(s.Written.Whole)
 			}
-			return b.Dialect.Spell(binding.name) + " AS " + b.Dialect.Spell(s.Alias) + t.at(s.written.Alias.ColumnsSpan)
+			return b.Dialect.Spell(binding.Name) + " AS " + b.Dialect.Spell(s.Alias) + t.At(s.Written.Alias.ColumnsSpan)
 		})
 		return true
 	}
 	return false
 }
 
-func (b *binder) bindCTE(s *Source, from *withScope, i int) *cteBinding {
-	clause := from.clause
-	cte, outer := clause.Entries[i], clause.around.text
-	binding := &cteBinding{name: cte.Name, text: &text{sql: outer.sql, parent: outer, view: outer.view}}
+func (b *binder) bindCTE(s *bound.Source, from *bound.WithScope, i int) *bound.CTEBinding {
+	clause := from.Clause
+	cte, outer := clause.Entries[i], clause.Around.Text
+	binding := &bound.CTEBinding{Name: cte.Name, Text: &bound.Text{SQL: outer.SQL, Parent: outer, View: outer.View}}
 	// T-SQL has one WITH clause for a whole statement, where a name from a view or a subquery could hide a table or another CTE.
-	hoisted := b.Dialect == query.TSQL && clause.around.parent != nil
+	hoisted := b.Dialect == query.TSQL && clause.Around.Parent != nil
 	looksGenerated := strings.HasPrefix(strings.ToLower(cte.Name), generatedPrefix)
-	if clause.bindings[i] != nil || hoisted || looksGenerated {
-		binding.name = b.generate()
+	if clause.Bindings[i] != nil || hoisted || looksGenerated {
+		binding.Name = b.generate()
 	}
-	clause.bindings[i] = append(clause.bindings[i], binding)
+	clause.Bindings[i] = append(clause.Bindings[i], binding)
 	b.unfoldedSize += cte.Query.End - cte.Query.Start
 
-	inside := &withScope{clause: clause, visible: i, active: map[int]*cteBinding{i: binding}}
-	for entry, active := range from.active {
-		inside.active[entry] = active
+	inside := &bound.WithScope{Clause: clause, Visible: i, Active: map[int]*bound.CTEBinding{i: binding}}
+	for entry, active := range from.Active {
+		inside.Active[entry] = active
 	}
 	switch {
 	case b.Dialect == query.TSQL:
-		inside.visible = i + 1
+		inside.Visible = i + 1
 	case clause.Recursive:
-		inside.visible = len(clause.Entries)
+		inside.Visible = len(clause.Entries)
 	}
-	in := s.Block.inside()
-	in.text, in.outer, in.with, in.defines = binding.text, clause.around.outer, inside, binding
-	s.setInner(b.bindQuery(cte.Query, in, s.Block.Uses), columnNames(s, cte))
+	in := s.Block.Inside()
+	in.Text, in.Outer, in.With, in.Defines = binding.Text, clause.Around.Outer, inside, binding
+	s.SetInner(b.bindQuery(cte.Query, in, s.Block.Uses), columnNames(s, cte))
 	return binding
 }
 
@@ -140,18 +115,18 @@ func (b *binder) renameHidingCTEs() {
 		if s.Inner == nil {
 			continue
 		}
-		if binding := s.Inner.setting.defines; binding != nil && (tables[b.Dialect.Fold(binding.name)] || b.looksLikeTable(binding.name)) {
-			binding.name = b.generate()
+		if binding := s.Inner.Setting.Defines; binding != nil && (tables[b.Dialect.Fold(binding.Name)] || b.looksLikeTable(binding.Name)) {
+			binding.Name = b.generate()
 		}
 	}
 }
 
 // recur binds a CTE's reference to itself, whose columns its first branch has given.
-func (b *binder) recur(s *Source, binding *cteBinding, cte *syntax.CTE) {
-	whole := binding.block
+func (b *binder) recur(s *bound.Source, binding *bound.CTEBinding, cte *syntax.CTE) {
+	whole := binding.Block
 	if whole == nil || whole.Branches == nil {
 		s.Open = true
-		b.flag(s.Block.setting.text, s.written.Start, model.SQLError.Issue("%s names itself before it has any row", syntax.Excerpt(cte.Name)).
+		b.flag(s.Block.Setting.Text, s.Written.Start, model.SQLError.Issue("%s names itself before it has any row", syntax.Excerpt(cte.Name)).
 			WithHint("Begin a recursive CTE with a SELECT that does not name it, followed by UNION ALL. To read a table of that name, add its schema."))
 		return
 	}
@@ -159,11 +134,11 @@ func (b *binder) recur(s *Source, binding *cteBinding, cte *syntax.CTE) {
 	whole.Recursive = true
 	whole.Irregular = whole.Irregular || s.Block.Parent != whole
 	s.Recurs = true
-	s.setInner(whole, columnNames(s, cte))
+	s.SetInner(whole, columnNames(s, cte))
 }
 
 // columnNames gives the names that the reference, and then the CTE, declare for its first columns.
-func columnNames(s *Source, cte *syntax.CTE) []string {
-	own := s.written.Alias.Columns
+func columnNames(s *bound.Source, cte *syntax.CTE) []string {
+	own := s.Written.Alias.Columns
 	return slices.Concat(own, cte.Columns[min(len(own), len(cte.Columns)):])
 }

@@ -6,13 +6,14 @@ import (
 	"github.com/rootstream/rootstream/services/internal/lists"
 	"github.com/rootstream/rootstream/services/internal/model"
 	"github.com/rootstream/rootstream/services/internal/query"
+	"github.com/rootstream/rootstream/services/internal/query/bound"
 	"github.com/rootstream/rootstream/services/internal/query/syntax"
 )
 
 // function checks a call, and returns what is known of its function. It refuses a function unless the built-in lists or
 // the catalog say that it is deterministic, so a function with side effects never runs.
-func (b *binder) function(block *Block, call *syntax.Call) query.Function {
-	t, name := block.setting.text, query.NameOf(call.Name)
+func (b *binder) function(block *bound.Block, call *syntax.Call) query.Function {
+	t, name := block.Setting.Text, query.NameOf(call.Name)
 	f, known := builtIn(b.Dialect, name, len(call.Args))
 	if known && !b.Strict && b.Dialect == query.TSQL && isStableCall(call) {
 		f.Deterministic = true
@@ -29,8 +30,8 @@ func (b *binder) function(block *Block, call *syntax.Call) query.Function {
 	case len(call.Name) > 3, strings.HasPrefix(name.Name, "dblink") && b.Dialect == query.Postgres:
 		b.flag(t, call.Start, model.RemoteSourceNotAllowed.Issue("%s reads another server", shown))
 	case !known:
-	case !b.Strict && (clockOf(b.Dialect, call) != nil || isAge(b.Dialect, call) && f.BuiltIn):
-		b.clocks = append(b.clocks, t.position(call.Start))
+	case !b.Strict && (bound.ClockOf(b.Dialect, call) != nil || bound.IsAge(b.Dialect, call) && f.BuiltIn):
+		b.clocks = append(b.clocks, t.Position(call.Start))
 	case !f.Deterministic && f.BuiltIn:
 		b.flag(t, call.Start, model.NonDeterministicQuery.Issue("%s depends on more than its arguments", shown))
 	case !f.Deterministic:
@@ -43,7 +44,7 @@ func (b *binder) function(block *Block, call *syntax.Call) query.Function {
 		b.flag(t, call.Start, model.NonDeterministicQuery.Issue("%s(*) depends on columns that the statement does not list", shown).
 			WithHint("List the columns."))
 	case b.Dialect == query.SQLite && !b.Strict && readsOnlyNow(call):
-		b.clocks = append(b.clocks, t.position(call.Start))
+		b.clocks = append(b.clocks, t.Position(call.Start))
 	case b.Dialect == query.SQLite && readsClock(call, b.Strict):
 		b.flag(t, call.Start, model.NonDeterministicQuery.Issue("this call of %s depends on the time or the time zone", shown).
 			WithHint("Give the function a time. In place of 'localtime' or 'utc', write a fixed offset such as '+2 hours'."))
@@ -57,15 +58,10 @@ func (b *binder) function(block *Block, call *syntax.Call) query.Function {
 	return f
 }
 
-// isAge reports whether a call is PostgreSQL's age with one argument, which counts up to the current date.
-func isAge(d query.Dialect, call *syntax.Call) bool {
-	return d == query.Postgres && calleeOf(call) == "age" && len(call.Args) == 1
-}
-
 // isStableCall reports whether a T-SQL call that SQL Server does not count as deterministic depends only on its arguments and
 // on settings that are the same in all of Rootstream's sessions.
 func isStableCall(call *syntax.Call) bool {
-	name := calleeOf(call)
+	name := bound.CalleeOf(call)
 	return name == "datename" || name == "parsename" || name == "format"
 }
 

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/rootstream/rootstream/services/internal/query"
+	"github.com/rootstream/rootstream/services/internal/query/bound"
 	"github.com/rootstream/rootstream/services/internal/query/syntax"
 )
 
@@ -19,16 +20,16 @@ func mayEqual(a, b string) bool {
 
 // noteLookalikes marks the columns of the inner scopes that SQL Server may read in place of the outer column that a name was resolved to.
 func (b *binder) noteLookalikes(ref *syntax.Column, at place) {
-	found := at.block.resolved[ref].column.Source
+	found := at.block.Resolved[ref].Column.Source
 	if b.Dialect != query.TSQL || found == nil {
 		return
 	}
-	for s := at.scope; s != nil && !slices.Contains(s.sources, found); s = s.outer {
-		for _, source := range s.sources {
+	for s := at.scope; s != nil && !slices.Contains(s.Sources, found); s = s.Outer {
+		for _, source := range s.Sources {
 			if len(ref.Qualifier) > 0 && !mayEqual(source.Alias, ref.Qualifier[len(ref.Qualifier)-1]) {
 				continue
 			}
-			for _, c := range source.allColumns() {
+			for _, c := range source.AllColumns() {
 				if mayEqual(c.Name(), ref.Name) && !slices.Contains(source.Shadowed, c) {
 					source.Shadowed = append(source.Shadowed, c)
 				}
@@ -40,5 +41,5 @@ func (b *binder) noteLookalikes(ref *syntax.Column, at place) {
 // looksLikeTable reports whether SQL Server may take a CTE's name for one by which the statement reads a table.
 func (b *binder) looksLikeTable(name string) bool {
 	return b.Dialect == query.TSQL &&
-		slices.ContainsFunc(b.Statement.Sources, func(s *Source) bool { return s.Table != nil && mayEqual(s.Name.Name, name) })
+		slices.ContainsFunc(b.Statement.Sources, func(s *bound.Source) bool { return s.Table != nil && mayEqual(s.Name.Name, name) })
 }

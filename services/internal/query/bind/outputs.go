@@ -4,7 +4,7 @@ import (
 	"slices"
 
 	"github.com/rootstream/rootstream/services/internal/model"
-	"github.com/rootstream/rootstream/services/internal/query"
+	"github.com/rootstream/rootstream/services/internal/query/bound"
 	"github.com/rootstream/rootstream/services/internal/query/syntax"
 )
 
@@ -12,7 +12,7 @@ import (
 
 // A Sorting is one term of a statement's ORDER BY.
 type Sorting struct {
-	Output     *Output
+	Output     *bound.Output
 	Descending bool
 	Nulls      string
 }
@@ -25,20 +25,20 @@ func (s *Statement) TakeOrder(keep bool) (order []Sorting) {
 		return nil
 	}
 	if q.Limit == nil {
-		top.setting.text.change(q.OrderBy.Span, inOrder, fixed(""))
+		top.Setting.Text.Change(q.OrderBy.Span, bound.InOrder, bound.Fixed(""))
 	}
 	if !keep {
 		return nil
 	}
 	for i, term := range q.OrderBy.Terms {
-		var o *Output
-		if key := top.ordered[i]; !top.Distinct || top.selectsAll(key.uses) {
-			top.spellOutLabels(key)
+		var o *bound.Output
+		if key := top.Ordered[i]; !top.Distinct || top.SelectsAll(key.Uses) {
+			top.SpellOutLabels(key)
 			o = s.outputFor(key, "")
 		}
 		if o == nil {
 			issue := model.SQLError.Issue("after DISTINCT or a set operation, an order can name only columns that are selected")
-			s.binder.suspect(top.setting.text, term.Expr.Pos(), issue.WithHint("Select this value, and order by its label."))
+			s.binder.suspect(top.Setting.Text, term.Expr.Pos(), issue.WithHint("Select this value, and order by its label."))
 			continue
 		}
 		order = append(order, Sorting{Output: o, Descending: term.Descending, Nulls: term.Nulls})
@@ -46,48 +46,16 @@ func (s *Statement) TakeOrder(keep bool) (order []Sorting) {
 	return order
 }
 
-// selectsAll reports whether the select list reads every column of the block's sources that is among these.
-func (b *Block) selectsAll(u Uses) bool {
-	for c := range u.Columns {
-		if c.Source.Block == b && !slices.ContainsFunc(b.Outputs, func(o *Output) bool { return o.Uses.Columns[c] }) {
-			return false
-		}
-	}
-	return true
-}
-
-// spellOutLabels replaces the labels and the position in a term of ORDER BY by their expressions. SQLite allows both inside a
-// term, as in lower(name) or 2 COLLATE NOCASE, but not in the select list that the term is copied to.
-func (b *Block) spellOutLabels(key sortKey) {
-	if key.output != nil || b.dialect != query.SQLite || b.Branches != nil {
-		return
-	}
-	replace := func(span syntax.Span, o *Output) {
-		b.setting.text.adapt(span, func(r *renderer) string { return "(" + b.write(r, o.key()) + ")" })
-	}
-	if collate, ok := key.expr.(*syntax.Operation); ok && collate.Op == syntax.Collate {
-		if o := b.byOrdinal(collate.Args[0]); o != nil {
-			replace(collate.Args[0].Bounds(), o)
-		}
-	}
-	term := key.expr.Bounds()
-	for ref, found := range b.resolved {
-		if found.output != nil && term.Start <= ref.Start && ref.End <= term.End {
-			replace(ref.Span, found.output)
-		}
-	}
-}
-
 // outputFor gives the output that a key is, and adds one if there is none. That gets the label if it is free, and otherwise a
 // made-up one. The result is nil for a key that only a branch of a set operation has.
-func (s *Statement) outputFor(key sortKey, label string) *Output {
+func (s *Statement) outputFor(key bound.SortKey, label string) *bound.Output {
 	b, top := s.binder, s.Top
-	if i := slices.IndexFunc(top.Outputs, func(o *Output) bool { return top.sameKey(o.key(), key) }); i >= 0 {
+	if i := slices.IndexFunc(top.Outputs, func(o *bound.Output) bool { return top.SameKey(o.Key(), key) }); i >= 0 {
 		return top.Outputs[i]
 	}
 	if top.Branches != nil {
 		first := top.First()
-		i := slices.IndexFunc(first.Outputs, func(o *Output) bool { return o.Column.Source != nil && o.Column == key.column })
+		i := slices.IndexFunc(first.Outputs, func(o *bound.Output) bool { return o.Column.Source != nil && o.Column == key.Column })
 		if i < 0 {
 			return nil
 		}
@@ -96,57 +64,57 @@ func (s *Statement) outputFor(key sortKey, label string) *Output {
 	if label == "" || b.byLabel(top.Outputs)[b.Dialect.Fold(label)] != nil {
 		label = b.generate()
 	}
-	o := &Output{
-		Label: label, Pos: top.Pos(), Uses: NewUses(), Plain: key.column.Source != nil, Column: key.column, Term: top.keyTerm(key),
-		Added: true, block: top, expr: key.expr, sql: key.sql,
+	o := &bound.Output{
+		Label: label, Pos: top.Pos(), Uses: bound.NewUses(), Plain: key.Column.Source != nil, Column: key.Column, Term: top.KeyTerm(key),
+		Added: true, Block: top, Expr: key.Expr, SQL: key.SQL,
 	}
-	o.Uses.Include(key.uses)
-	o.Term.Visit(func(part *Term, _ bool) {
-		if part.Kind == ColumnTerm || part.Kind == Element {
-			o.Uses.read(part.Column)
+	o.Uses.Include(key.Uses)
+	o.Term.Visit(func(part *bound.Term, _ bool) {
+		if part.Kind == bound.ColumnTerm || part.Kind == bound.Element {
+			o.Uses.Read(part.Column)
 		}
 	})
 	top.Outputs = append(top.Outputs, o)
-	s.Result.addColumn(label)
+	s.Result.AddColumn(label)
 	items := top.Query.Select.Items
-	top.setting.text.change(syntax.At(items[len(items)-1].End), inItems, func(r *renderer) string {
-		return ", " + top.write(r, key) + " AS " + b.Dialect.Spell(label)
+	top.Setting.Text.Change(syntax.At(items[len(items)-1].End), bound.InItems, func(r *bound.Renderer) string {
+		return ", " + top.Write(r, key) + " AS " + b.Dialect.Spell(label)
 	})
 	return o
 }
 
 // Identify gives the outputs that identify the statement's rows together with the known ones, and adds those that it lacks.
 // If named is set, an added column keeps its own name where it can. unique is false if rows may still tie in them all.
-func (s *Statement) Identify(known []*Output, named bool) (outputs []*Output, unique bool) {
+func (s *Statement) Identify(known []*bound.Output, named bool) (outputs []*bound.Output, unique bool) {
 	top := s.Top
-	var keys ordering
+	var keys bound.Ordering
 	for _, o := range known {
-		keys = append(keys, o.key())
+		keys = append(keys, o.Key())
 	}
 	identified := func() bool {
-		return top.IdentifiedBy(func(o *Output) bool { return slices.Contains(known, o) || slices.Contains(outputs, o) })
+		return top.IdentifiedBy(func(o *bound.Output) bool { return slices.Contains(known, o) || slices.Contains(outputs, o) })
 	}
 	// A statement that has one row at most needs nothing to identify it, but its document does need an id.
-	single := len(known) == 0 && identified() && top.selectsFromTable()
+	single := len(known) == 0 && identified() && top.SelectsFromTable()
 	if identified() && !single {
 		return nil, true
 	}
-	var missing ordering
+	var missing bound.Ordering
 	switch {
 	case single:
 		for _, c := range top.Sources[0].PrimaryKey() {
-			missing = append(missing, sortKey{column: c, sql: c.sql()})
+			missing = append(missing, bound.SortKey{Column: c, SQL: c.SQL()})
 		}
-	case top.distinctOn != nil:
-		missing = slices.DeleteFunc(slices.Clone(top.distinctOn), func(key sortKey) bool { return top.has(keys, key) })
-	case top.Branches != nil, top.Distinct, top.multiplies:
-		missing = top.distinctKeys(keys)
+	case top.DistinctOnKeys != nil:
+		missing = slices.DeleteFunc(slices.Clone(top.DistinctOnKeys), func(key bound.SortKey) bool { return top.Has(keys, key) })
+	case top.Branches != nil, top.Distinct, top.Multiplies:
+		missing = top.DistinctKeys(keys)
 	default:
-		missing = top.missingKeys(keys)
+		missing = top.MissingKeys(keys)
 	}
 	for _, key := range missing {
 		label := ""
-		if c := key.column; c.Source != nil && !top.canOrder(c) {
+		if c := key.Column; c.Source != nil && !top.CanOrder(c) {
 			continue
 		} else if c.Source != nil && named {
 			label = c.Name()
@@ -156,28 +124,4 @@ func (s *Statement) Identify(known []*Output, named bool) (outputs []*Output, un
 		}
 	}
 	return outputs, identified()
-}
-
-// selectsFromTable reports whether each row of the block has one row of its first source, which is a table.
-func (b *Block) selectsFromTable() bool {
-	return len(b.Sources) > 0 && b.Sources[0].IsTable() && !b.Sources[0].Optional && !b.Aggregated && !b.Distinct
-}
-
-// distinctKeys gives the outputs that identify the rows of a block that can have no more outputs.
-func (b *Block) distinctKeys(known ordering) (keys ordering) {
-	if b.Branches == nil && !b.multiplies {
-		selected := func(key sortKey) bool {
-			return slices.ContainsFunc(b.Outputs, func(o *Output) bool { return b.sameKey(o.key(), key) })
-		}
-		if keys = b.missingKeys(known); !slices.ContainsFunc(keys, func(key sortKey) bool { return !selected(key) }) {
-			return keys
-		}
-	}
-	keys = nil
-	for _, o := range b.Outputs {
-		if !b.has(known, o.key()) && o.CanOrder() {
-			keys = append(keys, o.key())
-		}
-	}
-	return keys
 }

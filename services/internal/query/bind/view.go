@@ -6,12 +6,13 @@ import (
 
 	"github.com/rootstream/rootstream/services/internal/model"
 	"github.com/rootstream/rootstream/services/internal/query"
+	"github.com/rootstream/rootstream/services/internal/query/bound"
 	"github.com/rootstream/rootstream/services/internal/query/syntax"
 )
 
 // findTable looks a table up, and gives the name that found it. SQL Server resolves a name in a view by the view's schema
 // and then by dbo, whoever reads the view.
-func (b *binder) findTable(name query.Name, view *Source) (_ query.Name, table *query.Table, known bool) {
+func (b *binder) findTable(name query.Name, view *bound.Source) (_ query.Name, table *query.Table, known bool) {
 	if view != nil && b.Dialect == query.TSQL && name.Schema == "" {
 		name.Schema = view.Table.Name.Schema
 		table, known = b.lookUpTable(name)
@@ -34,8 +35,8 @@ func (b *binder) qualify(table model.TableName) string {
 
 // unfold binds the definition of a view. A view that cannot or need not be unfolded is treated as a table, if the catalog
 // vouches for it.
-func (b *binder) unfold(s *Source) {
-	view, outer := s.Table, s.Block.setting.text
+func (b *binder) unfold(s *bound.Source) {
+	view, outer := s.Table, s.Block.Setting.Text
 	untracked := s.Untracked || b.Untracked != nil && b.Untracked(view, s.Name)
 	if b.Strict || view.Opaque || view.OtherDatabase || view.Definition == "" || (untracked || b.KeepViews) && view.Deterministic {
 		b.judgeOpaqueView(s)
@@ -43,7 +44,7 @@ func (b *binder) unfold(s *Source) {
 	}
 	b.unfoldedSize += len(view.Definition)
 	q, faults := syntax.ParseView(b.Dialect.Syntax(), view.Definition)
-	t := &text{sql: view.Definition, parent: outer, view: s}
+	t := &bound.Text{SQL: view.Definition, Parent: outer, View: s}
 	if len(faults) > 0 {
 		issue := faults[0].Issue.WithHint("Change the view, or read its tables directly.")
 		if view.Deterministic {
@@ -55,26 +56,26 @@ func (b *binder) unfold(s *Source) {
 	}
 	b.Constructs[query.View] = true
 	s.Untracked = untracked
-	s.Inner = b.bindQuery(q, setting{text: t, parent: s.Block, usage: AsDerived, effect: Keeps}, s.Block.Uses)
+	s.Inner = b.bindQuery(q, bound.Setting{Text: t, Parent: s.Block, Usage: bound.AsDerived, Effect: bound.Keeps}, s.Block.Uses)
 	if !s.Inner.Incomplete && len(s.Inner.Outputs) < len(s.Columns) {
-		b.suspect(outer, s.written.Start, model.SQLError.Issue("view %s has more columns than its definition gives", view.Name).
+		b.suspect(outer, s.Written.Start, model.SQLError.Issue("view %s has more columns than its definition gives", view.Name).
 			WithHint("Create the view again. On SQL Server, sp_refreshview does that."))
 	}
-	outer.adapt(s.written.Whole, func(r *renderer) string {
-		if !t.changed {
+	outer.Adapt(s.Written.Whole, func(r *bound.Renderer) string {
+		if !t.Changed {
 			return b.spellView(s)
 		}
-		return b.inline(s, r.query(t, q))
+		return b.inline(s, r.Query(t, q))
 	})
 }
 
-func (b *binder) judgeOpaqueView(s *Source) {
-	view, t := s.Table, s.Block.setting.text
+func (b *binder) judgeOpaqueView(s *bound.Source) {
+	view, t := s.Table, s.Block.Setting.Text
 	hidden := view.DefinitionCure != "" && !b.Strict
 	switch {
 	case view.Deterministic:
 	case hidden:
-		b.flag(t, s.written.Start, model.NonDeterministicQuery.Issue("the login cannot see the definition of view %s", view.Name).
+		b.flag(t, s.Written.Start, model.NonDeterministicQuery.Issue("the login cannot see the definition of view %s", view.Name).
 			WithHint("Read the view's tables directly, or run: %s", view.DefinitionCure))
 	default:
 		issue := model.NonDeterministicQuery.Issue("view %s is not deterministic, or the login cannot see its definition", view.Name)
@@ -84,21 +85,21 @@ func (b *binder) judgeOpaqueView(s *Source) {
 		} else {
 			issue = issue.WithHint("Read the view's tables directly.")
 		}
-		b.flag(t, s.written.Start, issue)
+		b.flag(t, s.Written.Start, issue)
 	}
 }
 
 // spellView writes the reference to a view that stays a view.
-func (b *binder) spellView(s *Source) string {
-	t := s.Block.setting.text
-	if t.view == nil {
-		return t.at(s.written.Whole)
+func (b *binder) spellView(s *bound.Source) string {
+	t := s.Block.Setting.Text
+	if t.View == nil {
+		return t.At(s.Written.Whole)
 	}
-	return b.qualify(s.Table.Name) + t.at(syntax.Span{Start: s.written.End, End: s.written.Whole.End})
+	return b.qualify(s.Table.Name) + t.At(syntax.Span{Start: s.Written.End, End: s.Written.Whole.End})
 }
 
 // inline writes a view's edited definition as a derived table, with the view's own names for its columns.
-func (b *binder) inline(s *Source, definition string) string {
+func (b *binder) inline(s *bound.Source, definition string) string {
 	var names []string
 	for i := range s.Inner.Outputs {
 		if i < len(s.Columns) {
@@ -119,9 +120,9 @@ func (b *binder) inline(s *Source, definition string) string {
 
 // checkNullComparison looks for = NULL in a view of SQL Server. A view that was created with ANSI_NULLS OFF takes that for
 // IS NULL, and neither a route nor a copy of its definition would.
-func (b *binder) checkNullComparison(t *text, e *syntax.Operation) {
+func (b *binder) checkNullComparison(t *bound.Text, e *syntax.Operation) {
 	compares := e.Op == syntax.Equal || e.Op == syntax.Compare || e.Op == syntax.InList
-	if b.Dialect != query.TSQL || t.view == nil || !compares {
+	if b.Dialect != query.TSQL || t.View == nil || !compares {
 		return
 	}
 	isNull := func(arg syntax.Expr) bool {

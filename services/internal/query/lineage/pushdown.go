@@ -7,6 +7,8 @@ import (
 	"github.com/rootstream/rootstream/services/internal/model"
 	"github.com/rootstream/rootstream/services/internal/query"
 	"github.com/rootstream/rootstream/services/internal/query/bind"
+	"github.com/rootstream/rootstream/services/internal/query/bound"
+	"github.com/rootstream/rootstream/services/internal/query/solver"
 	"github.com/rootstream/rootstream/services/internal/query/syntax"
 )
 
@@ -19,37 +21,37 @@ const KeyList = "\x00"
 
 // Restrict edits a statement so that it reads only what its rows for a list of keys depend on. matched has the output that each
 // listed column is compared with, or nil for one that is not to be used. It reports whether it made any edit.
-func (t *Tracer) Restrict(s *bind.Statement, matched []*bind.Output, listed []model.Column) (edited bool) {
-	t.reading, t.list, t.listed = true, &bind.Source{}, listed
-	defer func() { t.reading = false }()
-	list := &place{source: t.list, way: &way{steps: []*step{{}}}}
-	toList := &step{to: list}
+func (t *Tracer) Restrict(s *bind.Statement, matched []*bound.Output, listed []model.Column) (edited bool) {
+	t.Reading, t.List, t.Listed = true, &bound.Source{}, listed
+	defer func() { t.Reading = false }()
+	list := &solver.Place{Source: t.List, Way: &solver.Way{Steps: []*solver.Step{{}}}}
+	toList := &solver.Step{To: list}
 	for i, o := range matched {
 		if o != nil {
-			toList.conditions = append(toList.conditions, bind.Equal(resultTerm(s, o), far(bind.Leaf(bind.Column{Source: list.source, Index: i}))))
+			toList.Conditions = append(toList.Conditions, bound.Equal(resultTerm(s, o), solver.Far(bound.Leaf(bound.Column{Source: list.Source, Index: i}))))
 		}
 	}
-	if toList.conditions == nil {
+	if toList.Conditions == nil {
 		return false
 	}
-	found := newFindings()
-	t.solveChanges(change{block: s.Top, exits: []*way{{steps: []*step{toList}}}, found: found})
+	found := solver.NewFindings()
+	t.SolveChanges(solver.Change{Block: s.Top, Exits: []*solver.Way{{Steps: []*solver.Step{toList}}}, Found: found})
 	for _, source := range s.Sources {
-		forks, ok := allChains(found.ways[source])
-		isWhole := slices.ContainsFunc(forks, func(c chain) bool { return t.isReadWhole(source, c[0]) })
-		byArray := slices.ContainsFunc(forks, func(c chain) bool { return t.searchesArray(c[0]) })
+		forks, ok := allChains(found.Ways[source])
+		isWhole := slices.ContainsFunc(forks, func(c solver.Chain) bool { return t.isReadWhole(source, c[0]) })
+		byArray := slices.ContainsFunc(forks, func(c solver.Chain) bool { return t.SearchesArray(c[0]) })
 		switch {
 		case !ok:
-		case !isWhole && t.addImplied(source, forks):
+		case !isWhole && t.AddImplied(source, forks):
 			edited = true
 		case isWhole || byArray:
-			edited = source.Restrict(func(spell func(bind.Column) string) string { return t.restriction(forks, spell) }) || edited
+			edited = source.Restrict(func(spell func(bound.Column) string) string { return t.restriction(forks, spell) }) || edited
 		}
 	}
 	return edited
 }
 
-func allChains(ways []*way) (all []chain, ok bool) {
+func allChains(ways []*solver.Way) (all []solver.Chain, ok bool) {
 	for _, w := range ways {
 		forks, ok := chains(w)
 		if !ok {
@@ -64,7 +66,7 @@ func allChains(ways []*way) (all []chain, ok bool) {
 const maxRestrictions = 8
 
 // restriction writes the condition that a row has one of the chains to the list. It is empty if that cannot be written.
-func (t *Tracer) restriction(forks []chain, spell func(bind.Column) string) string {
+func (t *Tracer) restriction(forks []solver.Chain, spell func(bound.Column) string) string {
 	var memberships []membership
 	for _, c := range forks {
 		m, ok := t.membershipOf(c, spell)
@@ -136,19 +138,19 @@ func (m membership) alternative(d query.Dialect) string {
 	return sql
 }
 
-func (t *Tracer) membershipOf(c chain, spell func(bind.Column) string) (m membership, ok bool) {
-	if c.end() != nil {
+func (t *Tracer) membershipOf(c solver.Chain, spell func(bound.Column) string) (m membership, ok bool) {
+	if c.End() != nil {
 		return t.ancestry(c, spell)
 	}
-	if isNullCase(c[0]) {
-		own := c[0].conditions[0].Args[0].Enclosed().SQL(func(leaf *bind.Term) string { return spell(leaf.Column) })
+	if solver.IsNullCase(c[0]) {
+		own := c[0].Conditions[0].Args[0].Enclosed().SQL(func(leaf *bound.Term) string { return spell(leaf.Column) })
 		return membership{own: []string{own}, orNull: true}, true
 	}
 	c = c[:len(c)-1]
-	byArray := len(c) > 0 && t.searchesArray(c[0])
+	byArray := len(c) > 0 && t.SearchesArray(c[0])
 	for i, s := range c {
-		isElement := func(part *bind.Term) bool { return part.Kind == bind.Element }
-		if (i > 0 || !byArray) && slices.ContainsFunc(s.conditions, func(c *bind.Term) bool { return c.Has(isElement) }) {
+		isElement := func(part *bound.Term) bool { return part.Kind == bound.Element }
+		if (i > 0 || !byArray) && slices.ContainsFunc(s.Conditions, func(c *bound.Term) bool { return c.Has(isElement) }) {
 			return m, false
 		}
 	}
@@ -162,13 +164,13 @@ func (t *Tracer) membershipOf(c chain, spell func(bind.Column) string) (m member
 		switch {
 		case l.skipped:
 		case i == 0 && byArray:
-			m = t.overlap(l.step, w)
+			m = t.overlap(l.Step, w)
 		case m.own == nil:
-			if m = t.equalities(l.step, w); m.own == nil {
+			if m = t.equalities(l.Step, w); m.own == nil {
 				return m, false
 			}
-		case len(l.conditions) > 0:
-			conditions = append(conditions, "("+conjunction(l.conditions, w.leaf)+")")
+		case len(l.Conditions) > 0:
+			conditions = append(conditions, "("+conjunction(l.Conditions, w.leaf)+")")
 		}
 		w.advance(l)
 	}
@@ -181,13 +183,13 @@ func (t *Tracer) membershipOf(c chain, spell func(bind.Column) string) (m member
 }
 
 // equalities writes the two sides of a step's equalities. One that also holds between NULLs is used only if there is no other.
-func (t *Tracer) equalities(s *step, w *writer) (m membership) {
+func (t *Tracer) equalities(s *solver.Step, w *writer) (m membership) {
 	for _, op := range []syntax.Op{syntax.Equal, syntax.NotDistinct} {
-		for _, c := range s.conditions {
+		for _, c := range s.Conditions {
 			if own, other := t.sides(c); c.Op == op && own != nil && !m.orNull {
 				m.own = append(m.own, own.Enclosed().SQL(w.leaf))
 				selected := other.Enclosed().SQL(w.leaf)
-				if t.Dialect == query.SQLite && own.Kind == bind.Composite && t.convertsNothing(other, own) {
+				if t.Dialect == query.SQLite && own.Kind == bound.Composite && t.ConvertsNothing(other, own) {
 					selected = "+" + selected // See expressionSearch.
 				}
 				m.selected = append(m.selected, selected)
@@ -202,23 +204,23 @@ func (t *Tracer) equalities(s *step, w *writer) (m membership) {
 }
 
 // sides takes an equality apart into its near and its far side, if it compares the same way with the near side on the left.
-func (t *Tracer) sides(c *bind.Term) (near, other *bind.Term) {
+func (t *Tracer) sides(c *bound.Term) (near, other *bound.Term) {
 	if c.Op != syntax.Equal && c.Op != syntax.NotDistinct {
 		return nil, nil
 	}
 	near, other = c.Args[0], c.Args[1]
-	if hasFar(near) {
+	if solver.HasFar(near) {
 		near, other = other, near
-		collated := c.Has(func(part *bind.Term) bool {
-			isStored := part.Kind == bind.ColumnTerm && part.Column.Source.IsTable()
+		collated := c.Has(func(part *bound.Term) bool {
+			isStored := part.Kind == bound.ColumnTerm && part.Column.Source.IsTable()
 			return part.Op == syntax.Collate || isStored && part.Column.Stored().Type.Collation != ""
 		})
-		p, isPair := t.plainPair(c)
-		if t.Dialect == query.SQLite && collated && (!isPair || p.near.Stored().Type.Collation != p.far.Stored().Type.Collation) {
+		p, isPair := t.PlainPair(c)
+		if t.Dialect == query.SQLite && collated && (!isPair || p.Near.Stored().Type.Collation != p.Far.Stored().Type.Collation) {
 			return nil, nil
 		}
 	}
-	if hasFar(near) || !hasNear(near) || hasNear(other) || !hasFar(other) || near.Op == syntax.Row {
+	if solver.HasFar(near) || !solver.HasNear(near) || solver.HasNear(other) || !solver.HasFar(other) || near.Op == syntax.Row {
 		return nil, nil
 	}
 	return near, other
@@ -226,41 +228,41 @@ func (t *Tracer) sides(c *bind.Term) (near, other *bind.Term) {
 
 // ancestry writes the membership of a chain that leads into the step of a recursive query which follows a parent link
 // forwards. The rows that matter are those of the keys, their parents, and so on. T-SQL allows no recursive subquery.
-func (t *Tracer) ancestry(c chain, spell func(bind.Column) string) (m membership, ok bool) {
-	start, end := t.pairs(c[0]), c.end()
+func (t *Tracer) ancestry(c solver.Chain, spell func(bound.Column) string) (m membership, ok bool) {
+	start, end := t.Pairs(c[0]), c.End()
 	if t.Dialect == query.TSQL || len(c) != 1 || len(start) != 1 {
 		return m, false
 	}
 	const alias, name = "rootstream_row", "rootstream_parents"
-	column := func(c bind.Column) string { return alias + "." + t.Dialect.Quote(c.Stored().Name) }
-	var direct []chain
-	var climb *pair
-	for places, i := []*place{end}, 0; i < len(places); i++ {
-		forks, ok := chains(places[i].way)
-		if !ok || places[i].source != end.source {
+	column := func(c bound.Column) string { return alias + "." + t.Dialect.Quote(c.Stored().Name) }
+	var direct []solver.Chain
+	var climb *solver.Pair
+	for places, i := []*solver.Place{end}, 0; i < len(places); i++ {
+		forks, ok := chains(places[i].Way)
+		if !ok || places[i].Source != end.Source {
 			return m, false
 		}
 		for _, fork := range forks {
-			pairs := t.pairs(fork[0])
+			pairs := t.Pairs(fork[0])
 			switch {
-			case fork.end() == nil:
+			case fork.End() == nil:
 				direct = append(direct, fork)
-			case len(fork) != 1 || len(pairs) != 1 || pairs[0].far != start[0].far || climb != nil && *climb != pairs[0]:
+			case len(fork) != 1 || len(pairs) != 1 || pairs[0].Far != start[0].Far || climb != nil && *climb != pairs[0]:
 				return m, false
 			default:
 				climb = &pairs[0]
-				if !slices.Contains(places, fork.end()) {
-					places = append(places, fork.end())
+				if !slices.Contains(places, fork.End()) {
+					places = append(places, fork.End())
 				}
 			}
 		}
 	}
-	parent, id := start[0].far, start[0].near
+	parent, id := start[0].Far, start[0].Near
 	if climb != nil {
-		id = climb.near
+		id = climb.Near
 	}
-	isLikeParent := func(c bind.Column) bool { return t.Dialect.ComparesAlike(c.Stored().Type, parent.Stored().Type) }
-	isExact := t.Dialect.Interchangeable(id.Stored().Type, parent.Stored().Type) || isLikeParent(id) && isLikeParent(start[0].near)
+	isLikeParent := func(c bound.Column) bool { return t.Dialect.ComparesAlike(c.Stored().Type, parent.Stored().Type) }
+	isExact := t.Dialect.Interchangeable(id.Stored().Type, parent.Stored().Type) || isLikeParent(id) && isLikeParent(start[0].Near)
 	seed := ""
 	if direct != nil && isExact {
 		seed = t.restriction(direct, column)
@@ -268,12 +270,22 @@ func (t *Tracer) ancestry(c chain, spell func(bind.Column) string) (m membership
 	if seed == "" {
 		return m, false
 	}
-	rows := "SELECT " + column(parent) + " FROM " + t.Dialect.QuoteTable(end.source.Table.Name) + " AS " + alias
+	rows := "SELECT " + column(parent) + " FROM " + t.Dialect.QuoteTable(end.Source.Table.Name) + " AS " + alias
 	m.with = "WITH RECURSIVE " + name + "(v) AS (" + rows + " WHERE " + seed
 	if climb != nil {
 		m.with += " UNION " + rows + " JOIN " + name + " ON " + column(id) + " = " + name + ".v"
 	}
 	m.with += ") "
-	m.own, m.selected, m.from = []string{spell(start[0].near)}, []string{"v"}, "FROM "+name
+	m.own, m.selected, m.from = []string{spell(start[0].Near)}, []string{"v"}, "FROM "+name
 	return m, true
+}
+
+// overlap writes the two sides of a step's search among near arrays.
+func (t *Tracer) overlap(s *solver.Step, w *writer) (m membership) {
+	for _, c := range s.Conditions {
+		if array, element, cast := t.IndexedSearch(c, solver.IsNear); array != nil {
+			return membership{own: []string{array.SQL(w.leaf)}, selected: []string{element.SQL(w.leaf)}, overlaps: true, cast: cast}
+		}
+	}
+	return m
 }

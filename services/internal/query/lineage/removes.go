@@ -5,19 +5,21 @@ import (
 
 	"github.com/rootstream/rootstream/services/internal/query"
 	"github.com/rootstream/rootstream/services/internal/query/bind"
+	"github.com/rootstream/rootstream/services/internal/query/bound"
+	"github.com/rootstream/rootstream/services/internal/query/solver"
 )
 
 // A Membership says what decides which roots exist.
 type Membership struct {
 	// deciding holds those sources and columns of the root level. A table that is left-joined only for its columns is not among them.
-	deciding bind.Uses
+	deciding bound.Uses
 	// erratic is set when a new row may give a group another key.
 	erratic bool
 }
 
 // MembershipOf works out what decides which keys a root level has.
-func MembershipOf(s *bind.Statement, key []*bind.Output) Membership {
-	m := Membership{deciding: bind.NewUses()}
+func MembershipOf(s *bind.Statement, key []*bound.Output) Membership {
+	m := Membership{deciding: bound.NewUses()}
 	for _, o := range key {
 		decide(m.deciding, o.Uses)
 		isGroup := slices.ContainsFunc(s.Top.Groups, o.Term.Same)
@@ -30,7 +32,7 @@ func MembershipOf(s *bind.Statement, key []*bind.Output) Membership {
 	return m
 }
 
-func decide(deciding, u bind.Uses) {
+func decide(deciding, u bound.Uses) {
 	deciding.Include(u)
 	for c := range u.Columns {
 		deciding.Sources[c.Source] = true
@@ -38,8 +40,8 @@ func decide(deciding, u bind.Uses) {
 }
 
 // decideRows adds what affects which rows a block has.
-func decideRows(deciding bind.Uses, b *bind.Block) {
-	if b.Limited || b.DistinctOn != nil || b.Recursive || b.Branches != nil && b.Distinct || b.Pivots() {
+func decideRows(deciding bound.Uses, b *bound.Block) {
+	if b.Limited || b.DistinctOn != nil || b.Recursive || b.Branches != nil && b.Distinct || b.Pivots {
 		decide(deciding, b.Uses)
 		return
 	}
@@ -51,12 +53,12 @@ func decideRows(deciding bind.Uses, b *bind.Block) {
 			deciding.Sources[s] = true
 		}
 	}
-	counted, entered := make([]bool, len(b.Clauses)), map[*bind.Source]bool{}
+	counted, entered := make([]bool, len(b.Clauses)), map[*bound.Source]bool{}
 	for grew := true; grew; {
 		grew = false
 		for i, c := range b.Clauses {
 			// Without a FROM clause, a WHERE decides whether the one row exists.
-			matters := len(c.Governs) == 0 || slices.ContainsFunc(c.Governs, func(s *bind.Source) bool { return deciding.Sources[s] })
+			matters := len(c.Governs) == 0 || slices.ContainsFunc(c.Governs, func(s *bound.Source) bool { return deciding.Sources[s] })
 			if counted[i] || !matters {
 				continue
 			}
@@ -80,8 +82,8 @@ func decideRows(deciding bind.Uses, b *bind.Block) {
 }
 
 // decideInside is decideRows for a derived table or a branch. If it merges rows, what is computed from them may depend on any of them.
-func decideInside(deciding bind.Uses, b *bind.Block) {
-	if merges(b) {
+func decideInside(deciding bound.Uses, b *bound.Block) {
+	if solver.Merges(b) {
 		decide(deciding, b.Uses)
 		return
 	}
@@ -89,15 +91,15 @@ func decideInside(deciding bind.Uses, b *bind.Block) {
 }
 
 // Removes gives the changes of a table's occurrence that can take a root out of the result.
-func (m Membership) Removes(s *bind.Source) query.Changes {
+func (m Membership) Removes(s *bound.Source) query.Changes {
 	if !m.deciding.Sources[s] {
 		return query.Changes{}
 	}
 	effect := effectOf(s)
 	if m.erratic {
-		effect = bind.Either
+		effect = bound.Either
 	}
-	removes := query.Changes{Insert: effect != bind.Keeps, Delete: effect != bind.Drops}
+	removes := query.Changes{Insert: effect != bound.Keeps, Delete: effect != bound.Drops}
 	for _, c := range s.ReadColumns() {
 		if m.deciding.Columns[c] {
 			removes.Update = append(removes.Update, c.Stored().Name)
@@ -108,16 +110,16 @@ func (m Membership) Removes(s *bind.Source) query.Changes {
 }
 
 // effectOf says whether one more row in a table can only add roots (keeps), only remove them (drops), or do either.
-func effectOf(s *bind.Source) bind.Effect {
+func effectOf(s *bound.Source) bound.Effect {
 	if s.Optional {
-		return bind.Either
+		return bound.Either
 	}
-	effect := bind.Keeps
+	effect := bound.Keeps
 	for b := s.Block; b != nil; b = b.Parent {
-		isOptional := b.Parent != nil && slices.ContainsFunc(b.Parent.Sources, func(s *bind.Source) bool { return s.Inner == b && s.Optional })
-		picks := b.Limited || b.DistinctOn != nil || b.Usage == bind.AsValue
+		isOptional := b.Parent != nil && slices.ContainsFunc(b.Parent.Sources, func(s *bound.Source) bool { return s.Inner == b && s.Optional })
+		picks := b.Limited || b.DistinctOn != nil || b.Usage == bound.AsValue
 		if b.Erratic || picks || isOptional {
-			return bind.Either
+			return bound.Either
 		}
 		effect *= b.Effect
 	}

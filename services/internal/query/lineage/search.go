@@ -8,19 +8,21 @@ import (
 	"github.com/rootstream/rootstream/services/internal/model"
 	"github.com/rootstream/rootstream/services/internal/query"
 	"github.com/rootstream/rootstream/services/internal/query/bind"
+	"github.com/rootstream/rootstream/services/internal/query/bound"
+	"github.com/rootstream/rootstream/services/internal/query/solver"
 	"github.com/rootstream/rootstream/services/internal/query/syntax"
 )
 
 // searchRoute builds a route of searches: one for the chain, and those of the places that repeat behind it.
-func (t *Tracer) searchRoute(source *bind.Source, first chain) (r Route, ok bool) {
-	var stages []*place
+func (t *Tracer) searchRoute(source *bound.Source, first solver.Chain) (r Route, ok bool) {
+	var stages []*solver.Place
 	// add appends the search of a chain that starts from a stage. link is nil for the first, which decides its own.
-	add := func(from int, c chain, link []bind.Column) bool {
-		end := c.end()
-		var out []bind.Column
+	add := func(from int, c solver.Chain, link []bound.Column) bool {
+		end := c.End()
+		var out []bound.Column
 		to := query.StageRoots
 		if end != nil {
-			if end.way == nil || slices.ContainsFunc(c, func(s *step) bool { return s.values != nil }) {
+			if end.Way == nil || slices.ContainsFunc(c, func(s *solver.Step) bool { return s.Values != nil }) {
 				return false
 			}
 			if !slices.Contains(stages, end) {
@@ -40,7 +42,7 @@ func (t *Tracer) searchRoute(source *bind.Source, first chain) (r Route, ok bool
 			search.Link = []model.Column{now, now}
 			r.Link = search.Link
 		}
-		if from == query.StageLinks && end == nil && isNullCase(c[0]) {
+		if from == query.StageLinks && end == nil && solver.IsNullCase(c[0]) {
 			r.Searches = t.onlyForNull(c[0], link, search)
 			return true
 		}
@@ -49,8 +51,8 @@ func (t *Tracer) searchRoute(source *bind.Source, first chain) (r Route, ok bool
 	}
 	ok = add(query.StageLinks, first, nil)
 	for i := 0; ok && i < len(stages); i++ {
-		var forks []chain
-		forks, ok = chains(stages[i].way)
+		var forks []solver.Chain
+		forks, ok = chains(stages[i].Way)
 		for _, c := range forks {
 			ok = ok && add(i+1, c, stageLink(stages[i]))
 		}
@@ -59,42 +61,42 @@ func (t *Tracer) searchRoute(source *bind.Source, first chain) (r Route, ok bool
 }
 
 // stageLink gives the columns that the way of a place starts from.
-func stageLink(p *place) []bind.Column {
-	var terms []*bind.Term
-	for _, s := range p.way.steps {
-		terms = append(terms, s.terms()...)
+func stageLink(p *solver.Place) []bound.Column {
+	var terms []*bound.Term
+	for _, s := range p.Way.Steps {
+		terms = append(terms, s.Terms()...)
 	}
-	if columns := columnsOf(isNear, terms...); columns != nil {
+	if columns := solver.ColumnsOf(solver.IsNear, terms...); columns != nil {
 		return columns
 	}
 	// A search has to have a result.
-	return p.source.ReadColumns()[:1]
+	return p.Source.ReadColumns()[:1]
 }
 
 // A leg is a step with what has been decided about its table.
 type leg struct {
-	*step
+	*solver.Step
 	// wanted are the columns of the table that the rest of the chain reads.
-	wanted []bind.Column
+	wanted []bound.Column
 	// skipped is set when the table need not be read, because the columns in equal have the values of the wanted ones.
 	skipped bool
-	equal   []bind.Column
+	equal   []bound.Column
 }
 
 // legs decides which tables of a chain are read. out are the columns wanted at its end. It also gives the columns that the chain
 // needs of the row that it starts from.
-func (t *Tracer) legs(c chain, out []bind.Column) (legs []leg, needed []bind.Column) {
+func (t *Tracer) legs(c solver.Chain, out []bound.Column) (legs []leg, needed []bound.Column) {
 	legs, needed = make([]leg, len(c)), out
 	for i, s := range slices.Backward(c) {
-		l := leg{step: s, wanted: needed}
-		if s.to != nil && len(needed) > 0 {
-			l.equal, l.skipped = t.passThrough(t.pairs(s), needed)
+		l := leg{Step: s, wanted: needed}
+		if s.To != nil && len(needed) > 0 {
+			l.equal, l.skipped = t.passThrough(t.Pairs(s), needed)
 		}
-		terms := s.terms()
+		terms := s.Terms()
 		if l.skipped {
-			terms = terms[len(s.conditions):]
+			terms = terms[len(s.Conditions):]
 		}
-		needed = columnsOf(isNear, terms...)
+		needed = solver.ColumnsOf(solver.IsNear, terms...)
 		for _, column := range l.equal {
 			if !slices.Contains(needed, column) {
 				needed = append(needed, column)
@@ -109,7 +111,7 @@ func (t *Tracer) legs(c chain, out []bind.Column) (legs []leg, needed []bind.Col
 type writer struct {
 	*Tracer
 	// near spells the columns of the row that the leg starts from, and alias is that of the leg's table.
-	near  map[bind.Column]string
+	near  map[bound.Column]string
 	alias string
 	slots map[int]string
 	joins []string
@@ -117,8 +119,8 @@ type writer struct {
 	functions map[string]string
 }
 
-func (t *Tracer) newWriter(link []bind.Column, spell func(int) string) *writer {
-	w := &writer{Tracer: t, near: map[bind.Column]string{}, slots: map[int]string{}, functions: map[string]string{}}
+func (t *Tracer) newWriter(link []bound.Column, spell func(int) string) *writer {
+	w := &writer{Tracer: t, near: map[bound.Column]string{}, slots: map[int]string{}, functions: map[string]string{}}
 	for i, c := range link {
 		w.near[c] = spell(i)
 	}
@@ -127,15 +129,15 @@ func (t *Tracer) newWriter(link []bind.Column, spell func(int) string) *writer {
 
 func listed(i int) string { return query.ListAlias + "." + query.ListColumn(i) }
 
-func (w *writer) leaf(term *bind.Term) string {
+func (w *writer) leaf(term *bound.Term) string {
 	switch c := term.Column; {
-	case term.Kind == bind.ClockTerm && term.Far:
+	case term.Kind == bound.ClockTerm && term.Far:
 		return listed(1)
-	case term.Kind == bind.ClockTerm:
+	case term.Kind == bound.ClockTerm:
 		return listed(0)
-	case term.Kind == bind.Element:
+	case term.Kind == bound.Element:
 		return c.Source.Function.ColumnOf(c, w.join(c.Source.Function, term.Args[0].SQL(w.leaf)))
-	case c.Source == w.Tracer.slots:
+	case c.Source == w.Solver.Slots:
 		return w.slots[c.Index]
 	case term.Far && !c.Source.IsTable():
 		return listed(c.Index)
@@ -145,10 +147,10 @@ func (w *writer) leaf(term *bind.Term) string {
 	return w.near[term.Column]
 }
 
-func (w *writer) far(c bind.Column) string { return w.alias + "." + w.Dialect.Quote(c.Stored().Name) }
+func (w *writer) far(c bound.Column) string { return w.alias + "." + w.Dialect.Quote(c.Stored().Name) }
 
 // join joins a function that gives rows, once for each call, and gives its alias.
-func (w *writer) join(f *bind.Function, call string) string {
+func (w *writer) join(f *bound.Function, call string) string {
 	identity := f.Join(w.Dialect, call, "")
 	if w.functions[identity] == "" {
 		w.functions[identity] = "f" + strconv.Itoa(len(w.functions))
@@ -159,9 +161,9 @@ func (w *writer) join(f *bind.Function, call string) string {
 
 // joinKnownFunctions joins the functions that a leg's conditions call on the row that it starts from, so that they come first.
 func (w *writer) joinKnownFunctions(l leg) {
-	for _, c := range l.conditions {
-		c.Visit(func(part *bind.Term, _ bool) {
-			if part.Kind == bind.Element && !hasFar(part) {
+	for _, c := range l.Conditions {
+		c.Visit(func(part *bound.Term, _ bool) {
+			if part.Kind == bound.Element && !solver.HasFar(part) {
 				w.leaf(part)
 			}
 		})
@@ -177,12 +179,12 @@ func (w *writer) begin(l leg, number int, scanned bool) {
 	if scanned && w.Dialect == query.SQLite {
 		join = "JOIN "
 	}
-	w.joins = append(w.joins, join+w.Dialect.QuoteTable(l.to.source.Table.Name)+" AS "+w.alias)
+	w.joins = append(w.joins, join+w.Dialect.QuoteTable(l.To.Source.Table.Name)+" AS "+w.alias)
 }
 
 // advance makes the leg's table the row that the next leg starts from.
 func (w *writer) advance(l leg) {
-	next := map[bind.Column]string{}
+	next := map[bound.Column]string{}
 	for i, c := range l.wanted {
 		if l.skipped {
 			next[c] = w.near[l.equal[i]]
@@ -193,7 +195,7 @@ func (w *writer) advance(l leg) {
 	w.near = next
 }
 
-func conjunction(conditions []*bind.Term, leaf func(*bind.Term) string) string {
+func conjunction(conditions []*bound.Term, leaf func(*bound.Term) string) string {
 	written := make([]string, len(conditions))
 	for i, c := range conditions {
 		if len(conditions) > 1 {
@@ -205,37 +207,37 @@ func conjunction(conditions []*bind.Term, leaf func(*bind.Term) string) string {
 }
 
 // writeSearch writes the statement of some legs, and notes their scans and lookups in the route.
-func (t *Tracer) writeSearch(r *Route, legs []leg, link, out []bind.Column) query.Search {
+func (t *Tracer) writeSearch(r *Route, legs []leg, link, out []bound.Column) query.Search {
 	w := t.newWriter(link, listed)
 	search := query.Search{Link: stored(link), Columns: t.key, Out: make([]string, len(t.key))}
 	var conditions []string
 	hasPart := false
 	for _, l := range legs {
-		for _, v := range l.values {
-			w.slots[v.slot], hasPart = v.term.Enclosed().SQL(w.leaf), true
-			if v.slot < len(t.key) && l.to == nil {
-				search.Out[v.slot] = t.castKey(w.slots[v.slot], v)
+		for _, v := range l.Values {
+			w.slots[v.Slot], hasPart = v.Term.Enclosed().SQL(w.leaf), true
+			if v.Slot < len(t.key) && l.To == nil {
+				search.Out[v.Slot] = t.castKey(w.slots[v.Slot], v)
 			}
 		}
-		if l.to != nil && !l.skipped {
-			scan := t.scanOf(l.step, isFar)
+		if l.To != nil && !l.skipped {
+			scan := t.ScanOfStep(l.Step, solver.IsFar)
 			w.joinKnownFunctions(l)
-			isLookedUp := slices.ContainsFunc(l.conditions, func(c *bind.Term) bool { return c.Op == syntax.Equal })
+			isLookedUp := slices.ContainsFunc(l.Conditions, func(c *bound.Term) bool { return c.Op == syntax.Equal })
 			// SQLite would scan the table once for each link, where it can look each row up among the links.
 			if t.Dialect == query.SQLite && scan != nil && scan.Hopeless && isLookedUp && w.joins == nil {
 				search.ListLast = true
 			}
 			w.begin(l, len(search.Tables), scan != nil && !search.ListLast)
-			search.Tables = append(search.Tables, l.to.source.Table.Name)
-			for _, c := range slices.Concat(l.conditions, t.allImplied(l.step)) {
+			search.Tables = append(search.Tables, l.To.Source.Table.Name)
+			for _, c := range slices.Concat(l.Conditions, t.AllImplied(l.Step)) {
 				conditions = append(conditions, c.Enclosed().SQL(w.leaf))
 			}
 			r.noteScan(scan)
 			if hasPart {
-				r.Lookups = slices.Concat(r.Lookups, columnsOf(isFar, l.conditions...), l.wanted)
+				r.Lookups = slices.Concat(r.Lookups, solver.ColumnsOf(solver.IsFar, l.Conditions...), l.wanted)
 			}
 		}
-		if l.to != nil {
+		if l.To != nil {
 			w.advance(l)
 		}
 	}
@@ -253,9 +255,25 @@ func (t *Tracer) writeSearch(r *Route, legs []leg, link, out []bind.Column) quer
 	return search
 }
 
-func (t *Tracer) castKey(sql string, v value) string {
-	if !t.needsCast(v.term, v.slot) {
+func (t *Tracer) castKey(sql string, v solver.Value) string {
+	if !t.needsCast(v.Term, v.Slot) {
 		return sql
 	}
-	return "CAST(" + sql + " AS " + t.key[v.slot].Type.Name + ")"
+	return "CAST(" + sql + " AS " + t.key[v.Slot].Type.Name + ")"
+}
+
+// onlyForNull puts a search before that of a step for which solver.IsNullCase holds. It lets only the links with the NULL
+// through. PostgreSQL would otherwise read the whole table to join it to no link.
+func (t *Tracer) onlyForNull(s *solver.Step, link []bound.Column, search query.Search) []query.Search {
+	const stage = 1
+	w := t.newWriter(link, listed)
+	gate := query.Search{
+		From: query.StageLinks, To: stage, Link: search.Link, Columns: search.Link,
+		Where: s.Conditions[0].Args[0].Enclosed().SQL(w.leaf) + " IS NULL",
+	}
+	for i := range link {
+		gate.Out = append(gate.Out, listed(i))
+	}
+	search.From = stage
+	return []query.Search{gate, search}
 }

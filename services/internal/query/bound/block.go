@@ -1,4 +1,7 @@
-package bind
+// Package bound is the form that a statement has once package bind has resolved its names: blocks, their sources and outputs, and
+// the terms that those are made of. It answers questions about them, such as which columns identify a row, and holds the edits
+// that are to be made in their text.
+package bound
 
 import (
 	"slices"
@@ -45,52 +48,54 @@ type Block struct {
 	// Uses is all that the block reads, in any clause.
 	Uses Uses
 
-	dialect query.Dialect
-	strict  bool
-	effort  *effort
-	setting setting
-	scope   *scope
-	// resolved has what each name stands for, where that is known.
-	resolved map[*syntax.Column]reference
-	// subqueries has the source that stands for each subquery's rows.
-	subqueries map[*syntax.Subquery]*Source
-	// calls has what is known of each call's function.
-	calls map[*syntax.Call]query.Function
-	// multiplies is set when a function in the select list makes several rows of one.
-	multiplies bool
-	// filtering is set while its ON and WHERE clauses are bound.
-	filtering bool
-	// grouping holds every term of GROUP BY, with those inside a ROLLUP.
-	grouping     []sortKey
-	namedWindows map[string]namedWindow
-	sequences    []sequence
-	// ordered is what ORDER BY names, and distinctOn what DISTINCT ON does.
-	ordered, distinctOn ordering
-	// stars are the stars of the select list.
-	stars []*star
-	// equal maps a column to the columns that outer joins have equated it with, itself included.
-	equal map[Column][]Column
+	// The rest serves package bind while it builds the block, and the edits of its text.
+
+	Dialect query.Dialect
+	Strict  bool
+	Effort  *Effort
+	Setting Setting
+	Scope   *Scope
+	// Resolved has what each name stands for, where that is known.
+	Resolved map[*syntax.Column]Reference
+	// SubquerySources has the source that stands for each subquery's rows.
+	SubquerySources map[*syntax.Subquery]*Source
+	// Calls has what is known of each call's function.
+	Calls map[*syntax.Call]query.Function
+	// Multiplies is set when a function in the select list makes several rows of one.
+	Multiplies bool
+	// Filtering is set while its ON and WHERE clauses are bound.
+	Filtering bool
+	// Grouping holds every term of GROUP BY, with those inside a ROLLUP.
+	Grouping     []SortKey
+	NamedWindows map[string]NamedWindow
+	Sequences    []Sequence
+	// Ordered is what ORDER BY names, and DistinctOnKeys what DISTINCT ON does.
+	Ordered, DistinctOnKeys Ordering
+	// Stars are the stars of the select list.
+	Stars []*Star
+	// Equal maps a column to the columns that outer joins have equated it with, itself included.
+	Equal map[Column][]Column
 	// addedWhere holds the conditions that were added to a SELECT without a WHERE.
 	addedWhere []string
-	// pivots is set for a PIVOT or an UNPIVOT, which has no SELECT of its own in the text.
-	pivots bool
+	// Pivots is set for a PIVOT or an UNPIVOT, which has no SELECT of its own in the text.
+	Pivots bool
 }
 
-// A setting is what surrounds a query.
-type setting struct {
-	text   *text
-	parent *Block
-	// outer resolves the columns of the enclosing queries, and with the names of CTEs.
-	outer  *scope
-	with   *withScope
-	usage  Usage
-	effect Effect
-	// isBranch is set for a branch of a set operation. defines is set for the query of a CTE.
-	isBranch bool
-	defines  *cteBinding
-	// takesFirst is set when only the first row counts, as in SQLite's scalar subquery. lists is set when the rows become
+// A Setting is what surrounds a query.
+type Setting struct {
+	Text   *Text
+	Parent *Block
+	// Outer resolves the columns of the enclosing queries, and with the names of CTEs.
+	Outer  *Scope
+	With   *WithScope
+	Usage  Usage
+	Effect Effect
+	// IsBranch is set for a branch of a set operation. Defines is set for the query of a CTE.
+	IsBranch bool
+	Defines  *CTEBinding
+	// TakesFirst is set when only the first row counts, as in SQLite's scalar subquery. Lists is set when the rows become
 	// one value in their order, as with ARRAY and FOR JSON.
-	takesFirst, lists bool
+	TakesFirst, Lists bool
 }
 
 // Usage is what a SELECT is for.
@@ -121,7 +126,7 @@ type Window struct {
 	// Partition has those terms of its PARTITION BY that are Terms.
 	Partition []*Term
 
-	partitionBy []syntax.Expr
+	PartitionBy []syntax.Expr
 }
 
 // An Output is a column of a block's result.
@@ -141,12 +146,12 @@ type Output struct {
 	// Added is set for an output that the user did not write.
 	Added bool
 
-	block *Block
-	// expr is nil for a column of a star, a set operation or a pivot. sql is then its text, if it has one.
-	expr syntax.Expr
-	sql  string
-	// clock is set when the value depends on the clock outside any comparison.
-	clock bool
+	Block *Block
+	// Expr is nil for a column of a star, a set operation or a pivot. SQL is then its text, if it has one.
+	Expr syntax.Expr
+	SQL  string
+	// Clock is set when the value depends on the clock outside any comparison.
+	Clock bool
 }
 
 // Origin is the table's column that an output passes on unchanged, through any derived tables. For a set operation it is
@@ -176,7 +181,7 @@ func (o *Output) Types() []model.Type {
 }
 
 // IsScalarAggregate reports whether the block makes one group of all its rows. It then has a row even if they are none.
-func (b *Block) IsScalarAggregate() bool { return b.Aggregated && len(b.grouping) == 0 && !b.HasRollup }
+func (b *Block) IsScalarAggregate() bool { return b.Aggregated && len(b.Grouping) == 0 && !b.HasRollup }
 
 // GroupsBy reports whether every group is formed by this column.
 func (b *Block) GroupsBy(c Column) bool {
@@ -192,10 +197,4 @@ func (b *Block) First() *Block {
 }
 
 // Pos is where the block begins in the level's statement.
-func (b *Block) Pos() int { return b.setting.text.position(b.Query.Start) }
-
-// Pivots reports whether the block is a PIVOT or an UNPIVOT.
-func (b *Block) Pivots() bool { return b.pivots }
-
-// Multiplies reports whether a function in the select list makes several rows of one.
-func (b *Block) Multiplies() bool { return b.multiplies }
+func (b *Block) Pos() int { return b.Setting.Text.Position(b.Query.Start) }

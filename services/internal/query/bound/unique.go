@@ -1,4 +1,4 @@
-package bind
+package bound
 
 import (
 	"slices"
@@ -15,7 +15,7 @@ func (s *Source) HasUniqueKey(test func(Column) bool) bool {
 	case s.IsTable():
 		return s.hasIndexedKey(test)
 	case s.Function != nil:
-		return s.Function.position >= 0 && test(Column{s, s.Function.position})
+		return s.Function.Position >= 0 && test(Column{s, s.Function.Position})
 	case s.Inner == nil, s.Recurs:
 		return false
 	}
@@ -55,33 +55,33 @@ func (s *Source) PrimaryKey() (key []Column) {
 // IdentifiedBy reports whether no two rows of the block's result agree in all the outputs that pass the test.
 func (b *Block) IdentifiedBy(test func(*Output) bool) bool {
 	outputs := slices.DeleteFunc(slices.Clone(b.Outputs), func(o *Output) bool { return !test(o) })
-	var known ordering
+	var known Ordering
 	for _, o := range outputs {
-		known = append(known, o.key())
+		known = append(known, o.Key())
 	}
 	switch limit := b.Query.Limit; {
 	case b.Incomplete:
 		return false
 	case limit != nil && limit.One, b.Distinct && !b.Query.HasAll && len(outputs) == len(b.Outputs):
 		return true
-	case b.distinctOn != nil && b.hasAll(known, b.distinctOn):
+	case b.DistinctOnKeys != nil && b.hasAll(known, b.DistinctOnKeys):
 		return true
 	}
 	return b.identifies(known)
 }
 
 // identifies reports whether rows of a SELECT that tie in the keys, before any DISTINCT or limit, are the same row.
-func (b *Block) identifies(known ordering) bool {
+func (b *Block) identifies(known Ordering) bool {
 	switch {
-	case b.Branches != nil, b.multiplies, b.pivots && !b.Aggregated:
+	case b.Branches != nil, b.Multiplies, b.Pivots && !b.Aggregated:
 		return false
-	case b.Aggregated && b.hasAll(known, b.grouping):
+	case b.Aggregated && b.hasAll(known, b.Grouping):
 		return true
 	case b.Aggregated:
 		// A group may be formed by more columns than it takes to identify it.
 		determined := b.shared(known.hasColumn)
-		return !b.HasRollup && !slices.ContainsFunc(b.grouping, func(key sortKey) bool {
-			return !b.has(known, key) && !determined[key.column.Source] && !key.column.dependsOn(known.hasColumn)
+		return !b.HasRollup && !slices.ContainsFunc(b.Grouping, func(key SortKey) bool {
+			return !b.Has(known, key) && !determined[key.Column.Source] && !key.Column.dependsOn(known.hasColumn)
 		})
 	}
 	return len(b.Determined(known.hasColumn)) == len(b.Sources)
@@ -91,14 +91,14 @@ func (b *Block) identifies(known ordering) bool {
 // those hold a key of the table that it comes from.
 func (c Column) dependsOn(known func(Column) bool) bool {
 	s := c.Source
-	if s == nil || s.Inner == nil || s.Inner.Branches != nil || s.Inner.HasRollup || s.Inner.strict || c.Output() == nil {
+	if s == nil || s.Inner == nil || s.Inner.Branches != nil || s.Inner.HasRollup || s.Inner.Strict || c.Output() == nil {
 		return false
 	}
 	if slices.ContainsFunc(s.correlations(), func(outer Column) bool { return !known(outer) }) {
 		return false
 	}
 	knownInside := func(inner Column) bool {
-		return slices.ContainsFunc(s.allColumns(), func(outer Column) bool {
+		return slices.ContainsFunc(s.AllColumns(), func(outer Column) bool {
 			return known(outer) && outer.Output() != nil && outer.Output().Column == inner
 		})
 	}
@@ -109,7 +109,7 @@ func (c Column) dependsOn(known func(Column) bool) bool {
 // Determined gives the sources of which only one row can go with given values of the known columns.
 func (b *Block) Determined(known func(Column) bool) map[*Source]bool {
 	determined := map[*Source]bool{}
-	if !b.effort.spend(len(b.Sources) + 4*len(b.Conditions)) {
+	if !b.Effort.Spend(len(b.Sources) + 4*len(b.Conditions)) {
 		return determined
 	}
 	isFixed := func(t *Term) bool {
@@ -131,7 +131,7 @@ func (b *Block) Determined(known func(Column) bool) map[*Source]bool {
 		grew = false
 		for _, s := range b.Sources {
 			// A function or a lateral table has other rows for each row of the sources that it reads.
-			called := s.Function == nil || s.Function.call != nil && isFixed(s.Function.call)
+			called := s.Function == nil || s.Function.Call != nil && isFixed(s.Function.Call)
 			if !determined[s] && called && s.HasUniqueKey(hasOneValue) && !slices.ContainsFunc(s.correlations(), mayVary) {
 				determined[s], grew = true, true
 			}
@@ -189,7 +189,7 @@ func (b *Block) equalities() map[Column][]*Term {
 				continue
 			}
 			// A value of another type or collation may equal several that a unique index tells apart.
-			if other.Kind != ColumnTerm || b.strict || compareAlike([]Column{side.Column, other.Column}) {
+			if other.Kind != ColumnTerm || b.Strict || compareAlike([]Column{side.Column, other.Column}) {
 				equal[side.Column] = append(equal[side.Column], other)
 			}
 		}
@@ -202,12 +202,12 @@ func (s *Source) identity() []Column {
 	switch {
 	case s.IsTable() && len(s.Table.PrimaryKey) > 0:
 		return s.PrimaryKey()
-	case s.Function != nil && s.Function.position >= 0:
-		return []Column{{s, s.Function.position}}
+	case s.Function != nil && s.Function.Position >= 0:
+		return []Column{{s, s.Function.Position}}
 	case s.Inner == nil:
 		return s.ReadColumns()
 	}
-	columns := slices.DeleteFunc(s.allColumns(), func(c Column) bool { return !c.hasName() || c.Output() == nil || c.Output().clock })
+	columns := slices.DeleteFunc(s.AllColumns(), func(c Column) bool { return !c.hasName() || c.Output() == nil || c.Output().Clock })
 	identifies := func(columns []Column) bool {
 		return s.HasUniqueKey(func(c Column) bool { return slices.Contains(columns, c) })
 	}
@@ -249,16 +249,16 @@ func (b *Block) Driver(candidates []*Source) *Source {
 // maxDrivers bounds the search for a driver.
 const maxDrivers = 16
 
-// missingKeys gives what has to be added to the known keys to identify the rows of a SELECT, before any DISTINCT or limit.
-func (b *Block) missingKeys(known ordering) (added ordering) {
+// MissingKeys gives what has to be added to the known keys to identify the rows of a SELECT, before any DISTINCT or limit.
+func (b *Block) MissingKeys(known Ordering) (added Ordering) {
 	if b.Aggregated {
-		for _, key := range b.grouping {
-			if b.effort.isSpent() {
+		for _, key := range b.Grouping {
+			if b.Effort.IsSpent() {
 				return nil
 			}
-			_, isConstant := key.expr.(*syntax.Literal)
+			_, isConstant := key.Expr.(*syntax.Literal)
 			all := slices.Concat(known, added)
-			if !isConstant && !b.has(all, key) && !b.identifies(all) {
+			if !isConstant && !b.Has(all, key) && !b.identifies(all) {
 				added = append(added, key)
 			}
 		}
@@ -275,14 +275,14 @@ func (b *Block) missingKeys(known ordering) (added ordering) {
 		all := slices.Concat(known, added)
 		determined := b.Determined(all.hasColumn)
 		open := slices.DeleteFunc(slices.Clone(b.Sources), func(s *Source) bool { return determined[s] || slices.Contains(tried, s) })
-		if len(open) == 0 || b.effort.isSpent() {
+		if len(open) == 0 || b.Effort.IsSpent() {
 			return added
 		}
 		s := b.Driver(open)
 		tried = append(tried, s)
 		for _, c := range s.identity() {
 			if !all.hasColumn(c) {
-				added = append(added, sortKey{column: c, sql: c.sql()})
+				added = append(added, SortKey{Column: c, SQL: c.SQL()})
 			}
 		}
 	}

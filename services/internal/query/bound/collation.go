@@ -1,4 +1,4 @@
-package bind
+package bound
 
 import (
 	"slices"
@@ -11,7 +11,7 @@ import (
 // collationsConflict reports whether the branches of a set operation may give an output different collations. PostgreSQL and
 // SQL Server can then select it, but not sort by it.
 func (o *Output) collationsConflict() bool {
-	if o.block.dialect == query.SQLite {
+	if o.Block.Dialect == query.SQLite {
 		return false
 	}
 	var m makings

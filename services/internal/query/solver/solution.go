@@ -1,89 +1,89 @@
-package lineage
+package solver
 
 import (
 	"math"
 	"slices"
 
-	"github.com/rootstream/rootstream/services/internal/query/bind"
+	"github.com/rootstream/rootstream/services/internal/query/bound"
 	"github.com/rootstream/rootstream/services/internal/query/syntax"
 )
 
-// A solution holds the ways of a block's sources, for one set of exits.
-type solution struct {
-	block  *bind.Block
-	around surroundings
-	places map[*bind.Source]*place
+// A Solution holds the ways of a block's sources, for one set of exits.
+type Solution struct {
+	block  *bound.Block
+	around Surroundings
+	places map[*bound.Source]*Place
 	// settled counts the places that have their way.
 	settled int
 	joins   joins
 	// anywhere holds the exits that need nothing of a row, such as a key that is a constant.
-	anywhere []*way
+	anywhere []*Way
 	// picked holds the terms of a passage's exits, if those go by a MIN or a MAX of the block.
-	picked []*bind.Term
+	picked []*bound.Term
 
-	branches  []*solution
+	branches  []*Solution
 	recursion *recursion
 }
 
-// surroundings are the places outside a block that its correlations may lead to: those of a solution that were settled before
+// Surroundings are the places outside a block that its correlations may lead to: those of a solution that were settled before
 // a certain one, and so on outwards.
-type surroundings struct {
-	solution *solution
+type Surroundings struct {
+	solution *Solution
 	before   int
 }
 
-// A place is a source in a solution.
-type place struct {
-	source *bind.Source
+// A Place is a source in a solution.
+type Place struct {
+	Source *bound.Source
 	// order counts from 1, and is 0 until the place is settled. A way leads only to places of a lower order.
 	order int
-	// way and cost belong to a table. exits and inner belong to a source with a block of its own.
-	way   *way
+	// Way and cost belong to a table. exits and inner belong to a source with a block of its own.
+	Way   *Way
 	cost  int64
-	exits []*way
-	inner *solution
-	// repeats is set for a table in the step of a recursive query that routes come back to.
-	repeats bool
+	exits []*Way
+	inner *Solution
+	// Repeats is set for a table in the step of a recursive query that routes come back to.
+	Repeats bool
 }
 
-func newSolution(b *bind.Block) *solution {
-	s := &solution{block: b, places: map[*bind.Source]*place{}}
+func NewSolution(b *bound.Block) *Solution {
+	s := &Solution{block: b, places: map[*bound.Source]*Place{}}
 	for _, branch := range b.Branches {
-		s.branches = append(s.branches, newSolution(branch))
+		s.branches = append(s.branches, NewSolution(branch))
 	}
 	return s
 }
 
-func (s *solution) place(source *bind.Source) *place {
+func (s *Solution) place(source *bound.Source) *Place {
 	p := s.places[source]
 	if p == nil {
-		p = &place{source: source}
+		p = &Place{Source: source}
 		if source.Inner != nil && !source.Recurs {
-			p.inner = newSolution(source.Inner)
+			p.inner = NewSolution(source.Inner)
 		}
 		s.places[source] = p
 	}
 	return p
 }
 
-func (s *solution) settle(p *place) {
+func (s *Solution) settle(p *Place) {
 	s.settled++
 	p.order = s.settled
 }
 
 // within gives the surroundings of a block that stands in this one, at a place.
-func (s *solution) within(p *place) surroundings {
+func (s *Solution) within(p *Place) Surroundings {
 	if p.order == 0 {
-		return surroundings{s, s.settled + 1}
+		return Surroundings{s, s.settled + 1}
 	}
-	return surroundings{s, p.order}
+	return Surroundings{s, p.order}
 }
 
 // whole gives the surroundings in which all settled places count.
-func (s *solution) whole() surroundings { return surroundings{s, math.MaxInt} }
+func (s *Solution) whole() Surroundings { return Surroundings{s, math.MaxInt} }
 
 // find gives the settled place of a source, or nil.
-func (in surroundings) find(source *bind.Source) *place {
+func (in Surroundings) find(source *bound.Source) *Place {
 	for ; in.solution != nil; in = in.solution.around {
 		if p := in.solution.places[source]; p != nil && 0 < p.order && p.order < in.before {
 			return p
@@ -93,17 +93,17 @@ func (in surroundings) find(source *bind.Source) *place {
 }
 
 // leadsOn reports whether any row of the block has a way.
-func (s *solution) leadsOn() bool {
+func (s *Solution) leadsOn() bool {
 	for _, p := range s.places {
-		if p.way != nil || p.order > 0 && !p.source.Recurs && p.inner.leadsOn() {
+		if p.Way != nil || p.order > 0 && !p.Source.Recurs && p.inner.leadsOn() {
 			return true
 		}
 	}
-	return s.anywhere != nil || slices.ContainsFunc(s.branches, (*solution).leadsOn)
+	return s.anywhere != nil || slices.ContainsFunc(s.branches, (*Solution).leadsOn)
 }
 
 // allSources lists a block's sources and then those of its subqueries.
-func allSources(b *bind.Block) []*bind.Source {
+func allSources(b *bound.Block) []*bound.Source {
 	sources := slices.Clone(b.Sources)
 	for _, subquery := range b.Subqueries {
 		sources = append(sources, subquery.Source)
@@ -113,16 +113,16 @@ func allSources(b *bind.Block) []*bind.Source {
 
 // joins holds the kind of each join of a block, once the outer joins whose NULLs are discarded anyway count as inner ones.
 type joins struct {
-	block *bind.Block
-	kinds map[*bind.Join]syntax.JoinKind
+	block *bound.Block
+	kinds map[*bound.Join]syntax.JoinKind
 	// optional has, for each join, the sources that it or a join below it may fill with NULL.
-	optional map[*bind.Join]map[*bind.Source]bool
+	optional map[*bound.Join]map[*bound.Source]bool
 }
 
 // simplifyJoins works out the joins of the rows that have all the present sources and pass the WHERE clause.
-func (t *Tracer) simplifyJoins(b *bind.Block, present []*bind.Source) joins {
-	j := joins{block: b, kinds: map[*bind.Join]syntax.JoinKind{}, optional: map[*bind.Join]map[*bind.Source]bool{}}
-	requiredBy := map[*bind.Join][]*bind.Source{}
+func (t *Solver) simplifyJoins(b *bound.Block, present []*bound.Source) joins {
+	j := joins{block: b, kinds: map[*bound.Join]syntax.JoinKind{}, optional: map[*bound.Join]map[*bound.Source]bool{}}
+	requiredBy := map[*bound.Join][]*bound.Source{}
 	for _, c := range b.Conditions {
 		if !t.Strict {
 			requiredBy[c.Join] = append(requiredBy[c.Join], required(positive(c.Term))...)
@@ -131,8 +131,8 @@ func (t *Tracer) simplifyJoins(b *bind.Block, present []*bind.Source) joins {
 	if t.Strict {
 		present = nil
 	}
-	var simplify func(join *bind.Join, present []*bind.Source)
-	simplify = func(join *bind.Join, present []*bind.Source) {
+	var simplify func(join *bound.Join, present []*bound.Source)
+	simplify = func(join *bound.Join, present []*bound.Source) {
 		if join == nil || join.Left == nil {
 			return
 		}
@@ -146,7 +146,7 @@ func (t *Tracer) simplifyJoins(b *bind.Block, present []*bind.Source) joins {
 		}
 		simplify(join.Left, left)
 		simplify(join.Right, right)
-		j.kinds[join], j.optional[join] = kind, map[*bind.Source]bool{}
+		j.kinds[join], j.optional[join] = kind, map[*bound.Source]bool{}
 		for _, s := range join.Sources {
 			j.optional[join][s] = j.optional[join.Left][s] || j.optional[join.Right][s]
 		}
@@ -159,8 +159,8 @@ func (t *Tracer) simplifyJoins(b *bind.Block, present []*bind.Source) joins {
 }
 
 // narrow gives the kind that a join has for the rows in which the present sources are not NULL.
-func narrow(join *bind.Join, present []*bind.Source) syntax.JoinKind {
-	isPresent := func(s *bind.Source) bool { return slices.Contains(present, s) }
+func narrow(join *bound.Join, present []*bound.Source) syntax.JoinKind {
+	isPresent := func(s *bound.Source) bool { return slices.Contains(present, s) }
 	needsLeft := join.Kind != syntax.Right && join.Kind != syntax.Full || slices.ContainsFunc(join.Left.Sources, isPresent)
 	needsRight := join.Kind != syntax.Left && join.Kind != syntax.Full || slices.ContainsFunc(join.Right.Sources, isPresent)
 	switch {
@@ -176,8 +176,8 @@ func narrow(join *bind.Join, present []*bind.Source) syntax.JoinKind {
 
 // optionalIn gives the test of whether a source may be all NULL where the ON clause of a join sees it. The nil join stands
 // for the WHERE clause and all that follows.
-func (j joins) optionalIn(join *bind.Join) func(*bind.Source) bool {
-	return func(s *bind.Source) bool {
+func (j joins) optionalIn(join *bound.Join) func(*bound.Source) bool {
+	return func(s *bound.Source) bool {
 		switch {
 		case s.Block != j.block || j.kinds == nil, join != nil && !slices.Contains(join.Sources, s):
 			return s.Optional
@@ -189,6 +189,6 @@ func (j joins) optionalIn(join *bind.Join) func(*bind.Source) bool {
 }
 
 // governs reports whether a source's rows count only where a condition holds.
-func (j joins) governs(c *bind.Condition, s *bind.Source) bool {
+func (j joins) governs(c *bound.Condition, s *bound.Source) bool {
 	return c.Join == nil || slices.Contains(c.Join.Governed(j.kinds[c.Join]), s)
 }

@@ -1,22 +1,22 @@
-package lineage
+package solver
 
 import (
 	"slices"
 
 	"github.com/rootstream/rootstream/services/internal/query"
-	"github.com/rootstream/rootstream/services/internal/query/bind"
+	"github.com/rootstream/rootstream/services/internal/query/bound"
 )
 
 // This file sees through blocks that read no table, such as VALUES or a SELECT from a function that unnests a column. Their
 // outputs are terms of the rows around them, and can take the place of their columns.
 
 // selectsWithoutTables lists the SELECTs that a source's rows come from. It is nil if one reads a table or aggregates.
-func selectsWithoutTables(b *bind.Block) (selects []*bind.Block) {
-	if b == nil || b.Recursive || b.Aggregated || slices.ContainsFunc(b.Sources, func(s *bind.Source) bool { return s.Function == nil }) {
+func selectsWithoutTables(b *bound.Block) (selects []*bound.Block) {
+	if b == nil || b.Recursive || b.Aggregated || slices.ContainsFunc(b.Sources, func(s *bound.Source) bool { return s.Function == nil }) {
 		return nil
 	}
 	if b.Branches == nil {
-		return []*bind.Block{b}
+		return []*bound.Block{b}
 	}
 	for _, branch := range b.Branches {
 		inner := selectsWithoutTables(branch)
@@ -28,13 +28,13 @@ func selectsWithoutTables(b *bind.Block) (selects []*bind.Block) {
 	return selects
 }
 
-func isColumnOf(source *bind.Source) func(*bind.Term) bool {
-	return func(part *bind.Term) bool { return isNear(part) && part.Column.Source == source }
+func isColumnOf(source *bound.Source) func(*bound.Term) bool {
+	return func(part *bound.Term) bool { return IsNear(part) && part.Column.Source == source }
 }
 
 // unfoldMembership gives x IN (SELECT y FROM f(…)) as x = y, which relates x to the function's arguments. It is nil for any
 // other condition.
-func (t *Tracer) unfoldMembership(c *bind.Condition) *bind.Term {
+func (t *Solver) unfoldMembership(c *bound.Condition) *bound.Term {
 	if t.Strict || c.Requires == nil || len(selectsWithoutTables(c.Requires.Inner)) != 1 {
 		return nil
 	}
@@ -42,19 +42,19 @@ func (t *Tracer) unfoldMembership(c *bind.Condition) *bind.Term {
 }
 
 // unfoldKeys gives further exits, for a root key that has a part from a block without tables.
-func (t *Tracer) unfoldKeys(s *solution, exits []*way) (more []*way) {
-	if t.Strict || t.reading {
+func (t *Solver) unfoldKeys(s *Solution, exits []*Way) (more []*Way) {
+	if t.Strict || t.Reading {
 		return nil
 	}
 	for _, w := range exits {
-		if len(w.steps) != 1 || w.steps[0].values == nil {
+		if len(w.Steps) != 1 || w.Steps[0].Values == nil {
 			continue
 		}
-		last := w.steps[0]
-		if !needsRealRows(isNear, s.joins.optionalIn(nil), last.terms()...) {
+		last := w.Steps[0]
+		if !NeedsRealRows(IsNear, s.joins.optionalIn(nil), last.Terms()...) {
 			continue
 		}
-		for _, source := range sourcesOf(isNear, last.terms()...) {
+		for _, source := range SourcesOf(IsNear, last.Terms()...) {
 			if unfolded := t.unfoldStep(last, source); unfolded != nil {
 				more = append(more, unfolded)
 			}
@@ -64,25 +64,25 @@ func (t *Tracer) unfoldKeys(s *solution, exits []*way) (more []*way) {
 }
 
 // unfoldStep gives a way with a step for each SELECT of a source that reads no table, or nil.
-func (t *Tracer) unfoldStep(last *step, source *bind.Source) *way {
+func (t *Solver) unfoldStep(last *Step, source *bound.Source) *Way {
 	side := isColumnOf(source)
 	selects := selectsWithoutTables(source.Inner)
-	if selects == nil || len(selects) > maxAlternatives || source.IsSubquery() || slices.ContainsFunc(last.conditions, hasNear) {
+	if selects == nil || len(selects) > maxAlternatives || source.IsSubquery() || slices.ContainsFunc(last.Conditions, HasNear) {
 		return nil
 	}
-	if t.Dialect == query.SQLite && !t.branchesAgree(source.Inner, columnsOf(side, last.terms()...)) {
+	if t.Dialect == query.SQLite && !t.branchesAgree(source.Inner, ColumnsOf(side, last.Terms()...)) {
 		return nil
 	}
-	all := &way{}
+	all := &Way{}
 	for _, b := range selects {
-		own := last.with(func(s *step) { s.values, s.extended = slices.Clone(s.values), true })
-		for i, v := range own.values {
-			if own.values[i].term = substitute(markConverted(v.term, side), side, b); own.values[i].term == nil {
+		own := last.with(func(s *Step) { s.Values, s.extended = slices.Clone(s.Values), true })
+		for i, v := range own.Values {
+			if own.Values[i].Term = substitute(markConverted(v.Term, side), side, b); own.Values[i].Term == nil {
 				return nil
 			}
 		}
-		if !slices.ContainsFunc(own.terms(), isNever) {
-			all.steps = append(all.steps, own)
+		if !slices.ContainsFunc(own.Terms(), isNever) {
+			all.Steps = append(all.Steps, own)
 		}
 	}
 	return all

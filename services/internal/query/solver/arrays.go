@@ -1,11 +1,11 @@
-package lineage
+package solver
 
 import (
 	"slices"
 	"strings"
 
 	"github.com/rootstream/rootstream/services/internal/query"
-	"github.com/rootstream/rootstream/services/internal/query/bind"
+	"github.com/rootstream/rootstream/services/internal/query/bound"
 	"github.com/rootstream/rootstream/services/internal/query/syntax"
 )
 
@@ -13,7 +13,7 @@ import (
 // conditions are repeated in a form that the index serves.
 
 // arraySearch takes apart element = ANY (array) or element = unnest(array), where the array is a column of one side.
-func arraySearch(c *bind.Term, side func(*bind.Term) bool) (array, element *bind.Term) {
+func arraySearch(c *bound.Term, side func(*bound.Term) bool) (array, element *bound.Term) {
 	if c.Op == syntax.InArray && side(c.Args[1]) {
 		return c.Args[1], c.Args[0]
 	}
@@ -21,7 +21,7 @@ func arraySearch(c *bind.Term, side func(*bind.Term) bool) (array, element *bind
 		return nil, nil
 	}
 	for i, arg := range c.Args {
-		isElement := arg.Kind == bind.Element && arg.Column.Index == 0 && arg.Column.Source.Function.Name == "unnest"
+		isElement := arg.Kind == bound.Element && arg.Column.Index == 0 && arg.Column.Source.Function.Name == "unnest"
 		if isElement && len(arg.Args[0].Args) == 1 && side(arg.Args[0].Args[0]) {
 			return arg.Args[0].Args[0], c.Args[1-i]
 		}
@@ -34,10 +34,10 @@ var widenings = map[string][]string{
 	"text[]": {"character varying"}, "bigint[]": {"integer", "smallint"}, "integer[]": {"smallint"},
 }
 
-// indexedSearch is arraySearch where an index can be used. cast is what has to follow an array of such elements.
-func (t *Tracer) indexedSearch(c *bind.Term, side func(*bind.Term) bool) (array, element *bind.Term, cast string) {
+// IndexedSearch is arraySearch where an index can be used. cast is what has to follow an array of such elements.
+func (t *Solver) IndexedSearch(c *bound.Term, side func(*bound.Term) bool) (array, element *bound.Term, cast string) {
 	array, element = arraySearch(c, side)
-	if t.Dialect != query.Postgres || array == nil || element.Kind != bind.ColumnTerm || element.Column.Source == array.Column.Source {
+	if t.Dialect != query.Postgres || array == nil || element.Kind != bound.ColumnTerm || element.Column.Source == array.Column.Source {
 		return nil, nil, ""
 	}
 	held, _ := t.typeOf(element)
@@ -53,25 +53,15 @@ func (t *Tracer) indexedSearch(c *bind.Term, side func(*bind.Term) bool) (array,
 }
 
 // containment gives array @> ARRAY[element] for a search among the arrays of one side, or nil.
-func (t *Tracer) containment(c *bind.Term, side func(*bind.Term) bool) *bind.Term {
-	array, element, cast := t.indexedSearch(c, side)
+func (t *Solver) containment(c *bound.Term, side func(*bound.Term) bool) *bound.Term {
+	array, element, cast := t.IndexedSearch(c, side)
 	if array == nil {
 		return nil
 	}
-	return bind.Compose(syntax.Test, true, "? @> ARRAY[?]"+cast, array, element)
+	return bound.Compose(syntax.Test, true, "? @> ARRAY[?]"+cast, array, element)
 }
 
-// searchesArray reports whether a read finds the rows that a step starts from by the elements of their arrays.
-func (t *Tracer) searchesArray(s *step) bool {
-	return slices.ContainsFunc(s.conditions, func(c *bind.Term) bool { return t.containment(c, isNear) != nil })
-}
-
-// overlap writes the two sides of a step's search among near arrays.
-func (t *Tracer) overlap(s *step, w *writer) (m membership) {
-	for _, c := range s.conditions {
-		if array, element, cast := t.indexedSearch(c, isNear); array != nil {
-			return membership{own: []string{array.SQL(w.leaf)}, selected: []string{element.SQL(w.leaf)}, overlaps: true, cast: cast}
-		}
-	}
-	return m
+// SearchesArray reports whether a read finds the rows that a step starts from by the elements of their arrays.
+func (t *Solver) SearchesArray(s *Step) bool {
+	return slices.ContainsFunc(s.Conditions, func(c *bound.Term) bool { return t.containment(c, IsNear) != nil })
 }

@@ -1,4 +1,4 @@
-package bind
+package bound
 
 import (
 	"slices"
@@ -10,14 +10,14 @@ import (
 )
 
 // givesText holds SQLite's common functions whose value is always text.
-var givesText = wordSet(`date datetime format hex lower ltrim printf replace rtrim strftime substr substring time trim upper`)
+var givesText = WordSet(`date datetime format hex lower ltrim printf replace rtrim strftime substr substring time trim upper`)
 
 // ConvertsToCompare reports whether the columns of a Shared term may be equal only once converted. SQLite converts the value of an
 // expression to the affinity of a column or a CAST, so that 2 can equal '2'.
 func (t *Term) ConvertsToCompare() bool {
 	var m makings
 	for _, arg := range t.Args {
-		if arg.Kind == ColumnTerm && arg.Column.Source.dialect == query.SQLite {
+		if arg.Kind == ColumnTerm && arg.Column.Source.Dialect == query.SQLite {
 			m.addColumn(arg.Column)
 		}
 	}

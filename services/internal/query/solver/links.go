@@ -1,38 +1,38 @@
-package lineage
+package solver
 
 import (
 	"slices"
 
 	"github.com/rootstream/rootstream/services/internal/query"
-	"github.com/rootstream/rootstream/services/internal/query/bind"
+	"github.com/rootstream/rootstream/services/internal/query/bound"
 	"github.com/rootstream/rootstream/services/internal/query/syntax"
 )
 
-// A link is conditions that a row has to meet with other rows to affect any document. Each of them is enough to go by.
-type link struct {
-	conditions []*bind.Term
-	via        query.Construct
+// A Link is conditions that a row has to meet with other rows to affect any document. Each of them is enough to go by.
+type Link struct {
+	Conditions []*bound.Term
+	Via        query.Construct
 	extended   bool
 	// optional tells the sources that may be all NULL where the conditions are applied.
-	optional func(*bind.Source) bool
+	optional func(*bound.Source) bool
 	// inside is set when the conditions are those of a subquery or a lateral table, and the far columns are in its block.
-	inside *bind.Source
+	inside *bound.Source
 	// either holds alternatives of which one is true, in place of conditions.
-	either []*bind.Term
+	either []*bound.Term
 	// sides holds the links of each side of an OR with a subquery, in place of conditions. Any link of a side is enough for that side.
-	sides [][]link
+	sides [][]Link
 	// ahead allows places that are not settled yet, in the step of a recursive query.
 	ahead bool
 }
 
 // passes reports whether the link leads to or into a source.
-func (l link) passes(s *bind.Source) bool {
-	return l.inside == s || slices.Contains(sourcesOf(isFar, l.conditions...), s) ||
-		slices.ContainsFunc(slices.Concat(l.sides...), func(part link) bool { return part.passes(s) })
+func (l Link) passes(s *bound.Source) bool {
+	return l.inside == s || slices.Contains(SourcesOf(IsFar, l.Conditions...), s) ||
+		slices.ContainsFunc(slices.Concat(l.sides...), func(part Link) bool { return part.passes(s) })
 }
 
 // linksOf lists the links that a block's conditions give one of its sources.
-func (t *Tracer) linksOf(s *solution, source *bind.Source) (links []link) {
+func (t *Solver) linksOf(s *Solution, source *bound.Source) (links []Link) {
 	b := s.block
 	for _, c := range b.Conditions {
 		asWritten := slices.Contains(c.Governed(b), source) || t.Strict && c.Join != nil && slices.Contains(c.Join.Optional(c.Join.Kind), source)
@@ -41,9 +41,9 @@ func (t *Tracer) linksOf(s *solution, source *bind.Source) (links []link) {
 		if !asWritten && !isScalar && (source.IsSubquery() || !s.joins.governs(c, source)) {
 			continue
 		}
-		l := link{via: query.InnerJoin, extended: !asWritten, optional: s.joins.optionalIn(c.Join)}
+		l := Link{Via: query.InnerJoin, extended: !asWritten, optional: s.joins.optionalIn(c.Join)}
 		if c.Join != nil {
-			l.via = c.Join.Construct()
+			l.Via = c.Join.Construct()
 		}
 		links = append(links, t.conditionLinks(b, c, source, l)...)
 	}
@@ -62,12 +62,12 @@ func (t *Tracer) linksOf(s *solution, source *bind.Source) (links []link) {
 }
 
 // conditionLinks lists the links that one condition gives a source. l says how the condition is applied.
-func (t *Tracer) conditionLinks(b *bind.Block, c *bind.Condition, source *bind.Source, l link) (links []link) {
+func (t *Solver) conditionLinks(b *bound.Block, c *bound.Condition, source *bound.Source, l Link) (links []Link) {
 	if c.Alternatives != nil && !source.IsSubquery() {
 		l.extended = true
-		var sides [][]link
+		var sides [][]Link
 		for _, conjuncts := range c.Alternatives {
-			var side []link
+			var side []Link
 			for _, conjunct := range conjuncts {
 				side = append(side, t.conditionLinks(b, conjunct, source, l)...)
 			}
@@ -76,17 +76,17 @@ func (t *Tracer) conditionLinks(b *bind.Block, c *bind.Condition, source *bind.S
 			}
 			sides = append(sides, side)
 		}
-		return []link{{sides: sides}}
+		return []Link{{sides: sides}}
 	}
-	if term := t.orient(c.Term, source); term != nil {
-		l.conditions = []*bind.Term{term}
-		if slices.ContainsFunc(sourcesOf(isFar, term), func(other *bind.Source) bool { return other.Block != b }) {
-			l.via = b.Construct()
+	if term := t.Orient(c.Term, source); term != nil {
+		l.Conditions = []*bound.Term{term}
+		if slices.ContainsFunc(SourcesOf(IsFar, term), func(other *bound.Source) bool { return other.Block != b }) {
+			l.Via = b.Construct()
 		}
 		links = append(links, l)
 	}
-	if term := t.orient(t.unfoldMembership(c), source); term != nil {
-		links = append(links, link{conditions: []*bind.Term{term}, via: query.InSubquery, extended: true, optional: l.optional})
+	if term := t.Orient(t.unfoldMembership(c), source); term != nil {
+		links = append(links, Link{Conditions: []*bound.Term{term}, Via: query.InSubquery, extended: true, optional: l.optional})
 	}
 	if c.Requires != nil && !source.IsSubquery() {
 		links = append(links, t.intoCorrelated(c.Requires, source, l.optional)...)
@@ -94,57 +94,57 @@ func (t *Tracer) conditionLinks(b *bind.Block, c *bind.Condition, source *bind.S
 	return links
 }
 
-// orient makes a condition lead from a source to the others that it names. It is nil if the condition does not relate them.
-func (t *Tracer) orient(condition *bind.Term, near *bind.Source) *bind.Term {
+// Orient makes a condition lead from a source to the others that it names. It is nil if the condition does not relate them.
+func (t *Solver) Orient(condition *bound.Term, near *bound.Source) *bound.Term {
 	if !slices.Contains(condition.Sources(), near) || condition.HasClock() {
 		return nil
 	}
 	term := farBut(positive(t.specializeCondition(condition, near)), near)
-	if !hasFar(term) {
+	if !HasFar(term) {
 		return nil
 	}
 	return term
 }
 
 // intoCorrelated gives the link from a source into a block that is correlated with it, and that has to have a row.
-func (t *Tracer) intoCorrelated(inside, near *bind.Source, optional func(*bind.Source) bool) []link {
+func (t *Solver) intoCorrelated(inside, near *bound.Source, optional func(*bound.Source) bool) []Link {
 	b := inside.Inner
 	if b.Branches != nil || b.IsScalarAggregate() || b.HasRollup {
 		return nil
 	}
-	l := link{inside: inside, via: b.Construct(), extended: true}
-	l.optional = func(s *bind.Source) bool { return s == near && optional(s) || s != near && s.Optional }
+	l := Link{inside: inside, Via: b.Construct(), extended: true}
+	l.optional = func(s *bound.Source) bool { return s == near && optional(s) || s != near && s.Optional }
 	for _, c := range b.Conditions {
-		always := c.Join == nil || !slices.ContainsFunc(c.Join.Sources, func(s *bind.Source) bool { return s.Optional })
-		if term := t.orient(c.Term, near); term != nil && always {
-			l.conditions = append(l.conditions, term)
+		always := c.Join == nil || !slices.ContainsFunc(c.Join.Sources, func(s *bound.Source) bool { return s.Optional })
+		if term := t.Orient(c.Term, near); term != nil && always {
+			l.Conditions = append(l.Conditions, term)
 		}
 	}
-	if l.conditions == nil {
+	if l.Conditions == nil {
 		return nil
 	}
-	return []link{l}
+	return []Link{l}
 }
 
 // membershipLinks treats x IN (SELECT y …) as an equality that leads from y to x. Where it matters whether the result is false
 // or unknown, a NULL on either side affects the other side's every row.
-func (t *Tracer) membershipLinks(subquery *bind.Subquery) (links []link) {
+func (t *Solver) membershipLinks(subquery *bound.Subquery) (links []Link) {
 	inner := subquery.Source.Inner
 	for i, left := range subquery.Left[:min(len(subquery.Left), len(inner.Outputs))] {
-		if left == nil || left.HasClock() || t.Strict && !strictlyCorrelates(inner, i) {
+		if left == nil || left.HasClock() || t.Strict && !StrictlyCorrelates(inner, i) {
 			continue
 		}
-		x, y := far(left), bind.Leaf(bind.Column{Source: subquery.Source, Index: i})
-		l := link{via: query.InSubquery, extended: !strictlyCorrelates(inner, i), optional: func(s *bind.Source) bool { return s.Optional }}
-		l.either = []*bind.Term{bind.Equal(x, y)}
-		if !subquery.UnknownIsFalse && mayBeNull(subquery, left) {
-			l.either = append(l.either, bind.Compose(syntax.Test, false, "? IS NULL", x))
+		x, y := Far(left), bound.Leaf(bound.Column{Source: subquery.Source, Index: i})
+		l := Link{Via: query.InSubquery, extended: !StrictlyCorrelates(inner, i), optional: func(s *bound.Source) bool { return s.Optional }}
+		l.either = []*bound.Term{bound.Equal(x, y)}
+		if !subquery.UnknownIsFalse && MayBeNull(subquery, left) {
+			l.either = append(l.either, bound.Compose(syntax.Test, false, "? IS NULL", x))
 		}
 		if !subquery.UnknownIsFalse && inner.Outputs[i].Nullable() {
-			l.either = append(l.either, bind.Compose(syntax.Test, false, nullAffectsAll, y, x))
+			l.either = append(l.either, bound.Compose(syntax.Test, false, nullAffectsAll, y, x))
 		}
 		if len(l.either) == 1 {
-			l.conditions, l.either = l.either, nil
+			l.Conditions, l.either = l.either, nil
 		} else if t.Strict || isGroupedAway(subquery, left) {
 			continue
 		}
@@ -153,25 +153,25 @@ func (t *Tracer) membershipLinks(subquery *bind.Subquery) (links []link) {
 	return links
 }
 
-// strictlyCorrelates reports whether a subquery gives a value depending only on the rows that hold that value.
-func strictlyCorrelates(inner *bind.Block, i int) bool {
+// StrictlyCorrelates reports whether a subquery gives a value depending only on the rows that hold that value.
+func StrictlyCorrelates(inner *bound.Block, i int) bool {
 	y := inner.Outputs[i].Column
 	return y.Source != nil && inner.Windows == nil && (!inner.Aggregated || inner.GroupsBy(y))
 }
 
-func mayBeNull(subquery *bind.Subquery, x *bind.Term) bool {
-	return x.Kind != bind.ColumnTerm || x.MayBeAbsent || x.Column.Nullable() || isGroupedAway(subquery, x)
+func MayBeNull(subquery *bound.Subquery, x *bound.Term) bool {
+	return x.Kind != bound.ColumnTerm || x.MayBeAbsent || x.Column.Nullable() || isGroupedAway(subquery, x)
 }
 
 // isGroupedAway reports whether x is read after a grouping that it is no part of, which may give NULL without any row.
-func isGroupedAway(subquery *bind.Subquery, x *bind.Term) bool {
-	return subquery.AfterGrouping && slices.ContainsFunc(columnsOf(isNear, x), func(c bind.Column) bool {
+func isGroupedAway(subquery *bound.Subquery, x *bound.Term) bool {
+	return subquery.AfterGrouping && slices.ContainsFunc(ColumnsOf(IsNear, x), func(c bound.Column) bool {
 		return c.Source.Block.Aggregated && !c.Source.Block.GroupsBy(c)
 	})
 }
 
 // follow lists the ways that a link offers, to the places that are settled.
-func (t *Tracer) follow(in surroundings, l link) (ways []*way) {
+func (t *Solver) follow(in Surroundings, l Link) (ways []*Way) {
 	if l.sides != nil {
 		return t.followSides(in, l)
 	}
@@ -185,13 +185,13 @@ func (t *Tracer) follow(in surroundings, l link) (ways []*way) {
 	if l.either != nil {
 		return t.followAll(in, l, l.either)
 	}
-	if slices.ContainsFunc(l.conditions, isNever) {
-		return []*way{{}}
+	if slices.ContainsFunc(l.Conditions, isNever) {
+		return []*Way{{}}
 	}
-	var sources []*bind.Source
-	bySource := map[*bind.Source][]*bind.Term{}
-	for _, c := range l.conditions {
-		if each := t.listedEqualities(c); len(each) > 1 && hasNear(c) {
+	var sources []*bound.Source
+	bySource := map[*bound.Source][]*bound.Term{}
+	for _, c := range l.Conditions {
+		if each := t.listedEqualities(c); len(each) > 1 && HasNear(c) {
 			c = anyOf(each)
 		}
 		switch alternatives := split(c); {
@@ -199,7 +199,7 @@ func (t *Tracer) follow(in surroundings, l link) (ways []*way) {
 		case len(alternatives) > 1:
 			ways = append(ways, t.followAll(in, l, alternatives)...)
 		case l.isReal(alternatives[0]):
-			s := sourcesOf(isFar, alternatives[0])[0]
+			s := SourcesOf(IsFar, alternatives[0])[0]
 			if bySource[s] == nil {
 				sources = append(sources, s)
 			}
@@ -207,36 +207,36 @@ func (t *Tracer) follow(in surroundings, l link) (ways []*way) {
 		}
 	}
 	for _, s := range sources {
-		l.conditions = bySource[s]
+		l.Conditions = bySource[s]
 		ways = append(ways, t.reach(in, s, l)...)
 	}
 	return ways
 }
 
-func (l link) isReal(condition *bind.Term) bool {
-	return needsRealRows(isFar, l.optional, condition) && needsRealRows(isNear, l.optional, condition)
+func (l Link) isReal(condition *bound.Term) bool {
+	return NeedsRealRows(IsFar, l.optional, condition) && NeedsRealRows(IsNear, l.optional, condition)
 }
 
 // followAll gives the way that takes each of the alternatives, if all can be followed.
-func (t *Tracer) followAll(in surroundings, l link, alternatives []*bind.Term) []*way {
-	all := &way{}
+func (t *Solver) followAll(in Surroundings, l Link, alternatives []*bound.Term) []*Way {
+	all := &Way{}
 	l.either, l.extended = nil, true
 	for _, alternative := range alternatives {
-		l.conditions = []*bind.Term{alternative}
+		l.Conditions = []*bound.Term{alternative}
 		best := t.cheapest(t.follow(in, l))
 		if best == nil {
 			return nil
 		}
-		all.steps = append(all.steps, best.steps...)
+		all.Steps = append(all.Steps, best.Steps...)
 	}
-	return []*way{all}
+	return []*Way{all}
 }
 
 // followSides gives the way that takes each side of an OR, if all can be followed.
-func (t *Tracer) followSides(in surroundings, l link) []*way {
-	all := &way{}
+func (t *Solver) followSides(in Surroundings, l Link) []*Way {
+	all := &Way{}
 	for _, side := range l.sides {
-		var options []*way
+		var options []*Way
 		for _, part := range side {
 			part.ahead = l.ahead
 			options = append(options, t.follow(in, part)...)
@@ -245,9 +245,9 @@ func (t *Tracer) followSides(in surroundings, l link) []*way {
 		if best == nil {
 			return nil
 		}
-		all.steps = append(all.steps, best.steps...)
+		all.Steps = append(all.Steps, best.Steps...)
 	}
-	return []*way{all}
+	return []*Way{all}
 }
 
 // maxAlternatives bounds the steps that one condition is split into.
@@ -255,15 +255,15 @@ const maxAlternatives = 16
 
 // split gives conditions of which one is true wherever this one is, and which each have one far source. It gives none if there
 // are no such conditions. An OR is split even if it has one far source, so that each side can use an index.
-func split(c *bind.Term) []*bind.Term {
-	farSources := len(sourcesOf(isFar, c))
-	var parts []*bind.Term
+func split(c *bound.Term) []*bound.Term {
+	farSources := len(SourcesOf(IsFar, c))
+	var parts []*bound.Term
 	switch {
-	case c.Op == syntax.Or && hasNear(c):
+	case c.Op == syntax.Or && HasNear(c):
 		parts = splitEach(c.Args)
 	case c.Op == syntax.And && farSources > 1:
 		for _, arg := range c.Args {
-			if parts == nil && hasNear(arg) {
+			if parts == nil && HasNear(arg) {
 				parts = split(positive(arg))
 			}
 		}
@@ -271,7 +271,7 @@ func split(c *bind.Term) []*bind.Term {
 		parts = splitChoice(c, farSources)
 	}
 	if (parts == nil || len(parts) > maxAlternatives) && farSources == 1 {
-		return []*bind.Term{c}
+		return []*bound.Term{c}
 	}
 	if len(parts) > maxAlternatives {
 		return nil
@@ -279,13 +279,13 @@ func split(c *bind.Term) []*bind.Term {
 	return parts
 }
 
-func splitEach(alternatives []*bind.Term) (parts []*bind.Term) {
+func splitEach(alternatives []*bound.Term) (parts []*bound.Term) {
 	for _, alternative := range alternatives {
 		if isNever(alternative) {
 			continue
 		}
 		own := split(positive(alternative))
-		if own == nil || len(parts) > maxAlternatives || slices.ContainsFunc(own, func(c *bind.Term) bool { return !hasNear(c) }) {
+		if own == nil || len(parts) > maxAlternatives || slices.ContainsFunc(own, func(c *bound.Term) bool { return !HasNear(c) }) {
 			return nil
 		}
 		parts = append(parts, own...)
@@ -294,30 +294,30 @@ func splitEach(alternatives []*bind.Term) (parts []*bind.Term) {
 }
 
 // splitChoice splits a condition at a COALESCE or a CASE of far columns, into one for each value that it may take.
-func splitChoice(c *bind.Term, farSources int) []*bind.Term {
-	var choice *bind.Term
-	c.Visit(func(part *bind.Term, strict bool) {
-		if choice == nil && strict && part.Choices != nil && hasFar(part) && !hasNear(part) {
+func splitChoice(c *bound.Term, farSources int) []*bound.Term {
+	var choice *bound.Term
+	c.Visit(func(part *bound.Term, strict bool) {
+		if choice == nil && strict && part.Choices != nil && HasFar(part) && !HasNear(part) {
 			choice = part
 		}
 	})
-	if choice == nil || farSources == 1 && !choice.Has(func(part *bind.Term) bool { return isFar(part) && part.Column.Source.Optional }) {
+	if choice == nil || farSources == 1 && !choice.Has(func(part *bound.Term) bool { return IsFar(part) && part.Column.Source.Optional }) {
 		return nil
 	}
-	var alternatives []*bind.Term
+	var alternatives []*bound.Term
 	for _, i := range choice.Choices {
-		alternatives = append(alternatives, c.Replace(func(part *bind.Term) (*bind.Term, bool) {
+		alternatives = append(alternatives, c.Replace(func(part *bound.Term) (*bound.Term, bool) {
 			if part != choice {
 				return nil, false
 			}
-			return choice.Args[i].InPlaceOf(choice).Changed(func(t *bind.Term) { t.Converted = true }), true
+			return choice.Args[i].InPlaceOf(choice).Changed(func(t *bound.Term) { t.Converted = true }), true
 		}))
 	}
 	return splitEach(alternatives)
 }
 
 // reach gives the ways by conditions whose far columns are all of one source.
-func (t *Tracer) reach(in surroundings, source *bind.Source, l link) []*way {
+func (t *Solver) reach(in Surroundings, source *bound.Source, l Link) []*Way {
 	p := in.find(source)
 	if l.ahead && source.Block == in.solution.block {
 		p = in.solution.place(source)
@@ -326,16 +326,16 @@ func (t *Tracer) reach(in surroundings, source *bind.Source, l link) []*way {
 	case p == nil, source.Recurs && l.ahead:
 		return nil
 	case source.IsTable():
-		p.repeats = p.repeats || l.ahead
-		return []*way{{steps: []*step{{conditions: l.conditions, to: p, via: l.via, extended: l.extended}}}}
+		p.Repeats = p.Repeats || l.ahead
+		return []*Way{{Steps: []*Step{{Conditions: l.Conditions, To: p, Via: l.Via, extended: l.extended}}}}
 	case p.inner == nil:
 		return nil
 	}
-	return t.enter(p.inner, l)
+	return t.Enter(p.inner, l)
 }
 
-// enter gives the ways through a block, by conditions whose far columns are its outputs.
-func (t *Tracer) enter(s *solution, l link) []*way {
+// Enter gives the ways through a block, by conditions whose far columns are its outputs.
+func (t *Solver) Enter(s *Solution, l Link) []*Way {
 	b := s.block
 	switch {
 	case b.Recursive:
@@ -343,32 +343,32 @@ func (t *Tracer) enter(s *solution, l link) []*way {
 	case b.Branches != nil:
 		return t.enterEach(b, s.branches, l)
 	}
-	var conditions []*bind.Term
-	for _, c := range l.conditions {
-		c = substitute(c, isFar, b)
-		agrees := func(others []*bind.Term) bool { return holdForOneRow(append(slices.Clip(others), c)...) }
+	var conditions []*bound.Term
+	for _, c := range l.Conditions {
+		c = substitute(c, IsFar, b)
+		agrees := func(others []*bound.Term) bool { return holdForOneRow(append(slices.Clip(others), c)...) }
 		if c != nil && agrees(conditions) && (!picksIn(b, c) || agrees(s.picked)) {
 			conditions = append(conditions, c)
 		}
 	}
 	// The near side has been judged where the conditions come from.
 	optional := s.joins.optionalIn(nil)
-	farSources := sourcesOf(isFar, conditions...)
-	l.optional = func(source *bind.Source) bool { return slices.Contains(farSources, source) && optional(source) }
-	l.conditions = conditions
+	farSources := SourcesOf(IsFar, conditions...)
+	l.optional = func(source *bound.Source) bool { return slices.Contains(farSources, source) && optional(source) }
+	l.Conditions = conditions
 	return append(t.follow(s.whole(), l), s.anywhere...)
 }
 
 // enterEach gives the way through all the branches of a set operation.
-func (t *Tracer) enterEach(b *bind.Block, branches []*solution, l link) []*way {
-	l.conditions = t.convert(b, l.conditions, isFar)
-	all := &way{}
+func (t *Solver) enterEach(b *bound.Block, branches []*Solution, l Link) []*Way {
+	l.Conditions = t.convert(b, l.Conditions, IsFar)
+	all := &Way{}
 	for _, branch := range branches {
-		best := t.cheapest(t.enter(branch, l))
+		best := t.cheapest(t.Enter(branch, l))
 		if best == nil {
 			return nil
 		}
-		all.steps = append(all.steps, best.steps...)
+		all.Steps = append(all.Steps, best.Steps...)
 	}
-	return []*way{all}
+	return []*Way{all}
 }

@@ -1,4 +1,4 @@
-package bind
+package bound
 
 import (
 	"maps"
@@ -42,21 +42,21 @@ type Source struct {
 	// Shadowed are its columns that the database may read, under a name that was taken for a column of an inner query.
 	Shadowed []Column
 
-	dialect query.Dialect
-	aliased bool
-	folded  map[string][]int
-	// unnamed holds the columns whose names are made up, since their expressions have no label.
-	unnamed map[int]bool
-	// mentions counts how often each column is named. notNull holds the columns that WHERE requires to be NOT NULL.
-	mentions map[int]int
-	notNull  map[int]bool
-	// merged has the columns that USING hides behind those of another source. coalesced has, for a column that a FULL JOIN's
+	Dialect query.Dialect
+	Aliased bool
+	Folded  map[string][]int
+	// Unnamed holds the columns whose names are made up, since their expressions have no label.
+	Unnamed map[int]bool
+	// Mentions counts how often each column is named. NotNull holds the columns that WHERE requires to be NOT NULL.
+	Mentions map[int]int
+	NotNull  map[int]bool
+	// Merged has the columns that USING hides behind those of another source. Coalesced has, for a column that a FULL JOIN's
 	// USING merges, all the columns that its unqualified name stands for.
-	merged    map[int]*Source
-	coalesced map[int][]Column
-	// written is the table as the text has it. replaced is set once a derived table has taken its place.
-	written  *syntax.Table
-	replaced bool
+	Merged    map[int]*Source
+	Coalesced map[int][]Column
+	// Written is the table as the text has it. Replaced is set once a derived table has taken its place.
+	Written  *syntax.Table
+	Replaced bool
 }
 
 // IsTable reports whether the source is a table of the catalog, or a view that is treated as one.
@@ -75,16 +75,16 @@ func (s *Source) Within(usage Usage) bool {
 	return false
 }
 
-func (s *Source) addColumn(name string) Column {
-	folded := s.dialect.Fold(name)
-	s.folded[folded] = append(s.folded[folded], len(s.Columns))
+func (s *Source) AddColumn(name string) Column {
+	folded := s.Dialect.Fold(name)
+	s.Folded[folded] = append(s.Folded[folded], len(s.Columns))
 	s.Columns = append(s.Columns, name)
 	return Column{s, len(s.Columns) - 1}
 }
 
 // Find looks up a column by name. It prefers the exact spelling, since a database may distinguish names by case.
 func (s *Source) Find(name string) (Column, bool) {
-	candidates := s.folded[s.dialect.Fold(name)]
+	candidates := s.Folded[s.Dialect.Fold(name)]
 	for _, i := range candidates {
 		if s.Columns[i] == name {
 			return Column{s, i}, true
@@ -99,13 +99,13 @@ func (s *Source) Find(name string) (Column, bool) {
 // ReadColumns returns the columns that the statement reads, in the table's order.
 func (s *Source) ReadColumns() []Column {
 	var columns []Column
-	for _, i := range slices.Sorted(maps.Keys(s.mentions)) {
+	for _, i := range slices.Sorted(maps.Keys(s.Mentions)) {
 		columns = append(columns, Column{s, i})
 	}
 	return columns
 }
 
-func (s *Source) allColumns() []Column {
+func (s *Source) AllColumns() []Column {
 	columns := make([]Column, len(s.Columns))
 	for i := range columns {
 		columns[i] = Column{s, i}
@@ -119,7 +119,7 @@ func (s *Source) String() string {
 		return syntax.Excerpt(s.Alias)
 	}
 	name := s.Table.Name.String()
-	if s.aliased {
+	if s.Aliased {
 		name += " (" + syntax.Excerpt(s.Alias) + ")"
 	}
 	if s.View != nil {
@@ -139,9 +139,9 @@ func (c Column) Name() string { return c.Source.Columns[c.Index] }
 
 func (c Column) String() string { return c.Source.Alias + "." + c.Name() }
 
-// sql spells the column for the block that its source stands in.
-func (c Column) sql() string {
-	d := c.Source.dialect
+// SQL spells the column for the block that its source stands in.
+func (c Column) SQL() string {
+	d := c.Source.Dialect
 	if c.Source.Alias == "" {
 		return d.Spell(c.Name())
 	}
@@ -173,13 +173,13 @@ func (c Column) Types() []model.Type {
 }
 
 // Mentions counts how often the statement names the column.
-func (c Column) Mentions() int { return c.Source.mentions[c.Index] }
+func (c Column) Mentions() int { return c.Source.Mentions[c.Index] }
 
 // Nullable reports whether the column can be NULL in a row of its SELECT.
 func (c Column) Nullable() bool {
 	s := c.Source
 	switch {
-	case s.notNull[c.Index]:
+	case s.NotNull[c.Index]:
 		return false
 	case s.Optional:
 		return true
@@ -201,7 +201,7 @@ func (o *Output) Nullable() bool {
 	if o.Term != nil && o.Term.Kind == Constant {
 		return !o.Term.isLiteral || o.Term.IsNull
 	}
-	return o.Column.Source == nil || o.Column.Nullable() || o.block.Aggregated && !o.block.GroupsBy(o.Column)
+	return o.Column.Source == nil || o.Column.Nullable() || o.Block.Aggregated && !o.Block.GroupsBy(o.Column)
 }
 
 // Uses are the columns that something depends on, and the sources of its subqueries.
@@ -219,14 +219,14 @@ func (u Uses) Include(other Uses) {
 	maps.Copy(u.Sources, other.Sources)
 }
 
-// read notes that the column is read, and with it all that it is made of.
-func (u Uses) read(c Column) {
+// Read notes that the column is read, and with it all that it is made of.
+func (u Uses) Read(c Column) {
 	u.Columns[c] = true
-	c.Source.mentions[c.Index]++
-	if inner := c.Output(); inner != nil && inner.block.effort.spend(2*len(inner.Uses.Columns)) {
+	c.Source.Mentions[c.Index]++
+	if inner := c.Output(); inner != nil && inner.Block.Effort.Spend(2*len(inner.Uses.Columns)) {
 		u.Include(inner.Uses)
 	}
 	if c.Source.Function != nil {
-		u.Include(c.Source.Function.uses)
+		u.Include(c.Source.Function.Uses)
 	}
 }

@@ -1,4 +1,4 @@
-package lineage
+package solver
 
 import (
 	"regexp"
@@ -7,7 +7,7 @@ import (
 
 	"github.com/rootstream/rootstream/services/internal/model"
 	"github.com/rootstream/rootstream/services/internal/query"
-	"github.com/rootstream/rootstream/services/internal/query/bind"
+	"github.com/rootstream/rootstream/services/internal/query/bound"
 	"github.com/rootstream/rootstream/services/internal/query/syntax"
 )
 
@@ -15,12 +15,12 @@ import (
 // written one is.
 
 // implied gives that form of a condition by which the rows of one side are found, or nil.
-func (t *Tracer) implied(c *bind.Term, side func(*bind.Term) bool) *bind.Term {
+func (t *Solver) implied(c *bound.Term, side func(*bound.Term) bool) *bound.Term {
 	if t.Dialect != query.SQLite {
 		return t.containment(c, side)
 	}
-	if expression, column := expressionSearch(c, side); expression != nil && t.convertsNothing(column, expression) {
-		return bind.Compose(syntax.Equal, true, "+? = ?", column, expression)
+	if expression, column := expressionSearch(c, side); expression != nil && t.ConvertsNothing(column, expression) {
+		return bound.Compose(syntax.Equal, true, "+? = ?", column, expression)
 	}
 	if each := t.listedEqualities(c); each != nil && !side(c.Args[0]) {
 		return anyOf(each)
@@ -28,26 +28,26 @@ func (t *Tracer) implied(c *bind.Term, side func(*bind.Term) bool) *bind.Term {
 	return nil
 }
 
-func anyOf(conditions []*bind.Term) *bind.Term {
-	return bind.Compose(syntax.Or, false, "?"+strings.Repeat(" OR ?", len(conditions)-1), conditions...)
+func anyOf(conditions []*bound.Term) *bound.Term {
+	return bound.Compose(syntax.Or, false, "?"+strings.Repeat(" OR ?", len(conditions)-1), conditions...)
 }
 
-// allImplied gives the forms of a step's conditions by which an index finds the far rows.
-func (t *Tracer) allImplied(s *step) (conditions []*bind.Term) {
-	for _, c := range s.conditions {
-		if implied := t.implied(c, isFar); implied != nil {
+// AllImplied gives the forms of a step's conditions by which an index finds the far rows.
+func (t *Solver) AllImplied(s *Step) (conditions []*bound.Term) {
+	for _, c := range s.Conditions {
+		if implied := t.implied(c, IsFar); implied != nil {
 			conditions = append(conditions, implied)
 		}
 	}
 	return conditions
 }
 
-// addImplied adds those forms to the statement, for the conditions by which a read finds a table's rows. It reports whether it did.
-func (t *Tracer) addImplied(source *bind.Source, forks []chain) (added bool) {
-	isOwn := func(part *bind.Term) bool { return part.Kind == bind.ColumnTerm && part.Column.Source == source }
+// AddImplied adds those forms to the statement, for the conditions by which a read finds a table's rows. It reports whether it did.
+func (t *Solver) AddImplied(source *bound.Source, forks []Chain) (added bool) {
+	isOwn := func(part *bound.Term) bool { return part.Kind == bound.ColumnTerm && part.Column.Source == source }
 	for _, c := range source.Block.Conditions {
-		isFollowed := func(fork chain) bool {
-			return fork[0].to != nil && slices.Contains(c.Term.Sources(), fork[0].to.source)
+		isFollowed := func(fork Chain) bool {
+			return fork[0].To != nil && slices.Contains(c.Term.Sources(), fork[0].To.Source)
 		}
 		if c.Requires != nil || !c.Term.Has(isOwn) || !slices.ContainsFunc(forks, isFollowed) {
 			continue
@@ -60,11 +60,11 @@ func (t *Tracer) addImplied(source *bind.Source, forks []chain) (added bool) {
 }
 
 // typeOf gives the type of a table's column or of a listed key. It reports false for any other term.
-func (t *Tracer) typeOf(term *bind.Term) (model.Type, bool) {
+func (t *Solver) typeOf(term *bound.Term) (model.Type, bool) {
 	switch c := term.Column; {
-	case term.Kind != bind.ColumnTerm:
-	case c.Source == t.list:
-		return t.listed[c.Index].Type, true
+	case term.Kind != bound.ColumnTerm:
+	case c.Source == t.List:
+		return t.Listed[c.Index].Type, true
 	case c.Source.IsTable():
 		return c.Stored().Type, true
 	}
@@ -72,7 +72,7 @@ func (t *Tracer) typeOf(term *bind.Term) (model.Type, bool) {
 }
 
 // listedEqualities takes x IN (a, b) apart into x = a and x = b, if all are columns that compare alike.
-func (t *Tracer) listedEqualities(c *bind.Term) (each []*bind.Term) {
+func (t *Solver) listedEqualities(c *bound.Term) (each []*bound.Term) {
 	if c.Op != syntax.InList || t.Strict {
 		return nil
 	}
@@ -82,24 +82,24 @@ func (t *Tracer) listedEqualities(c *bind.Term) (each []*bind.Term) {
 		if !isColumn || !ok || !t.Dialect.ComparesAlike(left, right) {
 			return nil
 		}
-		each = append(each, bind.Equal(c.Args[0], item))
+		each = append(each, bound.Equal(c.Args[0], item))
 	}
 	return each
 }
 
 // expressionSearch takes apart an equality between an expression of one side's columns and a column of the other. SQLite gives the
 // expression's values the column's affinity, and so does not use an index on the expression. A unary + takes the affinity away.
-func expressionSearch(c *bind.Term, side func(*bind.Term) bool) (expression, column *bind.Term) {
+func expressionSearch(c *bound.Term, side func(*bound.Term) bool) (expression, column *bound.Term) {
 	if c.Op != syntax.Equal {
 		return nil, nil
 	}
-	isForeign := func(part *bind.Term) bool {
-		return part.Kind == bind.Element || part.Kind == bind.ClockTerm || part.Kind == bind.ColumnTerm && !side(part)
+	isForeign := func(part *bound.Term) bool {
+		return part.Kind == bound.Element || part.Kind == bound.ClockTerm || part.Kind == bound.ColumnTerm && !side(part)
 	}
 	for i, arg := range c.Args {
 		other := c.Args[1-i]
-		isBare := arg.Kind == bind.Composite && arg.Op != syntax.Cast && arg.Op != syntax.Collate
-		if isBare && arg.Has(side) && !arg.Has(isForeign) && other.Kind == bind.ColumnTerm && !side(other) {
+		isBare := arg.Kind == bound.Composite && arg.Op != syntax.Cast && arg.Op != syntax.Collate
+		if isBare && arg.Has(side) && !arg.Has(isForeign) && other.Kind == bound.ColumnTerm && !side(other) {
 			return arg, other
 		}
 	}
@@ -107,14 +107,14 @@ func expressionSearch(c *bind.Term, side func(*bind.Term) bool) (expression, col
 }
 
 // defeatsIndex reports whether SQLite can use no index for a condition, because it has to convert an expression's values.
-func (t *Tracer) defeatsIndex(c *bind.Term, side func(*bind.Term) bool) bool {
+func (t *Solver) defeatsIndex(c *bound.Term, side func(*bound.Term) bool) bool {
 	expression, column := expressionSearch(c, side)
-	return t.Dialect == query.SQLite && expression != nil && t.classOf(column) != anyClass && !t.convertsNothing(column, expression)
+	return t.Dialect == query.SQLite && expression != nil && t.classOf(column) != anyClass && !t.ConvertsNothing(column, expression)
 }
 
-// convertsNothing reports whether a column's affinity in SQLite leaves all values of an expression as they are.
-func (t *Tracer) convertsNothing(column, expression *bind.Term) bool {
-	return column.Kind == bind.ColumnTerm && t.classOf(column) != anyClass && t.classOf(column) == t.classOf(expression)
+// ConvertsNothing reports whether a column's affinity in SQLite leaves all values of an expression as they are.
+func (t *Solver) ConvertsNothing(column, expression *bound.Term) bool {
+	return column.Kind == bound.ColumnTerm && t.classOf(column) != anyClass && t.classOf(column) == t.classOf(expression)
 }
 
 // A class says what the values of a term can be in SQLite.
@@ -132,7 +132,7 @@ var (
 	numberCall = regexp.MustCompile(`(?i)^[\s(]*(abs|round|length|instr|unixepoch|julianday)\s*\(`)
 )
 
-func (t *Tracer) classOf(term *bind.Term) class {
+func (t *Solver) classOf(term *bound.Term) class {
 	stored, isColumn := t.typeOf(term)
 	joinsBy := func(operators ...string) bool {
 		isOther := func(piece string) bool { return !slices.Contains(operators, strings.Trim(piece, "() \t\r\n")) }
@@ -143,7 +143,7 @@ func (t *Tracer) classOf(term *bind.Term) class {
 		return textClass
 	case isColumn && t.Dialect.ComparesAlike(stored, model.Type{Name: "NUMERIC"}):
 		return numberClass
-	case term.Kind != bind.Composite:
+	case term.Kind != bound.Composite:
 		return anyClass
 	case len(term.Choices) > 0:
 		first := t.classOf(term.Args[term.Choices[0]])

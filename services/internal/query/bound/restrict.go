@@ -1,4 +1,4 @@
-package bind
+package bound
 
 import (
 	"regexp"
@@ -12,17 +12,17 @@ import (
 // Restrict keeps a table's occurrence to the rows that meet a condition, and reports whether it could. condition is given the
 // spelling of a column, and may give nothing.
 func (s *Source) Restrict(condition func(spell func(Column) string) string) bool {
-	b, sql := s.Block, condition(Column.sql)
-	t, where := b.setting.text, b.Query.Select.WhereSpan
+	b, sql := s.Block, condition(Column.SQL)
+	t, where := b.Setting.Text, b.Query.Select.WhereSpan
 	switch {
 	case sql == "":
 		return false
-	case !s.Optional && !b.pivots && b.Query.Select.Where == nil:
+	case !s.Optional && !b.Pivots && b.Query.Select.Where == nil:
 		b.addWhere(sql)
-	case !s.Optional && !b.pivots && !s.needsFence():
-		t.change(syntax.At(where.Start), inWhere, fixed("("))
-		t.change(syntax.At(where.End), inWhere, fixed(") AND "+sql))
-	case b.Aggregated && s.dialect == query.Postgres, s.written.Alias.Columns != nil:
+	case !s.Optional && !b.Pivots && !s.needsFence():
+		t.Change(syntax.At(where.Start), inWhere, Fixed("("))
+		t.Change(syntax.At(where.End), inWhere, Fixed(") AND "+sql))
+	case b.Aggregated && s.Dialect == query.Postgres, s.Written.Alias.Columns != nil:
 		// A derived table in its place would have no primary key, by which GROUP BY may vouch for its other columns.
 		return false
 	default:
@@ -36,23 +36,23 @@ func (s *Source) Restrict(condition func(spell func(Column) string) string) bool
 func (s *Source) needsFence() bool {
 	b := s.Block
 	isStep := slices.ContainsFunc(b.Sources, func(s *Source) bool { return s.Recurs })
-	return s.dialect == query.SQLite && b.Query.Select.Where != nil && !isStep
+	return s.Dialect == query.SQLite && b.Query.Select.Where != nil && !isStep
 }
 
 // Imply adds, beside one of the block's conditions, another that is true wherever that one is. It reports false if a column of the
 // new condition cannot be named there.
 func (b *Block) Imply(c *Condition, implied *Term) bool {
-	if c.expr == nil || slices.ContainsFunc(implied.Sources(), func(s *Source) bool { return !b.sees(s) }) {
+	if c.Expr == nil || slices.ContainsFunc(implied.Sources(), func(s *Source) bool { return !b.sees(s) }) {
 		return false
 	}
-	sql := implied.SQL(func(leaf *Term) string { return leaf.Column.sql() })
-	b.setting.text.change(syntax.At(c.expr.Bounds().End), inFrom, fixed(" AND "+sql))
+	sql := implied.SQL(func(leaf *Term) string { return leaf.Column.SQL() })
+	b.Setting.Text.Change(syntax.At(c.Expr.Bounds().End), InFrom, Fixed(" AND "+sql))
 	return true
 }
 
 // sees reports whether a source's alias stands for it in the block.
 func (b *Block) sees(s *Source) bool {
-	hides := func(other *Source) bool { return other != s && b.dialect.Fold(other.Alias) == b.dialect.Fold(s.Alias) }
+	hides := func(other *Source) bool { return other != s && b.Dialect.Fold(other.Alias) == b.Dialect.Fold(s.Alias) }
 	for ; b != nil && s.Alias != "" && !slices.ContainsFunc(b.Sources, hides); b = b.Parent {
 		if slices.Contains(b.Sources, s) {
 			return true
@@ -65,13 +65,13 @@ var materializedHead = regexp.MustCompile(`(?i)\bAS\s+MATERIALIZED\s*\(\s*$`)
 
 // IsMaterialized reports whether the block is the query of a CTE that asks to be computed by itself.
 func (b *Block) IsMaterialized() bool {
-	return b.setting.defines != nil && materializedHead.MatchString(b.setting.text.sql[:b.Query.Start])
+	return b.Setting.Defines != nil && materializedHead.MatchString(b.Setting.Text.SQL[:b.Query.Start])
 }
 
 // addWhere adds a condition to a SELECT that has no WHERE clause of its own.
 func (b *Block) addWhere(condition string) {
 	if b.addedWhere == nil {
-		b.setting.text.change(b.Query.Select.WhereSpan, inWhere, func(*renderer) string {
+		b.Setting.Text.Change(b.Query.Select.WhereSpan, inWhere, func(*Renderer) string {
 			return " WHERE " + strings.Join(b.addedWhere, " AND ")
 		})
 	}
@@ -82,18 +82,18 @@ func (b *Block) addWhere(condition string) {
 func (s *Source) replaceBy(condition string) {
 	columns := s.ReadColumns()
 	if s.Starred || columns == nil {
-		columns = s.allColumns()
+		columns = s.AllColumns()
 	}
 	var items []string
 	for _, c := range columns {
-		items = append(items, c.sql())
+		items = append(items, c.SQL())
 	}
-	alias, t := s.dialect.Spell(s.Alias), s.Block.setting.text
-	rows := "SELECT " + strings.Join(items, ", ") + " FROM " + s.dialect.QuoteTable(s.Table.Name) + " AS " + alias + " WHERE " + condition
+	alias, t := s.Dialect.Spell(s.Alias), s.Block.Setting.Text
+	rows := "SELECT " + strings.Join(items, ", ") + " FROM " + s.Dialect.QuoteTable(s.Table.Name) + " AS " + alias + " WHERE " + condition
 	if s.needsFence() {
 		rows += " LIMIT -1" // This keeps other conditions out of the derived table.
 	}
-	t.edits = slices.DeleteFunc(t.edits, func(e edit) bool { return e.Span == s.written.Whole })
-	t.change(s.written.Whole, inFrom, fixed("("+rows+") AS "+alias))
-	s.replaced = true
+	t.edits = slices.DeleteFunc(t.edits, func(e edit) bool { return e.Span == s.Written.Whole })
+	t.Change(s.Written.Whole, InFrom, Fixed("("+rows+") AS "+alias))
+	s.Replaced = true
 }

@@ -1,4 +1,4 @@
-package lineage
+package solver
 
 import (
 	"regexp"
@@ -8,13 +8,13 @@ import (
 	"github.com/rootstream/rootstream/services/internal/lists"
 	"github.com/rootstream/rootstream/services/internal/model"
 	"github.com/rootstream/rootstream/services/internal/query"
-	"github.com/rootstream/rootstream/services/internal/query/bind"
+	"github.com/rootstream/rootstream/services/internal/query/bound"
 	"github.com/rootstream/rootstream/services/internal/query/syntax"
 )
 
 // A Scan is a search of a table that no index serves. It says what an index would have to hold, if any could serve.
 type Scan struct {
-	Source *bind.Source
+	Source *bound.Source
 	// Columns are the columns that are searched. Unless Expression, Method or Hopeless is set, an index on them would serve.
 	Columns []string
 	// Expression is what to index in their place.
@@ -27,44 +27,44 @@ type Scan struct {
 }
 
 // ScanOf gives the scan that finding rows by the values of some outputs makes, or nil.
-func (t *Tracer) ScanOf(outputs []*bind.Output) *Scan {
-	var conditions []*bind.Term
+func (t *Solver) ScanOf(outputs []*bound.Output) *Scan {
+	var conditions []*bound.Term
 	for _, o := range outputs {
 		term := o.Term
 		if origin := o.Origin(); origin.Source != nil {
-			term = bind.Leaf(origin)
+			term = bound.Leaf(origin)
 		}
 		sources := term.Sources()
 		isFirstTable := len(sources) == 1 && sources[0].IsTable() && (conditions == nil || conditions[0].Sources()[0] == sources[0])
 		if isFirstTable && !term.Picked {
-			conditions = append(conditions, bind.Equal(far(term), &bind.Term{Pieces: []string{""}}))
+			conditions = append(conditions, bound.Equal(Far(term), &bound.Term{Pieces: []string{""}}))
 		}
 	}
-	return t.scanOf(&step{conditions: conditions}, isFar)
+	return t.ScanOfStep(&Step{Conditions: conditions}, IsFar)
 }
 
-// readScan gives the scan that reading a table's rows for their roots makes. A read takes a route's first step backwards.
-func (t *Tracer) readScan(first *step) *Scan {
+// ReadScan gives the scan that reading a table's rows for their roots makes. A read takes a route's first step backwards.
+func (t *Solver) ReadScan(first *Step) *Scan {
 	switch {
-	case t.Strict, first.via == query.Siblings, first.via == query.RecursiveCTE:
+	case t.Strict, first.Via == query.Siblings, first.Via == query.RecursiveCTE:
 		return nil
-	case first.to != nil:
-		return t.scanOf(first, isNear)
+	case first.To != nil:
+		return t.ScanOfStep(first, IsNear)
 	}
 	// The table gives the root key itself, as each branch of a union does.
-	var conditions []*bind.Term
-	for _, v := range first.values {
-		if !v.term.Picked {
-			conditions = append(conditions, bind.Equal(v.term, &bind.Term{Pieces: []string{""}}))
+	var conditions []*bound.Term
+	for _, v := range first.Values {
+		if !v.Term.Picked {
+			conditions = append(conditions, bound.Equal(v.Term, &bound.Term{Pieces: []string{""}}))
 		}
 	}
-	return t.scanOf(&step{conditions: conditions}, isNear)
+	return t.ScanOfStep(&Step{Conditions: conditions}, IsNear)
 }
 
-// scanOf gives the scan that finding the rows of one side of a step makes, or nil if an index serves.
-func (t *Tracer) scanOf(s *step, side func(*bind.Term) bool) *Scan {
-	columns := columnsOf(side, s.conditions...)
-	if len(columns) == 0 || !columns[0].Source.IsTable() || isNullCase(s) {
+// ScanOfStep gives the scan that finding the rows of one side of a step makes, or nil if an index serves.
+func (t *Solver) ScanOfStep(s *Step, side func(*bound.Term) bool) *Scan {
+	columns := ColumnsOf(side, s.Conditions...)
+	if len(columns) == 0 || !columns[0].Source.IsTable() || IsNullCase(s) {
 		return nil
 	}
 	source := columns[0].Source
@@ -79,7 +79,7 @@ func (t *Tracer) scanOf(s *step, side func(*bind.Term) bool) *Scan {
 		return &Scan{Source: source, Columns: ends, Interval: true}
 	}
 	var equal, others []*Scan
-	for _, c := range s.conditions {
+	for _, c := range s.Conditions {
 		for _, wanted := range t.indexesFor(c, side) {
 			wanted.Source = source
 			switch {
@@ -113,8 +113,8 @@ func (t *Tracer) scanOf(s *step, side func(*bind.Term) bool) *Scan {
 
 // intervalOf gives the two columns of one side, if a step does nothing but compare each of them with a bound. An index on one of
 // them would leave half of the table to be read.
-func (t *Tracer) intervalOf(s *step, side func(*bind.Term) bool) (ends []string) {
-	for _, c := range s.conditions {
+func (t *Solver) intervalOf(s *Step, side func(*bound.Term) bool) (ends []string) {
+	for _, c := range s.Conditions {
 		for _, wanted := range t.indexesFor(c, side) {
 			if c.Op != syntax.Between && c.Op != syntax.Compare || wanted.Expression != "" {
 				return nil
@@ -129,14 +129,14 @@ func (t *Tracer) intervalOf(s *step, side func(*bind.Term) bool) (ends []string)
 }
 
 // indexesFor lists what an index could hold to serve a condition.
-func (t *Tracer) indexesFor(c *bind.Term, side func(*bind.Term) bool) (wanted []*Scan) {
+func (t *Solver) indexesFor(c *bound.Term, side func(*bound.Term) bool) (wanted []*Scan) {
 	if array, _ := arraySearch(c, side); array != nil {
 		return []*Scan{{Columns: []string{array.Column.Stored().Name}, Method: "gin"}}
 	}
 	if t.defeatsIndex(c, side) {
 		return nil
 	}
-	var operands []*bind.Term
+	var operands []*bound.Term
 	method := ""
 	switch c.Op {
 	case syntax.And:
@@ -152,15 +152,15 @@ func (t *Tracer) indexesFor(c *bind.Term, side func(*bind.Term) bool) (wanted []
 	case syntax.Transform:
 		operands, method = c.Args, "gist"
 	}
-	isOther := func(part *bind.Term) bool {
-		return part.Kind == bind.Element || part.Kind == bind.ClockTerm || part.Kind == bind.ColumnTerm && !side(part)
+	isOther := func(part *bound.Term) bool {
+		return part.Kind == bound.Element || part.Kind == bound.ClockTerm || part.Kind == bound.ColumnTerm && !side(part)
 	}
 	for _, operand := range operands {
 		if !operand.Has(side) || operand.Has(isOther) {
 			continue
 		}
 		scan := &Scan{Method: method}
-		for _, column := range columnsOf(side, operand) {
+		for _, column := range ColumnsOf(side, operand) {
 			scan.Columns = append(scan.Columns, column.Stored().Name)
 			if family := column.Stored().Type.Family; method != "" && (family == model.Array || family == model.JSON) {
 				scan.Method = "gin"
@@ -175,7 +175,7 @@ func (t *Tracer) indexesFor(c *bind.Term, side func(*bind.Term) bool) (wanted []
 			}
 		}
 		if !side(operand) {
-			scan.Expression = operand.Enclosed().SQL(func(leaf *bind.Term) string { return t.Dialect.Spell(leaf.Column.Stored().Name) })
+			scan.Expression = operand.Enclosed().SQL(func(leaf *bound.Term) string { return t.Dialect.Spell(leaf.Column.Stored().Name) })
 		}
 		wanted = append(wanted, scan)
 	}
