@@ -114,7 +114,9 @@ func Analyze(d query.Dialect, entity *model.Entity, db Inspector) (*query.Analys
 
 // Outline works out from the catalog alone what a model reads and what capture it needs. It serves a login that is not
 // yet allowed to run the statements. The analysis has no plan and no result types.
-func Outline(d query.Dialect, entity *model.Entity, lookUp func(tables, functions []query.Name) (query.Catalog, error)) (*query.Analysis, error) {
+func Outline(
+	d query.Dialect, entity *model.Entity, lookUp func(tables, functions []query.Name) (query.Catalog, error),
+) (*query.Analysis, error) {
 	a := study(d, entity, nil)
 	if a.refused() {
 		return a.report(), nil

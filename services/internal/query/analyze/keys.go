@@ -85,7 +85,8 @@ func (l *level) checkMatchedType(o *bound.Output, t model.Type) {
 }
 
 func (l *level) unfitToMatch(o *bound.Output, t model.Type) model.Issue {
-	return model.KeyNotPlainColumn.Issue("%q is part of the %s, and rows cannot be found by a value of type %s", o.Label, l.matchedAs(), t.Name).
+	return model.KeyNotPlainColumn.Issue("%q is part of the %s, and rows cannot be found by a value of type %s",
+		o.Label, l.matchedAs(), t.Name).
 		WithHint("Choose columns of other types.")
 }
 

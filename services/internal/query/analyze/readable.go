@@ -55,7 +55,8 @@ func (a *analyzer) refuseHiddenBehind(db Inspector) error {
 	if db.Hidden == nil || a.entity.Model.Options.AcceptLoginView {
 		return nil
 	}
-	functions := slices.SortedFunc(maps.Keys(a.catalog.Functions), func(x, y query.Name) int { return strings.Compare(x.String(), y.String()) })
+	byName := func(x, y query.Name) int { return strings.Compare(x.String(), y.String()) }
+	functions := slices.SortedFunc(maps.Keys(a.catalog.Functions), byName)
 	readsMore := len(functions) > 0
 	var reads []query.TableRead
 	for _, t := range a.tables {

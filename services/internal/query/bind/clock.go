@@ -43,7 +43,9 @@ var comparisons = []syntax.Op{
 
 // claimClocks records an operation as a ClockTest if it is a comparison, and holds uses of the clock beyond the first unclaimed.
 func (b *binder) claimClocks(e *syntax.Operation, block *bound.Block, unclaimed int) {
-	contains := slices.ContainsFunc(e.Operators, func(operator string) bool { return operator == "@>" || operator == "<@" || operator == "&&" })
+	contains := slices.ContainsFunc(e.Operators, func(operator string) bool {
+		return operator == "@>" || operator == "<@" || operator == "&&"
+	})
 	compares := contains || slices.Contains(comparisons, e.Op)
 	if !compares || len(b.clocks) == unclaimed {
 		return

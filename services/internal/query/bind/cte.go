@@ -127,7 +127,8 @@ func (b *binder) recur(s *bound.Source, binding *bound.CTEBinding, cte *syntax.C
 	if whole == nil || whole.Branches == nil {
 		s.Open = true
 		b.flag(s.Block.Setting.Text, s.Written.Start, model.SQLError.Issue("%s names itself before it has any row", syntax.Excerpt(cte.Name)).
-			WithHint("Begin a recursive CTE with a SELECT that does not name it, followed by UNION ALL. To read a table of that name, add its schema."))
+			WithHint("Begin a recursive CTE with a SELECT that does not name it, followed by UNION ALL. "+
+				"To read a table of that name, add its schema."))
 		return
 	}
 	b.Constructs[query.RecursiveCTE] = true

@@ -169,7 +169,8 @@ func (b *binder) walkSubquery(written *syntax.Subquery, at place) {
 		in.Usage = bound.AsValue
 		in.TakesFirst = b.Dialect == query.SQLite
 		in.Lists = written.Kind == syntax.Array || written.Query.Serialized
-		b.flagStrict(in.Text, written.Start, model.ScalarSubquerySnapshotOnly.Issue("changes cannot be followed through a subquery that gives a value"))
+		b.flagStrict(in.Text, written.Start,
+			model.ScalarSubquerySnapshotOnly.Issue("changes cannot be followed through a subquery that gives a value"))
 	case syntax.Exists:
 		in.Usage = bound.AsExists
 	case syntax.In:

@@ -75,8 +75,10 @@ func builtIn(d query.Dialect, name query.Name, arguments int) (f query.Function,
 		word = strings.ToLower(word)
 	}
 	known = true
-	switch lists := builtIns[d]; {
-	case lists.volatile[word], d == query.Postgres && (strings.HasPrefix(word, "pg_") && !lists.scalar[word] || word == "age" && arguments == 1):
+	lists := builtIns[d]
+	readsServer := strings.HasPrefix(word, "pg_") && !lists.scalar[word]
+	switch {
+	case lists.volatile[word], d == query.Postgres && (readsServer || word == "age" && arguments == 1):
 		return query.Function{BuiltIn: true}, true
 	case lists.aggregate[word]:
 		f.Aggregate = d != query.SQLite || arguments < 2 || word != "min" && word != "max"

@@ -13,7 +13,8 @@ import (
 func (b *binder) newBlock(q *syntax.Query, in bound.Setting) *bound.Block {
 	return &bound.Block{
 		Query: q, Parent: in.Parent, Usage: in.Usage, Effect: in.Effect, Uses: bound.NewUses(), Dialect: b.Dialect, Strict: b.Strict, Setting: in,
-		Resolved: map[*syntax.Column]bound.Reference{}, SubquerySources: map[*syntax.Subquery]*bound.Source{}, Equal: map[bound.Column][]bound.Column{},
+		Resolved: map[*syntax.Column]bound.Reference{}, SubquerySources: map[*syntax.Subquery]*bound.Source{},
+		Equal: map[bound.Column][]bound.Column{},
 		Calls: map[*syntax.Call]query.Function{}, Effort: &b.effort,
 	}
 }

@@ -203,7 +203,8 @@ func (b *binder) readWholeRow(span syntax.Span, qualifier []string, at place) bo
 	if len(columns) < len(s.Columns) && s.Table != nil {
 		// The row keeps to the columns that the model has fixed. It stays NULL where an outer join finds no row.
 		row := b.generate()
-		t.Change(span, bound.InItems, bound.Fixed("(SELECT "+row+" FROM (SELECT "+strings.Join(items, ", ")+") AS "+row+" WHERE NOT "+row+" IS NULL)"))
+		fixedRow := "(SELECT " + row + " FROM (SELECT " + strings.Join(items, ", ") + ") AS " + row + " WHERE NOT " + row + " IS NULL)"
+		t.Change(span, bound.InItems, bound.Fixed(fixedRow))
 	}
 	return true
 }

@@ -173,7 +173,8 @@ func (b *Block) keysOfEachSource(known Ordering) (added Ordering) {
 
 // OnlyUnnests reports whether the block's rows come from functions alone. They then come in the order of their elements.
 func (b *Block) OnlyUnnests() bool {
-	return b.Branches == nil && !b.Distinct && !b.Aggregated && !slices.ContainsFunc(b.Sources, func(s *Source) bool { return s.Function == nil })
+	readsTable := slices.ContainsFunc(b.Sources, func(s *Source) bool { return s.Function == nil })
+	return b.Branches == nil && !b.Distinct && !b.Aggregated && !readsTable
 }
 
 // ReadsOrderedRows reports whether the block's only source gives its rows in an order of its own. People rely on that order, so

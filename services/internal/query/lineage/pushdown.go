@@ -28,7 +28,8 @@ func (t *Tracer) Restrict(s *bind.Statement, matched []*bound.Output, listed []m
 	toList := &solver.Step{To: list}
 	for i, o := range matched {
 		if o != nil {
-			toList.Conditions = append(toList.Conditions, bound.Equal(resultTerm(s, o), solver.Far(bound.Leaf(bound.Column{Source: list.Source, Index: i}))))
+			key := solver.Far(bound.Leaf(bound.Column{Source: list.Source, Index: i}))
+			toList.Conditions = append(toList.Conditions, bound.Equal(resultTerm(s, o), key))
 		}
 	}
 	if toList.Conditions == nil {

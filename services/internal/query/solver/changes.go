@@ -145,7 +145,9 @@ func (t *Solver) cases(c Change) []Change {
 // isCorrelated reports whether all of a block's sources have a way without any exit.
 func (t *Solver) isCorrelated(c Change) bool {
 	s := t.solved(c)
-	return !slices.ContainsFunc(c.Block.Sources, func(source *bound.Source) bool { return source.Function == nil && s.place(source).order == 0 })
+	return !slices.ContainsFunc(c.Block.Sources, func(source *bound.Source) bool {
+		return source.Function == nil && s.place(source).order == 0
+	})
 }
 
 func (t *Solver) splitCase(c Change, stage []partition) []Change {
@@ -170,7 +172,9 @@ func (t *Solver) splitCase(c Change, stage []partition) []Change {
 // keepSafe gives the exits that all rows of a partition take alike.
 func (t *Solver) keepSafe(b *bound.Block, exits []*Way, p partition) []*Way {
 	isKnown := func(c bound.Column) bool {
-		return slices.ContainsFunc(p.terms, func(term *bound.Term) bool { return term != nil && IsNear(term) && !term.Picked && term.Column == c })
+		return slices.ContainsFunc(p.terms, func(term *bound.Term) bool {
+			return term != nil && IsNear(term) && !term.Picked && term.Column == c
+		})
 	}
 	determined := b.Determined(isKnown)
 	for s := range determined {
@@ -212,7 +216,8 @@ func (t *Solver) keepSpelled(exits []*Way, determined map[*bound.Source]bool) []
 // ignoresSpelling reports whether a condition holds alike for all the values that its near columns find equal.
 func (t *Solver) ignoresSpelling(c *bound.Term, determined map[*bound.Source]bool) bool {
 	sides := c.Args
-	if isEquality := c.Op == syntax.Equal || c.Op == syntax.NotDistinct; isEquality && sides[0].Kind == bound.ColumnTerm && sides[1].Kind == bound.ColumnTerm {
+	isEquality := c.Op == syntax.Equal || c.Op == syntax.NotDistinct
+	if isEquality && sides[0].Kind == bound.ColumnTerm && sides[1].Kind == bound.ColumnTerm {
 		near, other := sides[0].Column, sides[1].Column
 		if sides[0].Far {
 			near, other = other, near

@@ -79,7 +79,8 @@ func (r *recursion) keptExits(exits []*Way) []*Way {
 func isRegular(b *bound.Block) bool {
 	return !b.Irregular && !slices.ContainsFunc(b.Branches, func(branch *bound.Block) bool {
 		reference := referenceIn(branch)
-		return reference != nil && (reference.Optional || branch.Aggregated || branch.Windows != nil || branch.Limited || branch.DistinctOn != nil)
+		combinesRows := branch.Aggregated || branch.Windows != nil || branch.Limited || branch.DistinctOn != nil
+		return reference != nil && (reference.Optional || combinesRows)
 	})
 }
 

@@ -240,7 +240,8 @@ func (t *Solver) comparesAsWritten(condition *bound.Term) bool {
 			operands = append(operands, arg.Column)
 		}
 	}
-	if slices.ContainsFunc(operands, func(c bound.Column) bool { return !t.Dialect.ComparesAlike(c.Stored().Type, operands[0].Stored().Type) }) {
+	differs := func(c bound.Column) bool { return !t.Dialect.ComparesAlike(c.Stored().Type, operands[0].Stored().Type) }
+	if slices.ContainsFunc(operands, differs) {
 		return false
 	}
 	_, isPair := PairOf(condition)

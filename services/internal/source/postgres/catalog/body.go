@@ -79,7 +79,8 @@ func searchBody(text string) body {
 	return b
 }
 
-// bodyTokens leaves out spaces and comments, and folds all but quoted names to lower case. It gives a dollar-quoted string in single quotes.
+// bodyTokens leaves out spaces and comments, and folds all but quoted names to lower case. It gives a dollar-quoted string
+// in single quotes.
 func bodyTokens(text string) (tokens []string) {
 	for text != "" {
 		token := bodyToken.FindString(text)
