@@ -203,7 +203,7 @@ func (s *Source) value(column *sql.ColumnType, value any) any {
 			return numberOf(s.t, v)
 		}
 	case time.Time:
-		if s.Type == TypeSQLite {
+		if s.Type == TypeSQLite && column.DatabaseTypeName() != "DATE" {
 			return v.Format(time.DateTime) // the text that the driver has parsed
 		} else if column.DatabaseTypeName() == "DATE" {
 			return v.Format(time.DateOnly)
