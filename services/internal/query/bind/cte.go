@@ -106,12 +106,12 @@ func (b *binder) bindCTE(s *bound.Source, from *bound.WithScope, i int) *bound.C
 // conditions that are added to the statement.
 func (b *binder) renameHidingCTEs() {
 	tables := map[string]bool{}
-	for _, s := range b.Statement.Sources {
+	for _, s := range b.Sources {
 		if s.Table != nil {
 			tables[b.Dialect.Fold(s.Table.Name.Name)] = true
 		}
 	}
-	for _, s := range b.Statement.Sources {
+	for _, s := range b.Sources {
 		if s.Inner == nil {
 			continue
 		}

@@ -28,7 +28,7 @@ func (b *binder) declare(from syntax.From, block *bound.Block) *bound.Join {
 	}
 	block.Sources = append(block.Sources, s)
 	block.Uses.Sources[s] = true
-	b.Statement.Sources = append(b.Statement.Sources, s)
+	b.Sources = append(b.Sources, s)
 	return &bound.Join{Sources: []*bound.Source{s}}
 }
 

@@ -41,5 +41,5 @@ func (b *binder) noteLookalikes(ref *syntax.Column, at place) {
 // looksLikeTable reports whether SQL Server may take a CTE's name for one by which the statement reads a table.
 func (b *binder) looksLikeTable(name string) bool {
 	return b.Dialect == query.TSQL &&
-		slices.ContainsFunc(b.Statement.Sources, func(s *bound.Source) bool { return s.Table != nil && mayEqual(s.Name.Name, name) })
+		slices.ContainsFunc(b.Sources, func(s *bound.Source) bool { return s.Table != nil && mayEqual(s.Name.Name, name) })
 }

@@ -157,7 +157,7 @@ func (s *Source) correlations() (columns []Column) {
 // sources that an outer join may find for some of those rows and not for others.
 func (b *Block) shared(known func(Column) bool) map[*Source]bool {
 	shared := b.Determined(known)
-	isKnownKey := func(c Column) bool { return known(c) && !(c.Source.IsTable() && c.Stored().Nullable) }
+	isKnownKey := func(c Column) bool { return known(c) && (!c.Source.IsTable() || !c.Stored().Nullable) }
 	for _, s := range b.Sources {
 		if !shared[s] || !s.Optional || s.Inner == nil && s.HasUniqueKey(isKnownKey) {
 			continue
@@ -218,7 +218,7 @@ func (s *Source) identity() []Column {
 	for _, spared := range []bool{true, false} {
 		for _, c := range slices.Backward(slices.Clone(columns)) {
 			rest := slices.DeleteFunc(slices.Clone(columns), func(other Column) bool { return other == c })
-			if !(spared && c.Output().isInPrimaryKey()) && identifies(rest) {
+			if kept := spared && c.Output().isInPrimaryKey(); !kept && identifies(rest) {
 				columns = rest
 			}
 		}

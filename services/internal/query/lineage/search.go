@@ -137,7 +137,7 @@ func (w *writer) leaf(term *bound.Term) string {
 		return listed(0)
 	case term.Kind == bound.Element:
 		return c.Source.Function.ColumnOf(c, w.join(c.Source.Function, term.Args[0].SQL(w.leaf)))
-	case c.Source == w.Solver.Slots:
+	case c.Source == w.Slots:
 		return w.slots[c.Index]
 	case term.Far && !c.Source.IsTable():
 		return listed(c.Index)

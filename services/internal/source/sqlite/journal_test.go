@@ -107,7 +107,7 @@ func TestOurWriterKeepsNoLockWhileItWaitsForOurRead(t *testing.T) {
 		return !admitted
 	})
 	f.Must(<-f.commitElsewhere())
-	<-reading
+	f.Equal("the read was interrupted", errors.Is(<-reading, errInterrupted), true)
 	f.Must(<-written)
 	f.Equal("rows", f.count("t"), 2)
 }

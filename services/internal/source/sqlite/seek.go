@@ -14,7 +14,7 @@ func (s *session) Seeks(ctx context.Context, perKey, _ *sqlread.Statement, _ int
 		return false, errInterrupted
 	}
 	var steps []string
-	rows, err := s.QueryContext(ctx, "EXPLAIN QUERY PLAN "+perKey.SQL, perKey.Args...) //nolint:rowserrcheck // stepsOf checks it
+	rows, err := s.QueryContext(ctx, "EXPLAIN QUERY PLAN "+perKey.SQL, perKey.Args...)
 	if err == nil {
 		steps, err = stepsOf(rows)
 	}

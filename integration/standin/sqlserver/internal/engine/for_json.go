@@ -80,7 +80,8 @@ func (p *jsonProperty) add(path []string, column int) bool {
 func (p *jsonProperty) object(fields []field, r row, includeNulls bool) string {
 	var members []string
 	for _, property := range p.properties {
-		text, absent := "", false
+		var text string
+		var absent bool
 		if property.properties != nil {
 			text = property.object(fields, r, includeNulls)
 			absent = text == "{}"
