@@ -42,13 +42,13 @@ func (a *analyzer) obstacle(t *tableUse) (issue model.Issue, found bool) {
 	switch {
 	case table.OtherDatabase:
 		return model.CrossDatabaseTable.Issue("%s is in another database, whose log is not read", table.Name), true
-	case table.View && table.DefinitionCure != "" && !a.strict:
+	case table.View && table.DefinitionCure != "" && !a.strict && !a.entity.SnapshotOnly:
 		return model.ViewNotCapturable.Issue("the login cannot see the definition of view %s", table.Name).
 			WithHint("Mark it untracked, run snapshot-only, or run: %s", table.DefinitionCure), true
 	case table.Opaque:
 		return model.ViewNotCapturable.Issue("view %s reads what a data access policy protects, so its tables cannot be shown", table.Name).
 			WithHint("Mark it untracked, run snapshot-only, or have somebody whom the policy does not bind save the entity."), true
-	case table.View && table.Definition == "" && !a.strict:
+	case table.View && table.Definition == "" && table.DefinitionCure == "" && !a.strict:
 		return model.ViewNotCapturable.Issue("%s is a materialized or an encrypted view, so it cannot be followed through its tables",
 			table.Name), true
 	case table.View:
