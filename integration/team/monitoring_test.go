@@ -139,8 +139,8 @@ func TestEveryMetricMoves(t *testing.T) {
 	page, err := os.ReadFile("../../docs/monitoring.md")
 	rig.Must(t, err)
 	for name := range watch.known {
-		// Only PostgreSQL retains a log for an entity, and the next test has that.
-		if !watch.moved[name] && name != "source_retained_bytes" {
+		// Only PostgreSQL retains a log for an entity, and the next test has that. The tests in integration/refresh count refreshes.
+		if !watch.moved[name] && name != "source_retained_bytes" && name != "refreshes_total" {
 			t.Errorf("%s never moved", name)
 		}
 		if !strings.Contains(string(page), "| `"+name+"` |") {

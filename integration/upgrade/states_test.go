@@ -50,11 +50,15 @@ func TestAnEntityThatWaitsForAPersonGoesOnWaiting(t *testing.T) {
 		inMaintenance.Converge()
 		rig.Get[any](u.Deployment, http.MethodPost, "/pipelines/depot/commands/maintenance/enter")
 
+		skippingQueues := u.queuesOf(p, skipping)
+		beforeSkip := skippingQueues.position().sequence
 		tooLarge := strings.Repeat("x", 200)
 		setLabel(source, skipping, 1, tooLarge)
 		setLabel(source, failed, 1, tooLarge)
 		source.Exec("DELETE FROM held WHERE id <= 5")
 		u.Run("wait", p.Of(skipping), "--timeout", rig.Patience.String())
+		// A change that is read again after the kill would skip its root anew.
+		rig.Until(t, "the position is saved", func() bool { return skippingQueues.position().sequence > beforeSkip })
 		p.Await(failed, "FAILED", "AGGREGATE_TOO_LARGE")
 		p.Await(held, "HELD", "DATA_MODEL_MASS_DELETE_HELD")
 		p.Await(once, "COMPLETED", "")
