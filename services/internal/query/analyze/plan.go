@@ -54,6 +54,8 @@ func (l *level) plan() query.Level {
 		match := query.Match{Column: l.typed(o), Given: l.typed(o)}
 		if l.parent != nil {
 			match.Given = l.parent.typed(l.given[i])
+			// SQLite reports no type for a CAST, whose affinity still decides what it equals.
+			match.Given.Type.Name = cmp.Or(match.Given.Type.Name, l.given[i].AffinityOfCast())
 		}
 		p.Match = append(p.Match, match)
 	}

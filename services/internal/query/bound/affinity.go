@@ -29,6 +29,36 @@ func (t *Term) ConvertsToCompare() bool {
 	return m.computed != nil && converts && !allText
 }
 
+// AffinityOfCast gives the type of the CAST from which SQLite passes an affinity on to the output. It is empty if there is none.
+func (o *Output) AffinityOfCast() string {
+	switch {
+	case o == nil, o.Block.Dialect != query.SQLite:
+		return ""
+	case o.Branches != nil:
+		return o.Branches[0].AffinityOfCast()
+	case o.Column.Source != nil && !o.Column.Source.Recurs:
+		return o.Column.Output().AffinityOfCast()
+	}
+	return o.Block.affinityOfCast(o.Expr)
+}
+
+func (b *Block) affinityOfCast(e syntax.Expr) string {
+	switch e := e.(type) {
+	case *syntax.Operation:
+		if e.Op == syntax.Cast {
+			return e.Type
+		}
+		if e.Op == syntax.Collate {
+			return b.affinityOfCast(e.Args[0])
+		}
+	case *syntax.Subquery:
+		if e.Kind == syntax.Scalar {
+			return Column{Source: b.SubquerySources[e]}.Output().AffinityOfCast()
+		}
+	}
+	return ""
+}
+
 func mayNotBeText(t *Term) bool {
 	if t == nil || t.Kind != Composite {
 		return true

@@ -93,6 +93,26 @@ var regressions = []regression{
 		child: "SELECT CAST(a AS TEXT) AS c0, id AS c1, 0 AS c2, 0 AS n FROM u",
 	},
 	{
+		name: "a link from a CAST to a number to text", palette: "affinities",
+		root:  "SELECT CAST(id AS INTEGER) AS c0, a AS c1, 0 AS c2, 0 AS n FROM t",
+		child: "SELECT b AS c0, id AS c1, 0 AS c2, 0 AS n FROM u",
+	},
+	{
+		name: "a link from a CAST in a derived table to text", palette: "affinities",
+		root:  "SELECT k AS c0, id AS c1, 0 AS c2, 0 AS n FROM (SELECT id, CAST(b AS UNSIGNED BIG INT) AS k FROM t) d",
+		child: "SELECT b AS c0, id AS c1, 0 AS c2, 0 AS n FROM u",
+	},
+	{
+		name: "a link from a CAST to text to an expression", palette: "affinities",
+		root:  "SELECT CAST(id AS NATIVE CHARACTER(9)) AS c0, a AS c1, 0 AS c2, 0 AS n FROM t",
+		child: "SELECT a + 0 AS c0, id AS c1, 0 AS c2, 0 AS n FROM u",
+	},
+	{
+		name: "a link from a CAST to a group of text", palette: "affinities",
+		root:  "SELECT CAST(id AS INTEGER) AS c0, a AS c1, 0 AS c2, 0 AS n FROM t",
+		child: "SELECT b AS c0, max(id) AS c1, 0 AS c2, count(*) AS n FROM u GROUP BY b",
+	},
+	{
 		name: "a child without a key whose branches have different collations", palette: "mixed collations", root: plainRoot,
 		child: "SELECT id AS c0, a AS c1, 0 AS c2, 0 AS n FROM t UNION ALL SELECT id, c, 0, 0 FROM u",
 	},

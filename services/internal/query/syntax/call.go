@@ -143,7 +143,7 @@ func (p *parser) typeName() string {
 	}
 	p.accept("VARYING")
 	for p.d == SQLite && p.isName() {
-		p.take()
+		name += " " + Upper(p.name())
 	}
 	if p.is("(") {
 		enclosed(p, func() *token {

@@ -296,7 +296,7 @@ type Operation struct {
 	Span
 	Op   Op
 	Args []Expr
-	// Type is the first word of a Cast's type, in upper case.
+	// Type is the first word of a Cast's type, in upper case. In SQLite, where any word may decide the affinity, it has the others too.
 	Type string
 	// Operators are the operators between the arguments of a Transform, or the one of a Compare.
 	Operators []string
