@@ -38,7 +38,13 @@ func filteredColumns(t *testing.T, b *tab, d *rig.Deployment) {
 	}
 
 	b.open("/pipelines/filtered/entities/cards/mapping")
-	b.see("3 of 5 columns are mapped", "The columnFilter leaves it out", "Warning 0")
+	b.see("3 of 5 columns are mapped", "The columnFilter leaves it out")
+	// Confirm is enabled once the server has validated the mapping. Its warning is the only one, so the filter causes none.
+	b.control("Confirm", "enabled")
+	b.see("Warning 1")
+	b.click("Warning")
+	b.see("CAPTURE_RESTRICTS_SOURCE")
+	b.click("All fields")
 	for column, state := range map[string]string{"id": "enabled", "name": "enabled", "tax_rate": "enabled", "tax.": "disabled"} {
 		b.control("Map "+column, state)
 	}
