@@ -241,7 +241,7 @@ func (f *Follower) save(ctx context.Context) error {
 		return err
 	}
 	f.unsaved = false
-	return failure.OfLog(f.log.Confirm(ctx, f.at))
+	return nil
 }
 
 // pace delays the next read until the last window is in the target. If that window is slow, it waits only for the window before

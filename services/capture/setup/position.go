@@ -29,6 +29,7 @@ type position struct {
 func SubscriptionOf(job *supervise.Job, run *store.Run) source.Subscription {
 	options := job.Definition().Model.Options
 	return source.Subscription{
+		ReaderID:        job.View.ReaderID(),
 		EntityID:        job.View.SubscriptionID(),
 		Tables:          run.Plan.Tables,
 		OldValues:       tablesLinkedBeyondKey(run),

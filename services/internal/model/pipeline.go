@@ -49,6 +49,8 @@ type Limits struct {
 	FetchSize int `json:"fetchSize,omitempty"`
 	// MaxBatchSize is the most roots in a batch.
 	MaxBatchSize int `json:"maxBatchSize,omitempty"`
+	// MaxBacklogBytes is the most that the pipeline's change stream keeps for entities that are stopped or behind.
+	MaxBacklogBytes int64 `json:"maxBacklogBytes,omitempty"`
 }
 
 // WithDefaults fills the limits that were left out.
@@ -58,6 +60,7 @@ func (l Limits) WithDefaults() Limits {
 	l.PollInterval = cmp.Or(l.PollInterval, 500*time.Millisecond)
 	l.FetchSize = cmp.Or(l.FetchSize, 10_000)
 	l.MaxBatchSize = cmp.Or(l.MaxBatchSize, 2_000)
+	l.MaxBacklogBytes = cmp.Or(l.MaxBacklogBytes, 1<<30)
 	return l
 }
 

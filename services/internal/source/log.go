@@ -15,6 +15,8 @@ const (
 	// TransactionChanges is the most changes that a followed transaction may have. A larger transaction
 	// fails with model.RebuildRequired, but see Subscription.AnySize.
 	TransactionChanges = 1_000_000
+	// IdleWait is about the longest that Log.Next waits when the log has nothing for its entity.
+	IdleWait = 2 * time.Second
 )
 
 // A Position is a place in a source's log, between two transactions. Only its
@@ -24,7 +26,9 @@ type Position string
 
 // A Subscription is what one entity follows.
 type Subscription struct {
-	// EntityID is made of lower-case letters and digits.
+	// ReaderID names the pipeline's log reader, and so what the source keeps for all of the pipeline's entities. Like EntityID, it
+	// is made of lower-case letters and digits.
+	ReaderID string
 	EntityID string
 	Tables   []query.Tracked
 	// OldValues names the tables whose before images an OldValueLogger keeps while the log is open.
@@ -43,6 +47,10 @@ type Subscription struct {
 }
 
 // A Capturer follows changes.
+//
+// The subscriptions with one ReaderID share one reading of the source's log. They are all made, opened and retained through one
+// Capturer, in the process that holds the reader's lease. There may be thousands. Making, opening, closing or losing one of them
+// costs the others no change, and no more than a moment.
 type Capturer interface {
 	// Enable turns capture on for those of the tables that lack it, and brings
 	// it up to date where it lacks columns. It is called only with the user's consent.
@@ -51,12 +59,19 @@ type Capturer interface {
 	// subscription that the entity had, and gives the position to read from.
 	// A read that begins after it returns sees all that is before that position.
 	Subscribe(ctx context.Context, s Subscription) (Position, error)
-	// Open reads the log after a position.
+	// Open reads the log after a position. A reader opens the logs that it can before it calls Next on any, but others come later.
+	// The position may be from before pipelines had readers. The log then takes over what the source kept for that entity alone.
 	Open(ctx context.Context, s Subscription, after Position) (Log, error)
 	// Health says how safe a position is. It works while no log is open.
 	Health(ctx context.Context, s Subscription, at Position) (Health, error)
-	// Unsubscribe frees what the source keeps for the entity, if anything.
-	Unsubscribe(ctx context.Context, entityID string) error
+	// Retain lists every position that a reader has saved, by entity id. The source may forget the log before them, and frees
+	// what it keeps for the reader's other entities. With no positions it frees all that it keeps for the reader. Retain is called
+	// about once a second while positions move, whether or not their logs are open, and never while one of the reader's calls of
+	// Subscribe is under way or its result is unsaved.
+	Retain(ctx context.Context, readerID string, saved map[string]Position) error
+	// Unsubscribe frees what the source keeps under an id, if anything. That is the id of a reader, or of an entity that was
+	// subscribed before pipelines had readers and whose position no reader has taken over.
+	Unsubscribe(ctx context.Context, id string) error
 }
 
 // A Log gives one entity's changes in commit order.
@@ -67,14 +82,11 @@ type Capturer interface {
 // is a fatal model.RebuildRequired. After any error the log is closed, and
 // opened again from the saved position.
 type Log interface {
-	// Next calls emit for each change of the next window. If there is none it
-	// waits about one poll interval, and may then return an empty window, whose
-	// position can have moved. A read that begins after Next returns sees every
-	// change of the window. The change is valid until emit returns, and emit
-	// does not block. Much time may pass between two calls.
+	// Next calls emit for each change of the next window. If there is none, it waits until there is one, until it can reach a
+	// mark, or for up to about IdleWait. It may then return an empty window, whose position can have moved. A read that begins after
+	// Next returns sees every change of the window. The change is valid until emit returns, and emit does not block. The next call
+	// usually follows within 100 ms, but much more time may pass.
 	Next(ctx context.Context, emit func(*Change)) (Window, error)
-	// Confirm says that a position from Next is saved, so the source may forget what is before it.
-	Confirm(ctx context.Context, saved Position) error
 	// Mark gives a position that is past everything committed before the call,
 	// and which Next soon reaches. It may be called while Next is running.
 	Mark(ctx context.Context) (Position, error)
@@ -145,7 +157,7 @@ type Health struct {
 	RetentionLeft *time.Duration
 	// Age is how much of the retention has gone by.
 	Age time.Duration
-	// RetainedBytes is the log that the source keeps for this entity alone.
+	// RetainedBytes is the log that the source keeps after the position.
 	RetainedBytes int64
 	Warnings      []model.Issue
 }

@@ -67,6 +67,9 @@ func (c *SourceConsent) Allows(now model.Identity, run *Run) bool {
 	return c.Pending(run) && now.Continues(c.Identity)
 }
 
+// ReaderID is the id under which a source keeps changes for the entity's pipeline.
+func (v View) ReaderID() string { return v.Pipeline.ID }
+
 // SubscriptionID is the id under which a source keeps changes for the entity.
 func (v View) SubscriptionID() string { return cmp.Or(v.Entity.Subscription, v.ID()) }
 

@@ -57,7 +57,7 @@ func TestSlotMovesOnlyAsFarAsIsConfirmed(t *testing.T) {
 	s.Eventually("the slot of an idle table moves", func() bool {
 		_, _, err := r.Next(t.Context())
 		s.Must(err)
-		s.Must(r.Log.Confirm(t.Context(), r.At))
+		s.Must(s.Source.Retain(t.Context(), r.Subscription.ReaderID, map[string]source.Position{r.Subscription.EntityID: r.At}))
 		return s.ask("SELECT confirmed_flush_lsn >= '"+written+"'"+ourSlot) == "true"
 	})
 

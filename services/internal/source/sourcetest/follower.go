@@ -37,7 +37,7 @@ type Follower struct {
 // Subscribe starts a subscription that ends with the test. Its log is not yet open.
 func (f *Fixture) Subscribe(entityID string, tables ...query.Tracked) *Follower {
 	f.T.Helper()
-	r := &Follower{f: f, Subscription: source.Subscription{EntityID: entityID, Tables: tables}}
+	r := &Follower{f: f, Subscription: source.Subscription{ReaderID: entityID + "reader", EntityID: entityID, Tables: tables}}
 	var err error
 	r.At, err = f.Source.Subscribe(f.T.Context(), r.Subscription)
 	f.Must(err)
@@ -145,7 +145,7 @@ func (r *Follower) Drain() []Change {
 	r.f.T.Helper()
 	windows, err := r.TryWindows()
 	r.f.Must(err)
-	r.f.Must(r.Log.Confirm(r.f.T.Context(), r.At))
+	r.f.Must(r.f.Source.Retain(r.f.T.Context(), r.Subscription.ReaderID, map[string]source.Position{r.Subscription.EntityID: r.At}))
 	return slices.Concat(windows...)
 }
 

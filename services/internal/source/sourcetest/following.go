@@ -200,7 +200,7 @@ func testReadSeesWindow(f *Fixture) {
 		for _, c := range slices.Backward(changes) {
 			f.Equal("the row of a change", f.Rows(level, model.Key("["+c.After+"]")), [][]string{{c.After}})
 		}
-		f.Must(r.Log.Confirm(ctx, r.At))
+		f.Must(f.Source.Retain(ctx, r.Subscription.ReaderID, map[string]source.Position{r.Subscription.EntityID: r.At}))
 		seen += len(changes)
 	}
 }

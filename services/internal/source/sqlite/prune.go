@@ -5,6 +5,8 @@ import (
 	"maps"
 	"sync"
 	"time"
+
+	"github.com/rootstream/rootstream/services/internal/source"
 )
 
 const (
@@ -138,4 +140,17 @@ func (d *database) prune(ctx context.Context, confirmed map[string]logRow) error
 			return ctx.Err()
 		}
 	}
+}
+
+// Retain implements source.Capturer.
+func (d *database) Retain(_ context.Context, _ string, saved map[string]source.Position) error {
+	d.startPruning()
+	for entityID, position := range saved {
+		stored, err := parsePosition(position)
+		if err != nil {
+			return err
+		}
+		d.pruner.confirm(entityID, stored.logRow)
+	}
+	return nil
 }

@@ -106,3 +106,6 @@ func startReplication(ctx context.Context, conn *pgconn.PgConn, s subscribe.Slot
 		PluginArgs: []string{"proto_version '1'", "publication_names '" + publications + "'"},
 	})
 }
+
+// Retain implements source.Capturer.
+func (f *Follower) Retain(context.Context, string, map[string]source.Position) error { return nil }

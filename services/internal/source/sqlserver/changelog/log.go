@@ -252,9 +252,6 @@ func (l *log) advance(ctx context.Context, w *window) error {
 	return nil
 }
 
-// Confirm implements source.Log. The server cleans up by age alone.
-func (l *log) Confirm(context.Context, source.Position) error { return nil }
-
 // Mark implements source.Log.
 func (l *log) Mark(ctx context.Context) (source.Position, error) {
 	if err := l.follower.AwaitCapture(source.OnPrimary(ctx)); err != nil {

@@ -103,5 +103,8 @@ func (f *Follower) Open(ctx context.Context, subscription source.Subscription, a
 	return l, nil
 }
 
+// Retain implements source.Capturer. The server cleans up by age alone.
+func (f *Follower) Retain(context.Context, string, map[string]source.Position) error { return nil }
+
 // Unsubscribe implements source.Capturer. Captures stay, as others may read them.
 func (f *Follower) Unsubscribe(context.Context, string) error { return nil }
