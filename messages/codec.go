@@ -36,6 +36,9 @@ const (
 	kindCheckpoint kind = 'C'
 	kindReport     kind = 'P'
 	kindSpill      kind = 'S'
+	kindChanges    kind = 'L'
+	kindPositions  kind = 'O'
+	kindPiece      kind = 'E'
 )
 
 func (*Window) kind() kind     { return kindWindow }
@@ -44,6 +47,9 @@ func (*Documents) kind() kind  { return kindDocuments }
 func (*Checkpoint) kind() kind { return kindCheckpoint }
 func (*Report) kind() kind     { return kindReport }
 func (*Spill) kind() kind      { return kindSpill }
+func (*Changes) kind() kind    { return kindChanges }
+func (*Positions) kind() kind  { return kindPositions }
+func (*Piece) kind() kind      { return kindPiece }
 
 var (
 	// ErrTooNew is the error for a message that a later release wrote.
@@ -145,6 +151,12 @@ func newMessage(k kind) Message {
 		return new(Report)
 	case kindSpill:
 		return new(Spill)
+	case kindChanges:
+		return new(Changes)
+	case kindPositions:
+		return new(Positions)
+	case kindPiece:
+		return new(Piece)
 	}
 	return nil
 }

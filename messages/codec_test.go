@@ -29,6 +29,14 @@ func TestEveryKindComesBack(t *testing.T) {
 		&messages.Checkpoint{Position: `{"v":1}`, Saved: time.Unix(1_700_000_000, 5)},
 		&messages.Report{Lane: 3, Barrier: header.Barrier, Written: 1, Unchanged: 2, Deleted: 3, Skipped: 4},
 		&messages.Spill{Object: "e/1"},
+		&messages.Changes{
+			Serial: 8, After: 5, Tables: []*messages.ChangedTable{nil, {Name: "t", Carry: []string{"id"}, Watch: 7}}, Rows: []byte{1}, Count: 1,
+			Committed: time.Unix(1_700_000_000, 5), More: true, Doubt: &messages.Doubt{Kind: "converted", Reason: "twice"},
+		},
+		&messages.Positions{Serial: 8, Saved: time.Unix(1_700_000_000, 5), Entities: map[string]messages.EntityPosition{
+			"e": {Subscription: "s", Position: "{}", Stored: messages.Place{Serial: 8, Sequence: 2, Bytes: 300}, Lost: &messages.Loss{Code: "C"}},
+		}},
+		&messages.Piece{Index: 1, Count: 2, Data: []byte("RS")},
 	} {
 		data, err := messages.Encode(want)
 		if err != nil {

@@ -75,7 +75,11 @@ func (b *Bus) inlineLimit() int {
 }
 
 func (e *Entity) send(ctx context.Context, stage Stage, msg *nats.Msg, options ...jetstream.PublishOpt) (*jetstream.PubAck, error) {
-	b, began := e.bus, time.Now()
+	return e.bus.send(ctx, e.StreamName(stage), msg, options...)
+}
+
+func (b *Bus) send(ctx context.Context, stream string, msg *nats.Msg, options ...jetstream.PublishOpt) (*jetstream.PubAck, error) {
+	began := time.Now()
 	exchange, cancel := Exchange(ctx, b.conn, requestTimeout)
 	defer cancel()
 	ack, err := b.js.PublishMsg(exchange, msg, options...)
@@ -83,10 +87,10 @@ func (e *Entity) send(ctx context.Context, stage Stage, msg *nats.Msg, options .
 		err = nats.ErrDisconnected
 	}
 	if err != nil {
-		b.recordWrite(e.StreamName(stage), msg.Subject, began, 0, err)
+		b.recordWrite(stream, msg.Subject, began, 0, err)
 		return nil, fmt.Errorf("publish to %s: %w", msg.Subject, err)
 	}
-	b.recordWrite(e.StreamName(stage), msg.Subject, began, ack.Sequence, nil)
+	b.recordWrite(stream, msg.Subject, began, ack.Sequence, nil)
 	return ack, nil
 }
 

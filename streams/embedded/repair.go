@@ -18,7 +18,7 @@ const (
 	// rebuildAll keeps the readable messages, and has every entity rebuilt. It is the default, and so applies to the list
 	// of skipped roots and to targets that are stored in this NATS.
 	rebuildAll remedy = iota
-	// rebuildEntity removes the stream. Its entity notices that, and treats it as a gap in its changes.
+	// rebuildEntity removes the stream. Its entity, or each entity of its pipeline, notices that and treats it as a gap in its changes.
 	rebuildEntity
 	// keepRest keeps the readable messages. It is for history, and for records whose loss only causes some work to be repeated.
 	keepRest
@@ -41,7 +41,7 @@ var remedies = map[string]remedy{
 	"OBJ_" + streams.SpillBucket: dropAll,
 }
 
-var entityStream = regexp.MustCompile(`^RS_[[:alnum:]]+_(WINDOWS|ROOTS|DOCS|RECHECKS)$`)
+var entityStream = regexp.MustCompile(`^RS_[[:alnum:]]+_(WINDOWS|ROOTS|DOCS|RECHECKS|CHANGES)$`)
 
 func remedyOf(name string) remedy {
 	if entityStream.MatchString(name) {
