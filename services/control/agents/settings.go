@@ -10,6 +10,7 @@ import (
 	"github.com/rootstream/rootstream/services/control/api"
 	"github.com/rootstream/rootstream/services/control/config"
 	"github.com/rootstream/rootstream/services/control/examine"
+	"github.com/rootstream/rootstream/services/control/pipelinefile"
 	"github.com/rootstream/rootstream/services/internal/connector"
 	"github.com/rootstream/rootstream/services/internal/lists"
 	"github.com/rootstream/rootstream/services/internal/model"
@@ -69,6 +70,13 @@ func sourceOf(connectors *connector.Registry, c api.Connection, was *model.Sourc
 		if err != nil || src.PollInterval < model.MinPollInterval || src.PollInterval > model.MaxPollInterval {
 			issues = append(issues, api.Invalid("pollInterval cannot be %.40q", c.PollInterval).
 				WithHint("Write a time from 1ms to 1h with its unit, such as 500ms."))
+		}
+	}
+	if c.MaxBacklogBytes != "" {
+		var ok bool
+		if src.MaxBacklogBytes, ok = c.MaxBacklogBytes.Bytes(); !ok {
+			issues = append(issues, api.Invalid("maxBacklogBytes must be %s, not %.40q", pipelinefile.SizeRange, c.MaxBacklogBytes).
+				WithHint(pipelinefile.SizeHint))
 		}
 	}
 	hasLogin := c.Username != "" || c.Password != nil || c.CAFile != ""

@@ -3,6 +3,7 @@ package api
 import (
 	"strings"
 
+	"github.com/rootstream/rootstream/services/control/pipelinefile"
 	"github.com/rootstream/rootstream/services/internal/model"
 )
 
@@ -70,6 +71,8 @@ type ConnectionSettings struct {
 	PollInterval           string `json:"pollInterval,omitempty" example:"500ms"`
 	FetchSize              int    `json:"fetchSize,omitempty"`
 	MaxBatchSize           int    `json:"maxBatchSize,omitempty"`
+
+	MaxBacklogBytes pipelinefile.Size `json:"maxBacklogBytes,omitempty"`
 
 	Username   string `json:"username,omitempty"`
 	Bucket     string `json:"bucket,omitempty"`

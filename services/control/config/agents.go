@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/rootstream/rootstream/services/control/api"
+	"github.com/rootstream/rootstream/services/control/pipelinefile"
 	"github.com/rootstream/rootstream/services/internal/model"
 )
 
@@ -19,6 +20,7 @@ func AgentsOf(p *model.Pipeline) []api.Agent {
 			Type: string(src.Type), EnableCapture: src.EnableCapture, MaxConnections: src.MaxConnections,
 			MaxConcurrentSnapshots: src.MaxConcurrentSnapshots, SnapshotRowsPerSecond: src.SnapshotRowsPerSecond,
 			PollInterval: model.Unless(src.PollInterval.String(), "0s"), FetchSize: src.FetchSize, MaxBatchSize: src.MaxBatchSize,
+			MaxBacklogBytes: pipelinefile.SizeOf(src.MaxBacklogBytes),
 		}
 		if p.Target != nil && p.Target.Kind.AppendOnly() {
 			agent.EntityTypes = []api.EntityKind{api.KindSingleTable}

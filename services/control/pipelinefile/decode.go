@@ -210,6 +210,12 @@ func (d *decoder) scalar(n *node, p path, into reflect.Value) {
 		} else {
 			into.SetString(length.String())
 		}
+	case into.Type() == reflect.TypeFor[Size]():
+		if bytes, ok := Size(word).Bytes(); ok {
+			into.SetString(string(SizeOf(bytes)))
+		} else {
+			refuse(SizeRange, SizeHint)
+		}
 	case into.Kind() == reflect.Bool:
 		switch strings.ToLower(word) {
 		case "true", "yes", "on":

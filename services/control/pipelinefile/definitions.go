@@ -44,6 +44,7 @@ func (t Target) Model(kind *model.TargetKind) *model.Target {
 // Model converts a valid source.
 func (s Source) Model(kind *model.SourceKind) *model.Source {
 	interval, _ := time.ParseDuration(string(s.PollInterval)) // an empty interval gives 0, which means the default
+	backlog, _ := s.MaxBacklogBytes.Bytes()                   // so does an empty size
 	return &model.Source{
 		Type:          s.Type,
 		Kind:          kind,
@@ -56,6 +57,7 @@ func (s Source) Model(kind *model.SourceKind) *model.Source {
 			PollInterval:           interval,
 			FetchSize:              s.FetchSize,
 			MaxBatchSize:           s.MaxBatchSize,
+			MaxBacklogBytes:        backlog,
 		},
 	}
 }

@@ -26,6 +26,7 @@ func Export(pipeline model.Pipeline, entities []model.Entity) *File {
 			SnapshotRowsPerSecond:  s.SnapshotRowsPerSecond,
 			FetchSize:              s.FetchSize,
 			MaxBatchSize:           s.MaxBatchSize,
+			MaxBacklogBytes:        SizeOf(s.MaxBacklogBytes),
 		}
 		if s.PollInterval != 0 {
 			f.Source.PollInterval = Duration(s.PollInterval.String())

@@ -29,6 +29,7 @@ type Source struct {
 	PollInterval           Duration         `json:"pollInterval,omitempty"`
 	FetchSize              int              `json:"fetchSize,omitempty"`
 	MaxBatchSize           int              `json:"maxBatchSize,omitempty"`
+	MaxBacklogBytes        Size             `json:"maxBacklogBytes,omitempty"`
 }
 
 // A Duration is a number with its unit, such as 500ms or 2s.

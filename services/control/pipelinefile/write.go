@@ -153,7 +153,7 @@ func fitsBlock(text string) bool {
 
 var (
 	plainText = regexp.MustCompile(`^[\pL_/][\pL\pN_./-]*$`)
-	plainLine = regexp.MustCompile(`^(?:\$\{\w+\}|\d+(?:ms|s))$`)
+	plainLine = regexp.MustCompile(`^(?:\$\{\w+\}|\d+(?:ms|s|[KMGTP]i?B))$`)
 	yamlWords = []string{"null", "true", "false", "yes", "no", "on", "off", "y", "n"}
 )
 

@@ -21,6 +21,7 @@ func newRegistry() huma.Registry {
 	alias[gluesync.ID, wideID](registry)
 	alias[pipelinefile.StaticFields, map[string]json.RawMessage](registry)
 	alias[model.SettingValues, map[string]json.RawMessage](registry)
+	alias[pipelinefile.Size, size](registry)
 	alias[pipelinefile.Link, shortOr[model.Link]](registry)
 	alias[pipelinefile.Order, shortOr[model.Order]](registry)
 	alias[pipelinefile.Field, shortOr[model.FieldMapping]](registry)
@@ -74,6 +75,15 @@ func (wideID) Schema(huma.Registry) *huma.Schema {
 	return &huma.Schema{
 		Description: "The first 8 bytes of the SHA-256 of a name, as a signed integer. A request may give it as a string.",
 		AnyOf:       []*huma.Schema{{Type: huma.TypeInteger, Format: "int64"}, {Type: huma.TypeString}},
+	}
+}
+
+type size string
+
+func (size) Schema(huma.Registry) *huma.Schema {
+	return &huma.Schema{
+		Description: "A number of bytes, or a string such as 500MB or 1GiB. Answers have the string.",
+		AnyOf:       []*huma.Schema{{Type: huma.TypeString}, {Type: huma.TypeInteger, Format: "int64"}},
 	}
 }
 

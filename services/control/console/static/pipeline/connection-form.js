@@ -18,6 +18,7 @@ export const LIMITS = [
   { name: 'pollInterval', label: 'Poll interval', usual: '500ms', text: true },
   { name: 'fetchSize', label: 'Fetch size', usual: '10000' },
   { name: 'maxBatchSize', label: 'Batch size', usual: '2000' },
+  { name: 'maxBacklogBytes', label: 'Backlog kept', usual: '1GiB', text: true },
 ];
 
 const KEPT = 'Stored. Leave it empty to keep it.';
