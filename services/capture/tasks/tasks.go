@@ -46,7 +46,7 @@ func (r Runner) Run(ctx context.Context) error {
 		return err
 	}
 	for {
-		changed, recorded := r.Job.Env.Mirror.Changed(), r.Progress.Recorded()
+		changed, recorded := r.Job.Env.Mirror.ChangedFor(r.Job.View.ID()), r.Progress.Recorded()
 		if err := r.beginResend(ctx); err != nil {
 			return err
 		}

@@ -56,7 +56,7 @@ func (s *Saved) Writable(ctx context.Context, ref string) (*model.Pipeline, erro
 
 // ViewsOf gives a pipeline's entities, without waiting for the mirror to catch up.
 func (s *Saved) ViewsOf(p *model.Pipeline) []store.View {
-	return slices.DeleteFunc(s.mirror.Views(), func(v store.View) bool { return v.Pipeline.ID != p.ID })
+	return s.mirror.ViewsOf(p.ID)
 }
 
 // Selected gives the entities of a selection, each once.

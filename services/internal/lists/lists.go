@@ -28,6 +28,16 @@ func AppendNew[T comparable](list []T, items ...T) []T {
 	return list
 }
 
+// Distinct gives the first of each item, in order. Unlike AppendNew it suits long lists.
+func Distinct[T comparable](items []T) []T {
+	seen := make(map[T]bool, len(items))
+	return slices.DeleteFunc(slices.Clone(items), func(item T) bool {
+		repeated := seen[item]
+		seen[item] = true
+		return repeated
+	})
+}
+
 // SameSet reports whether two lists hold the same items the same number of times, in any order.
 func SameSet[T cmp.Ordered](a, b []T) bool {
 	return slices.Equal(slices.Sorted(slices.Values(a)), slices.Sorted(slices.Values(b)))

@@ -42,12 +42,17 @@ func KeyspaceOf(p *model.Pipeline, d *model.Entity) Keyspace {
 // Overlaps reports whether a sweep of one keyspace could delete the other's documents, supposing that they are on one
 // server.
 func (k Keyspace) Overlaps(other Keyspace) bool {
-	return k.samePlace(other) && nested(k.prefix, other.prefix)
+	return k.Where() == other.Where() && nested(k.prefix, other.prefix)
 }
 
-func (k Keyspace) samePlace(other Keyspace) bool {
-	return k.kind == other.kind && k.container == other.container && k.Place == other.Place
+// A Place names a collection, a bucket or a table, without its server. Only keyspaces of one Place can overlap.
+type Place struct {
+	kind            model.TargetType
+	container, name string
 }
+
+// Where gives the keyspace's place.
+func (k Keyspace) Where() Place { return Place{k.kind, k.container, k.Place} }
 
 func nested(a, b string) bool { return strings.HasPrefix(a, b) || strings.HasPrefix(b, a) }
 

@@ -64,8 +64,8 @@ func (c *Checker) CheckNeighbours(ctx context.Context) error {
 // to write it before this one. A stopped entity counts, since its documents are still there.
 func (c *Checker) earlierNeighbours() []store.View {
 	ours := KeyspaceOf(c.view.Pipeline, c.definition())
-	return slices.DeleteFunc(c.mirror.Views(), func(other store.View) bool {
-		if other.Pipeline.ID == c.view.Pipeline.ID || other.Pipeline.Target == nil || other.Entity.Starts().Serial == 0 {
+	return slices.DeleteFunc(c.places.at(c.mirror, ours.Where()), func(other store.View) bool {
+		if other.Pipeline.ID == c.view.Pipeline.ID || other.Entity.Starts().Serial == 0 {
 			return true
 		}
 		order := cmp.Or(other.Entity.WritesSince().Compare(c.view.Entity.WritesSince()), cmp.Compare(other.ID(), c.view.ID()))
@@ -84,9 +84,9 @@ func (c *Checker) Covered(ctx context.Context, ids *document.IDs) func(id string
 	ours, prefix := KeyspaceOf(c.view.Pipeline, c.definition()), ids.Prefix()
 	former := prefix != prefixOf(c.definition())
 	var others []string
-	for _, other := range c.mirror.Views() {
+	for _, other := range c.places.at(c.mirror, ours.Where()) {
 		definition := &other.Entity.Definition
-		if other.ID() == c.view.ID() || other.Pipeline.Target == nil || !ours.samePlace(KeyspaceOf(other.Pipeline, definition)) {
+		if other.ID() == c.view.ID() {
 			continue
 		}
 		theirs := prefixOf(definition)

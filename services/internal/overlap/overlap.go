@@ -25,6 +25,7 @@ type Connections interface {
 type Checker struct {
 	view        store.View
 	mirror      *store.Mirror
+	places      *Index
 	connections Connections
 
 	// sourceCheckedAt is when the destination was last found not to be a table of the source.
@@ -33,9 +34,9 @@ type Checker struct {
 	neighboursCheckedAt atomic.Pointer[time.Time]
 }
 
-// NewChecker returns a checker for the entity of a view. The mirror supplies the other entities.
-func NewChecker(view store.View, mirror *store.Mirror, connections Connections) *Checker {
-	return &Checker{view: view, mirror: mirror, connections: connections}
+// NewChecker returns a checker for the entity of a view. The mirror and its index supply the other entities.
+func NewChecker(view store.View, mirror *store.Mirror, places *Index, connections Connections) *Checker {
+	return &Checker{view: view, mirror: mirror, places: places, connections: connections}
 }
 
 func (c *Checker) definition() *model.Entity { return &c.view.Entity.Definition }

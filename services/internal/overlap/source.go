@@ -64,16 +64,16 @@ type Reads struct {
 // synonyms and functions that the entities use.
 func (p Pair) Expand(ctx context.Context, names []model.TableName, entities []*model.Entity) (Reads, error) {
 	if p.expander == nil || !p.Source.SameServer(p.Target) && !p.Source.SamePlace(p.Target) {
-		return Reads{names: names}, nil
+		return Reads{names: lists.Distinct(names)}, nil
 	}
 	names = slices.Clone(names)
 	for _, entity := range entities {
 		selected, called := analyze.Objects(p.dialect, entity.Model)
 		for _, name := range slices.Concat(selected, called) {
-			names = lists.AppendNew(names, model.TableName(name))
+			names = append(names, model.TableName(name))
 		}
 	}
-	tables, grants, err := p.expander.BaseTables(ctx, names)
+	tables, grants, err := p.expander.BaseTables(ctx, lists.Distinct(names))
 	return Reads{names: tables, grants: grants}, model.Blame(model.SourceUnavailable, err)
 }
 
@@ -126,12 +126,6 @@ func (c *Checker) ProtectSource(ctx context.Context, plan *query.Plan) error {
 }
 
 func (c *Checker) ownTable(ctx context.Context, plan *query.Plan) (*model.Issue, error) {
-	plans, entities := []*query.Plan{plan}, []*model.Entity{c.definition()}
-	for _, other := range c.mirror.Views() {
-		if other.Pipeline.ID == c.view.Pipeline.ID && other.ID() != c.view.ID() && other.SetUp() {
-			plans, entities = append(plans, &other.Run.Plan), append(entities, &other.Entity.Definition)
-		}
-	}
 	t, err := c.connections.Target(c.view.Pipeline)
 	if err != nil {
 		return nil, err
@@ -140,19 +134,22 @@ func (c *Checker) ownTable(ctx context.Context, plan *query.Plan) (*model.Issue,
 	if err != nil {
 		return nil, err
 	}
-	_, expands := src.(source.Expander)
-	var names []model.TableName
+	// A tracked table is always in the source's database. An untracked table or view may be in another database, or may read a
+	// table there.
 	mayCross := false
-	for _, p := range plans {
-		names = lists.AppendNew(names, p.Reads...)
-		// A tracked table is always in the source's database. An untracked table or view may be in another database, or may read a
-		// table there.
-		mayCross = mayCross || expands && (len(p.Tables) == 0 || len(p.Tables) < len(p.Reads))
+	if _, expands := src.(source.Expander); expands {
+		plans, _ := c.pipelinePlans(plan)
+		mayCross = slices.ContainsFunc(plans, func(p *query.Plan) bool { return len(p.Tables) == 0 || len(p.Tables) < len(p.Reads) })
 	}
 	if !mayCross {
 		if apart, err := c.knownApart(ctx, t); apart || err != nil {
 			return nil, err
 		}
+	}
+	plans, entities := c.pipelinePlans(plan)
+	var names []model.TableName
+	for _, p := range plans {
+		names = append(names, p.Reads...)
 	}
 	pair, err := IdentifyPair(ctx, src, t)
 	if err != nil {
@@ -163,6 +160,17 @@ func (c *Checker) ownTable(ctx context.Context, plan *query.Plan) (*model.Issue,
 		return nil, err
 	}
 	return pair.OwnTable(ctx, c.definition().Destination.Table, reads)
+}
+
+// pipelinePlans gives the entity's own plan and definition, and those of the pipeline's other entities that are set up.
+func (c *Checker) pipelinePlans(own *query.Plan) ([]*query.Plan, []*model.Entity) {
+	plans, entities := []*query.Plan{own}, []*model.Entity{c.definition()}
+	for _, other := range c.mirror.ViewsOf(c.view.Pipeline.ID) {
+		if other.ID() != c.view.ID() && other.SetUp() {
+			plans, entities = append(plans, &other.Run.Plan), append(entities, &other.Entity.Definition)
+		}
+	}
+	return plans, entities
 }
 
 // knownApart reports whether the target is known not to be the source's database. It uses the source's stored identity,

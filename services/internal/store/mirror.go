@@ -74,6 +74,7 @@ type Mirror struct {
 	records  records
 	revision uint64
 	changed  chan struct{}
+	log      changeLog
 }
 
 type records struct {
@@ -87,7 +88,7 @@ type records struct {
 
 // NewMirror makes a mirror that is empty until it runs.
 func (s *Store) NewMirror() *Mirror {
-	return &Mirror{store: s, restart: make(chan struct{}, 1), changed: make(chan struct{})}
+	return &Mirror{store: s, restart: make(chan struct{}, 1), changed: make(chan struct{}), log: changeLog{first: 1}}
 }
 
 // Run follows the store until ctx ends. It fails only on a record that it cannot read.
@@ -148,6 +149,7 @@ func (m *Mirror) follow(ctx context.Context) error {
 			}
 			if live {
 				m.records, m.revision = loaded, revision
+				m.note(entry)
 				close(m.changed)
 				m.changed = make(chan struct{})
 			}
@@ -156,6 +158,19 @@ func (m *Mirror) follow(ctx context.Context) error {
 				return err
 			}
 		}
+	}
+}
+
+// note logs whom an entry concerns. A nil entry ends the loading of all records.
+func (m *Mirror) note(entry jetstream.KeyValueEntry) {
+	if entry == nil {
+		m.log.allChanged()
+		return
+	}
+	if kind, id, _ := strings.Cut(entry.Key(), "."); kind == m.store.Pipelines.kind {
+		m.log.allChanged()
+	} else {
+		m.log.entityChanged(id)
 	}
 }
 
@@ -217,7 +232,7 @@ func (m *Mirror) Sync(ctx context.Context) error {
 }
 
 // Changed returns a channel that is closed at the next change. Call it before reading the mirror, so that no change is
-// missed.
+// missed. Whatever waits on behalf of one entity calls ChangedFor instead.
 func (m *Mirror) Changed() <-chan struct{} {
 	m.mu.RLock()
 	defer m.mu.RUnlock()
@@ -239,15 +254,25 @@ func (m *Mirror) View(entityID string) (View, bool) {
 }
 
 // Views gives every entity's records, in order of pipeline and name.
-func (m *Mirror) Views() []View {
+func (m *Mirror) Views() []View { return m.views(func(*Entity) bool { return true }) }
+
+// ViewsOf gives the records of a pipeline's entities, in order of name.
+func (m *Mirror) ViewsOf(pipelineID string) []View {
+	return m.views(func(e *Entity) bool { return e.Definition.PipelineID == pipelineID })
+}
+
+func (m *Mirror) views(wanted func(*Entity) bool) []View {
 	m.mu.RLock()
-	defer m.mu.RUnlock()
 	views := make([]View, 0, len(m.records.entities))
-	for id := range m.records.entities {
+	for id, entity := range m.records.entities {
+		if !wanted(entity) {
+			continue
+		}
 		if view, ok := m.records.view(id); ok {
 			views = append(views, view)
 		}
 	}
+	m.mu.RUnlock()
 	slices.SortFunc(views, func(a, b View) int {
 		return cmp.Or(cmp.Compare(a.Pipeline.Name, b.Pipeline.Name), cmp.Compare(a.Entity.Definition.Name, b.Entity.Definition.Name))
 	})

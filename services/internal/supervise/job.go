@@ -46,8 +46,7 @@ type Job struct {
 func (j *Job) run(ctx context.Context, log zerolog.Logger) {
 	j.Log = log.With().Str("entity", j.View.Name()).Logger()
 	j.Streams = j.Env.Bus.Entity(j.View.ID())
-	j.Metrics = j.Env.Metrics.entity(j.View)
-	j.Overlap = overlap.NewChecker(j.View, j.Env.Mirror, j.Env.Connections)
+	j.Overlap = overlap.NewChecker(j.View, j.Env.Mirror, &j.Env.places, j.Env.Connections)
 	j.stopped = ctx.Done()
 	defer j.ClearFailures(context.WithoutCancel(ctx))
 	_ = j.Reporter("").Retry(ctx, func(ctx context.Context) error { return j.service.Work(ctx, j) })
@@ -124,7 +123,7 @@ var ErrStopped = errors.New("the entity's work is being stopped")
 // Until waits for the entity's records to meet a condition, and gives them.
 func (j *Job) Until(ctx context.Context, met func(store.View) bool) (store.View, error) {
 	for {
-		changed := j.Env.Mirror.Changed()
+		changed := j.Env.Mirror.ChangedFor(j.View.ID())
 		if view, current := j.Now(); current && met(view) {
 			return view, nil
 		}

@@ -41,7 +41,9 @@ type EntityMetrics struct {
 	Redeliveries      *prometheus.CounterVec
 	Rechecks          *prometheus.CounterVec
 
-	all []prometheus.Collector
+	// entityID is the entity that last asked for the metrics. A new one can take the name of one that was deleted.
+	entityID string
+	all      []prometheus.Collector
 }
 
 func nameOf(v store.View) entityName { return entityName{v.Pipeline.Name, v.Entity.Definition.Name} }
@@ -54,23 +56,19 @@ func (m *Metrics) entity(v store.View) *EntityMetrics {
 		m.entities[name] = newEntityMetrics(prometheus.Labels{"pipeline": name.pipeline, "entity": name.entity})
 		m.registerer.MustRegister(m.entities[name].all...)
 	}
+	m.entities[name].entityID = v.ID()
 	return m.entities[name]
 }
 
-func (m *Metrics) keep(views []store.View) {
-	exists := make(map[entityName]bool, len(views))
-	for _, view := range views {
-		exists[nameOf(view)] = true
-	}
+// drop removes the metrics of a name that an entity no longer has.
+func (m *Metrics) drop(name entityName, entityID string) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	for name, metrics := range m.entities {
-		if !exists[name] {
-			for _, collector := range metrics.all {
-				m.registerer.Unregister(collector)
-			}
-			delete(m.entities, name)
+	if metrics := m.entities[name]; metrics != nil && metrics.entityID == entityID {
+		for _, collector := range metrics.all {
+			m.registerer.Unregister(collector)
 		}
+		delete(m.entities, name)
 	}
 }
 

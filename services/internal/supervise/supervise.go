@@ -5,12 +5,16 @@ package supervise
 
 import (
 	"context"
+	"maps"
+	"slices"
 	"sync"
 
 	"github.com/rs/zerolog"
 
 	"github.com/rootstream/rootstream/services/internal/lifecycle"
+	"github.com/rootstream/rootstream/services/internal/lists"
 	"github.com/rootstream/rootstream/services/internal/model"
+	"github.com/rootstream/rootstream/services/internal/overlap"
 	"github.com/rootstream/rootstream/services/internal/store"
 	"github.com/rootstream/rootstream/streams"
 )
@@ -28,6 +32,8 @@ type Env struct {
 	// Workers limits how many batches the assembler works on at once. The writer has the same limit, counted separately. Zero means
 	// one batch for every lane.
 	Workers int
+
+	places overlap.Index
 }
 
 // A Service is work that is done for each entity.
@@ -75,50 +81,20 @@ type running struct {
 func Follow(ctx context.Context, env *Env, service Service) error {
 	log := env.Log.With().Str("service", service.Name).Logger()
 	log.Info().Msg("started")
-	var slots chan struct{}
+	f := &follower{env: env, service: service, log: log, jobs: map[string]*running{}, names: map[string]entityName{}}
 	if env.Workers > 0 {
-		slots = make(chan struct{}, env.Workers)
+		f.slots = make(chan struct{}, env.Workers)
 	}
-	var all sync.WaitGroup
-	defer all.Wait()
-	jobs := map[string]*running{}
-	for {
+	defer f.all.Wait()
+	for cursor := store.Cursor(0); ; {
 		changed := env.Mirror.Changed()
-		views := env.Mirror.Views()
-		env.Connections.Follow(env.Mirror.Pipelines())
-		env.Metrics.keep(views)
-		wanted := make(map[string]bool, len(views))
-		for _, view := range views {
-			terms, ok := service.terms(view)
-			previous := jobs[view.ID()]
-			wanted[view.ID()] = ok
-			if !ok || previous != nil && previous.terms == terms {
-				continue
-			}
-			jobCtx, stop := context.WithCancel(ctx)
-			next := &running{terms: terms, stop: stop, done: make(chan struct{})}
-			jobs[view.ID()] = next
-			all.Go(func() {
-				defer close(next.done)
-				defer stop()
-				if previous != nil {
-					previous.stop()
-					<-previous.done
-				}
-				(&Job{Env: env, View: view, service: service, terms: terms, slots: slots}).run(jobCtx, log)
-			})
+		ids, all := env.Mirror.ChangesSince(&cursor)
+		if all {
+			env.Connections.Follow(env.Mirror.Pipelines())
+			ids = slices.AppendSeq(lists.Map(env.Mirror.Views(), store.View.ID), maps.Keys(f.names))
 		}
-		for id, job := range jobs {
-			if wanted[id] {
-				continue
-			}
-			job.stop()
-			job.terms = terms{}
-			select {
-			case <-job.done:
-				delete(jobs, id)
-			default: // still stopping: keep the entry, so that a later job can wait for this one
-			}
+		for _, id := range ids {
+			f.reconcile(ctx, id)
 		}
 		select {
 		case <-ctx.Done():
@@ -126,6 +102,74 @@ func Follow(ctx context.Context, env *Env, service Service) error {
 		case <-changed:
 		}
 	}
+}
+
+// A follower keeps one service's jobs in step with the entities' records.
+type follower struct {
+	env     *Env
+	service Service
+	log     zerolog.Logger
+	slots   chan struct{}
+	all     sync.WaitGroup
+	// jobs has the last job of each entity, also after it was stopped, so that a later job can wait for it to end.
+	jobs map[string]*running
+	// names has the name that each entity was last seen with.
+	names map[string]entityName
+}
+
+// reconcile starts, replaces or stops the job of one entity.
+func (f *follower) reconcile(ctx context.Context, id string) {
+	view, exists := f.env.Mirror.View(id)
+	var wanted terms
+	var works bool
+	var name entityName
+	if exists {
+		wanted, works = f.service.terms(view)
+		name = nameOf(view)
+	}
+	if was, known := f.names[id]; known && was != name {
+		f.env.Metrics.drop(was, id)
+		delete(f.names, id)
+	}
+	if exists {
+		f.names[id] = name
+	}
+	previous := f.jobs[id]
+	switch {
+	case works && (previous == nil || previous.terms != wanted):
+		f.start(ctx, view, wanted, previous)
+	case !works && previous != nil:
+		previous.stop()
+		previous.terms = terms{}
+		if !exists {
+			f.forget(id)
+		}
+	}
+}
+
+// forget drops the job of a deleted entity, unless it is still stopping. A restore can bring the id back, and its job has to wait.
+func (f *follower) forget(id string) {
+	select {
+	case <-f.jobs[id].done:
+		delete(f.jobs, id)
+	default:
+	}
+}
+
+func (f *follower) start(ctx context.Context, view store.View, t terms, previous *running) {
+	ctx, stop := context.WithCancel(ctx)
+	next := &running{terms: t, stop: stop, done: make(chan struct{})}
+	f.jobs[view.ID()] = next
+	metrics := f.env.Metrics.entity(view)
+	f.all.Go(func() {
+		defer close(next.done)
+		defer stop()
+		if previous != nil {
+			previous.stop()
+			<-previous.done
+		}
+		(&Job{Env: f.env, View: view, Metrics: metrics, service: f.service, terms: t, slots: f.slots}).run(ctx, f.log)
+	})
 }
 
 // settings are a pipeline's connection settings without the limits, which can change without a restart.
