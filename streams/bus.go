@@ -22,6 +22,8 @@ const (
 	SpillBucket = "rootstream_spill"
 	// LeaseBucket is the key-value bucket of the leases.
 	LeaseBucket = "rootstream_leases"
+	// HeartbeatBucket has a key for each process that holds leases. It expires when the process falls silent.
+	HeartbeatBucket = "rootstream_heartbeats"
 
 	// requestTimeout bounds one exchange with JetStream.
 	requestTimeout = 10 * time.Second
@@ -59,8 +61,11 @@ type Bus struct {
 	unanswered unansweredWrites
 
 	spill      jetstream.ObjectStore
-	leases     *Bucket
 	streamList streamList
+
+	leases, heartbeats *Bucket
+	heartbeat          currentHeartbeat
+	lines              leaseLines
 
 	largePulls, spillReads *semaphore.Weighted
 }
@@ -95,7 +100,11 @@ func New(ctx context.Context, conn *nats.Conn, o Options) (*Bus, error) {
 	if err != nil {
 		return nil, err
 	}
-	b.leases, err = b.Bucket(ctx, LeaseBucket, "Who captures which entity, and who is copying", b.ackWait)
+	b.heartbeats, err = b.Bucket(ctx, HeartbeatBucket, "The processes whose leases are in force", b.ackWait)
+	if err != nil {
+		return nil, err
+	}
+	b.leases, err = b.Bucket(ctx, LeaseBucket, "Who captures which entity, and who is copying", 0)
 	return b, err
 }
 

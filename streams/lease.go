@@ -5,7 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"strconv"
-	"sync"
+	"strings"
 	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
@@ -14,6 +14,12 @@ import (
 
 // ErrLeaseLost means that a lease expired, or that another process took it, while its work was running.
 var ErrLeaseLost = errors.New("the lease was lost")
+
+// The keys of the leases of entities and of slots begin with these.
+const (
+	entityLeases = "capture."
+	slotLeases   = "slot."
+)
 
 // WithLease waits for the entity's lease and runs work while it holds it. If
 // the lease is lost, work's context ends and the error is ErrLeaseLost.
@@ -31,7 +37,7 @@ func (e *Entity) Leased(ctx context.Context) (bool, error) {
 // lease has a new id.
 func (e *Entity) Holder(ctx context.Context) (string, error) { return e.bus.holder(ctx, e.leaseKey()) }
 
-func (e *Entity) leaseKey() string { return "capture." + e.id }
+func (e *Entity) leaseKey() string { return entityLeases + e.id }
 
 // WithSlot is like WithLease for any one of a pipeline's slots, which limit how many entities copy at once. The number
 // of slots is asked for at each try, since it may change during the wait.
@@ -60,136 +66,158 @@ func (b *Bus) SlotsTaken(ctx context.Context, pipelineID string, slots int) (int
 func slotKeys(pipelineID string, slots int) []string {
 	keys := make([]string, slots)
 	for i := range keys {
-		keys[i] = "slot." + pipelineID + "." + strconv.Itoa(i)
+		keys[i] = slotLeases + pipelineID + "." + strconv.Itoa(i)
 	}
 	return keys
 }
 
 func (b *Bus) holder(ctx context.Context, key string) (string, error) {
+	holder, _, err := b.readLease(ctx, key)
+	return holder, err
+}
+
+// readLease returns a lease's holder, or "" if it is free. The revision is 0 if the lease has no record.
+func (b *Bus) readLease(ctx context.Context, key string) (holder string, revision uint64, err error) {
 	entry, err := b.leases.Get(ctx, key)
 	if errors.Is(err, jetstream.ErrKeyNotFound) {
-		return "", nil
+		return "", 0, nil
 	} else if err != nil {
-		return "", fmt.Errorf("read the lease %s: %w", key, err)
+		return "", 0, fmt.Errorf("read the lease %s: %w", key, err)
 	}
-	return string(entry.Value()), nil
+	holder = string(entry.Value())
+	heartbeat, _, _ := strings.Cut(holder, ".")
+	_, err = b.heartbeats.Get(ctx, heartbeat)
+	if errors.Is(err, jetstream.ErrKeyNotFound) || errors.Is(err, jetstream.ErrInvalidKey) {
+		return "", entry.Revision(), nil
+	} else if err != nil {
+		return "", 0, fmt.Errorf("look for the holder of the lease %s: %w", key, err)
+	}
+	return holder, entry.Revision(), nil
 }
 
 // A lease keeps two processes from doing the same work. It cannot stop a frozen holder from acting once more, so every
 // write made under a lease must be conditional.
+//
+// Its record is written once, and names the heartbeat of its process. It is held for as long as that heartbeat is renewed.
 type lease struct {
-	bus    *Bus
-	key    string
-	holder []byte
+	heartbeat *heartbeat
+	key       string
+	// holder is the heartbeat's id, a dot, and an id of this acquisition.
+	holder   string
+	revision uint64
 	// lose ends the work's context.
 	lose context.CancelCauseFunc
-
-	mu       sync.Mutex
-	revision uint64
-	renewed  time.Time
 }
 
 type heldLease struct{}
 
-// ConfirmLease renews the lease that ctx was started under. Success proves that nobody else has held the lease in the
+// ConfirmLease checks the lease that ctx was started under. Success proves that nobody else has held the lease in the
 // meantime. If the lease is lost, the work's context ends at once.
 func ConfirmLease(ctx context.Context) error {
 	l, ok := ctx.Value(heldLease{}).(*lease)
 	if !ok {
 		return ErrLeaseLost
 	}
-	return l.confirm(ctx)
+	if err := l.heartbeat.renewIfDue(ctx); err != nil {
+		return err
+	}
+	return l.check(ctx)
 }
 
+// withLease waits for any one of the leases that keys lists, and runs work while it holds it.
 func (b *Bus) withLease(ctx context.Context, keys func() []string, work func(context.Context) error) error {
 	l, err := b.acquire(ctx, keys)
 	if err != nil {
 		return err
 	}
+	defer l.release(context.WithoutCancel(ctx))
 	held, cancel := context.WithCancelCause(context.WithValue(ctx, heldLease{}, l))
+	defer cancel(nil)
 	l.lose = cancel
-	finished, released := make(chan struct{}), make(chan struct{})
-	go func() {
-		defer close(released)
-		l.keep(context.WithoutCancel(ctx), finished)
-	}()
+	l.heartbeat.add(l)
 	err = work(held)
-	lost := errors.Is(context.Cause(held), ErrLeaseLost)
-	close(finished)
-	<-released
-	cancel(nil)
-	if err != nil && lost {
+	if err != nil && errors.Is(context.Cause(held), ErrLeaseLost) {
 		return ErrLeaseLost
 	}
 	return err
 }
 
+// acquire waits for a lease. Those in one process who want the same leases stand in line, and only the first asks NATS.
 func (b *Bus) acquire(ctx context.Context, keys func() []string) (*lease, error) {
+	line, leave := b.lines.join(keys())
+	defer leave()
+	select {
+	case line.first <- struct{}{}:
+		defer func() { <-line.first }()
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
 	backoff := Backoff{First: 20 * time.Millisecond, Longest: min(b.ackWait/4, 2*time.Second)}
 	for {
 		for _, key := range keys() {
-			l := &lease{bus: b, key: key, holder: []byte(nuid.Next()), renewed: time.Now()}
-			// Do not cancel the request halfway. It might still create the lease, which would then block everybody until it
-			// expired.
-			attempt, cancel := context.WithTimeout(context.WithoutCancel(ctx), b.ackWait/2)
-			revision, err := b.leases.Create(attempt, key, l.holder)
-			cancel()
-			if err == nil {
-				l.revision = revision
-				return l, nil
-			}
-			if !errors.Is(err, jetstream.ErrKeyExists) && !IsConflict(err) {
-				return nil, fmt.Errorf("take the lease %s: %w", key, err)
+			if l, err := b.tryLease(ctx, key); l != nil || err != nil {
+				return l, err
 			}
 		}
-		if err := backoff.Wait(ctx); err != nil {
-			return nil, err
-		}
-	}
-}
-
-// keep renews the lease until it is lost. When the work has finished, it releases the lease.
-func (l *lease) keep(ctx context.Context, finished <-chan struct{}) {
-	for {
 		select {
-		case <-finished:
-			ctx, cancel := context.WithTimeout(ctx, 2*time.Second)
-			defer cancel()
-			_ = l.bus.leases.Delete(ctx, l.key, jetstream.LastRevision(l.revision)) // if this fails, the lease expires
-			return
-		case <-time.After(UntilTick(l.bus.ackWait / 3)):
-			if errors.Is(l.confirm(ctx), ErrLeaseLost) {
-				return
-			}
+		case <-ctx.Done():
+			return nil, ctx.Err()
+		case <-line.released:
+		case <-time.After(backoff.next()):
 		}
 	}
 }
 
-func (l *lease) confirm(ctx context.Context) error {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	err := l.renew(ctx)
-	expired := err != nil && time.Since(l.renewed) > l.bus.ackWait
-	if IsConflict(err) || expired {
+// tryLease takes a lease if it is free, and otherwise returns nil.
+func (b *Bus) tryLease(ctx context.Context, key string) (*lease, error) {
+	// Do not cancel a request halfway, since it might still take effect.
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), max(b.ackWait/2, requestTimeout))
+	defer cancel()
+	holder, revision, err := b.readLease(ctx, key)
+	if err != nil || holder != "" {
+		return nil, err
+	}
+	h, err := b.useHeartbeat(ctx)
+	if err != nil {
+		return nil, fmt.Errorf("take the lease %s: %w", key, err)
+	}
+	l := &lease{heartbeat: h, key: key, holder: h.id + "." + nuid.Next()}
+	if revision == 0 {
+		l.revision, err = b.leases.Create(ctx, key, []byte(l.holder))
+	} else {
+		l.revision, err = b.leases.Update(ctx, key, []byte(l.holder), revision)
+	}
+	if err == nil {
+		return l, nil
+	}
+	defer h.done()
+	if errors.Is(err, jetstream.ErrKeyExists) || IsConflict(err) {
+		return nil, nil
+	}
+	h.abandon(l)
+	return nil, fmt.Errorf("take the lease %s: %w", key, err)
+}
+
+// check ends the lease's work if its record is gone or names somebody else.
+func (l *lease) check(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	entry, err := l.heartbeat.bus.leases.Get(ctx, l.key)
+	if errors.Is(err, jetstream.ErrKeyNotFound) || err == nil && string(entry.Value()) != l.holder {
 		l.lose(ErrLeaseLost)
 		return ErrLeaseLost
 	}
 	return err
 }
 
-func (l *lease) renew(ctx context.Context) error {
-	ctx, cancel := context.WithTimeout(ctx, min(l.bus.ackWait/2, requestTimeout))
+func (l *lease) release(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(ctx, 2*time.Second)
 	defer cancel()
-	started := time.Now()
-	revision, err := l.bus.leases.Update(ctx, l.key, l.holder, l.revision)
-	if IsConflict(err) {
-		// An earlier renewal may have been stored although its answer was lost.
-		if entry, getErr := l.bus.leases.Get(ctx, l.key); getErr == nil && string(entry.Value()) == string(l.holder) {
-			revision, err = l.bus.leases.Update(ctx, l.key, l.holder, entry.Revision())
-		}
+	h := l.heartbeat
+	h.remove(l)
+	if err := h.bus.leases.Delete(ctx, l.key, jetstream.LastRevision(l.revision)); err != nil && !IsConflict(err) {
+		h.abandon(l)
 	}
-	if err == nil {
-		l.revision, l.renewed = revision, started
-	}
-	return err
+	h.done()
+	h.bus.lines.announce(l.key)
 }

@@ -43,7 +43,9 @@ func FailureBackoff() Backoff {
 }
 
 // Wait sleeps for the next interval, or gives ctx's error.
-func (b *Backoff) Wait(ctx context.Context) error {
+func (b *Backoff) Wait(ctx context.Context) error { return Sleep(ctx, b.next()) }
+
+func (b *Backoff) next() time.Duration {
 	if b.intervals == nil {
 		// The library spreads each wait evenly around its interval. These factors put a wait between 75% and 100% of our
 		// interval.
@@ -54,7 +56,7 @@ func (b *Backoff) Wait(ctx context.Context) error {
 			Multiplier:          2,
 		}
 	}
-	return Sleep(ctx, b.intervals.NextBackOff())
+	return b.intervals.NextBackOff()
 }
 
 // Reset makes the next wait the shortest.

@@ -30,15 +30,16 @@ const (
 )
 
 var remedies = map[string]remedy{
-	"KV_rootstream_config":       refuse,
-	"KV_rootstream_access":       refuse,
-	"KV_rootstream_progress":     keepRest,
-	"RS_AUDIT":                   keepRest,
-	"RS_NOTIFICATIONS":           keepRest,
-	"KV_rootstream_sessions":     dropAll,
-	"KV_rootstream_troubles":     dropAll,
-	"KV_" + streams.LeaseBucket:  dropAll,
-	"OBJ_" + streams.SpillBucket: dropAll,
+	"KV_rootstream_config":          refuse,
+	"KV_rootstream_access":          refuse,
+	"KV_rootstream_progress":        keepRest,
+	"RS_AUDIT":                      keepRest,
+	"RS_NOTIFICATIONS":              keepRest,
+	"KV_rootstream_sessions":        dropAll,
+	"KV_rootstream_troubles":        dropAll,
+	"KV_" + streams.LeaseBucket:     dropAll,
+	"KV_" + streams.HeartbeatBucket: dropAll,
+	"OBJ_" + streams.SpillBucket:    dropAll,
 }
 
 var entityStream = regexp.MustCompile(`^RS_[[:alnum:]]+_(WINDOWS|ROOTS|DOCS|RECHECKS|CHANGES)$`)
