@@ -34,6 +34,10 @@ type Database struct {
 	Widen []string
 	// Redefine goes before VIEW in a statement that changes a view in place. It is empty if the database has no such statement.
 	Redefine string
+	// BreakLines leaves a gap in the changes of table lines, and of no other. If it is empty, the table is truncated.
+	BreakLines string
+	// Kept counts what the database keeps for readers, such as slots, triggers and rows of a log. It is nil if it keeps nothing for them.
+	Kept func() (int, error)
 	// VagueUpdates is set if Change.Changed can be nil for a plain update.
 	VagueUpdates bool
 	// EnabledBySubscribing is set if, under these settings, capture needs nothing before Subscribe.

@@ -26,6 +26,7 @@ func (f *Fixture) Track(table string, carry ...string) query.Tracked {
 // A Follower reads a log as an entity's capture does.
 type Follower struct {
 	f            *Fixture
+	reader       *Reader
 	Subscription source.Subscription
 	// At is the position reached. Log is nil while it is closed.
 	At  source.Position
@@ -34,20 +35,11 @@ type Follower struct {
 	Doubts, Conversions int
 }
 
-// Subscribe starts a subscription that ends with the test. Its log is not yet open.
+// Subscribe starts a subscription that ends with the test, under a reader of its own. That reader's id is the entity's id followed by
+// "reader". The log is not yet open.
 func (f *Fixture) Subscribe(entityID string, tables ...query.Tracked) *Follower {
 	f.T.Helper()
-	r := &Follower{f: f, Subscription: source.Subscription{ReaderID: entityID + "reader", EntityID: entityID, Tables: tables}}
-	var err error
-	r.At, err = f.Source.Subscribe(f.T.Context(), r.Subscription)
-	f.Must(err)
-	f.T.Cleanup(func() {
-		r.Close()
-		ctx, cancel := context.WithTimeout(context.Background(), patience)
-		defer cancel()
-		_ = f.Source.Unsubscribe(ctx, entityID)
-	})
-	return r
+	return f.Reader(entityID+"reader").Subscribe(entityID, tables...)
 }
 
 // Open opens the log at the position reached, unless it is open.
@@ -79,7 +71,7 @@ type Change struct {
 	Changed []string
 }
 
-// Next reads one window with all of its parts, and confirms nothing.
+// Next reads one window with all of its parts, and saves nothing.
 func (r *Follower) Next(ctx context.Context) (changes []Change, window source.Window, err error) {
 	for {
 		var part []Change
@@ -117,7 +109,7 @@ func (r *Follower) NextPart(ctx context.Context) (changes []Change, window sourc
 }
 
 // TryWindows reads all that has been committed, and gives the windows that were
-// not empty. It confirms nothing. After an error the log is closed.
+// not empty. It saves nothing. After an error the log is closed.
 func (r *Follower) TryWindows() (windows [][]Change, err error) {
 	defer func() {
 		if err != nil {
@@ -140,13 +132,20 @@ func (r *Follower) TryWindows() (windows [][]Change, err error) {
 	return windows, err
 }
 
-// Drain reads all that has been committed, and confirms it.
+// Drain reads all that has been committed, and saves the position.
 func (r *Follower) Drain() []Change {
 	r.f.T.Helper()
 	windows, err := r.TryWindows()
 	r.f.Must(err)
-	r.f.Must(r.f.Source.Retain(r.f.T.Context(), r.Subscription.ReaderID, map[string]source.Position{r.Subscription.EntityID: r.At}))
+	r.Save()
 	return slices.Concat(windows...)
+}
+
+// Save saves the position reached, and tells the source all of the reader's saved positions.
+func (r *Follower) Save() {
+	r.f.T.Helper()
+	r.reader.Saved[r.Subscription.EntityID] = r.At
+	r.reader.Retain()
 }
 
 // Gap fails the test unless catching up ends in a fatal error with this code.

@@ -135,9 +135,7 @@ func testResume(f *Fixture) {
 
 	_, err = f.Source.Health(f.T.Context(), r.Subscription, saved)
 	f.Must(err)
-	restarted := New(f.T, f.Database)
-	r = &Follower{f: restarted, Subscription: r.Subscription, At: saved}
-	defer r.Close()
+	r = New(f.T, f.Database).Reader(r.Subscription.ReaderID).Adopt(r.Subscription, saved)
 	f.Equal("after a restart", inserted(r.Drain()), []string{"5", "6"})
 
 	f.addCustomer(7)
@@ -159,7 +157,7 @@ func testResume(f *Fixture) {
 	f.Equal("in a new subscription", slices.Contains(inserted(again.Drain()), "9"), true)
 }
 
-func testTwoEntities(f *Fixture) {
+func testTwoReaders(f *Fixture) {
 	customers := f.Track("customers", "id")
 	quick := f.Subscribe("quick", customers)
 	slow := f.Subscribe("slow", f.Track("lines", "id"), customers)
@@ -169,7 +167,7 @@ func testTwoEntities(f *Fixture) {
 	}
 	quick.Close()
 	for range 2 {
-		f.Must(f.Source.Unsubscribe(f.T.Context(), "quick"))
+		f.Must(f.Source.Unsubscribe(f.T.Context(), quick.Subscription.ReaderID))
 	}
 	f.addCustomer(7)
 	_, after := Images(slow.Drain(), 1)
@@ -200,7 +198,7 @@ func testReadSeesWindow(f *Fixture) {
 		for _, c := range slices.Backward(changes) {
 			f.Equal("the row of a change", f.Rows(level, model.Key("["+c.After+"]")), [][]string{{c.After}})
 		}
-		f.Must(f.Source.Retain(ctx, r.Subscription.ReaderID, map[string]source.Position{r.Subscription.EntityID: r.At}))
+		r.Save()
 		seen += len(changes)
 	}
 }

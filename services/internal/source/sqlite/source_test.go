@@ -68,6 +68,7 @@ func create(t *testing.T, journal string) (sourcetest.Database, *sql.DB) {
 		Settings:     model.Source{Type: "sqlite", URL: path, Limits: model.Limits{PollInterval: 5 * time.Millisecond}},
 		Exec:         func(statements ...string) error { return transaction(app, statements...) },
 		CaselessText: "text COLLATE NOCASE",
+		BreakLines:   "DROP TRIGGER rootstream_delete_lines",
 		Widen: []string{
 			"ALTER TABLE lines RENAME qty TO narrow", "ALTER TABLE lines ADD qty bigint",
 			"UPDATE lines SET qty = narrow", "ALTER TABLE lines DROP narrow",

@@ -49,6 +49,7 @@ func contractOn(d *sqlservertest.Database, kind model.SourceType) sourcetest.Dat
 		CaselessText: "varchar(20) COLLATE SQL_Latin1_General_CP1_CI_AS",
 		Widen:        []string{"ALTER TABLE lines ALTER COLUMN qty bigint NOT NULL"},
 		Redefine:     "ALTER",
+		BreakLines:   "DROP TABLE lines; CREATE TABLE lines (id int NOT NULL PRIMARY KEY, order_id int, sku varchar(20), qty int)",
 		VagueUpdates: kind == byTracking,
 	}
 }
