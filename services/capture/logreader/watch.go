@@ -1,0 +1,47 @@
+package logreader
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/rootstream/rootstream/services/internal/lifecycle"
+	"github.com/rootstream/rootstream/streams"
+)
+
+// watch looks for what nobody tells the reader: deleted entities, a lost change stream, and logs that have been failing for too long.
+func (r *Reader) watch(ctx context.Context) error {
+	var checked time.Time
+	for {
+		changed := r.env.Mirror.Changed()
+		r.removeDeleted()
+		if time.Since(checked) >= r.env.Bus.AckWait()/3 {
+			checked = time.Now()
+			if err := r.changes.Check(ctx); errors.Is(err, streams.ErrChangesLost) {
+				return err
+			}
+			r.releaseFailing(ctx)
+		}
+		// While a large file is applied, the configuration changes all the time.
+		if err := streams.Sleep(ctx, 100*time.Millisecond); err != nil {
+			return err
+		}
+		select {
+		case <-changed:
+		case <-time.After(streams.UntilTick(r.env.Bus.AckWait() / 3)):
+			checked = time.Time{}
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+}
+
+func (r *Reader) removeDeleted() {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for id, m := range r.members {
+		if view, exists := r.env.Mirror.View(id); !exists || view.Entity.Phase() == lifecycle.Deleting {
+			r.remove(m)
+		}
+	}
+}
