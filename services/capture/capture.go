@@ -1,8 +1,9 @@
 // Package capture reads each entity's source and publishes windows: its log
 // reduced to links, and pages of root keys for snapshots and sweeps.
 //
-// One process at a time holds an entity's lease. The holder also sets the entity up for the other services, and does
-// all the work that outlives a request. This package takes the lease and wires the jobs together. Each job has a package below it.
+// One process at a time reads a pipeline's log, and holds the leases of its entities. It also sets each entity up for the other
+// services, and does all the work that outlives a request. This package takes the leases and wires the jobs together. Each job has
+// a package below it.
 package capture
 
 import (
@@ -11,6 +12,7 @@ import (
 	"errors"
 
 	"github.com/rootstream/rootstream/services/capture/failure"
+	"github.com/rootstream/rootstream/services/capture/logreader"
 	"github.com/rootstream/rootstream/services/capture/progress"
 	"github.com/rootstream/rootstream/services/capture/setup"
 	"github.com/rootstream/rootstream/services/internal/model"
@@ -19,39 +21,47 @@ import (
 	"github.com/rootstream/rootstream/streams"
 )
 
-// Run captures for every entity whose lease it gets, until ctx ends.
+// Run captures for every pipeline whose lease it gets, until ctx ends.
 func Run(ctx context.Context, env *supervise.Env) error {
-	return supervise.Follow(ctx, env, supervise.Service{Name: "capture", SetsUp: true, Work: work})
+	readers := logreader.NewReaders(env)
+	defer readers.Close()
+	return supervise.Follow(ctx, env, supervise.Service{Name: "capture", SetsUp: true, Work: workWith(readers)})
 }
 
-// work waits for the entity's lease, and runs sessions for as long as it has it.
-func work(ctx context.Context, job *supervise.Job) error {
-	sessions := func(ctx context.Context) error {
+// workWith gives the work on one entity. It waits for the pipeline's log reader and the entity's lease, and runs sessions for as long
+// as it has both.
+func workWith(readers *logreader.Readers) func(context.Context, *supervise.Job) error {
+	return func(ctx context.Context, job *supervise.Job) error {
 		for {
-			if err := runSession(ctx, job); !errors.Is(err, failure.ErrSetUpAgain) {
+			// This process may wait for the leases indefinitely. Once NATS has answered, its earlier failures are out of date, so
+			// clear them before waiting.
+			if _, err := job.Streams.Leased(ctx); err != nil {
+				return err
+			}
+			job.ClearFailures(ctx)
+			err := readers.With(ctx, job, func(ctx context.Context, log *logreader.Reader) error {
+				return job.Streams.WithLease(ctx, func(ctx context.Context) error { return runSessions(ctx, job, log) })
+			})
+			if !errors.Is(err, streams.ErrLeaseLost) {
+				return err
+			}
+			job.Log.Info().Msg("lost the lease")
+		}
+	}
+}
+
+func runSessions(ctx context.Context, job *supervise.Job, log *logreader.Reader) error {
+	return job.Reporter("lease").Retry(ctx, func(ctx context.Context) error {
+		for {
+			if err := runSession(ctx, job, log); !errors.Is(err, failure.ErrSetUpAgain) {
 				return err
 			}
 		}
-	}
-	for {
-		// This process may wait for the lease indefinitely. Once NATS has answered, its earlier failures are out of date, so
-		// clear them before waiting.
-		if _, err := job.Streams.Leased(ctx); err != nil {
-			return err
-		}
-		job.ClearFailures(ctx)
-		err := job.Streams.WithLease(ctx, func(ctx context.Context) error {
-			return job.Reporter("lease").Retry(ctx, sessions)
-		})
-		if !errors.Is(err, streams.ErrLeaseLost) {
-			return err
-		}
-		job.Log.Info().Msg("lost the lease")
-	}
+	})
 }
 
 // runSession runs one entity while this process holds its lease. It ends at the first error.
-func runSession(ctx context.Context, job *supervise.Job) error {
+func runSession(ctx context.Context, job *supervise.Job, log *logreader.Reader) error {
 	// The last holder may have seen a later definition than this process has.
 	if err := job.Env.Mirror.Sync(ctx); err != nil {
 		return err
@@ -73,7 +83,7 @@ func runSession(ctx context.Context, job *supervise.Job) error {
 	}
 	defer recorder.Close(ctx)
 
-	s := session{job: job, source: src, record: record, progress: recorder}
+	s := session{job: job, source: src, logReader: log, record: record, progress: recorder}
 	if !job.View.Active() {
 		return s.rest(ctx)
 	}

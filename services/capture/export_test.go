@@ -1,4 +1,4 @@
 package capture
 
-// Work is a capture's work on one entity.
-var Work = work
+// WorkWith gives a capture's work on one entity.
+var WorkWith = workWith

@@ -9,6 +9,7 @@ import (
 	"github.com/rootstream/rootstream/services/capture/changelog"
 	"github.com/rootstream/rootstream/services/capture/doubt"
 	"github.com/rootstream/rootstream/services/capture/listing"
+	"github.com/rootstream/rootstream/services/capture/logreader"
 	"github.com/rootstream/rootstream/services/capture/nullkeys"
 	"github.com/rootstream/rootstream/services/capture/outbox"
 	"github.com/rootstream/rootstream/services/capture/paging"
@@ -32,10 +33,11 @@ import (
 // A session runs one entity while this process holds its lease. Its fields are what is opened before the entity is set up. Its
 // methods build the parts that work on the entity, and give each part what it needs.
 type session struct {
-	job      *supervise.Job
-	source   source.Source
-	record   *setup.Record
-	progress *progress.Recorder
+	job       *supervise.Job
+	source    source.Source
+	logReader *logreader.Reader
+	record    *setup.Record
+	progress  *progress.Recorder
 }
 
 // A part is work that goes on until its context ends, or until it fails and so ends the session.
@@ -45,7 +47,7 @@ type part func(context.Context) error
 func (s session) run(ctx context.Context) error {
 	job := s.job
 	lastWrites := s.progress.Read().LastWrites
-	steps := setup.Steps{Job: job, Source: s.source, Record: s.record, Progress: s.progress}
+	steps := setup.Steps{Job: job, Source: s.source, Log: s.logReader, Record: s.record, Progress: s.progress}
 	ready, err := steps.Run(ctx)
 	if err != nil {
 		return err
@@ -66,7 +68,7 @@ func (s session) run(ctx context.Context) error {
 	var log *changelog.Follower
 	if followsLog {
 		log, err = changelog.Open(ctx, changelog.Config{
-			Job: job, Run: run, Source: s.source, Subscription: ready.Subscription, Checkpoint: ready.Checkpoint,
+			Job: job, Run: run, Log: s.logReader, Subscription: ready.Subscription, Checkpoint: ready.Checkpoint,
 			Reader: reader, Outbox: out, Progress: s.progress, OnNullKeys: nullKeys.Invalidate, OnDoubt: doubts.Settle,
 		})
 		if err != nil {
@@ -80,7 +82,7 @@ func (s session) run(ctx context.Context) error {
 	deletes := &requeue.Deletes{Job: job, Run: run, Layout: reader.Layout, Agenda: owed, Progress: s.progress, Outbox: out, Log: log}
 	postponed := &requeue.Postponed{Job: job, Run: run, Agenda: owed, Progress: s.progress, Outbox: out, Log: log}
 	schema := schemawatch.Watcher{Job: job, Source: s.source, Run: run, Version: ready.CatalogVersion}
-	health := sourcewatch.Health{Job: job, Source: s.source, Run: run, Subscription: ready.Subscription, Progress: s.progress}
+	health := sourcewatch.Health{Job: job, Source: s.source, Log: s.logReader, Run: run, Subscription: ready.Subscription, Progress: s.progress}
 	marks := &targetwatch.Marks{
 		Job: job, Reader: reader, Progress: s.progress, Outbox: out, AtStart: target.Mark(run.TargetMark), Save: s.record.SaveMark,
 	}
@@ -114,8 +116,8 @@ func (s session) run(ctx context.Context) error {
 	return schema.Explain(ctx, together(ctx, parts...))
 }
 
-// rest looks after an entity that is stopped or has failed. Such an entity publishes nothing, but the source's log cleanup can
-// still overtake its position, and it can still be verified.
+// rest looks after an entity that is stopped or has failed. Such an entity publishes nothing, but its changes are still read
+// into the pipeline's change stream, and it can still be verified.
 func (s session) rest(ctx context.Context) error {
 	job, run := s.job, s.record.Run()
 	reader, err := job.Assembler(&run.Plan)
@@ -124,10 +126,12 @@ func (s session) rest(ctx context.Context) error {
 	}
 	job.Reporter("lease").Succeeded(ctx)
 	subscription := setup.SubscriptionOf(job, run)
-	health := sourcewatch.Health{Job: job, Source: s.source, Run: run, Subscription: subscription, Progress: s.progress}
+	health := sourcewatch.Health{Job: job, Source: s.source, Log: s.logReader, Run: run, Subscription: subscription, Progress: s.progress}
 	protector := sourcewatch.WriteProtector{Job: job, Source: s.source, Run: run}
 	runner := s.tasks(reader, nullkeys.NewCounter(job, reader, s.progress), nil, nil)
-	return together(ctx, s.progress.KeepSaved, runner.Run, health.Watch, s.consumers(reader).Watch, s.identity().Watch, protector.Watch)
+	keeper := setup.LogKeeper{Job: job, Source: s.source, Log: s.logReader, Run: run}
+	return together(ctx,
+		s.progress.KeepSaved, runner.Run, health.Watch, s.consumers(reader).Watch, s.identity().Watch, protector.Watch, keeper.Keep)
 }
 
 // tasks builds the runner of snapshots, sweeps and verifications. out and log are nil for an entity that is not running. log is

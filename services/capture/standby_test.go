@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/rootstream/rootstream/services/capture"
+	"github.com/rootstream/rootstream/services/capture/logreader"
 	"github.com/rootstream/rootstream/services/internal/lifecycle"
 	"github.com/rootstream/rootstream/services/internal/store"
 	"github.com/rootstream/rootstream/services/internal/supervise"
@@ -25,7 +26,9 @@ func TestACaptureThatStandsByHasNoFailures(t *testing.T) {
 		case <-standBy:
 		case <-ctx.Done():
 		}
-		return capture.Work(ctx, job)
+		readers := logreader.NewReaders(job.Env)
+		defer readers.Close()
+		return capture.WorkWith(readers)(ctx, job)
 	}
 	f.start(func(ctx context.Context, env *supervise.Env) error {
 		return supervise.Follow(ctx, env, supervise.Service{Name: "capture", SetsUp: true, Work: second})

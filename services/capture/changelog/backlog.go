@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/rootstream/rootstream/messages"
-	"github.com/rootstream/rootstream/services/internal/source"
+	"github.com/rootstream/rootstream/services/capture/logreader"
 )
 
 const (
@@ -22,7 +22,7 @@ type backlog struct {
 	// began is when the first gathered window was read. It is zero while the backlog is empty.
 	began time.Time
 	// window represents all the gathered windows. It has the commit time of the first and the end position of the last.
-	window source.Window
+	window logreader.Window
 }
 
 func (b *backlog) empty() bool { return b.began.IsZero() }
@@ -32,7 +32,7 @@ func (b *backlog) full() bool {
 }
 
 // keep adds a window to the backlog. It returns the links that may have removed a root, which must be published now.
-func (b *backlog) keep(window source.Window, links []messages.Links) (removing []messages.Links) {
+func (b *backlog) keep(window logreader.Window, links []messages.Links) (removing []messages.Links) {
 	if b.empty() {
 		b.began = time.Now()
 	}
@@ -64,7 +64,7 @@ func (b *backlog) route(route string) *messages.Links {
 }
 
 // release empties the backlog. It returns the gathered links and those of the given window, merged into one window.
-func (b *backlog) release(window source.Window, links []messages.Links) (source.Window, []messages.Links) {
+func (b *backlog) release(window logreader.Window, links []messages.Links) (logreader.Window, []messages.Links) {
 	if b.empty() {
 		return window, links
 	}

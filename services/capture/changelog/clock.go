@@ -23,15 +23,18 @@ const (
 	// tickPauseFactor stretches that time to a multiple of how long the last tick took, so that a search which lacks an index does
 	// not keep the source busy.
 	tickPauseFactor = 4
-	// saveClockEvery is how often a reading is saved when no tick has found a root. It only bounds what is searched after a crash.
+	// saveClockEvery is how often a reading is saved when no tick has found a root, and saveFoundEvery when one has. They only bound
+	// what is searched again after a crash.
+	saveFoundEvery = time.Second
 	saveClockEvery = time.Minute
 )
 
 // A clock treats the passing of time as a change. Each tick reads the source's clock. The last reading and the new one are a link,
 // from which the plan's routes lead to the roots that have crossed a bound in between.
 type clock struct {
-	plan   *query.Clock
-	reader *assemble.Assembler
+	plan       *query.Clock
+	reader     *assemble.Assembler
+	checkpoint *streams.Checkpoint
 	// routes has the JSON of each of the plan's routes.
 	routes []string
 
@@ -53,7 +56,7 @@ func openClock(ctx context.Context, plan *query.Clock, reader *assemble.Assemble
 		checkpoint.Clock = nil
 		return nil, nil
 	}
-	c := &clock{plan: plan, reader: reader, ticking: make(chan struct{}, 1)}
+	c := &clock{plan: plan, reader: reader, checkpoint: checkpoint, ticking: make(chan struct{}, 1)}
 	for _, route := range plan.Routes {
 		text, err := json.Marshal(route)
 		if err != nil {
@@ -79,6 +82,9 @@ func (f *Follower) KeepTicking(ctx context.Context) error {
 	for f.clock != nil {
 		began := time.Now()
 		if err := f.tick(ctx); err != nil {
+			return err
+		}
+		if err := f.clock.saveIfOlder(ctx, saveClockEvery, saveFoundEvery); err != nil {
 			return err
 		}
 		pause := max(tickEvery, f.job.Limits().PollInterval, tickPauseFactor*time.Since(began))
@@ -209,27 +215,20 @@ func (c *clock) advance(now model.Value, published bool) {
 	c.published = c.published || published
 }
 
-// movedSince reports whether the clock has a newer reading than the checkpoint, and if so how old that may grow before it is saved.
-func (c *clock) movedSince(checkpoint *streams.Checkpoint) (saveAfter time.Duration, moved bool) {
-	if c == nil {
-		return 0, false
-	}
+// saveIfOlder saves the last reading if the checkpoint has another, and is older than idle. It may be only as old as found if a tick
+// has found a root since. One goroutine calls it at a time.
+func (c *clock) saveIfOlder(ctx context.Context, idle, found time.Duration) error {
 	c.mu.Lock()
-	defer c.mu.Unlock()
-	saveAfter = saveClockEvery
+	reading, oldest := c.reading, idle
 	if c.published {
-		saveAfter = saveEvery
+		oldest = found
 	}
-	return saveAfter, c.reading != *checkpoint.Clock
-}
-
-// giveTo puts the last reading into a checkpoint that is about to be saved.
-func (c *clock) giveTo(checkpoint *streams.Checkpoint) {
-	if c == nil {
-		return
+	due := reading != *c.checkpoint.Clock && time.Since(c.checkpoint.Saved) >= oldest
+	c.published = c.published && !due
+	c.mu.Unlock()
+	if !due {
+		return nil
 	}
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	checkpoint.Clock = new(c.reading)
-	c.published = false
+	c.checkpoint.Clock = &reading
+	return c.checkpoint.Save(ctx, c.checkpoint.Position)
 }

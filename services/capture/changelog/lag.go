@@ -5,6 +5,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/rootstream/rootstream/services/capture/logreader"
 	"github.com/rootstream/rootstream/services/capture/progress"
 	"github.com/rootstream/rootstream/services/internal/model"
 	"github.com/rootstream/rootstream/services/internal/source"
@@ -14,7 +15,7 @@ import (
 )
 
 // lagGrace is added to two poll intervals. A log that has not been known to be fully read for that long is overdue.
-const lagGrace = 3 * time.Second
+const lagGrace = source.IdleWait + 3*time.Second
 
 // A logLag tracks the lag of the changes that are still unread in the source's log. The outbox tracks the lag of queued changes.
 // The log's lag is stored in the progress only when the log is overdue, so a healthy entity causes no writes for it.
@@ -65,17 +66,28 @@ func (l *logLag) followedUntil() time.Time {
 }
 
 // passed updates the lag after a window has been published.
-func (l *logLag) passed(window source.Window) {
+func (l *logLag) passed(window logreader.Window) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	// The commit time comes from the source's clock, which may be ahead of ours, so times in the future are ignored.
-	for _, at := range []time.Time{window.CurrentAt, window.Committed} {
-		if at.After(l.currentAt) && !at.After(time.Now()) {
-			l.currentAt = at
-		}
-	}
+	l.advance(window.CurrentAt)
+	l.advance(window.Committed)
 	l.stalled = window.Stalled
 	l.note(l.overdue())
+}
+
+// reached updates the lag once every commit before a moment is known to have been published. The moment may be zero.
+func (l *logLag) reached(at time.Time) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.advance(at)
+	l.note(l.overdue())
+}
+
+// advance ignores times in the future. A commit's time comes from the source's clock, which may be ahead of ours.
+func (l *logLag) advance(at time.Time) {
+	if at.After(l.currentAt) && !at.After(time.Now()) {
+		l.currentAt = at
+	}
 }
 
 // overdueSince is the last moment at which the log was known to be at its end, or zero if that is recent.
@@ -103,14 +115,11 @@ func (l *logLag) note(since time.Time) {
 // KeepLagNoted updates the lag in the progress until ctx ends. The reported lag thus keeps growing while the follower is blocked
 // on a read of the log or on a full queue.
 func (f *Follower) KeepLagNoted(ctx context.Context) error {
-	l := f.lag
 	for {
 		if err := streams.Sleep(ctx, streams.UntilTick(2*time.Second)); err != nil {
 			return err
 		}
-		l.mu.Lock()
-		l.note(l.overdue())
-		l.mu.Unlock()
+		f.lag.reached(f.cursor.CurrentAt())
 	}
 }
 

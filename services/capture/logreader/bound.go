@@ -1,7 +1,6 @@
 package logreader
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"time"
@@ -36,15 +35,14 @@ func (r *Reader) makeRoom(storing *member, size int64) bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	for storing.Lost == nil {
-		total, largest, most := size, storing, storing.backlog()+size
+		if r.totalBacklog()+size <= limit {
+			return true
+		}
+		largest, most := storing, storing.backlog()+size
 		for _, m := range r.members {
-			total += m.backlog()
 			if m.backlog() > most {
 				largest, most = m, m.backlog()
 			}
-		}
-		if total <= limit {
-			return true
 		}
 		r.giveUp(largest, model.RebuildRequired.Issue("the changes that waited for the entity took the pipeline past its maxBacklogBytes of %s",
 			humanize.IBytes(uint64(limit))))
@@ -97,54 +95,10 @@ func (r *Reader) failing() (found []failingLog) {
 		if m.failure == nil || m.Lost != nil {
 			continue
 		}
-		// A running entity is given time to make a new plan, under which its log may go on.
 		lasted := time.Since(m.failedSince)
-		if model.IsFatal(m.failure) && lasted >= r.env.Bus.AckWait()/3 || othersWork && lasted >= failingFor {
+		if model.IsFatal(m.failure) && lasted >= r.grace() || othersWork && lasted >= failingFor {
 			found = append(found, failingLog{member: m, err: m.failure, subscription: m.subscription, at: m.head})
 		}
 	}
 	return found
-}
-
-// A State is how an entity stands with its reader.
-type State struct {
-	// Position is the entity's saved place in the source's log. It is empty if the entity has none.
-	Position source.Position
-	// Backlog is the size of the changes that wait for the entity in the change stream.
-	Backlog int64
-	// Fault is the reason why the entity's log is not being read, or why no position can be saved.
-	Fault error
-	// Warning is set while the entity is at risk of losing its backlog.
-	Warning *model.Issue
-}
-
-// StateOf says how an entity stands. One that stops at a gap is warned as soon as the change stream is half full. Any other is
-// warned only if much of that is its own.
-func (r *Reader) StateOf(entityID string) State {
-	m, err := r.member(entityID)
-	if err != nil {
-		return State{Fault: err}
-	}
-	r.mu.Lock()
-	state := State{Backlog: m.backlog(), Fault: cmp.Or(m.fault(), r.saveFailure)}
-	if m.Lost == nil {
-		state.Position = source.Position(m.record().Position)
-	}
-	stops := m.subscription != nil && m.subscription.StopsAtGap
-	var total int64
-	if state.Backlog > 0 {
-		for _, other := range r.members {
-			total += other.backlog()
-		}
-	}
-	r.mu.Unlock()
-	if state.Backlog == 0 {
-		return state
-	}
-	if limit := r.limit(); total >= limit/2 && (stops || state.Backlog >= limit/4) {
-		state.Warning = new(model.RetentionRunningOut.Issue("the changes that wait for the pipeline's entities fill over half of its "+
-			"maxBacklogBytes of %s, past which the largest backlog is dropped", humanize.IBytes(uint64(limit))).
-			WithHint("Get the entity running and caught up, or raise source.maxBacklogBytes."))
-	}
-	return state
 }

@@ -24,6 +24,8 @@ type Cursor struct {
 	unpacker source.Unpacker
 	// greeted is set once Next has shown that the log works. stalled is what it last said about a stall.
 	greeted, stalled bool
+	// partial is set while Next has given only a part of a transaction.
+	partial bool
 }
 
 // placed are changes with the place after them.
@@ -59,6 +61,7 @@ func (c *Cursor) Next(ctx context.Context, emit func(*source.Change)) (Window, e
 		return Window{}, err
 	}
 	var window Window
+	from := c.at
 	for count := 0; !window.Partial && window.Doubt == nil; {
 		next, err := c.peek(ctx)
 		if err != nil {
@@ -79,12 +82,16 @@ func (c *Cursor) Next(ctx context.Context, emit func(*source.Change)) (Window, e
 		window.extend(next.Changes)
 	}
 	window.end = c.at
+	if window.end != from {
+		c.partial = window.Partial
+	}
+	window.Partial = c.partial
 
 	r, m := c.reader, c.member
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	// Changes that have come in meanwhile are no backlog. They are the next window.
-	window.More = window.More || c.ahead != nil || m.Stored.Serial > c.at.Serial
+	window.More = window.More || c.partial || c.ahead != nil || m.Stored.Serial > c.at.Serial
 	window.Label = cmp.Or(window.Label, m.label)
 	window.Stalled = m.stalled
 	c.stalled = m.stalled != nil

@@ -61,8 +61,9 @@ type Reader struct {
 	saved *messages.Positions
 	// nextSave is nil while nobody waits for a save.
 	nextSave *pendingSave
-	// saveFailure is why the last attempt to write the change stream failed, if it did.
-	saveFailure error
+	// saveFailure is why the last attempt to write the change stream failed, if it did. All have failed since saveFailedSince.
+	saveFailure     error
+	saveFailedSince time.Time
 }
 
 // load reads the saved positions. The caller holds the pipeline's lease.

@@ -51,6 +51,7 @@ func (r *Reader) noteSaveFailure(err error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if err != nil && r.saveFailure == nil {
+		r.saveFailedSince = time.Now()
 		r.log.Warn().Err(err).Msg("could not write the change stream, and will try again")
 	}
 	r.saveFailure = err

@@ -2,9 +2,12 @@ package setup
 
 import (
 	"context"
+	"errors"
 	"slices"
+	"time"
 
 	"github.com/rootstream/rootstream/services/capture/failure"
+	"github.com/rootstream/rootstream/services/capture/logreader"
 	"github.com/rootstream/rootstream/services/internal/drift"
 	"github.com/rootstream/rootstream/services/internal/lifecycle"
 	"github.com/rootstream/rootstream/services/internal/model"
@@ -15,10 +18,14 @@ import (
 	"github.com/rootstream/rootstream/streams"
 )
 
+// checkTimeout is how long a check of the position reads the log. A gap that lies further on is found while the entity runs.
+const checkTimeout = 5 * time.Second
+
 // A position is the entity's place in the source's log while it is being set up.
 type position struct {
 	job        *supervise.Job
 	source     source.Source
+	log        *logreader.Reader
 	record     *Record
 	checkpoint *streams.Checkpoint
 	// withoutSnapshot is set once some of the new plan's reads are known to run without snapshot isolation.
@@ -51,32 +58,31 @@ func (p position) check(ctx context.Context) error {
 	if run := p.record.run; !run.HasPosition() || len(run.Plan.Tables) == 0 {
 		return nil
 	}
-	log, err := p.source.Open(ctx, p.subscription(), source.Position(p.checkpoint.Position))
-	if err == nil {
-		defer log.Close()
-		_, err = log.Next(ctx, func(*source.Change) {})
+	cursor, err := p.log.Open(ctx, p.job.View.ID(), p.subscription())
+	if err != nil {
+		if err = failure.OfLog(err); model.IsFatal(err) {
+			return nil // the error concerns the old plan, and the new plan is checked separately
+		}
+		return err
 	}
-	err = failure.OfLog(err)
-	if model.IsFatal(err) {
-		return nil // the error concerns the old plan, and the new plan is checked separately
+	reading, cancel := context.WithTimeout(ctx, checkTimeout)
+	defer cancel()
+	if gap, lost := errors.AsType[*failure.Gap](failure.OfLog(cursor.Check(reading))); lost {
+		return gap
 	}
-	return err
+	return ctx.Err()
 }
 
 // subscribe takes a new position. It must run before any page of a snapshot or a rebuild is read, so that every change is either
 // in the pages or in the log.
-func (p position) subscribe(ctx context.Context) (err error) {
-	at := source.Position(noPosition)
-	if !p.job.Definition().SnapshotOnly {
-		at, err = p.source.Subscribe(ctx, p.subscription())
-	} else if p.record.run.Generation > 1 {
-		err = p.source.Unsubscribe(ctx, p.job.View.SubscriptionID())
-	}
-	if err != nil {
+func (p position) subscribe(ctx context.Context) error {
+	if p.job.Definition().SnapshotOnly {
+		p.log.Leave(p.job.View.ID())
+	} else if err := p.log.Subscribe(ctx, p.job.View.ID(), p.subscription()); err != nil {
 		return failure.OfSource(err)
 	}
 	p.checkpoint.Clock = nil // The clock starts anew with the log.
-	if err := p.checkpoint.Save(ctx, string(at)); err != nil {
+	if err := p.checkpoint.Save(ctx, setUpMark); err != nil {
 		return err
 	}
 	return p.record.advance(ctx, lifecycle.Subscribed{})
@@ -104,12 +110,9 @@ func (p position) freeCaptureInstance(ctx context.Context, analysis *query.Analy
 		if err := p.record.advance(ctx, lifecycle.UpdatesSkipped{}); err != nil {
 			return err
 		}
-		moved, err := src.LeaveSecondInstance(ctx, table.Name, source.Position(p.checkpoint.Position))
-		if err != nil {
+		leave := func(at source.Position) (source.Position, error) { return src.LeaveSecondInstance(ctx, table.Name, at) }
+		if err := p.log.Move(ctx, p.job.View.ID(), leave); err != nil {
 			return failure.OfLog(err)
-		}
-		if err := p.checkpoint.Save(ctx, string(moved)); err != nil {
-			return err
 		}
 	}
 	p.job.Log.Info().Str("capture", second.ID).Msg("replacing a capture of Rootstream's own with one that has the new column")

@@ -6,8 +6,10 @@ package setup
 
 import (
 	"context"
+	"errors"
 
 	"github.com/rootstream/rootstream/services/capture/failure"
+	"github.com/rootstream/rootstream/services/capture/logreader"
 	"github.com/rootstream/rootstream/services/capture/progress"
 	"github.com/rootstream/rootstream/services/capture/schemawatch"
 	"github.com/rootstream/rootstream/services/capture/sourcewatch"
@@ -20,14 +22,15 @@ import (
 	"github.com/rootstream/rootstream/streams"
 )
 
-// noPosition is the checkpoint of an entity that follows no log. With it, the loss of such an entity's streams is noticed in the
-// usual way, by a missing checkpoint.
-const noPosition = "{}"
+// setUpMark is what an entity's checkpoint holds in place of a position, which is the log reader's to keep. A missing checkpoint
+// shows that the entity's streams were lost.
+const setUpMark = "{}"
 
 // Steps sets one entity up.
 type Steps struct {
 	Job      *supervise.Job
 	Source   source.Source
+	Log      *logreader.Reader
 	Record   *Record
 	Progress *progress.Recorder
 }
@@ -36,7 +39,7 @@ type Steps struct {
 type Ready struct {
 	Reader       *assemble.Assembler
 	Subscription source.Subscription
-	// Checkpoint has the position to read from.
+	// Checkpoint has the last reading of the source's clock.
 	Checkpoint *streams.Checkpoint
 	// CatalogVersion is the version of the source's catalog from which the plan was made.
 	CatalogVersion string
@@ -56,10 +59,22 @@ func (s Steps) Run(ctx context.Context) (Ready, error) {
 	if err := s.identity().Admit(ctx); err != nil {
 		return Ready{}, err
 	}
+	if err := s.keeper().claim(ctx, checkpoint); err != nil {
+		return Ready{}, err
+	}
+	ready, err := s.advance(ctx, checkpoint)
+	if err != nil && ctx.Err() == nil && !errors.Is(err, failure.ErrSetUpAgain) {
+		s.keeper().keepReading(ctx) // The entity may be stuck here for long.
+	}
+	return ready, err
+}
+
+// advance makes the plan, and does the work of each phase.
+func (s Steps) advance(ctx context.Context, checkpoint *streams.Checkpoint) (Ready, error) {
 	if err := s.requirePrimary(ctx); err != nil {
 		return Ready{}, err
 	}
-	position := position{job: s.Job, source: s.Source, record: s.Record, checkpoint: checkpoint}
+	position := position{job: s.Job, source: s.Source, log: s.Log, record: s.Record, checkpoint: checkpoint}
 	planner := planner{job: s.Job, source: s.Source, record: s.Record, progress: s.Progress, position: position}
 	planned, err := planner.plan(ctx, s.asked())
 	if err != nil {
@@ -77,6 +92,7 @@ func (s Steps) Run(ctx context.Context) (Ready, error) {
 		return Ready{}, err
 	}
 	if s.Record.run.AwaitsDrain() {
+		s.keeper().keepReading(ctx)
 		schema := schemawatch.Watcher{Job: s.Job, Source: s.Source, Run: s.Record.run, Version: planned.catalogVersion}
 		drainer := drainer{job: s.Job, record: s.Record, progress: s.Progress, layout: reader.Layout, schema: schema}
 		if err := drainer.drain(ctx); err != nil {
@@ -99,6 +115,10 @@ func (s Steps) identity() sourcewatch.Identity {
 	return sourcewatch.Identity{Job: s.Job, Source: s.Source, Run: s.Record.run}
 }
 
+func (s Steps) keeper() LogKeeper {
+	return LogKeeper{Job: s.Job, Source: s.Source, Log: s.Log, Run: s.Record.run}
+}
+
 // openStreams creates the entity's streams if need be, and gives their checkpoint.
 func (s Steps) openStreams(ctx context.Context) (*streams.Checkpoint, error) {
 	if err := s.Job.Streams.Create(ctx, s.Job.View.Name()); err != nil {
@@ -106,7 +126,7 @@ func (s Steps) openStreams(ctx context.Context) (*streams.Checkpoint, error) {
 	}
 	checkpoint, err := s.Job.Streams.Checkpoint(ctx)
 	if err == nil && s.Record.run.HasPosition() && checkpoint.Position == "" {
-		cause := model.RebuildRequired.Issue("the entity's streams were lost, and with them its position and its queued changes")
+		cause := model.RebuildRequired.Issue("the entity's streams were lost, and with them its queued changes")
 		return nil, &failure.Gap{Cause: cause}
 	}
 	return checkpoint, err

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/rootstream/rootstream/services/capture/failure"
+	"github.com/rootstream/rootstream/services/capture/logreader"
 	"github.com/rootstream/rootstream/services/capture/progress"
 	"github.com/rootstream/rootstream/services/internal/model"
 	"github.com/rootstream/rootstream/services/internal/source"
@@ -19,10 +20,11 @@ import (
 )
 
 // Health looks for problems that would otherwise go unnoticed: lost streams, a source that has stopped capturing changes, and
-// unread changes that the source's log cleanup is about to remove.
+// unread changes that are about to be dropped, by the source's cleanup or from the change stream.
 type Health struct {
 	Job          *supervise.Job
 	Source       source.Source
+	Log          *logreader.Reader
 	Run          *store.Run
 	Subscription source.Subscription
 	Progress     *progress.Recorder
@@ -45,11 +47,8 @@ func (h Health) Watch(ctx context.Context) error {
 				return failure.ErrSetUpAgain
 			}
 		}
-		if now, err := h.ask(ctx, source.Position(checkpoint.Position)); err != nil {
-			// If the source is unreachable, the workers that read it report that.
-			h.Job.Log.Debug().Err(err).Msg("could not ask the source about its health")
-		} else {
-			h.note(ctx, now)
+		if err := h.checkLog(ctx); err != nil {
+			return err
 		}
 		if time.Since(tidied) > time.Hour {
 			tidied = time.Now()
@@ -63,9 +62,37 @@ func (h Health) Watch(ctx context.Context) error {
 	}
 }
 
+// checkLog notes how the entity stands with its source and its log reader. It returns a lasting fault of a running entity's log, since
+// an entity that is held or stuck would not come to it.
+func (h Health) checkLog(ctx context.Context) error {
+	var state logreader.State
+	if len(h.Run.Plan.Tables) > 0 && h.Run.HasPosition() {
+		state = h.Log.StateOf(h.Job.View.ID())
+	}
+	if state.Fault != nil && h.Job.View.Active() {
+		return failure.OfLog(state.Fault)
+	}
+	health, err := h.ask(ctx, state.Position)
+	if err != nil {
+		// If the source is unreachable, the workers that read it report that.
+		h.Job.Log.Debug().Err(err).Msg("could not ask the source about its health")
+		return nil
+	}
+	health.BacklogBytes = state.Backlog
+	health.Stalled = cmp.Or(health.Stalled, state.Stalled)
+	if state.Warning != nil {
+		health.Warnings = append(slices.Clip(health.Warnings), *state.Warning)
+	}
+	if model.IsFatal(state.Fault) && !h.Job.View.Failed() {
+		health.LogFault = new(model.IssueOf(state.Fault, model.RebuildRequired))
+	}
+	h.note(ctx, health)
+	return nil
+}
+
 // ask asks the source how safe a position is. It returns the zero value for an entity that has no position to resume from.
 func (h Health) ask(ctx context.Context, position source.Position) (store.Health, error) {
-	if len(h.Run.Plan.Tables) == 0 || !h.Run.HasPosition() || position == "" {
+	if position == "" {
 		return store.Health{}, nil
 	}
 	outlook, err := h.Source.Health(ctx, h.Subscription, position)
@@ -100,9 +127,17 @@ func (h Health) note(ctx context.Context, health store.Health) {
 	if old.RetainedUntil.Equal(health.RetainedUntil) {
 		old.RetainedUntil = health.RetainedUntil // A stored time differs in form from the same time in memory.
 	}
+	if nearlySame(old.RetainedBytes, health.RetainedBytes) {
+		old.RetainedBytes = health.RetainedBytes
+	}
 	if !reflect.DeepEqual(old, health) {
 		h.Progress.Note(func(p *store.Progress) { p.Health = health })
 	}
+}
+
+// nearlySame reports whether two sizes of a source's log are too close to be worth a write for each of its entities.
+func nearlySame(was, now int64) bool {
+	return (was == 0) == (now == 0) && max(was-now, now-was) < max(1<<20, was/4)
 }
 
 func issuesOf(h store.Health) []model.Issue {

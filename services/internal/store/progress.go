@@ -91,9 +91,13 @@ type Health struct {
 	Stalled      *model.Issue `json:"stalled,omitempty"`
 	// RetainedUntil is when the source's cleanup may remove the log at the position. It is zero if the source does not
 	// say.
-	RetainedUntil time.Time     `json:"retainedUntil,omitzero"`
-	RetainedBytes int64         `json:"retainedBytes,omitempty"`
-	Warnings      []model.Issue `json:"warnings,omitempty"`
+	RetainedUntil time.Time `json:"retainedUntil,omitzero"`
+	RetainedBytes int64     `json:"retainedBytes,omitempty"`
+	// BacklogBytes is what the pipeline's change stream keeps for the entity.
+	BacklogBytes int64 `json:"backlogBytes,omitempty"`
+	// LogFault says why a stopped entity's changes can no longer be read.
+	LogFault *model.Issue  `json:"logFault,omitempty"`
+	Warnings []model.Issue `json:"warnings,omitempty"`
 }
 
 // Snapshot is the progress of a snapshot. Its serial says which request (see lifecycle.Setup.Snapshot) it belongs to.
