@@ -115,6 +115,7 @@ func (f *fixture) replaceCapture() {
 	f.start(capture.Run, disguise{})
 	leases, err := f.env.Bus.JetStream().KeyValue(f.t.Context(), "rootstream_leases")
 	f.must(err)
+	f.must(leases.Delete(f.t.Context(), "reader.p"))
 	f.must(leases.Delete(f.t.Context(), "capture.e"))
 }
 

@@ -48,7 +48,7 @@ func TestWhatACaptureFindsAfterLosingItsLeaseStopsNothing(t *testing.T) {
 			f.must(err)
 			deposed := make(chan error)
 			s.next.Store(new(func() error {
-				deposed <- leases.Delete(t.Context(), "capture.e")
+				deposed <- leases.Delete(t.Context(), "reader.p")
 				return code.Issue("the position is long past").Fatal()
 			}))
 			f.must(<-deposed)

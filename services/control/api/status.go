@@ -33,8 +33,10 @@ type Status struct {
 	// RetentionLeftSeconds is the time before the source's log cleanup may pass the position, or null if the source does not report it.
 	RetentionLeftSeconds *float64 `json:"retentionLeftSeconds"`
 	RetainedBytes        int64    `json:"retainedBytes"`
-	Queues               []Queue  `json:"queues"`
-	SkippedRoots         int      `json:"skippedRoots"`
+	// BacklogBytes is the size of the changes that wait for the entity in its pipeline's change stream.
+	BacklogBytes int64   `json:"backlogBytes"`
+	Queues       []Queue `json:"queues"`
+	SkippedRoots int     `json:"skippedRoots"`
 	// Snapshot is the running snapshot, or the last one.
 	Snapshot *SnapshotProgress     `json:"snapshot"`
 	Sweep    syncstatus.SweepState `json:"sweep"`

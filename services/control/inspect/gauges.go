@@ -37,6 +37,7 @@ var (
 	retentionGauge = entityGauge("retention_left_seconds",
 		"Time before the source's cleanup may pass the position. Absent if the source does not say.")
 	retainedGauge = entityGauge("source_retained_bytes", "Log that the source keeps for the entity, such as PostgreSQL's WAL.")
+	backlogGauge  = entityGauge("backlog_bytes", "Changes that wait for the entity in its pipeline's change stream.")
 	messagesGauge = entityGauge("queue_messages", "Messages in one of the entity's streams.", "stage")
 	bytesGauge    = entityGauge("queue_bytes", "Bytes in one of the entity's streams.", "stage")
 	skippedGauge  = entityGauge("skipped_roots", "Roots that are skipped now, whose documents are missing or old.")
@@ -62,7 +63,9 @@ type gauges struct {
 }
 
 func (g *gauges) Describe(descriptions chan<- *prometheus.Desc) {
-	all := []*prometheus.Desc{readableGauge, stateGauge, lagGauge, retentionGauge, retainedGauge, messagesGauge, bytesGauge, skippedGauge}
+	all := []*prometheus.Desc{
+		readableGauge, stateGauge, lagGauge, retentionGauge, retainedGauge, backlogGauge, messagesGauge, bytesGauge, skippedGauge,
+	}
 	for _, d := range all {
 		descriptions <- d
 	}
@@ -95,6 +98,7 @@ func (g *gauges) Collect(metrics chan<- prometheus.Metric) {
 			set(lagGauge, *lag)
 		}
 		set(retainedGauge, float64(status.RetainedBytes))
+		set(backlogGauge, float64(status.BacklogBytes))
 		set(skippedGauge, float64(status.SkippedRoots))
 		if left := status.RetentionLeftSeconds; left != nil {
 			set(retentionGauge, *left)

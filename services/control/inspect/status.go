@@ -36,7 +36,7 @@ func (s *Service) status(ctx context.Context, v store.View) (api.Status, error) 
 		SnapshotOnly: definition.SnapshotOnly, Maintenance: v.Pipeline.Maintenance, ResyncDue: v.Entity.ResyncDue(),
 		State: stored.State, Counters: progress.Counters, Position: progress.Position,
 		LatencySeconds: progress.Latency.Seconds(),
-		RetainedBytes:  progress.Health.RetainedBytes, SkippedRoots: stored.SkippedRoots,
+		RetainedBytes:  progress.Health.RetainedBytes, BacklogBytes: progress.Health.BacklogBytes, SkippedRoots: stored.SkippedRoots,
 		Sweep:    operate.SweepOf(v, progress, false).State,
 		Warnings: lists.OrEmpty(lists.Map(stored.Warnings, func(issue model.Issue) model.Issue { return config.About(v, issue) })),
 		Queues: lists.OrEmpty(lists.Map(stored.Depths, func(d streams.Depth) api.Queue {

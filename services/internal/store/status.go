@@ -33,6 +33,9 @@ func (s *Store) Status(ctx context.Context, v View) (Status, error) {
 		return Status{}, err
 	}
 	status := Status{Progress: *progress, Warnings: slices.Clone(progress.Health.Warnings)}
+	if fault := progress.Health.LogFault; fault != nil && !v.Active() {
+		status.Warnings = append(status.Warnings, fault.AsWarning())
+	}
 	status.Lag = v.lag(progress)
 	if status.Depths, err = s.bus.Entity(v.ID()).Depths(ctx); err != nil {
 		return Status{}, err
