@@ -121,7 +121,7 @@ func (a activation) nextRun(next planned, transition lifecycle.Transition, newPl
 	if transition.Has(lifecycle.BeginGeneration) {
 		run.Generation++
 	}
-	if run.Generation != old.Generation || run.Revision != old.Revision || newPlan {
+	if run.Generation != old.Generation || run.Revision != old.Revision || newPlan || a.followsFault() {
 		run.Epoch++
 	}
 	if transition.Has(lifecycle.ChangeIDs) {
@@ -129,6 +129,13 @@ func (a activation) nextRun(next planned, transition lifecycle.Transition, newPl
 		run.Keyspaces = a.nextKeyspaces(next.plan, transition.Has(lifecycle.ChangePlace))
 	}
 	return run
+}
+
+// followsFault reports whether the stored run was stopped by a fault. The cure may have been at the source, so the documents that are
+// still queued from that run have to be read again.
+func (a activation) followsFault() bool {
+	fault, old := a.job.View.Fault, a.record.run
+	return fault != nil && fault.Start >= old.Start() && !a.record.current()
 }
 
 // nextKeyspaces gives the key mappings that may have documents in the entity's place, with the new one last.
