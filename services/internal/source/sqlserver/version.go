@@ -57,6 +57,10 @@ func (t *tableVersions) readVersions(ctx context.Context, tables []model.TableNa
 	for _, table := range locked {
 		versions[table] = fmt.Sprint("locked at ", time.Now().UnixNano())
 	}
+	if last := t.lockedVersions.Load(); last != nil { // What is known of the tables that were not read still holds.
+		reread := func(table model.TableName) bool { return slices.Contains(tables, table) }
+		locked = append(locked, slices.DeleteFunc(slices.Clone(*last), reread)...)
+	}
 	t.lockedVersions.Store(&locked)
 	return versions, nil
 }
