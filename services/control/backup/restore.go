@@ -33,7 +33,11 @@ func (s *Service) Restore(ctx context.Context, backup api.Backup, records Access
 		return api.Restored{}, err
 	}
 	restored := api.Restored{Pipelines: []string{}, Entities: []api.EntityRef{}}
-	err = s.Config.Exclusively(ctx, func(ctx context.Context) (err error) {
+	entities := 0
+	for _, p := range contents.Pipelines {
+		entities += len(p.Entities)
+	}
+	err = s.Config.ExclusivelyFor(ctx, entities, func(ctx context.Context) (err error) {
 		var restorations []restoration
 		var issues []model.Issue
 		for _, backedUp := range contents.Pipelines {

@@ -70,8 +70,15 @@ func (s *Saved) Selected(ctx context.Context, selection api.Selection) ([]store.
 		return views, nil
 	}
 	picked := map[string]bool{}
+	byRef := make(map[string]store.View, 2*len(views))
+	for _, v := range views {
+		byRef[v.Entity.Definition.Name] = v
+	}
+	for _, v := range views {
+		byRef[v.ID()] = v // An id wins over a name, as in FindEntity.
+	}
 	for _, ref := range selection.Entities {
-		v, ok := FindEntity(views, ref)
+		v, ok := byRef[ref]
 		if !ok {
 			return nil, api.Refuse(api.NoEntity(p, ref))
 		}

@@ -10,12 +10,20 @@ import (
 	"github.com/rootstream/rootstream/services/internal/store"
 )
 
-// writeTimeout bounds the writes of one operation.
-const writeTimeout = 2 * time.Minute
+// The writes of one operation may take writeTimeout, and timeoutPerEntity for each entity that it writes.
+const (
+	writeTimeout     = 2 * time.Minute
+	timeoutPerEntity = time.Second
+)
 
 // Exclusively runs write while no other replica changes the configuration, with the mirror up to date. Once write has begun,
 // cancelling ctx does not interrupt it. write must not wait for a source or a target.
 func (s *Saved) Exclusively(ctx context.Context, write func(context.Context) error) error {
+	return s.ExclusivelyFor(ctx, 0, write)
+}
+
+// ExclusivelyFor is Exclusively with time for writing that many entities.
+func (s *Saved) ExclusivelyFor(ctx context.Context, entities int, write func(context.Context) error) error {
 	select {
 	case s.writer <- struct{}{}:
 		defer func() { <-s.writer }()
@@ -26,7 +34,7 @@ func (s *Saved) Exclusively(ctx context.Context, write func(context.Context) err
 		if err := s.mirror.Sync(ctx); err != nil {
 			return err
 		}
-		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), writeTimeout)
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), writeTimeout+time.Duration(entities)*timeoutPerEntity)
 		defer cancel()
 		if err := write(ctx); err != nil {
 			return err
@@ -39,7 +47,7 @@ func (s *Saved) Exclusively(ctx context.Context, write func(context.Context) err
 // saved or deleted since the check, or is now in maintenance. change reports whether it changed anything.
 func (s *Saved) ChangeIntent(ctx context.Context, checked []store.View, change func(store.View, *store.Entity) bool) (api.Outcome, error) {
 	outcome := api.Outcome{Entities: []api.Commanded{}, Issues: []model.Issue{}}
-	err := s.Exclusively(ctx, func(ctx context.Context) error {
+	err := s.ExclusivelyFor(ctx, len(checked), func(ctx context.Context) error {
 		views := make([]store.View, len(checked))
 		for i, was := range checked {
 			v, exists := s.mirror.View(was.ID())
@@ -51,6 +59,7 @@ func (s *Saved) ChangeIntent(ctx context.Context, checked []store.View, change f
 			}
 			views[i] = v
 		}
+		advance := api.BeginStep(ctx, api.StepSaving, len(views))
 		for _, v := range views {
 			done := api.Commanded{EntityRef: RefOf(v)}
 			_, err := s.store.Entities.Update(ctx, v.ID(), func(e *store.Entity) error {
@@ -64,6 +73,7 @@ func (s *Saved) ChangeIntent(ctx context.Context, checked []store.View, change f
 				return err
 			}
 			outcome.Entities = append(outcome.Entities, done)
+			advance()
 		}
 		return nil
 	})

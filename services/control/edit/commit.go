@@ -15,7 +15,7 @@ import (
 // commit settles an edit under the lock, and stores it unless that finds an error. It writes one record at a time, in an
 // order that lets a repeat of the edit finish the work if the first attempt is interrupted.
 func (s *Service) commit(ctx context.Context, e *edit) error {
-	return s.Config.Exclusively(ctx, func(ctx context.Context) error {
+	return s.Config.ExclusivelyFor(ctx, len(e.candidates), func(ctx context.Context) error {
 		if err := s.checkUnchanged(e); err != nil {
 			return err
 		}
@@ -26,6 +26,7 @@ func (s *Service) commit(ctx context.Context, e *edit) error {
 		}
 		// The entities that the edit stops are written before the pipeline, and all others after it. So an entity is stopped before
 		// its connections change, and started only afterwards.
+		advance := api.BeginStep(ctx, api.StepSaving, len(e.candidates))
 		for _, stopping := range []bool{true, false} {
 			if !stopping && !store.Same(e.saved, e.pipeline) {
 				if err := s.writePipeline(ctx, e); err != nil {
@@ -37,6 +38,7 @@ func (s *Service) commit(ctx context.Context, e *edit) error {
 					if err := s.write(ctx, c, step); err != nil {
 						return err
 					}
+					advance()
 				}
 			}
 		}

@@ -60,9 +60,13 @@ func (e *edit) keepOthers(views []store.View) {
 }
 
 func (e *edit) others(views []store.View) []store.View {
-	return slices.DeleteFunc(slices.Clone(views), func(v store.View) bool {
-		return slices.ContainsFunc(e.candidates, func(c *examine.Candidate) bool { return c.Saved != nil && c.Saved.ID() == v.ID() })
-	})
+	replaced := map[string]bool{}
+	for _, c := range e.candidates {
+		if c.Saved != nil {
+			replaced[c.Saved.ID()] = true
+		}
+	}
+	return slices.DeleteFunc(slices.Clone(views), func(v store.View) bool { return replaced[v.ID()] })
 }
 
 // settle works out the steps, given every entity that is stored.
@@ -70,6 +74,10 @@ func (e *edit) settle(stored []store.View) {
 	var connections difference
 	if e.saved != nil {
 		connections = e.compareConnections()
+	}
+	byID := make(map[string]*store.View, len(stored))
+	for i, v := range stored {
+		byID[v.ID()] = &stored[i]
 	}
 	e.steps = make([]step, len(e.candidates))
 	for i, c := range e.candidates {
@@ -80,12 +88,12 @@ func (e *edit) settle(stored []store.View) {
 			continue
 		}
 		c.Definition.ID = c.Saved.ID()
-		at := slices.IndexFunc(stored, func(v store.View) bool { return v.ID() == c.Saved.ID() })
-		if at < 0 || !c.Kept && stored[at].Entity.Revision != c.Saved.Entity.Revision {
+		now := byID[c.Saved.ID()]
+		if now == nil || !c.Kept && now.Entity.Revision != c.Saved.Entity.Revision {
 			e.steps[i] = step{change: api.Change{Name: c.Definition.Name}, issues: []model.Issue{api.EditConflict(c.Saved.Name())}}
 			continue
 		}
-		c.Saved = &stored[at]
+		c.Saved = now
 		if c.Kept {
 			c.Definition, c.Columns = c.Saved.Entity.Definition, c.Saved.Entity.Columns
 		}

@@ -120,12 +120,12 @@ func (s *Service) editOfFile(
 		p.ID, p.Name, p.Maintenance = saved.ID, saved.Name, saved.Maintenance
 		p.Source.AgentID, p.Target.AgentID = cmp.Or(saved.Source, p.Source).AgentID, cmp.Or(saved.Target, p.Target).AgentID
 	}
+	byName := make(map[string]*store.View, len(views))
+	for i, v := range views {
+		byName[v.Entity.Definition.Name] = &views[i]
+	}
 	for _, definition := range definitions {
-		c := &examine.Candidate{Definition: definition}
-		if i := slices.IndexFunc(views, func(v store.View) bool { return v.Entity.Definition.Name == definition.Name }); i >= 0 {
-			c.Saved = &views[i]
-		}
-		e.candidates = append(e.candidates, c)
+		e.candidates = append(e.candidates, &examine.Candidate{Definition: definition, Saved: byName[definition.Name]})
 	}
 
 	x := s.Examine.Open(ctx, e.pipeline, true)

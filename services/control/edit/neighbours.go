@@ -19,9 +19,20 @@ func (e *edit) checkNeighbours(stored []store.View) {
 		definition *model.Entity
 		keyspace   overlap.Keyspace
 	}
-	var neighbours []neighbour
+	// Only entities that share an id, a name or a place can clash. So the neighbours are listed under each of the three.
+	type trait struct {
+		id, name string
+		place    overlap.Place
+	}
+	traitsOf := func(d *model.Entity, k overlap.Keyspace) []trait {
+		return []trait{{id: d.ID}, {name: d.Name}, {place: k.Where()}}
+	}
+	neighbours := map[trait][]*neighbour{}
 	join := func(p *model.Pipeline, d *model.Entity) {
-		neighbours = append(neighbours, neighbour{p, d, overlap.KeyspaceOf(p, d)})
+		n := &neighbour{p, d, overlap.KeyspaceOf(p, d)}
+		for _, t := range traitsOf(d, n.keyspace) {
+			neighbours[t] = append(neighbours[t], n)
+		}
 	}
 	replaced := map[string]bool{}
 	for _, c := range e.candidates {
@@ -44,7 +55,11 @@ func (e *edit) checkNeighbours(stored []store.View) {
 			continue
 		}
 		ours := overlap.KeyspaceOf(e.pipeline, &c.Definition)
-		for _, n := range neighbours {
+		var alike []*neighbour
+		for _, t := range traitsOf(&c.Definition, ours) {
+			alike = append(alike, neighbours[t]...)
+		}
+		for _, n := range alike {
 			var issue model.Issue
 			switch {
 			case n.definition == &c.Definition:

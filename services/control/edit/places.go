@@ -6,7 +6,6 @@ import (
 	"github.com/rootstream/rootstream/services/control/config"
 	"github.com/rootstream/rootstream/services/control/connect"
 	"github.com/rootstream/rootstream/services/control/examine"
-	"github.com/rootstream/rootstream/services/internal/lists"
 	"github.com/rootstream/rootstream/services/internal/model"
 	"github.com/rootstream/rootstream/services/internal/overlap"
 	"github.com/rootstream/rootstream/services/internal/store"
@@ -59,7 +58,7 @@ func (s *Service) refuseOwnTables(ctx context.Context, e *edit, x *examine.Exami
 	var names []model.TableName
 	var entities []*model.Entity
 	for _, c := range e.candidates {
-		names = lists.AppendNew(names, c.Reads(x.Dialect())...)
+		names = append(names, c.Reads(x.Dialect())...)
 		if !c.Unreadable {
 			entities = append(entities, &c.Definition)
 		}
@@ -71,7 +70,7 @@ func (s *Service) refuseOwnTables(ctx context.Context, e *edit, x *examine.Exami
 		others = e.others(s.Config.ViewsOf(e.pipeline))
 	}
 	for _, v := range others {
-		names = lists.AppendNew(names, examine.ReadsOf(v)...)
+		names = append(names, examine.ReadsOf(v)...)
 		entities = append(entities, &v.Entity.Definition)
 	}
 	reads := editedReads
@@ -100,13 +99,19 @@ func (s *Service) refuseOwnTables(ctx context.Context, e *edit, x *examine.Exami
 func (s *Service) findSharedTargets(ctx context.Context, e *edit, x *examine.Examiner) {
 	e.places.shared = map[sharing]bool{}
 	unanswered := map[string]bool{}
-	views := s.Mirror.Views()
+	others := map[overlap.Place][]store.View{}
+	for _, v := range s.Mirror.Views() {
+		if v.Pipeline.ID != e.pipeline.ID {
+			place := overlap.KeyspaceOf(v.Pipeline, &v.Entity.Definition).Where()
+			others[place] = append(others[place], v)
+		}
+	}
 	for _, c := range e.candidates {
 		ours := overlap.KeyspaceOf(e.pipeline, &c.Definition)
-		for _, v := range views {
+		for _, v := range others[ours.Where()] {
 			key := sharing{v.Pipeline.ID, ours.Place}
 			_, asked := e.places.shared[key]
-			clashes := v.Pipeline.ID != e.pipeline.ID && ours.Overlaps(overlap.KeyspaceOf(v.Pipeline, &v.Entity.Definition))
+			clashes := ours.Overlaps(overlap.KeyspaceOf(v.Pipeline, &v.Entity.Definition))
 			if asked || unanswered[v.Pipeline.ID] || !clashes {
 				continue
 			}

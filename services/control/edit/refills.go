@@ -71,7 +71,12 @@ func unconfirmedRefill(x *examine.Examiner, c *examine.Candidate, rows int64) op
 
 // countRefills records how many rows each step of a settled edit would delete by starting a snapshot that empties and refills its table.
 func (e *edit) countRefills(ctx context.Context, x *examine.Examiner) {
+	if !x.TargetKind().RefillsTables {
+		return
+	}
+	advance := api.BeginStep(ctx, api.StepCounting, len(e.candidates))
 	for i, c := range e.candidates {
+		advance()
 		step := &e.steps[i]
 		if !step.change.Starts || !c.Definition.RefillsTable(x.TargetKind()) || model.HasErrors(c.Issues) {
 			continue

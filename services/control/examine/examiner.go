@@ -33,6 +33,8 @@ type Examiner struct {
 	Target               target.Target
 	SourceErr, TargetErr error
 	releases             []func()
+	// known has the tables that were looked up together, under the names that the candidates gave and under their full names.
+	known query.Catalog
 }
 
 // Open connects to a pipeline's source, and to its target if asked.
@@ -85,7 +87,8 @@ func (x *Examiner) TargetKind() *model.TargetKind {
 
 // CheckAll finds every issue of the candidates.
 func (x *Examiner) CheckAll(ctx context.Context, candidates []*Candidate) error {
-	_, err := config.InParallel(ctx, candidates, func(ctx context.Context, c *Candidate) (struct{}, error) {
+	x.lookUpTogether(ctx, candidates)
+	err := config.InSteps(ctx, api.StepChecking, candidates, func(ctx context.Context, c *Candidate) error {
 		if !c.Unreadable {
 			ctx, cancel := context.WithTimeout(ctx, connect.AskTimeout)
 			defer cancel()
@@ -94,7 +97,7 @@ func (x *Examiner) CheckAll(ctx context.Context, candidates []*Candidate) error 
 			x.checkTarget(ctx, c)
 			x.findDrift(ctx, c)
 		}
-		return struct{}{}, ctx.Err()
+		return ctx.Err()
 	})
 	return cmp.Or(err, ctx.Err())
 }
@@ -137,7 +140,7 @@ func (x *Examiner) describe(ctx context.Context, c *Candidate) {
 		logicalKey := d.Table != nil && d.Table.LogicalKey
 		o := source.DescribeOptions{
 			EnableCapture: x.Pipeline.Source.EnableCapture, Running: c.Saved.RunningPlan(), CheckUniqueness: logicalKey, Hasher: x.Hasher,
-			UnfoldViews: c.UnfoldViews,
+			UnfoldViews: c.UnfoldViews, Known: x.known,
 		}
 		c.Analysis, c.Masked, err = x.Policies.Describe(ctx, x.Source, d, o, policy.Authorship(!c.Stored))
 	}

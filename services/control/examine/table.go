@@ -111,12 +111,42 @@ func (x *Examiner) lockTable(ctx context.Context, c *Candidate) bool {
 	return ok
 }
 
+// lookUpTogether reads the tables of many table entities from the catalog a page at a time. Whatever it does not find is looked up
+// for its own candidate, which then gets the error. A caller's policies judge each table on its own.
+func (x *Examiner) lookUpTogether(ctx context.Context, candidates []*Candidate) {
+	const pageSize = 200
+	var names []query.Name
+	for _, c := range candidates {
+		if table := c.Definition.Table; table != nil && !c.Unreadable {
+			names = append(names, query.Name{Schema: table.Name.Schema, Name: table.Name.Name})
+		}
+	}
+	if x.Source == nil || len(x.Policies) > 0 || len(names) < 2 {
+		return
+	}
+	x.known.Tables = map[query.Name]*query.Table{}
+	for page := range slices.Chunk(lists.Distinct(names), pageSize) {
+		ctx, cancel := context.WithTimeout(ctx, connect.Timeout)
+		catalog, err := x.Source.Lookup(ctx, page, nil)
+		cancel()
+		if err != nil {
+			return
+		}
+		x.known.Database = catalog.Database
+		for name, table := range catalog.Tables {
+			if table != nil {
+				x.known.Tables[name], x.known.Tables[query.Name(table.Name)] = table, table
+			}
+		}
+	}
+}
+
 // findTable looks up a table entity's table in the catalog. If the source is unreachable, a saved entity's table is assumed
 // to be unchanged.
 func (x *Examiner) findTable(ctx context.Context, c *Candidate, was *model.TableSource) (*query.Table, bool) {
 	name, err := c.Definition.Table.Name, x.SourceErr
-	var table *query.Table
-	if err == nil {
+	table := x.known.Tables[query.Name{Schema: name.Schema, Name: name.Name}]
+	if err == nil && table == nil {
 		table, err = connect.LookUp(ctx, x.Source, name)
 	}
 	switch {

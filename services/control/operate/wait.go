@@ -37,6 +37,7 @@ func (s *Service) Wait(ctx context.Context, selection api.Selection, timeout tim
 	if err != nil {
 		return api.Waited{}, err
 	}
+	caughtUp := api.BeginStep(ctx, api.StepWaiting, len(views))
 	waiters, err := config.InParallel(ctx, views, func(ctx context.Context, v store.View) (*waiter, error) {
 		progress, _, err := s.Store.Progress.GetOrZero(ctx, v.ID())
 		if err != nil {
@@ -57,16 +58,13 @@ func (s *Service) Wait(ctx context.Context, selection api.Selection, timeout tim
 	if err != nil {
 		return api.Waited{}, err
 	}
-	pending := func(w *waiter) bool { return !w.Done }
-	failed := func(w *waiter) bool { return w.Error != nil }
+	queue := waitQueue{pending: waiters, poll: s.poll, view: s.Mirror.View, caughtUp: caughtUp}
 	timedOut := false
 	for backoff := (streams.Backoff{First: 5 * time.Millisecond, Longest: 200 * time.Millisecond}); ; {
-		for _, w := range waiters {
-			if err := s.poll(ctx, w); err != nil {
-				return api.Waited{}, err
-			}
+		if err := queue.round(ctx, pendingPerRound); err != nil {
+			return api.Waited{}, err
 		}
-		if !slices.ContainsFunc(waiters, pending) || slices.ContainsFunc(waiters, failed) {
+		if len(queue.pending) == 0 || queue.failed {
 			break
 		}
 		timedOut = timeout > 0 && time.Since(started) > timeout
@@ -77,6 +75,11 @@ func (s *Service) Wait(ctx context.Context, selection api.Selection, timeout tim
 			return api.Waited{}, err
 		}
 	}
+	if len(queue.pending) > pendingPerRound { // The last round may have passed over some that are done.
+		if err := queue.round(ctx, len(queue.pending)); err != nil {
+			return api.Waited{}, err
+		}
+	}
 	entities, err := config.InParallel(ctx, waiters, func(ctx context.Context, w *waiter) (api.EntityWaited, error) {
 		v, exists := s.Mirror.View(w.EntityID)
 		if !exists {
@@ -84,12 +87,12 @@ func (s *Service) Wait(ctx context.Context, selection api.Selection, timeout tim
 		}
 		status, err := s.condition(ctx, v)
 		w.State = status.State
-		if timedOut && !w.Done {
+		if timedOut && !w.Done && w.Error == nil {
 			w.Error = new(config.About(v, timeoutIssue(timeout, status.Error)))
 		}
 		return w.EntityWaited, err
 	})
-	return api.Waited{Done: !slices.ContainsFunc(waiters, pending), Entities: entities}, err
+	return api.Waited{Done: len(queue.pending) == 0, Entities: entities}, err
 }
 
 func timeoutIssue(timeout time.Duration, cause *model.Issue) model.Issue {

@@ -75,7 +75,7 @@ func Handler(operations *control.Control, o Options) http.Handler {
 		}
 		// Every body is read as JSON, even if it is labelled as a form, as curl -d does.
 		r.Header.Set("Content-Type", "application/json")
-		mux.ServeHTTP(w, r)
+		withProgress(mux).ServeHTTP(w, r)
 	})
 }
 

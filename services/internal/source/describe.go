@@ -33,6 +33,8 @@ type DescribeOptions struct {
 	CheckUniqueness bool
 	// Hasher hashes a duplicate key, so that the issue does not show its values. CheckUniqueness needs it.
 	Hasher *model.Hasher
+	// Known holds tables that the caller has just looked up, so that they are not asked for again.
+	Known query.Catalog
 }
 
 // A LevelError is the database's refusal of one level's statement.
@@ -64,6 +66,9 @@ func Describe(ctx context.Context, src Source, entity *model.Entity, o DescribeO
 		EnablesCapture: o.EnableCapture,
 		UnfoldsViews:   o.UnfoldViews,
 		Lookup: func(tables, functions []query.Name) (query.Catalog, error) {
+			if known, complete := pick(o.Known, tables); complete && len(functions) == 0 {
+				return known, nil
+			}
 			ctx, cancel := context.WithTimeout(ctx, read.Timeout)
 			defer cancel()
 			return src.Lookup(ctx, tables, functions)
@@ -107,6 +112,17 @@ func Describe(ctx context.Context, src Source, entity *model.Entity, o DescribeO
 	}
 	analysis.Issues = append(duplicates, analysis.Issues...)
 	return analysis, nil
+}
+
+// pick gives the part of a catalog that has these tables, and reports whether it has them all.
+func pick(catalog query.Catalog, tables []query.Name) (part query.Catalog, complete bool) {
+	part = query.Catalog{Database: catalog.Database, Tables: map[query.Name]*query.Table{}}
+	for _, name := range tables {
+		if part.Tables[name] = catalog.Tables[name]; part.Tables[name] == nil {
+			return query.Catalog{}, false
+		}
+	}
+	return part, len(tables) > 0
 }
 
 func atLevel(level string, err error) error {

@@ -26,6 +26,9 @@ const defaultURL = "http://127.0.0.1:1717"
 
 // A Client calls one server. Every error of a call is a *api.Refusal, or the context's cause.
 type Client struct {
+	// OnProgress, if set, is told how far a long operation has come.
+	OnProgress func(api.Progress)
+
 	base  *url.URL
 	token string
 	http  *http.Client
@@ -69,7 +72,7 @@ func call[Answer any](ctx context.Context, c *Client, r request) (answer Answer,
 		return answer, c.unreachable(ctx, err)
 	}
 	defer response.Body.Close()
-	body, err := io.ReadAll(response.Body)
+	body, err := c.readAnswer(response)
 	if err != nil {
 		return answer, c.unreachable(ctx, err)
 	}
@@ -109,6 +112,9 @@ func (c *Client) send(ctx context.Context, r request) (*http.Response, error) {
 	}
 	request.URL.RawQuery = r.query.Encode()
 	request.Header.Set("Content-Type", "application/json")
+	if r.method != http.MethodGet {
+		request.Header.Set("Accept", "application/json, "+api.ProgressType)
+	}
 	if c.token != "" {
 		request.Header.Set("Authorization", "Bearer "+c.token)
 	}

@@ -48,7 +48,7 @@ func (c *Delete) Run(ctx context.Context, s *Session) error {
 	if err := c.ask(ctx, s); err != nil {
 		return err
 	}
-	outcome, err := server.Delete(ctx, c.Name.Name, c.Force, shown)
+	outcome, err := during(ctx, s, saying("Deleting"), func() (api.Outcome, error) { return server.Delete(ctx, c.Name.Name, c.Force, shown) })
 	if err != nil {
 		return err
 	}

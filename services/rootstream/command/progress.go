@@ -1,8 +1,12 @@
 package command
 
 import (
+	"cmp"
 	"context"
+	"fmt"
 	"time"
+
+	"github.com/dustin/go-humanize"
 
 	"github.com/rootstream/rootstream/services/control/api"
 	"github.com/rootstream/rootstream/services/internal/model"
@@ -54,25 +58,48 @@ func follow(ctx context.Context, s *Session, server *client.Client, n client.Nam
 	}
 }
 
-// during runs work. If the output is a terminal, it runs show beside it to keep a progress line up to date.
+// during runs work, and says on standard error how far it has come. A terminal gets a line that is kept up to date: the server's
+// count if the work has many entities, and otherwise what show draws. A log gets only that count, now and then, and not with --json.
 func during[Result any](
 	ctx context.Context, s *Session, show func(context.Context, *term.Progress), work func() (Result, error),
 ) (Result, error) {
-	progress := s.Err.Progress()
+	progress, every := s.Err.Progress(), 250*time.Millisecond
 	if !progress.Visible() {
-		return work()
+		if s.JSON {
+			return work()
+		}
+		every = 5 * time.Second
 	}
+	s.reported.Store(nil)
 	ctx, stop := context.WithCancel(ctx)
 	cleared := make(chan struct{})
 	go func() {
 		defer close(cleared)
 		defer progress.Clear()
-		for streams.Sleep(ctx, 250*time.Millisecond) == nil {
-			show(ctx, progress)
+		for streams.Sleep(ctx, every) == nil {
+			reported := s.reported.Load()
+			many := reported != nil && reported.Total > fewEntities
+			switch {
+			case many && progress.Visible():
+				progress.Show(progressText(*reported), int64(reported.Done), int64(reported.Total))
+			case many:
+				s.Err.Line("%s.", progressText(*reported))
+			case progress.Visible():
+				show(ctx, progress)
+			}
 		}
 	}()
 	defer func() { stop(); <-cleared }()
 	return work()
+}
+
+var stepWords = map[api.Step]string{
+	api.StepChecking: "Checked", api.StepCounting: "Counted the rows of", api.StepSaving: "Saved", api.StepDeleting: "Deleted",
+	api.StepWaiting: "Caught up:",
+}
+
+func progressText(p api.Progress) string {
+	return fmt.Sprintf("%s %s of %s", cmp.Or(stepWords[p.Step], "Done:"), humanize.Comma(int64(p.Done)), term.Count(p.Total, "entity"))
 }
 
 // saying shows a spinner with these words.

@@ -17,7 +17,11 @@ type Remote struct {
 
 func (r Remote) connect(s *Session) (*client.Client, error) {
 	server, err := client.New(r.URL, s.Token, s.DataDir)
-	if err == nil && r.CAFile != "" {
+	if err != nil {
+		return nil, err
+	}
+	server.OnProgress = func(p api.Progress) { s.reported.Store(&p) }
+	if r.CAFile != "" {
 		err = server.Trust(r.CAFile)
 	}
 	return server, err

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"sync/atomic"
 
 	"github.com/rootstream/rootstream/services/control/api"
 	"github.com/rootstream/rootstream/services/internal/connector"
@@ -35,6 +36,9 @@ type Session struct {
 	Version string
 	// Connectors are the types of source and target that this program has.
 	Connectors *connector.Registry
+
+	// reported is what the server has last said of the operation that is under way, or nil.
+	reported atomic.Pointer[api.Progress]
 }
 
 // ErrReported is returned by a command that has already printed why it failed. Exit prints nothing more for it.

@@ -9,6 +9,7 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"github.com/rootstream/rootstream/services/control/api"
+	"github.com/rootstream/rootstream/services/internal/lists"
 	"github.com/rootstream/rootstream/services/internal/model"
 	"github.com/rootstream/rootstream/services/internal/syncstatus"
 	"github.com/rootstream/rootstream/services/rootstream/client"
@@ -18,6 +19,7 @@ import (
 // Status shows how entities are doing.
 type Status struct {
 	Name name `arg:"" optional:"" help:"pipeline or pipeline/entity. By default, all."`
+	All  bool `help:"List every entity. By default, of more than 30 only those that need attention are listed."`
 	Remote
 }
 
@@ -31,19 +33,48 @@ var statusColumns = []term.Column{
 func (c *Status) Run(ctx context.Context, s *Session) error {
 	ask := func(server *client.Client) (api.Statuses, error) { return server.Status(ctx, c.Name.Name) }
 	return callOnce(s, c.Remote, ask, func(statuses api.Statuses) {
-		if len(statuses.Entities) == 0 {
+		entities := statuses.Entities
+		if len(entities) == 0 {
 			s.Out.Line("There are no entities yet. %s drafts a pipeline file, and %s saves one.", term.Cyan("rootstream init"),
 				term.Cyan("rootstream apply"))
 		}
-		var rows [][]term.Span
-		for _, status := range statuses.Entities {
-			rows = append(rows, statusRow(status))
+		if len(entities) > 1 {
+			showSummary(s.Out, entities)
+			s.Out.Line("")
 		}
-		s.Out.Table("", statusColumns, rows)
-		for _, status := range statuses.Entities {
+		if len(entities) > fewEntities && !c.All {
+			showAttention(s.Out, needingAttention(entities))
+			return
+		}
+		s.Out.Table("", statusColumns, lists.Map(entities, statusRow))
+		for _, status := range entities {
 			showTroubles(s.Out, status.EntityRef, status.Error, status.Warnings...)
 		}
 	})
+}
+
+// showAttention lists the worst of the entities that need attention, and their issues.
+func showAttention(p *term.Printer, entities []api.Status) {
+	all := term.Cyan("rootstream status --all")
+	switch count := len(entities); {
+	case count == 0:
+		p.Line("None needs attention. To list them all: %s", all)
+		return
+	case count > fewEntities:
+		p.Line("In need of attention: %s, of which these are the worst. To list them all: %s", term.Count(count, "entity"), all)
+	default:
+		p.Line("In need of attention: %s. To list the others too: %s", term.Count(count, "entity"), all)
+	}
+	p.Table("", statusColumns, lists.Map(entities[:min(len(entities), fewEntities)], statusRow))
+	var troubles troubleList
+	for _, e := range entities {
+		if len(entities) > fewEntities {
+			troubles.add(e.EntityRef, e.Error, e.Warnings...)
+		} else {
+			showTroubles(p, e.EntityRef, e.Error, e.Warnings...)
+		}
+	}
+	troubles.show(p)
 }
 
 func statusRow(e api.Status) []term.Span {

@@ -50,13 +50,14 @@ func (c *Start) start(ctx context.Context, s *Session, server *client.Client) (a
 				o.MaxDeletes = shown
 			}
 		}
-		outcome, err := server.Start(ctx, c.Name.Name, o)
+		send := func() (api.Outcome, error) { return server.Start(ctx, c.Name.Name, o) }
+		outcome, err := during(ctx, s, saying("Starting"), send)
 		if model.HasCode(err, model.SourceChanged) && (c.Snapshot || c.EmptyFirst) {
 			if err := c.askAboutSource(ctx, s, model.IssueOf(err, model.SourceChanged)); err != nil {
 				return api.Outcome{}, err
 			}
 			o.ConfirmSource = true
-			outcome, err = server.Start(ctx, c.Name.Name, o)
+			outcome, err = during(ctx, s, saying("Starting"), send)
 		}
 		if !model.HasCode(err, model.TooManyDeletes) || c.MaxDeletes != nil || recount == recounts {
 			return outcome, err
@@ -111,7 +112,7 @@ func (c *Stop) Run(ctx context.Context, s *Session) error {
 	if err != nil {
 		return err
 	}
-	outcome, err := server.Stop(ctx, c.Name.Name)
+	outcome, err := during(ctx, s, saying("Stopping"), func() (api.Outcome, error) { return server.Stop(ctx, c.Name.Name) })
 	if err != nil {
 		return err
 	}

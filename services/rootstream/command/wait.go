@@ -3,7 +3,10 @@ package command
 import (
 	"context"
 	"fmt"
+	"slices"
 	"time"
+
+	"github.com/dustin/go-humanize"
 
 	"github.com/rootstream/rootstream/services/control/api"
 	"github.com/rootstream/rootstream/services/internal/syncstatus"
@@ -36,18 +39,30 @@ func (c *Wait) Run(ctx context.Context, s *Session) error {
 		if waited.Done {
 			s.Out.Line("%s %s %s", term.Bold(c.Name.String()), term.Green("has caught up"), term.Dim("("+term.Duration(time.Since(began))+")"))
 		}
-		for _, entity := range waited.Entities {
-			if !entity.Done {
-				s.Err.Line("%s has not caught up after %s: it is %s.", term.Bold(nameOf(entity.EntityRef).String()), term.Duration(time.Since(began)),
-					state(entity.State))
-			}
-		}
-		for _, entity := range waited.Entities {
-			if !entity.Done {
-				showTroubles(s.Err, entity.EntityRef, entity.Error)
-			}
-		}
+		showBehind(s.Err, waited.Entities, time.Since(began))
 	})
+}
+
+// showBehind says which entities have not caught up, and why. Of many it gives the number, and an example of each cause.
+func showBehind(p *term.Printer, entities []api.EntityWaited, after time.Duration) {
+	behind := slices.DeleteFunc(slices.Clone(entities), func(e api.EntityWaited) bool { return e.Done })
+	if len(behind) > fewEntities {
+		p.Line("%s of %s have not caught up after %s.", humanize.Comma(int64(len(behind))), term.Count(len(entities), "entity"),
+			term.Duration(after))
+		var troubles troubleList
+		for _, entity := range behind {
+			troubles.add(entity.EntityRef, entity.Error)
+		}
+		troubles.show(p)
+		return
+	}
+	for _, entity := range behind {
+		name := term.Bold(nameOf(entity.EntityRef).String())
+		p.Line("%s has not caught up after %s: it is %s.", name, term.Duration(after), state(entity.State))
+	}
+	for _, entity := range behind {
+		showTroubles(p, entity.EntityRef, entity.Error)
+	}
 }
 
 func (c *Wait) progress(server *client.Client) func(context.Context, *term.Progress) {

@@ -8,11 +8,14 @@ import { h } from '../lib/dom.js';
 import { number, sentence } from '../lib/format.js';
 import { entityAddress, param, pipelineAddress, setParams } from '../lib/router.js';
 import { isManager } from '../lib/session.js';
-import { linkButton, searchBox, segments } from '../ui/controls.js';
+import { button, linkButton, searchBox, segments } from '../ui/controls.js';
 import { badge, empty, toneOf } from '../ui/feedback.js';
 import { tableHead, tableRow } from '../ui/layout.js';
 import { menuButton } from '../ui/overlays.js';
 import { isConnected, sourceOf } from './connectors.js';
+
+// How many entities are drawn at once. The filters and a group's commands cover them all.
+const PAGE = 100;
 
 function nameCell(status) {
   return [
@@ -85,6 +88,19 @@ function nothingYet(pipeline) {
   );
 }
 
+function pager(page, total) {
+  const turn = (label, to, disabled) => button(label, () => setParams({ page: to > 0 ? to + 1 : '' }), { disabled });
+  const last = Math.min((page + 1) * PAGE, total);
+  return h(
+    'nav.toolbar',
+    { 'aria-label': 'Pages of entities' },
+    h('span.muted', `${number(page * PAGE + 1)} to ${number(last)} of ${number(total)}`),
+    h('.grow'),
+    turn('Previous', page - 1, page === 0),
+    turn('Next', page + 1, last === total),
+  );
+}
+
 export function entitiesTab(reload) {
   return (pipeline, statuses) => {
     if (statuses.length === 0) return h('.panel', nothingYet(pipeline));
@@ -93,6 +109,10 @@ export function entitiesTab(reload) {
     const found = statuses.filter((status) => status.name.toLowerCase().includes(text.toLowerCase()));
     const inStanding = (wanted) => found.filter((status) => !wanted || standingOf(status) === wanted);
     const groups = [...Map.groupBy(inStanding(standing), (status) => status.group ?? '')].sort(([a], [b]) => a.localeCompare(b));
+    const matching = groups.flatMap(([, members]) => members);
+    const page = Math.max(0, Math.min(Number.parseInt(param('page'), 10) || 1, Math.ceil(matching.length / PAGE)) - 1);
+    const onPage = new Set(matching.slice(page * PAGE, (page + 1) * PAGE));
+    const drawn = (members) => members.filter((status) => onPage.has(status));
     const columns = columnsOf(pipeline, reload);
     return [
       h(
@@ -100,11 +120,11 @@ export function entitiesTab(reload) {
         segments(
           'State',
           standing,
-          (state) => setParams({ state }),
+          (state) => setParams({ state, page: '' }),
           [{ value: '', label: 'All' }, ...STANDINGS].map((item) => ({ ...item, count: inStanding(item.value).length })),
         ),
         h('.grow'),
-        searchBox('Find an entity', text, (find) => setParams({ find })),
+        searchBox('Find an entity', text, (find) => setParams({ find, page: '' })),
       ),
       h(
         '.panel',
@@ -115,16 +135,19 @@ export function entitiesTab(reload) {
               h(
                 'table',
                 tableHead(columns),
-                groups.map(([name, members]) =>
-                  h(
-                    'tbody',
-                    groupRow(pipeline, name, members, columns.length, reload),
-                    members.map((status) => tableRow(columns, status, { key: status.entityId })),
+                groups
+                  .filter(([, members]) => drawn(members).length > 0)
+                  .map(([name, members]) =>
+                    h(
+                      'tbody',
+                      groupRow(pipeline, name, members, columns.length, reload),
+                      drawn(members).map((status) => tableRow(columns, status, { key: status.entityId })),
+                    ),
                   ),
-                ),
               ),
             ),
       ),
+      matching.length > PAGE && pager(page, matching.length),
     ];
   };
 }
