@@ -56,6 +56,7 @@ var faults = []fault{
 	{name: "store-damaged", deploy: embedded, strike: damageStore, ofNATS: true},
 	{name: "disk-full", deploy: onSmallDisk, strike: fillDisk, ofNATS: true},
 	{name: "wipe-behind-backlog", prepare: withSpareOrders, strike: wipeBehindBacklog, needsLanes: true},
+	ofReader("kill-reader", killed("capture")), ofReader("freeze-reader", frozen("capture")),
 }
 
 // down also holds status to the truth.

@@ -118,7 +118,7 @@ func guard(r *run) {
 // The sweep is asked for by hand, or follows from the loss of a stream.
 func sweep(r *run) {
 	r.copyAll()
-	r.command("stop")
+	r.command("stop?entity=orders")
 	js := r.jetStream()
 	r.limitRate(slowRate)
 	r.Source.Exec(
@@ -127,12 +127,12 @@ func sweep(r *run) {
 	)
 	r.Source.Exec(insertBulk(bulkOrders, bulkOrders+30)...)
 	if r.coin() {
-		r.command("start?fromNow=true")
+		r.command("start?entity=orders&fromNow=true")
 		r.wait(r.orders)
 		r.command("reconcile?entityId=" + r.entityID)
 	} else {
 		rig.Must(r.t, js.DeleteStream(r.t.Context(), r.streamName([]string{"WINDOWS", "ROOTS", "DOCS"}[r.random.IntN(3)])))
-		r.command("start")
+		r.command("start?entity=orders")
 	}
 	r.startWrites()
 	r.underWay = func(s status) bool { return s.Sweep == "RUNNING" }
@@ -146,7 +146,7 @@ func resync(r *run) {
 	r.limitRate(slowRate)
 	switch root := &r.orders.Root; r.random.IntN(3) {
 	case 0:
-		r.command("start?emptyFirst=true")
+		r.command("start?entity=orders&emptyFirst=true")
 	case 1: // another column, and another number of lanes
 		root.Query = "SELECT o.ORDER_ID, o.ORDER_NO, c.NAME AS CUSTOMER_NAME, o.CUSTOMER_ID FROM ORDERS o " +
 			"INNER JOIN CUSTOMERS c ON c.CUSTOMER_ID = o.CUSTOMER_ID"

@@ -13,14 +13,14 @@ const damageFound = "a stream of the data directory is damaged"
 
 func embedded(_ *run, o *rig.Options) { o.Processes = nil }
 
-// damageStore kills the process, and spoils a file of one of the entity's queues before it is back.
+// damageStore kills the process, and spoils a file of one of the entity's queues or of the change stream before it is back.
 func damageStore(r *run) strike {
 	process := r.Processes[0]
 	process.Kill()
 	var files []string
-	for _, stage := range []string{"WINDOWS", "ROOTS", "DOCS"} {
+	for _, stream := range []string{r.streamName("WINDOWS"), r.streamName("ROOTS"), r.streamName("DOCS"), "RS_*_CHANGES"} {
 		for _, pattern := range []string{"msgs/*.blk", "obs/*/o.dat"} {
-			if file := rig.LargestFile(r.t, filepath.Join(rig.StreamDir(r.DataDir(), r.streamName(stage)), pattern)); file != "" {
+			if file := rig.LargestFile(r.t, filepath.Join(rig.StreamDir(r.DataDir(), stream), pattern)); file != "" {
 				files = append(files, file)
 			}
 		}

@@ -194,6 +194,7 @@ type Status struct {
 	Warnings              []Issue
 	Counters              struct{ Written, Unchanged, Deleted, Skipped int }
 	RetentionLeftSeconds  *float64
+	BacklogBytes          int
 	Snapshot              struct {
 		Roots             int
 		Started, Finished time.Time
