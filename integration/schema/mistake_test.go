@@ -200,7 +200,7 @@ func requireTargetColumn(l *live) {
 func loseIdentity(l *live) {
 	l.run()
 	l.stopFlow() // PostgreSQL fails the updates of a published table that has no identity
-	l.Source.Exec(disableGuard, "ALTER TABLE accounts DROP CONSTRAINT accounts_key")
+	l.Source.Exec(disableGuard + "; ALTER TABLE accounts DROP CONSTRAINT accounts_key")
 	l.stops("SOURCE_KEY_CHANGED", "(row 12: ", "REPLICA IDENTITY FULL", "--empty-first")
 	l.Source.Exec("DELETE FROM accounts WHERE id = -2")
 	l.flow()

@@ -1,8 +1,6 @@
 package sources_test
 
 import (
-	"net/url"
-	"regexp"
 	"strings"
 	"testing"
 
@@ -145,44 +143,42 @@ func TestWithoutAutoRebuildTheFirstHintForAnUnpublishedTableWorks(t *testing.T) 
 
 func TestTheScriptOfAnOwnerWhoIsNoSuperuserGuardsTheTableToo(t *testing.T) {
 	p := publishedByADBA(t, keyed)
-	address, err := url.Parse(p.Source.URL)
-	rig.Must(t, err)
-	owner := "owner_of_" + address.Path[1:]
-	p.Source.Exec("CREATE ROLE "+owner, "ALTER TABLE t OWNER TO "+owner, "GRANT CREATE ON DATABASE "+address.Path[1:]+" TO "+owner,
-		"GRANT CREATE ON SCHEMA public TO "+owner)
-	// Only a superuser grants REPLICATION.
-	grant := regexp.MustCompile(`ALTER ROLE .* REPLICATION;`)
-	script := p.script()
-	p.Source.Exec(grant.FindString(script))
-	for range 2 {
-		rig.Must(t, p.Source.Commit("SET LOCAL ROLE "+owner, grant.ReplaceAllString(script, "")))
-	}
-	p.warnsOfNoGuard(true)
-	p.run()
+	p.needsFullToBeSafe()
+	owner := p.runScriptAsOwner()
+	p.warnsOfNoGuard(false)
+	p.run().losesItsKeyUnharmed()
 
-	const restoreKey = "ALTER TABLE t ADD PRIMARY KEY (id), REPLICA IDENTITY DEFAULT"
+	// Somebody takes the identity away again, so that only the guard's function is left.
+	p.Source.Exec("ALTER TABLE t REPLICA IDENTITY DEFAULT")
+	p.warnsOfNoGuard(true)
+	const restoreDefault = restoreKey + ", REPLICA IDENTITY DEFAULT"
 	writable := func() bool { return p.Source.Commit(write) == nil }
 	p.Source.Exec(dropKey)
 	rig.Until(t, "writes work under a running entity", writable)
 	p.Run("stop", p.Name)
-	p.Source.Exec(restoreKey, dropKey)
+	p.Source.Exec(restoreDefault, dropKey)
 	rig.Until(t, "writes work under a stopped entity", writable)
 
-	p.Source.Exec(restoreKey, p.script())
+	p.Source.Exec(restoreDefault, p.script())
 	p.warnsOfNoGuard(false)
 	if n := p.Source.Count("SELECT count(*) FROM pg_proc WHERE proowner = '" + owner + "'::regrole"); n > 0 {
 		t.Fatal("the event trigger runs a function of the lesser role")
 	}
-	rig.Must(t, p.Source.Commit("SET LOCAL ROLE "+owner, dropKey, write, restoreKey))
+	rig.Must(t, p.Source.Commit("SET LOCAL ROLE "+owner, dropKey, write, restoreDefault))
 	p.Run("start", p.Name)
 	p.Converge()
 }
 
-func TestAPublicationWithoutTheGuardGoesOnAndGetsIt(t *testing.T) {
+func TestAnEntityThatLosesTheGuardGoesOnAndGetsItBack(t *testing.T) {
 	p := publishedByADBA(t, keyed)
-	p.Source.Exec(p.script(), "DROP SCHEMA IF EXISTS rootstream_guard CASCADE")
-	p.warnsOfNoGuard(true)
+	p.Source.Exec(p.script())
 	p.run()
+	p.Source.Exec("DROP SCHEMA rootstream_guard CASCADE")
+	p.warnsOfNoGuard(true)
+	rig.Until(t, "status warns", func() bool { return p.Status(p.entity).Warns(unguarded) })
+	p.Processes[0].Stop()
+	p.Processes[0].Start()
+	p.Converge()
 	p.Source.Exec(p.script(), write)
 	p.warnsOfNoGuard(false)
 	p.Converge()

@@ -78,17 +78,13 @@ func TestTheIdentityIndexThatRootstreamChoosesCannotBeDroppedConcurrently(t *tes
 	p.Converge()
 }
 
-func TestALoginThatMayNotInstallTheGuardIsToldOnce(t *testing.T) {
+func TestASuperusersScriptSparesAnOwnersLoginTheFullIdentity(t *testing.T) {
 	p := shelvesWithBoxes(t)
-	login := p.asNewLogin()
-	p.Limits["enableCapture"] = true
-	p.Source.Exec("ALTER TABLE shelf OWNER TO "+login, "ALTER TABLE box OWNER TO "+login, "ALTER TABLE early OWNER TO "+login)
-	if said := p.Try("plan", "-f", p.File()).Out; strings.Count(said, unguarded) != 1 || !strings.Contains(said, "plan --sql") {
-		t.Fatalf("plan should warn once:\n%s", said)
-	}
+	p.asOwner()
 	p.Source.Exec(p.script())
 	p.warnsOfNoGuard(false)
 	p.run()
+	p.hasAltered("early")
 	rig.Must(t, p.Source.Commit("ALTER TABLE shelf DROP CONSTRAINT shelf_pkey", "DELETE FROM shelf WHERE id = 2"))
 	p.says(p.delete(), "DROP SCHEMA IF EXISTS rootstream_guard")
 }

@@ -27,12 +27,14 @@ func (p planner) logOldValues(ctx context.Context, analysis *query.Analysis) (la
 			continue
 		}
 		tracked := analysis.Plan.Tables[i]
-		if report.NeedsOldValues {
+		identity := report.Table.Capture.ReplicaIdentity
+		// A table is made safe before it is published. If it is published already, the open log does that, and the entity need not wait.
+		awaitsFull := identity.KeptFull && identity.Unguarded != nil && !identity.Published
+		if report.NeedsOldValues || awaitsFull {
 			lacking = append(lacking, tracked)
 		}
-		if report.NeedsOldValues || linksBeyondKey(tracked, report.Key) {
-			settings := report.Table.Capture.ReplicaIdentity.Settings
-			baselines = append(baselines, model.Baseline{Table: report.Name, Settings: settings, At: time.Now()})
+		if report.NeedsOldValues || identity.KeptFull || linksBeyondKey(tracked, report.Key) {
+			baselines = append(baselines, model.Baseline{Table: report.Name, Settings: identity.Settings, At: time.Now()})
 		}
 	}
 	if len(baselines) == 0 {
@@ -47,11 +49,11 @@ func (p planner) logOldValues(ctx context.Context, analysis *query.Analysis) (la
 	return true, failure.OfSource(err)
 }
 
-// tablesLinkedBeyondKey names the tables of a run whose old values the log has to keep.
+// tablesLinkedBeyondKey names the tables of a run whose old values the log has to keep. A table that is kept FULL counts as one.
 func tablesLinkedBeyondKey(run *store.Run) (names []model.TableName) {
 	for _, table := range run.Tables {
 		beyond := func(t query.Tracked) bool { return t.Name == table.Name && linksBeyondKey(t, table.PrimaryKey) }
-		if slices.ContainsFunc(run.Plan.Tables, beyond) {
+		if table.KeptFull || slices.ContainsFunc(run.Plan.Tables, beyond) {
 			names = append(names, table.Name)
 		}
 	}

@@ -17,6 +17,8 @@ type Table struct {
 	PrimaryKey []string         `json:"primaryKey,omitempty"`
 	// Definition is a hash of a view's definition.
 	Definition string `json:"definition,omitempty"`
+	// KeptFull is that of the table's query.ReplicaIdentity, if the entity follows the table.
+	KeptFull bool `json:"keptFull,omitempty"`
 }
 
 // A Column is a column of a Table, with flags that say how the entity uses it.
@@ -63,6 +65,9 @@ func Record(entity *model.Entity, a *query.Analysis) []Table {
 	for i, report := range a.Tables {
 		tables[i] = Table{
 			Name: report.Name, Marks: report.Table.Marks, PrimaryKey: report.Table.PrimaryKey, Definition: definitionOf(report.Table),
+		}
+		if identity := report.Table.Capture.ReplicaIdentity; identity != nil && report.Tracked && !entity.SnapshotOnly {
+			tables[i].KeptFull = identity.KeptFull
 		}
 		for _, c := range report.Table.Columns {
 			tables[i].Columns = append(tables[i].Columns, Column{Column: c.Column, Marks: c.Marks})

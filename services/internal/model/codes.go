@@ -176,6 +176,8 @@ var (
 		"Give the table a primary key or REPLICA IDENTITY FULL, or take it out of the publication.")
 	PublicationUnguarded = declare("PUBLICATION_UNGUARDED", GroupWarning,
 		"Have a superuser, or the managed service's administrator, run the script of `rootstream plan --sql`.")
+	InstallsEventTrigger = declare("INSTALLS_EVENT_TRIGGER", GroupWarning,
+		"Nothing needs doing. It runs within each DDL statement of the database, and goes with Rootstream's last publication.")
 	SetsReplicaIdentity = declare("SETS_REPLICA_IDENTITY", GroupWarning,
 		"Nothing needs doing. It locks each table for a moment, and the table's updates and deletes then write more WAL.")
 	ReplicaIdentityPending = declare("REPLICA_IDENTITY_PENDING", GroupWarning,

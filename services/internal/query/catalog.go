@@ -171,6 +171,12 @@ type ReplicaIdentity struct {
 	Settings string
 	// Advise returns the warnings for an entity that needs the old values of these columns.
 	Advise func(columns []string) []model.Issue
+	// Unguarded is set if an ordinary change of the table, as it is now, would fail the application's writes while it is followed.
+	Unguarded *model.Issue
+	// KeptFull is set if the source prevents that by having the table log every old value, whichever of them a model needs.
+	KeptFull bool
+	// Published is set if the table is followed already, so that one more entity puts its writes at no more risk.
+	Published bool
 }
 
 // A SecondInstance is a capture instance that Rootstream created beside a table's first one, and to which no other user

@@ -16,8 +16,8 @@ import (
 // An OldValueLogger is a Capturer whose tables can have query.Capture.CuresBeforeImage. While a Log is open, it keeps their
 // before images by itself. It reports a change that came without one as a Window.Doubt, or else as a gap.
 type OldValueLogger interface {
-	// LogOldValues makes the log give the old values of the tables' Carry columns, and of no more than it has to. It never takes any
-	// away. It returns a transient error rather than keep the application waiting.
+	// LogOldValues makes the log give the old values of the tables' Carry columns, and of no more than it has to, or all of them
+	// under query.ReplicaIdentity.KeptFull. It never takes any away. It returns a transient error rather than keep the application waiting.
 	LogOldValues(ctx context.Context, tables []query.Tracked) error
 }
 
@@ -104,16 +104,29 @@ func (a oldValueAnalyzer) with(adjust func(*query.Table)) (*query.Analysis, erro
 	return analysis, nil
 }
 
-// advise adds the warnings about a table's replica identity.
+// advise adds the issues of a table's replica identity.
 func (a oldValueAnalyzer) advise(analysis *query.Analysis, report *query.TableReport) {
 	identity := report.Table.Capture.ReplicaIdentity
-	if identity == nil || len(report.OldValues) == 0 {
+	if identity == nil {
 		return
 	}
-	for _, issue := range identity.Advise(report.OldValues) {
+	issues := identity.Advise(report.OldValues)
+	if identity.Unguarded != nil && !identity.KeptFull {
+		unguarded := identity.Unguarded.AsError()
+		if identity.Published && a.alreadyTracks(report.Name) {
+			unguarded = *identity.Unguarded // Stopping the entity would leave the table published.
+		}
+		issues = append(issues, unguarded)
+	}
+	for _, issue := range issues {
 		issue.Entity = a.entity.Name
 		analysis.Issues = append(analysis.Issues, issue)
 	}
+}
+
+func (a oldValueAnalyzer) alreadyTracks(table model.TableName) bool {
+	running := a.options.Running
+	return running != nil && slices.ContainsFunc(running.Tables, func(t query.Tracked) bool { return t.Name == table })
 }
 
 // carriedBy names the columns of a table whose old values a plan needs.

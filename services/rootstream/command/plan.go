@@ -31,7 +31,9 @@ func (c *Plan) Run(ctx context.Context, s *Session) error {
 	}
 	if c.SQL {
 		// Running the script fixes these errors, so they do not make the command fail.
-		cured := []model.Code{model.CaptureNotEnabled, model.CaptureColumnsMissing, model.RestoreNotVisible, model.LOBWriteLimit}
+		cured := []model.Code{
+			model.CaptureNotEnabled, model.CaptureColumnsMissing, model.RestoreNotVisible, model.LOBWriteLimit, model.PublicationUnguarded,
+		}
 		others := slices.DeleteFunc(slices.Clone(plan.Issues), func(i model.Issue) bool {
 			return len(plan.SQL) > 0 && slices.Contains(cured, i.Code)
 		})

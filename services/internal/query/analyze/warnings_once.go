@@ -10,7 +10,7 @@ import (
 // toldOnce reports whether a capture warning has the same text for many tables, and so is reported once for the entity.
 func toldOnce(warning model.Issue) bool {
 	return warning.Code == model.CaptureRestrictsSource || warning.Code == model.RestoreNotVisible ||
-		warning.Code == model.PublicationUnguarded
+		warning.Code == model.InstallsEventTrigger
 }
 
 // warnOnce reports each warning that toldOnce selects, once for all of the entity's tracked tables.

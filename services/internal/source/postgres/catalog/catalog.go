@@ -79,16 +79,11 @@ func (c *Catalog) Lookup(ctx context.Context, tables, functions []query.Name) (q
 		if err != nil {
 			return err
 		}
-		guard, err := readGuard(ctx, conn)
-		if err != nil {
-			return err
-		}
 		for i, r := range relations {
 			if r != nil && local(tables[i]) {
 				if catalog.Tables[tables[i]], err = c.describe(ctx, conn, s, r); err != nil {
 					return err
 				}
-				guard.addTo(&catalog.Tables[tables[i]].Capture, r, c.mayPublish)
 			}
 		}
 		for _, name := range functions {
@@ -108,7 +103,8 @@ func (c *Catalog) Lookup(ctx context.Context, tables, functions []query.Name) (q
 func (c *Catalog) describe(ctx context.Context, conn *pgx.Conn, s connection.Server, r *Relation) (*query.Table, error) {
 	table := &query.Table{Name: r.Name, Marks: r.marks(), View: r.isView(), ForeignKeys: r.ForeignKeys, Capture: c.captureOf(s, r)}
 	if !table.View {
-		table.Capture.ReplicaIdentity = r.replicaIdentity(table.Capture.CuresBeforeImage)
+		table.Capture.ReplicaIdentity = c.replicaIdentity(s, r)
+		c.describeGuard(s, r, &table.Capture)
 	}
 	ids := make([]datatype.ID, len(r.Columns))
 	for i, column := range r.Columns {
@@ -168,7 +164,7 @@ func (c *Catalog) captureOf(s connection.Server, r *Relation) query.Capture {
 	}
 	capture.Enabled = c.mayPublish || r.IsPublished()
 	if !capture.Enabled {
-		capture.Enable = []string{publication.CreateOnce(s, r.Name)}
+		capture.Enable = append(c.GuardStatements(s, r), c.PublishStatement(s, r))
 	}
 	return capture
 }

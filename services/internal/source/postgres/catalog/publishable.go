@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/rootstream/rootstream/services/internal/query"
+	"github.com/rootstream/rootstream/services/internal/lists"
 	"github.com/rootstream/rootstream/services/internal/source/postgres/connection"
 	"github.com/rootstream/rootstream/services/internal/source/postgres/publication"
 )
@@ -112,11 +112,6 @@ func (r *Relation) BeforeImageSQL() string {
 }
 
 // FullIdentityStatements set REPLICA IDENTITY FULL on each leaf that lacks it.
-func (r *Relation) FullIdentityStatements() (statements []string) {
-	for _, l := range r.Leaves {
-		if !l.Full {
-			statements = append(statements, "ALTER TABLE "+query.Postgres.QuoteTable(l.Name)+" REPLICA IDENTITY FULL;")
-		}
-	}
-	return statements
+func (r *Relation) FullIdentityStatements() []string {
+	return lists.Map(r.FullIdentityChanges(), IdentityChange.Statement)
 }

@@ -13,10 +13,14 @@ import (
 	"github.com/rootstream/rootstream/services/internal/source"
 	"github.com/rootstream/rootstream/services/internal/source/postgres/connection"
 	"github.com/rootstream/rootstream/services/internal/source/postgres/datatype"
+	"github.com/rootstream/rootstream/services/internal/source/postgres/publication"
 )
 
 //go:embed relations.sql
-var relationsSQL string
+var relationsTemplate string
+
+var relationsSQL = strings.NewReplacer("{guarded}", publication.HasGuardTrigger, "{guardInstallable}", publication.NeedsAutomaticGuard).
+	Replace(relationsTemplate)
 
 // A Relation is what the catalog says of a table or view.
 type Relation struct {
@@ -44,6 +48,8 @@ type Relation struct {
 	Narrow []string
 	// OtherSubscribers is set if the database has a publication or a logical slot that is not Rootstream's.
 	OtherSubscribers bool
+	// Guarded and GuardInstallable are the Trigger and Installable of the database's Guard.
+	Guarded, GuardInstallable bool
 }
 
 // An Attribute is a column.
@@ -64,6 +70,7 @@ type Index struct {
 	OID             uint32
 	Columns         []string
 	Primary, Unique bool
+	Deferrable      bool
 }
 
 // A Leaf is a relation that stores rows: a partition, or a table that is not partitioned. The stream reports changes
@@ -73,6 +80,8 @@ type Leaf struct {
 	Name model.TableName
 	// Attachment changes when the partition is detached and attached again.
 	Attachment string
+	// Version changes when the leaf is altered, even if that is undone at once.
+	Version string
 	// File changes when its rows are written anew.
 	File         string
 	Toast        uint32

@@ -9,6 +9,8 @@ SELECT (
     'owned', pg_has_role(c.relowner, 'USAGE'),
     'rowSecurity', row_security_active(c.oid),
     'rule', (SELECT xmin::text FROM pg_rewrite WHERE ev_class = c.oid AND ev_type = '1'),
+    'guarded', {guarded},
+    'guardInstallable', {guardInstallable},
     'inherited', c.relkind = 'r' AND EXISTS (SELECT FROM pg_inherits WHERE inhparent = c.oid),
 
     'columns', (
@@ -55,6 +57,7 @@ SELECT (
         'oid', i.indexrelid::int8,
         'primary', i.indisprimary,
         'unique', i.indisunique,
+        'deferrable', NOT i.indimmediate,
         'columns', ARRAY(
           SELECT coalesce(a.attname, '') FROM generate_series(0, i.indnkeyatts - 1) k
           LEFT JOIN pg_attribute a ON a.attrelid = c.oid AND a.attnum = i.indkey[k] ORDER BY k)) ORDER BY i.indexrelid)
@@ -79,6 +82,7 @@ SELECT (
         'oid', l.oid::int8,
         'name', json_build_object('schema', ln.nspname, 'name', l.relname),
         'attachment', tree.attachment,
+        'version', l.xmin::text,
         'file', l.relfilenode::text,
         'toast', l.reltoastrelid::int8,
         'rows', CASE WHEN l.reltuples > 0 THEN l.reltuples::int8 ELSE pg_stat_get_live_tuples(l.oid) END,

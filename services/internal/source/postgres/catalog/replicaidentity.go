@@ -69,6 +69,16 @@ func (r *Relation) IdentityChanges(columns []string) (changes []IdentityChange) 
 	return changes
 }
 
+// FullIdentityChanges returns the changes after which every leaf has REPLICA IDENTITY FULL.
+func (r *Relation) FullIdentityChanges() (changes []IdentityChange) {
+	for _, l := range r.Leaves {
+		if !l.Full {
+			changes = append(changes, IdentityChange{Leaf: l, To: identityFull})
+		}
+	}
+	return changes
+}
+
 // identityIndex finds the narrowest unique constraint that can replace a leaf's default identity, and keeps that identity's columns.
 //
 // A published table's writes fail once its identity index is dropped. So a mere index will not do, which somebody may drop as
@@ -123,10 +133,12 @@ func (r *Relation) IdentityUndo(baseline model.Baseline) (changes []IdentityChan
 	return changes, nil
 }
 
-// replicaIdentity describes a table's identity for a query.Capture. sets is the answer of MaySetIdentity.
-func (r *Relation) replicaIdentity(sets bool) *query.ReplicaIdentity {
+// replicaIdentity describes a table's identity for a query.Capture.
+func (c *Catalog) replicaIdentity(s connection.Server, r *Relation) *query.ReplicaIdentity {
 	advise := r.warnOfNewPartitions
-	if sets {
+	if c.KeepsFull(s, r) {
+		advise = func([]string) []model.Issue { return r.announceFull() }
+	} else if c.MaySetIdentity(s, r) {
 		advise = r.announceIdentity
 	}
 	return &query.ReplicaIdentity{Settings: r.identitySettings(), Advise: advise}
@@ -144,7 +156,24 @@ func (r *Relation) lackedByNewPartitions(columns []string) []string {
 	return slices.DeleteFunc(slices.Clone(columns), func(name string) bool { return slices.Contains(key, name) })
 }
 
+// announceFull says that Rootstream sets REPLICA IDENTITY FULL in place of the guard.
+func (r *Relation) announceFull() []model.Issue {
+	where := r.Name.String()
+	if r.IsPartitioned() {
+		where = "each partition of " + where + ", also on each new one"
+	} else if len(r.FullIdentityChanges()) == 0 {
+		return nil
+	}
+	issue := model.SetsReplicaIdentity.Issue("Rootstream sets REPLICA IDENTITY FULL on %s, "+
+		"so that its updates and deletes keep working if it loses its key", where)
+	return []model.Issue{issue.WithHint("%s A superuser who runs the script of `rootstream plan --sql` first adds an event trigger, "+
+		"which does the same at no cost in WAL.", issue.Hint)}
+}
+
 func (r *Relation) announceIdentity(columns []string) []model.Issue {
+	if len(columns) == 0 {
+		return nil
+	}
 	changes := r.IdentityChanges(columns)
 	var what []string
 	switch {

@@ -50,7 +50,7 @@ func (c *Catalog) newDescription(s connection.Server, r *Relation) *Description 
 	if r == nil {
 		return nil
 	}
-	shape := fmt.Sprint(r.marks(), r.Rule, r.Columns, r.Indexes, r.RowSecurity, c.captureOf(s, r))
+	shape := fmt.Sprint(r.marks(), r.Rule, r.Columns, r.Indexes, r.RowSecurity, c.captureOf(s, r), c.KeepsFull(s, r))
 	for _, column := range r.Columns {
 		shape += fmt.Sprint(r.logsOld(column.Name))
 	}
@@ -127,7 +127,7 @@ func captureShape(s connection.Server, r *Relation) string {
 	var shape strings.Builder
 	_, _ = fmt.Fprint(&shape, s.SynchronousStandbys, r.OID, r.Publications, r.Obstacle(s), r.Narrow, r.generatedInIdentity())
 	for _, l := range r.Leaves {
-		_, _ = fmt.Fprint(&shape, " ", l.OID, l.Attachment, l.Setting, l.Identity, l.Alterable)
+		_, _ = fmt.Fprint(&shape, " ", l.OID, l.Attachment, l.Version, l.Setting, l.Identity, l.Alterable)
 		if r.IsPartitioned() {
 			_, _ = fmt.Fprint(&shape, " ", l.File)
 		}

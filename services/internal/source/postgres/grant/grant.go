@@ -9,7 +9,6 @@ import (
 	"github.com/rootstream/rootstream/services/internal/source"
 	"github.com/rootstream/rootstream/services/internal/source/postgres/catalog"
 	"github.com/rootstream/rootstream/services/internal/source/postgres/connection"
-	"github.com/rootstream/rootstream/services/internal/source/postgres/publication"
 )
 
 // A Script writes what a DBA has to run for a pipeline.
@@ -31,10 +30,6 @@ func (g *Script) Grants(ctx context.Context, needs source.Needs) ([]string, erro
 	if err != nil {
 		return nil, err
 	}
-	guard, err := g.catalog.Guard(ctx)
-	if err != nil {
-		return nil, err
-	}
 	var grants []string
 	for i, r := range relations {
 		if r == nil {
@@ -48,15 +43,13 @@ func (g *Script) Grants(ctx context.Context, needs source.Needs) ([]string, erro
 		if cured {
 			grants = lists.AppendNew(grants, logOldValues(r)...)
 		}
-		if !guard.Trigger && (r.IsPublished() || !g.mayPublish || !guard.Installable) {
-			grants = lists.AppendNew(grants, publication.InstallGuard())
-		}
+		grants = lists.AppendNew(grants, g.catalog.GuardStatements(s, r)...)
 		switch {
 		case r.IsPublished():
 		case g.mayPublish:
 			grants = lists.AppendNew(grants, Publishing(s, r)...)
 		case publishableLater(r, s, cured):
-			grants = lists.AppendNew(grants, publication.CreateOnce(s, r.Name))
+			grants = lists.AppendNew(grants, g.catalog.PublishStatement(s, r))
 		}
 	}
 	if len(tracked) > 0 {

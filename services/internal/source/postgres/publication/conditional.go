@@ -22,6 +22,16 @@ func Unless(found string, statements ...string) string {
 	return "DO " + tag + " " + body + " " + tag + ";"
 }
 
+// UnlessGuarded returns one statement that runs the given statements only if the database lacks the guard's event trigger.
+func UnlessGuarded(statements ...string) string {
+	return Unless("SELECT WHERE "+HasGuardTrigger, statements...)
+}
+
+// IfGuarded is the opposite of UnlessGuarded.
+func IfGuarded(statements ...string) string {
+	return Unless("SELECT WHERE NOT "+HasGuardTrigger, statements...)
+}
+
 // wholePublicationSQL finds a publication that sends all of a table's changes. relations.sql uses the same condition.
 const wholePublicationSQL = `SELECT FROM pg_publication p JOIN pg_publication_rel r ON r.prpubid = p.oid
       WHERE p.pubname = %s AND r.prrelid = %s::regclass

@@ -89,6 +89,14 @@ func (sub *Subscriber) identityChanges(s connection.Server, r *catalog.Relation,
 	if r == nil || !sub.catalog.MaySetIdentity(s, r) {
 		return nil
 	}
+	if sub.catalog.KeepsFull(s, r) {
+		return r.FullIdentityChanges()
+	}
+	return oldValueChanges(r, table)
+}
+
+// oldValueChanges returns the changes after which a table logs the old values of its links.
+func oldValueChanges(r *catalog.Relation, table *query.Tracked) []catalog.IdentityChange {
 	columns := lists.Map(table.Carry, func(c model.Column) string { return c.Name })
 	// No identity can hold a column that has been dropped or renamed.
 	columns = slices.DeleteFunc(columns, func(name string) bool {
@@ -193,16 +201,22 @@ func (sub *Subscriber) lockHolders(ctx context.Context, leaf catalog.Leaf) (hold
 	return holders, err
 }
 
-// pendingIdentity returns a warning if a table lacks an identity that Rootstream has failed to set.
+// pendingIdentity returns a warning if a table lacks an identity that Rootstream has failed to set, or if nothing keeps its
+// writes working should it lose its identity.
 func (sub *Subscriber) pendingIdentity(s connection.Server, r *catalog.Relation, table *query.Tracked) []model.Issue {
 	for _, change := range sub.identityChanges(s, r, table) {
 		sub.attempts.mu.Lock()
 		last, failed := sub.attempts.failed[change.Leaf.OID]
 		sub.attempts.mu.Unlock()
 		if failed {
-			last.issue.Message += "; until it is, its updates and deletes cause sweeps"
+			if len(oldValueChanges(r, table)) > 0 {
+				last.issue.Message += "; until it is, its updates and deletes cause sweeps"
+			}
 			return []model.Issue{last.issue}
 		}
+	}
+	if issue := sub.catalog.Unguarded(s, r); issue != nil && !sub.catalog.KeepsFull(s, r) && r.BlocksWrites() == "" {
+		return []model.Issue{*issue}
 	}
 	return nil
 }
