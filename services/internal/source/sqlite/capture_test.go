@@ -192,14 +192,18 @@ func TestLogIsPrunedToTheSlowestEntity(t *testing.T) {
 	f := newFile(t, "wal", things)
 	tracked := f.Track("t", "id")
 	f.Equal("triggers before anybody subscribes", f.count("sqlite_schema WHERE type = 'trigger'"), 0)
-	quick, slow := f.Subscribe("quick", tracked), f.Subscribe("slow", tracked)
+	reader := f.Reader("shop")
+	quick, slow := reader.Subscribe("quick", tracked), reader.Subscribe("slow", tracked)
 	start := slow.At
 	f.Exec("INSERT INTO t (id) VALUES (1), (2), (3)")
 	quick.Drain()
-	f.Eventually("the quick one's position is kept", func() bool { return f.count("rootstream_log") == 4 })
+	f.Eventually("the slow one's position is kept", func() bool { return f.count("rootstream_log") == 4 })
 	health, err := f.Source.Health(t.Context(), slow.Subscription, slow.At)
 	f.Must(err)
-	f.Equal("retained", health.RetainedBytes, int64(3*approximateRowBytes))
+	f.Equal("retained", health.RetainedBytes, int64(3*32))
+	health, err = f.Source.Health(t.Context(), quick.Subscription, quick.At)
+	f.Must(err)
+	f.Equal("retained after the quick one", health.RetainedBytes, int64(0))
 	f.Equal("the slow one's changes", len(slow.Drain()), 3)
 	f.Eventually("the log is pruned", func() bool { return f.count("rootstream_log") == 1 })
 
@@ -207,8 +211,7 @@ func TestLogIsPrunedToTheSlowestEntity(t *testing.T) {
 	slow.At = start
 	slow.Gap(model.RebuildRequired)
 
-	f.Must(f.Source.Unsubscribe(t.Context(), "quick"))
-	f.Must(f.Source.Unsubscribe(t.Context(), "slow"))
+	f.Must(f.Source.Unsubscribe(t.Context(), reader.ID))
 	f.Exec("INSERT INTO t (id) VALUES (4)")
 	f.Equal("triggers and log rows left", []int{f.count("sqlite_schema WHERE type = 'trigger'"), f.count("rootstream_log")}, []int{0, 0})
 }

@@ -24,13 +24,15 @@ func (s *session) table(ctx context.Context, name string) (*schema.Table, error)
 		return nil, err
 	}
 	t.Indexes, err = collect(ctx, s,
-		func(x *schema.Index) []any { return []any{&x.Name, &x.Unique, &x.Partial, &x.Primary, &x.Definition} },
-		`SELECT l.name, l."unique", l.partial, l.origin = 'pk', coalesce(s.sql, '')
-		 FROM pragma_index_list(?) l LEFT JOIN sqlite_schema s ON s.type = 'index' AND s.name = l.name ORDER BY l.name`, t.Name)
+		func(x *schema.Index) []any { return []any{&x.Name, &x.Unique, &x.Partial, &x.Primary} },
+		`SELECT name, "unique", partial, origin = 'pk' FROM pragma_index_list(?) ORDER BY name`, t.Name)
 	if err != nil {
 		return nil, err
 	}
 	for i := range t.Indexes {
+		if t.Indexes[i].Definition, err = s.indexDefinition(ctx, t.Indexes[i].Name); err != nil {
+			return nil, err
+		}
 		t.Indexes[i].Terms, err = collect(ctx, s, func(term *schema.IndexTerm) []any { return []any{&term.Column, &term.Collation} },
 			`SELECT name, coll FROM pragma_index_xinfo(?) WHERE key ORDER BY seqno`, t.Indexes[i].Name)
 		if err != nil {
@@ -40,17 +42,23 @@ func (s *session) table(ctx context.Context, name string) (*schema.Table, error)
 	return t, nil
 }
 
-// obstacle says why triggers cannot follow the table, if they cannot.
-func obstacle(t *schema.Table) string {
-	switch {
-	case t.Kind == "view":
-		return "it is a view"
-	case t.Kind != "table":
-		return "triggers cannot follow a virtual table or its storage"
-	case isInternal(t.Name):
-		return "it belongs to SQLite or to Rootstream"
+// indexDefinition gives the statement that created an index. It is empty for the index of a constraint.
+func (s *session) indexDefinition(ctx context.Context, name string) (string, error) {
+	if strings.HasPrefix(name, "sqlite_autoindex_") {
+		return "", nil
 	}
-	return ""
+	if s.indexSQL == nil {
+		all, err := collect(ctx, s, func(x *[2]string) []any { return []any{&x[0], &x[1]} },
+			"SELECT name, sql FROM sqlite_schema WHERE type = 'index' AND sql IS NOT NULL")
+		if err != nil {
+			return "", err
+		}
+		s.indexSQL = make(map[string]string, len(all))
+		for _, x := range all {
+			s.indexSQL[x[0]] = x[1]
+		}
+	}
+	return s.indexSQL[name], nil
 }
 
 // collation finds a column's collation by testing how it compares, since no pragma names it. A column

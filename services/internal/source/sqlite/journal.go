@@ -98,25 +98,18 @@ func (s *session) explain(err error) error {
 	return err
 }
 
-// letWriterCommit ends the read transaction and begins another, if a writer waits for it. The writer may restore the file,
-// so the log must still have the same row with the given id afterwards.
-func (s *session) letWriterCommit(ctx context.Context, logID int64) error {
+// letWriterCommit ends the read transaction and begins another, if a writer waits for it. It reports whether it did.
+func (s *session) letWriterCommit(ctx context.Context) (bool, error) {
 	if s.file.stopWatching == nil || !s.file.writerWaits() {
-		return nil
+		return false, nil
 	}
 	s.file.unwatch()
 	s.interrupted.Store(false)
-	row := logRow{ID: logID}
-	if err := s.QueryRowContext(ctx, "SELECT stamp FROM rootstream_log WHERE id = ?", logID).Scan(&row.Stamp); err != nil {
-		return err
-	}
+	s.enabled, s.indexSQL = nil, nil
 	if err := s.exec(ctx, "ROLLBACK"); err != nil {
-		return err
+		return false, err
 	}
-	if err := s.beginReading(ctx); err != nil {
-		return err
-	}
-	return s.requireRow(ctx, row)
+	return true, s.beginReading(ctx)
 }
 
 // retryInterrupted runs a read again if it was interrupted. The pause lets a burst of commits through.

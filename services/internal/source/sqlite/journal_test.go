@@ -113,6 +113,7 @@ func TestOurWriterKeepsNoLockWhileItWaitsForOurRead(t *testing.T) {
 }
 
 func TestALongLogIsReadWholeAroundACommit(t *testing.T) {
+	const logPage = 5000
 	const rows = 20 * logPage
 	f := journalled(t)
 	r := f.Subscribe("e", f.Track("t", "id"))

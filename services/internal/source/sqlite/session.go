@@ -15,6 +15,9 @@ type session struct {
 	share int64
 	// interrupted is set once a read has kept a writer waiting too long.
 	interrupted atomic.Bool
+	// enabled and indexSQL are read when they are first needed, since each takes a scan.
+	enabled  map[string]bool
+	indexSQL map[string]string
 }
 
 // connect opens the file, and takes no lock.

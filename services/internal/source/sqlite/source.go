@@ -1,10 +1,7 @@
 // Package sqlite reads a SQLite file that other programs write.
 //
-// SQLite has no change log, so triggers keep one in a table of the file. The
-// entities that follow a table share its triggers, which name only the columns
-// that those entities need, and exist only while one of them is subscribed.
-//
-// The packages below it do no I/O: sqltext takes SQL apart, schema holds the definitions of tables, and trigger writes the triggers.
+// Package changelog follows its changes. The other packages below it do no I/O: sqltext takes SQL apart, schema holds the
+// definitions of tables, and trigger writes the triggers.
 package sqlite
 
 import (
@@ -13,25 +10,21 @@ import (
 	"errors"
 	"path/filepath"
 	"strings"
-	"sync/atomic"
-	"time"
 
 	"github.com/rootstream/rootstream/services/internal/model"
 	"github.com/rootstream/rootstream/services/internal/query"
 	"github.com/rootstream/rootstream/services/internal/source"
+	"github.com/rootstream/rootstream/services/internal/source/sqlite/changelog"
 	"github.com/rootstream/rootstream/services/internal/source/sqlread"
 )
 
 type database struct {
 	*sqlread.Reader
+	*changelog.Follower
 	path string
 	// readers are read-only. The one writer runs our own statements and no user's.
 	readers, writer *sql.DB
-	pollInterval    atomic.Int64
-
-	poller   poller
-	pruner   pruner
-	versions source.Versions
+	versions        source.Versions
 }
 
 // Open is the source.Opener of SQLite. The URL is the path of the file.
@@ -49,7 +42,7 @@ func Open(settings model.Source) (source.Source, error) {
 		writer:  sql.OpenDB(dialer{path: path}),
 	}
 	d.Reader = sqlread.New(dialect{query.SQLite}, d)
-	d.poller.moved = make(chan struct{})
+	d.Follower = changelog.New(followedFile{d})
 	limitConnections(d.writer, 1)
 	d.SetLimits(settings.Limits)
 	return d, nil
@@ -62,7 +55,7 @@ func (d *database) Ping(ctx context.Context) error {
 func (d *database) SetLimits(limits model.Limits) {
 	limits = limits.WithDefaults()
 	limitConnections(d.readers, limits.MaxConnections)
-	d.pollInterval.Store(int64(limits.PollInterval))
+	d.SetInterval(limits.PollInterval)
 }
 
 // limitConnections bounds a pool, which keeps no idle connection. See usage.go for why.
@@ -71,9 +64,7 @@ func limitConnections(pool *sql.DB, connections int) {
 	pool.SetMaxIdleConns(0)
 }
 
-func (d *database) interval() time.Duration { return time.Duration(d.pollInterval.Load()) }
-
 func (d *database) Close() error {
-	d.pruner.stop()
+	d.Follower.Close()
 	return errors.Join(d.readers.Close(), d.writer.Close())
 }

@@ -69,6 +69,11 @@ func create(t *testing.T, journal string) (sourcetest.Database, *sql.DB) {
 		Exec:         func(statements ...string) error { return transaction(app, statements...) },
 		CaselessText: "text COLLATE NOCASE",
 		BreakLines:   "DROP TRIGGER rootstream_delete_lines",
+		Kept: func() (count int, err error) {
+			err = app.QueryRow(`SELECT (SELECT count(*) FROM sqlite_schema WHERE type = 'trigger') + (SELECT count(*) FROM rootstream_log)
+				+ (SELECT count(*) FROM rootstream_subscribers)`).Scan(&count)
+			return count, err
+		},
 		Widen: []string{
 			"ALTER TABLE lines RENAME qty TO narrow", "ALTER TABLE lines ADD qty bigint",
 			"UPDATE lines SET qty = narrow", "ALTER TABLE lines DROP narrow",

@@ -1,10 +1,10 @@
 package sqlite
 
 import (
+	"fmt"
 	"testing"
 
 	"github.com/rootstream/rootstream/services/internal/source/sourcetest"
-	"github.com/rootstream/rootstream/services/internal/source/sqlite/schema"
 )
 
 // doubts reads all that has been committed, from a log that is opened anew, and reports whether a window had a doubt.
@@ -53,7 +53,7 @@ func TestOtherEntitiesRaiseNoDoubt(t *testing.T) {
 	r := f.Subscribe("e", f.Track("t", "id"))
 	for _, tracked := range [][]string{{"t", "a", "b"}, {"other", "x"}} {
 		f.Subscribe("passing", f.Track(tracked[0], tracked[1:]...))
-		f.Must(f.Source.Unsubscribe(t.Context(), "passing"))
+		f.Must(f.Source.Unsubscribe(t.Context(), "passingreader"))
 	}
 	f.Equal("a doubt", f.doubts(r), false)
 }
@@ -61,9 +61,7 @@ func TestOtherEntitiesRaiseNoDoubt(t *testing.T) {
 func TestAPositionWithoutASchemaRaisesNoDoubt(t *testing.T) {
 	f := newFile(t, "wal", things)
 	r := f.Subscribe("e", f.Track("t", "id"))
-	stored, err := parsePosition(r.At)
-	f.Must(err)
-	r.At = stored.position(schema.Summary{})
+	r.At = f.releasePosition()
 	f.Exec("VACUUM", "VACUUM")
 	f.Equal("a doubt", f.doubts(r), false)
 }
@@ -77,4 +75,26 @@ func TestOurTriggersRunFirst(t *testing.T) {
 	f.Equal("the statement fails", transaction(f.app, "INSERT OR FAIL INTO t (id) VALUES (1)") != nil, true)
 	f.Equal("rows that it leaves", f.count("t"), 1)
 	f.Equal("changes", len(r.Drain()), 1)
+}
+
+func TestALargeSchemaIsNotRepeatedInEveryPosition(t *testing.T) {
+	f := newFile(t, "wal", append(manyTables(100), things)...)
+	r := f.Subscribe("e", f.Track("t", "id"))
+	restart := func() { r = sourcetest.New(t, f.Database).Reader("ereader").Adopt(r.Subscription, r.At) }
+	for i := range 2 {
+		r.Close()
+		f.Exec(fmt.Sprintf("ALTER TABLE t%[1]d ADD c; ALTER TABLE t%[1]d ADD d; CREATE TABLE u%[1]d (id)", i))
+		restart()
+		f.Equal("a doubt after visible changes", f.doubts(r), false)
+		f.Equal(fmt.Sprintf("the position of %d bytes is short", len(r.At)), len(r.At) < 200, true)
+	}
+	r.Close()
+	f.Exec("ALTER TABLE t5 ADD c", "CREATE UNIQUE INDEX brief ON t (a); DROP INDEX brief")
+	restart()
+	f.Equal("a doubt after a change that was undone", f.doubts(r), true)
+
+	r.Close()
+	f.Exec("DELETE FROM rootstream_layouts WHERE id < 0", "ALTER TABLE t6 ADD c; ALTER TABLE t6 ADD d")
+	restart()
+	f.Equal("a doubt when the earlier schema is not known", f.doubts(r), true)
 }

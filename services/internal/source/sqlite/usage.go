@@ -117,10 +117,3 @@ func atRest(path string) fs.FileInfo {
 	}
 	return file
 }
-
-func unchanged(before, now fs.FileInfo) bool {
-	if before == nil || now == nil {
-		return false
-	}
-	return os.SameFile(before, now) && before.Size() == now.Size() && before.ModTime().Equal(now.ModTime())
-}

@@ -2,10 +2,13 @@ package sqlite
 
 import (
 	"context"
+	"fmt"
 	"os"
 	"sync"
 	"testing"
 	"time"
+
+	"github.com/rootstream/rootstream/services/internal/source/sourcetest"
 )
 
 func TestOverlappingReadsLetGoOfTheLog(t *testing.T) {
@@ -50,34 +53,40 @@ func TestAReaderCannotWrite(t *testing.T) {
 
 func TestAFileAtRestIsNotOpened(t *testing.T) {
 	f := newFile(t, "wal", things)
+	work := f.countWork()
+	r := f.Subscribe("e", f.Track("t", "id"))
+	f.Must(r.Open())
 	f.Must(f.app.Close())
-	d, earlier := f.Source.(*database), time.Now().Add(-time.Hour)
-	f.Must(os.Chtimes(f.path, earlier, earlier))
-	before, err := d.look(t.Context())
-	f.Must(err)
-	opened := usageOf(f.path).idle
-	_, err = d.look(t.Context())
-	f.Must(err)
-	f.Equal("opened again", usageOf(f.path).idle != opened, false)
+	earlier := time.Now().Add(-time.Hour)
+	f.Eventually("polls pass without a transaction", func() bool {
+		f.Must(os.Chtimes(f.path, earlier, earlier))
+		reads, polls := work.reads.Load(), work.rounds.Load()
+		f.Eventually("the file is polled", func() bool { return work.rounds.Load() > polls+3 })
+		return work.reads.Load() == reads
+	})
 
 	app := application(t, f.path, "wal")
-	f.Must(transaction(app, "CREATE TABLE later (id)"))
+	f.Must(transaction(app, "INSERT INTO t (id) VALUES (1)"))
 	f.Must(app.Close())
-	after, err := d.look(t.Context())
-	f.Must(err)
-	f.Equal("the change is seen", after != before, true)
+	f.Eventually("the change is seen without a mark", func() bool {
+		changes, _, err := r.Next(t.Context())
+		f.Must(err)
+		return len(changes) == 1
+	})
 }
 
 func TestAFewChangesAreNotPrunedBehindTheApplicationsBack(t *testing.T) {
-	f := newFile(t, "wal", things)
-	f.Must(transaction(f.app, enableStatements("things")...))
-	f.Must(f.app.Close())
-	d := f.Source.(*database)
-	d.pruner.confirmed = map[string]logRow{"e": {ID: unsharedWriteRows - 1}}
-	d.pruner.written = map[string]int64{}
-	d.flush(t.Context())
-	f.Equal("waiting to be written", len(d.pruner.confirmed), 1)
-	d.pruner.confirm("e", logRow{ID: unsharedWriteRows})
-	d.flush(t.Context())
-	f.Equal("waiting to be written", len(d.pruner.confirmed), 0)
+	f := newFile(t, "delete", things)
+	r := f.Subscribe("e", f.Track("t", "id"))
+	// Closing a source writes what it would have written in the next second.
+	rowsAfter := func(changes int) int {
+		f.Exec(fmt.Sprintf("INSERT INTO t (a) WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i+1 FROM n LIMIT %d) SELECT i FROM n", changes))
+		process := sourcetest.New(t, f.Database)
+		r = process.Reader("ereader").Adopt(r.Subscription, r.At)
+		r.Drain()
+		f.Must(process.Source.Close())
+		return f.count("rootstream_log")
+	}
+	f.Equal("a few changes are kept", rowsAfter(900) > 900, true)
+	f.Eventually("many are pruned", func() bool { return rowsAfter(1000) == 1 })
 }

@@ -1,6 +1,10 @@
 package schema
 
-import "encoding/binary"
+import (
+	"crypto/sha256"
+	"encoding/binary"
+	"encoding/hex"
+)
 
 // SQLite counts the statements that change a file's schema. A tool that drops our triggers, or adds a unique
 // index, and then puts everything back leaves the schema as it was and that count at least two higher. So a position keeps
@@ -11,9 +15,23 @@ type Summary struct {
 	Version int64 `json:"version"`
 	// Own counts the statements by which Rootstream has changed the schema.
 	Own int64 `json:"own,omitempty"`
-	// Objects is the application's []Object in binary, since it is saved with every position.
+	// Objects is the application's []Object in binary, since it may be saved with every position. Digest is a hash of it.
 	Objects []byte `json:"objects,omitempty"`
+	Digest  string `json:"digest,omitempty"`
 }
+
+// SetObjects sets Objects and Digest.
+func (o *Summary) SetObjects(objects []Object) {
+	o.Objects, _ = binary.Append(nil, binary.BigEndian, objects) // An Object has a fixed size.
+	sum := sha256.Sum256(o.Objects)
+	o.Digest = hex.EncodeToString(sum[:8])
+}
+
+// Count is the number of objects.
+func (o Summary) Count() int { return len(o.Objects) / binary.Size(Object{}) }
+
+// ApplicationChanges counts the statements by which others than Rootstream have changed the schema.
+func (o Summary) ApplicationChanges() int64 { return o.Version - o.Own }
 
 // An Object is a table, view, index or trigger. All of its fields except Columns are checksums.
 type Object struct {
@@ -23,7 +41,7 @@ type Object struct {
 }
 
 func (o Summary) objectsByName() map[uint32]Object {
-	objects := make([]Object, len(o.Objects)/binary.Size(Object{}))
+	objects := make([]Object, o.Count())
 	_, _ = binary.Decode(o.Objects, binary.BigEndian, objects) // It has room for just what there is.
 	byName := make(map[uint32]Object, len(objects))
 	for _, object := range objects {
@@ -36,7 +54,7 @@ func (o Summary) objectsByName() map[uint32]Object {
 // can have been made and undone in between. That would take two statements, so one unexplained statement, such as a VACUUM,
 // is allowed.
 func (o Summary) AccountsFor(earlier Summary) bool {
-	statements := (o.Version - o.Own) - (earlier.Version - earlier.Own)
+	statements := o.ApplicationChanges() - earlier.ApplicationChanges()
 	return statements >= 0 && statements-fewestStatements(earlier.objectsByName(), o.objectsByName()) < 2
 }
 

@@ -1,4 +1,4 @@
-package sqlite
+package changelog
 
 import (
 	"context"
@@ -8,23 +8,24 @@ import (
 	"github.com/rootstream/rootstream/services/internal/source/sqlite/trigger"
 )
 
-func (d *database) Release(ctx context.Context, entityID string) error {
-	return d.Unsubscribe(ctx, entityID)
+// Release implements source.Cleaner.
+func (f *Follower) Release(ctx context.Context, id string) error {
+	return f.Unsubscribe(ctx, id)
 }
 
 // Leftovers lists Rootstream's own tables once no entity is subscribed. The triggers were dropped with their last subscriber.
-func (d *database) Leftovers(ctx context.Context, departure source.Departure) (leftovers []source.Leftover, err error) {
-	err = d.read(ctx, func(s *session) error {
-		if prepared, err := s.prepared(ctx); !prepared || !departure.Last {
+func (f *Follower) Leftovers(ctx context.Context, departure source.Departure) (leftovers []source.Leftover, err error) {
+	err = f.file.Read(ctx, func(tx Tx) error {
+		if prepared, err := prepared(ctx, tx); !prepared || !departure.Last {
 			return err
 		}
 		var subscribed bool
-		err := s.QueryRowContext(ctx, "SELECT EXISTS (SELECT 1 FROM rootstream_subscribers)").Scan(&subscribed)
+		err := tx.QueryRowContext(ctx, "SELECT EXISTS (SELECT 1 FROM rootstream_subscribers)").Scan(&subscribed)
 		if err != nil || subscribed {
 			return err
 		}
-		tables := source.Leftover{What: "the tables " + strings.Join(ownTables, ", ")}
-		for _, name := range ownTables {
+		tables := source.Leftover{What: "the tables " + strings.Join(OwnTables, ", ")}
+		for _, name := range OwnTables {
 			tables.SQL = append(tables.SQL, "DROP TABLE IF EXISTS "+name+";")
 		}
 		leftovers = []source.Leftover{tables}
@@ -34,7 +35,7 @@ func (d *database) Leftovers(ctx context.Context, departure source.Departure) (l
 }
 
 // PossibleLeftovers leaves the tables alone, since an application's writes fail if any trigger still logs to them.
-func (d *database) PossibleLeftovers(departure source.Departure) (leftovers []source.Leftover) {
+func (f *Follower) PossibleLeftovers(departure source.Departure) (leftovers []source.Leftover) {
 	if len(departure.Subscribed) == 0 {
 		return nil
 	}
@@ -45,9 +46,9 @@ func (d *database) PossibleLeftovers(departure source.Departure) (leftovers []so
 		}
 		leftovers = append(leftovers, triggers)
 	}
-	for _, entityID := range departure.Subscribed {
-		statement := "DELETE FROM rootstream_subscribers WHERE entity = " + literal(entityID) + ";"
-		leftovers = append(leftovers, source.Leftover{What: "the subscription " + entityID, SQL: []string{statement}})
+	for _, id := range departure.Subscribed {
+		statement := "DELETE FROM rootstream_subscribers WHERE entity = " + literal(id) + " OR entity GLOB " + literal(readerKey(id)+"*") + ";"
+		leftovers = append(leftovers, source.Leftover{What: "the subscription " + id, SQL: []string{statement}})
 	}
 	return leftovers
 }

@@ -1,4 +1,4 @@
-package sqlite
+package changelog
 
 import (
 	"context"
@@ -26,8 +26,7 @@ type storedPosition struct {
 }
 
 func (p logRow) position(summary schema.Summary) source.Position {
-	text, _ := json.Marshal(storedPosition{V: positionVersion, logRow: p, Schema: summary}) // It has only numbers and bytes.
-	return source.Position(text)
+	return source.Position(jsonText(storedPosition{V: positionVersion, logRow: p, Schema: forPosition(summary)}))
 }
 
 func parsePosition(position source.Position) (storedPosition, error) {
@@ -43,17 +42,12 @@ func parsePosition(position source.Position) (storedPosition, error) {
 }
 
 // holds reports whether the log has a row with the same id and stamp.
-func (s *session) holds(ctx context.Context, p logRow) (held bool, err error) {
-	err = s.QueryRowContext(ctx, "SELECT count(*) FROM rootstream_log WHERE id = ? AND stamp = ?", p.ID, p.Stamp).Scan(&held)
+func holds(ctx context.Context, tx Tx, p logRow) (held bool, err error) {
+	err = tx.QueryRowContext(ctx, "SELECT count(*) FROM rootstream_log WHERE id = ? AND stamp = ?", p.ID, p.Stamp).Scan(&held)
 	return held, err
 }
 
-// requireRow makes sure that the log goes on from a row. Pruning keeps the row
-// that an entity has confirmed, so a missing one always means a gap, and never a retention that was too short.
-func (s *session) requireRow(ctx context.Context, p logRow) error {
-	if held, err := s.holds(ctx, p); held || err != nil {
-		return err
-	}
-	return model.RebuildRequired.Issue("the log does not hold the saved position: " +
-		"the file, or Rootstream's data, was restored or replaced").Fatal()
-}
+// errPositionLost says that the log does not go on from a position. Pruning keeps the oldest row that a reader has saved, so a
+// missing one always means a gap, and never a retention that was too short.
+var errPositionLost = model.RebuildRequired.
+	Issue("the log does not hold the saved position: the file, or Rootstream's data, was restored or replaced").Fatal()
