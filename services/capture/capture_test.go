@@ -86,7 +86,7 @@ type disguise struct {
 
 // start runs a replica of a service until the test ends or it is stopped.
 func (f *fixture) start(service func(context.Context, *supervise.Env) error, as disguise) (stop func()) {
-	env := f.env
+	env := supervise.Env{Bus: f.env.Bus, Store: f.env.Store, Mirror: f.env.Mirror, Metrics: f.env.Metrics, Log: f.env.Log}
 	env.Connections = supervise.NewConnections(func(settings model.Source) (source.Source, error) {
 		s, err := sqlite.Open(settings)
 		if as.source != nil {

@@ -26,7 +26,8 @@ type Status struct {
 var statusColumns = []term.Column{
 	{Title: "ENTITY"}, {Title: "STATE"}, {Title: "LAG", Right: true},
 	{Title: "WRITTEN", Right: true}, {Title: "UNCHANGED", Right: true}, {Title: "DELETED", Right: true}, {Title: "SKIPPED", Right: true},
-	{Title: "RETENTION LEFT", Right: true}, {Title: "LOG HELD", Right: true}, {Title: "QUEUED"}, {Title: "NOW"},
+	{Title: "RETENTION LEFT", Right: true}, {Title: "LOG HELD", Right: true}, {Title: "BACKLOG", Right: true},
+	{Title: "QUEUED"}, {Title: "NOW"},
 }
 
 // Run prints the status table. It succeeds even if entities have failed.
@@ -78,12 +79,15 @@ func showAttention(p *term.Printer, entities []api.Status) {
 }
 
 func statusRow(e api.Status) []term.Span {
-	var retention, retained term.Span
+	var retention, retained, backlog term.Span
 	if e.RetentionLeftSeconds != nil {
 		retention = term.Plain(seconds(*e.RetentionLeftSeconds))
 	}
 	if e.RetainedBytes > 0 {
 		retained = term.Plain(humanize.IBytes(uint64(e.RetainedBytes)))
+	}
+	if e.BacklogBytes > 0 {
+		backlog = term.Plain(humanize.IBytes(uint64(e.BacklogBytes)))
 	}
 	lag := term.Dim("-")
 	if e.LagSeconds != nil {
@@ -92,7 +96,7 @@ func statusRow(e api.Status) []term.Span {
 	return []term.Span{
 		term.Bold(nameOf(e.EntityRef).String()), state(e.State), lag,
 		number(e.Counters.Written), number(e.Counters.Unchanged), number(e.Counters.Deleted), number(e.Counters.Skipped),
-		retention, retained, queued(e.Queues), term.Plain(activity(e)),
+		retention, retained, backlog, queued(e.Queues), term.Plain(activity(e)),
 	}
 }
 

@@ -87,6 +87,7 @@ function position(status) {
     ['Commit to target', status.latencySeconds > 0 ? duration(status.latencySeconds) : 'Not measured yet'],
     retention != null && ['Retention left', duration(retention)],
     status.retainedBytes > 0 && ['Log retained', bytes(status.retainedBytes)],
+    status.backlogBytes > 0 && ['Backlog in NATS', bytes(status.backlogBytes)],
     ['Rechecks waiting', number(queueOf(status, 'RECHECKS').messages)],
     snapshot?.finished && [
       'Last full copy',
