@@ -36,9 +36,10 @@ type backupPipeline struct {
 }
 
 type backupEntity struct {
-	Definition model.Entity     `json:"definition"`
-	Columns    []model.Column   `json:"columns,omitempty"`
-	Schedules  []model.Schedule `json:"schedules,omitempty"`
+	Definition model.Entity `json:"definition"`
+	// Columns is left out if they are those of the definition's table, which halves the backup of a large schema.
+	Columns   []model.Column   `json:"columns,omitempty"`
+	Schedules []model.Schedule `json:"schedules,omitempty"`
 	// Started is set if the entity has ever been started, so the source may keep a slot or a subscription for it.
 	Started bool `json:"started,omitempty"`
 	// Source is a sealed store.SourceUse: the database that its documents came from, and its subscriptions there.
@@ -107,6 +108,9 @@ func (s *Service) backupEntities(views []store.View) (entities []backupEntity, e
 			continue
 		}
 		entity := backupEntity{Definition: e.Definition, Columns: e.Columns, Schedules: e.Schedules, Started: e.Starts().Serial > 0}
+		if table := e.Definition.Table; table != nil && store.Same(table.Columns, e.Columns) {
+			entity.Columns = nil
+		}
 		if entity.Started {
 			entity.Source, err = s.sealSource(v)
 			if err != nil {

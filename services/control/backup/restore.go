@@ -127,6 +127,9 @@ func (e backupEntity) record(definition model.Entity) *store.Entity {
 	record := &store.Entity{
 		Definition: definition, Revision: 1, Columns: e.Columns, Schedules: e.Schedules, Subscription: store.NewID(),
 	}
+	if definition.Table != nil && e.Columns == nil {
+		record.Columns = definition.Table.Columns
+	}
 	for i := range record.Schedules {
 		record.Schedules[i].Since = time.Now()
 	}

@@ -13,8 +13,8 @@ import (
 	"github.com/rootstream/rootstream/services/internal/model"
 )
 
-// Versions answers Catalog.Version for all the entities of a source with about one reading of all their tables a second. A table
-// that is new or has been refreshed is read in between, without the others. The zero value is ready for use.
+// Versions answers Catalog.Version for all the entities of a source by reading all their tables together (see readEvery).
+// A table that is new or has been refreshed is read in between, without the others. The zero value is ready for use.
 type Versions struct {
 	// refreshing guards the next two fields, so that Refresh does not wait for a reading.
 	refreshing sync.Mutex
@@ -28,6 +28,12 @@ type Versions struct {
 	asked  map[model.TableName]time.Time
 	// due has the tables whose shapes must be read before they are used.
 	due map[model.TableName]bool
+}
+
+// readEvery is the time between two readings of that many tables. It grows with them, so that the source's load does not.
+func readEvery(tables int) time.Duration {
+	const tablesPerSecond = 100
+	return max(time.Second, time.Duration(tables)*time.Second/tablesPerSecond)
 }
 
 // A ShapeReader gives, for each of the tables that exists, a text that changes with its shape.
@@ -66,7 +72,7 @@ func (v *Versions) update(ctx context.Context, tables []model.TableName, read Sh
 		v.asked[table] = now
 	}
 	var names []model.TableName
-	all := now.Sub(v.read) > time.Second
+	all := now.Sub(v.read) > readEvery(len(v.asked))
 	switch {
 	case len(tables) == 0:
 		return nil

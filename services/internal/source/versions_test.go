@@ -50,8 +50,12 @@ func TestANewOrRefreshedTableIsReadWithoutTheOthers(t *testing.T) {
 			t.Error("a refresh must outlast a failure, and concern its own table only")
 		}
 		time.Sleep(2 * time.Second)
+		if versionOf(2) != old {
+			t.Error("over 100 tables were read for each second")
+		}
+		time.Sleep(2 * time.Second)
 		if versionOf(2) == old {
-			t.Error("a shape was kept for two seconds")
+			t.Error("a shape was kept for four seconds")
 		}
 		shape = "old"
 		versions.Refresh()

@@ -116,13 +116,13 @@ func (s *Store) Forget(ctx context.Context, entityID string) error {
 		s.Skipped.Clear(ctx, entityID),
 		s.Progress.Delete(ctx, entityID),
 		s.SaveReleased(ctx, entityID, nil),
-		s.Deferred.Delete(ctx, entityID),
-		s.Firings.Delete(ctx, entityID),
-		s.Holds.Delete(ctx, entityID),
-		s.Faults.Delete(ctx, entityID),
+		s.Deferred.forget(ctx, entityID),
+		s.Firings.forget(ctx, entityID),
+		s.Holds.forget(ctx, entityID),
+		s.Faults.forget(ctx, entityID),
 		s.Runs.Delete(ctx, entityID),
 		s.Sources.Delete(ctx, entityID),
-		s.Requests.Delete(ctx, entityID),
+		s.Requests.forget(ctx, entityID),
 	)
 	if err != nil {
 		return err

@@ -145,6 +145,14 @@ func (t Table[T]) Delete(ctx context.Context, id string) error {
 	return t.writeError(id, t.bucket.Delete(ctx, t.key(id)))
 }
 
+// forget is Delete for a record that often does not exist. It then saves the write, which a server syncs to its disk.
+func (t Table[T]) forget(ctx context.Context, id string) error {
+	if _, err := t.bucket.Get(ctx, t.key(id)); errors.Is(err, jetstream.ErrKeyNotFound) {
+		return nil
+	}
+	return t.Delete(ctx, id)
+}
+
 func (t Table[T]) writeError(id string, err error) error {
 	switch {
 	case err == nil:
