@@ -37,6 +37,8 @@ const (
 	FromDeferred Origin = "deferred"
 	// FromPostponed marks roots whose rows clashed with other rows of a table. They go down one lane, in one batch.
 	FromPostponed Origin = "postponed"
+	// FromFanOut marks the work for links that were set aside, because each leads to many roots.
+	FromFanOut Origin = "fanout"
 )
 
 // A Barrier is a marker that follows a window down every lane. Once all writers have reported it, everything before it
@@ -67,6 +69,11 @@ type Window struct {
 	Header
 	Links []Links `msgpack:"links,omitempty" json:"links,omitempty"`
 	Roots []Root  `msgpack:"roots,omitempty" json:"roots,omitempty"`
+	// Committed is the time of the oldest change among the links, if that is known.
+	Committed time.Time `msgpack:"committed,omitempty" json:"committed,omitzero"`
+	// Passed is how many deletes the guard has let through already, in the windows that the links of a fan-out came from. They count
+	// against the limit of this window.
+	Passed int64 `msgpack:"passed,omitempty" json:"passed,omitempty"`
 }
 
 // Links are the changed rows of one occurrence of a table.

@@ -43,7 +43,7 @@ const (
 	// controlParts are what control's jobs are built from.
 	controlParts = "services/control/(api|pipelinefile|config|connect|policy|examine)"
 	// captureParts are what the capture's jobs are built from.
-	captureParts = "services/capture/(outbox|logreader|changelog|paging|listing|compare|doubt|requeue|nullkeys)"
+	captureParts = "services/capture/(outbox|logreader|changelog|paging|listing|compare|doubt|requeue|fanout|nullkeys)"
 	// pg and sqlite are the folders of those sources' parts, and pgBase what each part of PostgreSQL's may use.
 	pg     = internal + "source/postgres/"
 	pgBase = pure + "|streams|" + internal + "(pglogin|source(/sqlread)?)|" + pg + "connection"

@@ -8,6 +8,7 @@ import (
 	"github.com/rootstream/rootstream/services/capture/agenda"
 	"github.com/rootstream/rootstream/services/capture/changelog"
 	"github.com/rootstream/rootstream/services/capture/doubt"
+	"github.com/rootstream/rootstream/services/capture/fanout"
 	"github.com/rootstream/rootstream/services/capture/listing"
 	"github.com/rootstream/rootstream/services/capture/logreader"
 	"github.com/rootstream/rootstream/services/capture/nullkeys"
@@ -79,7 +80,10 @@ func (s session) run(ctx context.Context) error {
 	job.Log.Debug().Uint64("generation", run.Generation).Uint64("epoch", run.Epoch).Msg("capturing")
 
 	owed := agenda.Agenda{Job: job, Run: run}
-	deletes := &requeue.Deletes{Job: job, Run: run, Layout: reader.Layout, Agenda: owed, Progress: s.progress, Outbox: out, Log: log}
+	fanOuts := fanout.New(paging.Config{Job: job, Run: run, Reader: reader, Progress: s.progress, Outbox: out})
+	deletes := &requeue.Deletes{
+		Job: job, Run: run, Layout: reader.Layout, Agenda: owed, Progress: s.progress, Outbox: out, Log: log, FanOuts: fanOuts,
+	}
 	postponed := &requeue.Postponed{Job: job, Run: run, Agenda: owed, Progress: s.progress, Outbox: out, Log: log}
 	schema := schemawatch.Watcher{Job: job, Source: s.source, Run: run, Version: ready.CatalogVersion}
 	health := sourcewatch.Health{Job: job, Source: s.source, Log: s.logReader, Run: run, Subscription: ready.Subscription, Progress: s.progress}
@@ -89,7 +93,8 @@ func (s session) run(ctx context.Context) error {
 	targetWatcher := targetwatch.Watcher{
 		Marks: marks,
 		Sample: &targetwatch.Sample{
-			Job: job, Run: run, Reader: reader, Agenda: owed, Progress: s.progress, Outbox: out, Log: log, Postponed: postponed, Marks: marks,
+			Job: job, Run: run, Reader: reader, Agenda: owed, Progress: s.progress, Outbox: out, Log: log,
+			FanOuts: fanOuts, Postponed: postponed, Marks: marks,
 		},
 		Consumers: s.consumers(reader),
 		Restarts: &targetwatch.Restarts{
@@ -97,12 +102,12 @@ func (s session) run(ctx context.Context) error {
 		},
 	}
 	answers := waits.Answerer{
-		Job: job, Agenda: owed, Progress: s.progress, Outbox: out, Log: log,
+		Job: job, Agenda: owed, Progress: s.progress, Outbox: out, Log: log, FanOuts: fanOuts,
 		Postponed: postponed, Doubts: doubts, NullKeys: nullKeys, Schema: schema, Target: targetWatcher,
 	}
 
 	parts := []part{
-		s.progress.KeepSaved, out.KeepBarriersComing, s.tasks(reader, nullKeys, out, log).Run, answers.Run,
+		s.progress.KeepSaved, out.KeepBarriersComing, s.tasks(reader, nullKeys, out, log, fanOuts).Run, fanOuts.Run, answers.Run,
 		health.Watch, schema.Watch, targetWatcher.Watch, deletes.Consume, s.identity().Watch, nullKeys.Watch,
 	}
 	if job.TargetKind().HoldsRows() {
@@ -128,26 +133,31 @@ func (s session) rest(ctx context.Context) error {
 	subscription := setup.SubscriptionOf(job, run)
 	health := sourcewatch.Health{Job: job, Source: s.source, Log: s.logReader, Run: run, Subscription: subscription, Progress: s.progress}
 	protector := sourcewatch.WriteProtector{Job: job, Source: s.source, Run: run}
-	runner := s.tasks(reader, nullkeys.NewCounter(job, reader, s.progress), nil, nil)
+	runner := s.tasks(reader, nullkeys.NewCounter(job, reader, s.progress), nil, nil, nil)
 	keeper := setup.LogKeeper{Job: job, Source: s.source, Log: s.logReader, Run: run}
 	return together(ctx,
 		s.progress.KeepSaved, runner.Run, health.Watch, s.consumers(reader).Watch, s.identity().Watch, protector.Watch, keeper.Keep)
 }
 
-// tasks builds the runner of snapshots, sweeps and verifications. out and log are nil for an entity that is not running. log is
-// also nil for a snapshot-only entity.
-func (s session) tasks(reader *assemble.Assembler, nullKeys *nullkeys.Counter, out *outbox.Outbox, log *changelog.Follower) tasks.Runner {
+// tasks builds the runner of snapshots, sweeps and verifications. out, log and fanOuts are nil for an entity that is not running.
+// log is also nil for a snapshot-only entity.
+func (s session) tasks(
+	reader *assemble.Assembler, nullKeys *nullkeys.Counter, out *outbox.Outbox, log *changelog.Follower, fanOuts *fanout.Runner,
+) tasks.Runner {
 	job, run := s.job, s.record.Run()
 	owed := agenda.Agenda{Job: job, Run: run}
 	pages := paging.Config{Job: job, Run: run, Reader: reader, Progress: s.progress, Outbox: out}
 	lister := listing.Lister{Job: job, Run: run, Reader: reader, Progress: s.progress}
-	sweeper := sweep.Sweeper{Job: job, Run: run, Reader: reader, Agenda: owed, Progress: s.progress, Log: log, Pages: pages, Lister: lister}
+	sweeper := sweep.Sweeper{
+		Job: job, Run: run, Reader: reader, Agenda: owed, Progress: s.progress, Log: log, Pages: pages, Lister: lister, FanOuts: fanOuts,
+	}
 	return tasks.Runner{
 		Job: job, Agenda: owed, Progress: s.progress, Outbox: out, Log: log, NullKeys: nullKeys,
 		Snapshot: snapshot.Copier{Job: job, Run: run, Progress: s.progress, Pages: pages, Lister: lister},
 		Sweep:    sweeper,
 		Verify: verify.Verifier{
-			Job: job, Run: run, Reader: reader, Progress: s.progress, Log: log, Pages: pages, Lister: lister, Refresh: sweeper.Refresh,
+			Job: job, Run: run, Reader: reader, Progress: s.progress, Log: log, Pages: pages, Lister: lister,
+			FanOuts: fanOuts, Refresh: sweeper.Refresh,
 		},
 		Skipped: tasks.SkippedRoots{Job: job, Agenda: owed, Progress: s.progress, Outbox: out, Pages: pages},
 	}

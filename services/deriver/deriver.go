@@ -17,9 +17,6 @@ import (
 	"github.com/rootstream/rootstream/streams"
 )
 
-// largeFanOut is the number of roots in one window above which operators get a notification.
-const largeFanOut = 200_000
-
 // Run derives the root keys of every running entity until ctx ends.
 func Run(ctx context.Context, env *supervise.Env) error {
 	return supervise.Follow(ctx, env, supervise.Service{Name: "deriver", Work: work})
@@ -43,6 +40,8 @@ type deriver struct {
 	failed failedSearch
 	// toldOfSearch is set once the operators have been notified of a failed search.
 	toldOfSearch bool
+	// direct says, for the JSON of each route that a window has had, whether the route is direct.
+	direct map[string]bool
 }
 
 func work(ctx context.Context, job *supervise.Job) error {
@@ -50,7 +49,7 @@ func work(ctx context.Context, job *supervise.Job) error {
 	if err != nil {
 		return err
 	}
-	d := &deriver{job: job, reader: reader}
+	d := &deriver{job: job, reader: reader, direct: map[string]bool{}}
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() error {
 		return job.Streams.ConsumeWindows(ctx, job.Reporter("windows"), d.window)
@@ -72,12 +71,8 @@ func (d *deriver) window(ctx context.Context, delivery *streams.Delivery, w *mes
 	}
 	if len(w.Links) > 0 {
 		d.job.Metrics.AffectedRoots.Add(float64(roots))
-		d.job.Metrics.FanoutRoots.Observe(float64(roots))
 		d.job.Metrics.Derivation.Observe(time.Since(started).Seconds())
-		if roots > largeFanOut {
-			issue := model.FanoutLarge.Issue("one window of changes touched %d documents, which are read in pages", roots)
-			d.job.Notify(ctx, issue, delivery.ID())
-		}
+		d.job.NoteFanOut(ctx, roots, delivery.ID())
 	}
 	return nil
 }
@@ -101,7 +96,11 @@ func (d *deriver) derive(ctx context.Context, delivery *streams.Delivery, w *mes
 	if !admitted {
 		w = &messages.Window{Header: w.Header}
 	}
-	passed, err := d.guard(ctx, delivery, w)
+	links := d.linksOf(w)
+	passed, err := d.guard(ctx, delivery, links.rest)
+	if err == nil && w.Origin == messages.FromFanOut && len(w.Links) > 0 {
+		err = d.takeBack(ctx, delivery, w)
+	}
 	if err != nil {
 		return 0, err
 	}
@@ -112,17 +111,7 @@ func (d *deriver) derive(ctx context.Context, delivery *streams.Delivery, w *mes
 	linked := rootCollector{next: func(key model.Key, p permission) error {
 		return out.add(ctx, p.grant(messages.Root{Key: string(key), ID: d.reader.Layout.ID(key)}))
 	}}
-	removable := linked.adder(d.permits(w, passed))
-	if passed.all != nil {
-		err = removable(passed.all)
-	} else {
-		err = d.removing(ctx, w, removable)
-	}
-	for _, links := range w.Links {
-		if err == nil {
-			err = d.follow(ctx, links.Route, links.Keeping, false, linked.adder(always(neverDelete)))
-		}
-	}
+	err = links.collect(ctx, passed, &linked)
 	if err == nil {
 		err = linked.flush()
 	}

@@ -18,8 +18,8 @@ import (
 type verdict struct {
 	// all, if not nil, lists every root that the window may have removed. They are within the limit, so all are allowed.
 	all []model.Key
-	// has reports whether one root is allowed. It is used when all is nil.
-	has func(id string) bool
+	// gone is used when all is nil. It has the roots that were found to be gone, and only those are allowed.
+	gone idSet
 }
 
 // An idSet is a set of document ids. It stores their hashes, to save memory.
@@ -39,6 +39,11 @@ func (d *deriver) guarded() bool {
 	return d.reader.Options.DeleteLimit() > 0 && !d.job.View.Pipeline.Target.Kind.AppendOnly()
 }
 
+// deleteLimit is how many documents a window may delete.
+func (d *deriver) deleteLimit(w *messages.Window) int64 {
+	return max(int64(d.reader.Options.DeleteLimit())-w.Passed, 0)
+}
+
 // guard applies the delete guard, before anything of a window is published. If the window would delete too many
 // documents, it is held: guard returns an error, so the window is retried. It passes once the roots are back, an
 // operator has released it, or the limit has been raised.
@@ -51,9 +56,9 @@ func (d *deriver) guard(ctx context.Context, delivery *streams.Delivery, w *mess
 	var granted verdict
 	var err error
 	if d.guarded() {
-		granted.all, err = d.listRemovable(ctx, w, d.reader.Options.DeleteLimit())
+		granted.all, err = d.listRemovable(ctx, w, int(d.deleteLimit(w)))
 		if errors.Is(err, errOverLimit) {
-			granted.has, err = d.checkMassDelete(ctx, delivery, w)
+			granted.gone, err = d.checkMassDelete(ctx, delivery, w)
 		}
 	}
 	if err != nil || w.Origin == messages.FromRecheck {

@@ -16,15 +16,13 @@ import (
 // checkMassDelete handles a window that may have removed more roots than the limit. The window passes if few enough of
 // them are really gone, or if an operator has released it. Otherwise it is held. The result says which ids may be
 // deleted.
-func (d *deriver) checkMassDelete(
-	ctx context.Context, delivery *streams.Delivery, w *messages.Window,
-) (func(id string) bool, error) {
+func (d *deriver) checkMassDelete(ctx context.Context, delivery *streams.Delivery, w *messages.Window) (idSet, error) {
 	view, _ := d.job.Now()
 	hold := store.Hold{ID: delivery.ID()}
 	if last := store.HoldOf(view.Held); last != nil && last.ID == hold.ID {
 		hold = *last
 	}
-	limit := int64(d.reader.Options.DeleteLimit())
+	limit := d.deleteLimit(w)
 	if release := view.Requests.Release; release.Covers(&hold) {
 		if d.release.Serial == release.Serial {
 			// The window was redelivered. Forget what its first delivery released, or the release would cover twice as many.
@@ -34,7 +32,7 @@ func (d *deriver) checkMassDelete(
 		if err != nil {
 			return nil, err
 		} else if deletes <= max(limit, release.MaxDeletes) {
-			return gone.has, d.addReleased(ctx, release.Serial, d.orphans)
+			return gone, d.addReleased(ctx, release.Serial, d.orphans)
 		}
 		hold.Refused = release.Serial
 		return nil, d.recount(ctx, delivery, w, hold)
@@ -46,7 +44,7 @@ func (d *deriver) checkMassDelete(
 	case err != nil:
 		return nil, err
 	case deletes <= limit:
-		return gone.has, d.renewReleased(ctx, gone)
+		return gone, d.renewReleased(ctx, gone)
 	case view.Holding() && hold.Deletes > 0:
 		return nil, view.Held.Issue.Transient()
 	}
@@ -68,7 +66,7 @@ func (d *deriver) recount(ctx context.Context, delivery *streams.Delivery, w *me
 		return err
 	}
 	issue := model.MassDeleteHeld.Issue("%d documents have lost their roots, and the limit is %d, so a window of changes is held",
-		hold.Deletes, d.reader.Options.DeleteLimit())
+		hold.Deletes, d.deleteLimit(w))
 	if err := d.recordHold(ctx, delivery, issue, hold); err != nil {
 		return err
 	}

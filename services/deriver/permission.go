@@ -41,7 +41,7 @@ func (d *deriver) permits(w *messages.Window, passed verdict) func(model.Key) pe
 	}
 	return func(key model.Key) permission {
 		switch {
-		case passed.all == nil && !passed.has(d.reader.Layout.ID(key)):
+		case passed.all == nil && !passed.gone.has(d.reader.Layout.ID(key)):
 			return neverDelete
 		case deleted[key]:
 			return deleteNow

@@ -35,11 +35,12 @@ type spellingWatch struct {
 // watchSpellings returns the spellingWatch for a window, or nil if the window needs none.
 func (d *deriver) watchSpellings(w *messages.Window) *spellingWatch {
 	plan, layout := &d.job.View.Run.Plan, d.reader.Layout
-	if w.Origin != messages.FromChanges && w.Origin != messages.FromRecheck || !d.job.MissesRespellings(plan, &layout.IDs) {
+	changed := w.Origin == messages.FromChanges || w.Origin == messages.FromFanOut
+	if !changed && w.Origin != messages.FromRecheck || !d.job.MissesRespellings(plan, &layout.IDs) {
 		return nil
 	}
 	watch := &spellingWatch{deriver: d, inserted: map[string]bool{}}
-	watch.findsGone = w.Origin == messages.FromChanges && d.job.View.Pipeline.Source.Kind.OmitsOldSpelling
+	watch.findsGone = changed && d.job.View.Pipeline.Source.Kind.OmitsOldSpelling
 	if plan.SharedKey {
 		return watch // Several rows can share a root key, so even a new row may change the spelling of an existing root.
 	}

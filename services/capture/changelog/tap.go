@@ -46,11 +46,12 @@ func (f *Follower) show(links []messages.Links) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	for _, t := range f.taps {
-		t.add(links)
+		t.Add(links)
 	}
 }
 
-func (t *Tap) add(window []messages.Links) {
+// Add records links as if the follower had just published them.
+func (t *Tap) Add(window []messages.Links) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if t.byRoute == nil {

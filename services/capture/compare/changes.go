@@ -3,13 +3,17 @@ package compare
 import (
 	"context"
 	"errors"
+	"maps"
+	"slices"
 
+	"github.com/rootstream/rootstream/messages"
 	"github.com/rootstream/rootstream/services/capture/changelog"
 	"github.com/rootstream/rootstream/services/capture/failure"
 	"github.com/rootstream/rootstream/services/internal/assemble"
 	"github.com/rootstream/rootstream/services/internal/model"
 	"github.com/rootstream/rootstream/services/internal/query"
 	"github.com/rootstream/rootstream/services/internal/source"
+	"github.com/rootstream/rootstream/services/internal/store"
 )
 
 // Changes tracks which roots changed in the source while their documents were being compared. Such a document may differ only
@@ -28,6 +32,13 @@ func WatchChanges(log *changelog.Follower, reader *assemble.Assembler, plan *que
 		return c, func() {}
 	}
 	return c, log.Attach(&c.tap)
+}
+
+// AddFanOuts counts the roots of pending fan-outs as changed, although their changes may be older than the watch.
+func (c *Changes) AddFanOuts(pending store.FanOuts) {
+	for route, links := range pending.Routes {
+		c.tap.Add([]messages.Links{{Route: route, Keeping: slices.Collect(maps.Keys(links))}})
+	}
 }
 
 // Part splits the findings in two. certain has those whose roots have not changed since the watch began, and changed has the

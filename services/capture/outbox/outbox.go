@@ -153,6 +153,7 @@ func (o *Outbox) send(ctx context.Context, w *messages.Window, committed time.Ti
 	}
 	w.Generation = o.header.Generation
 	w.Epoch = o.header.Epoch
+	w.Committed = committed
 	w.Barrier = o.barriers.Next()
 	w.Window = w.Barrier.Sender + "-" + strconv.FormatUint(w.Barrier.Number, 10)
 	o.mu.Lock()

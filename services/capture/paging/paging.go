@@ -1,10 +1,11 @@
-// Package paging reads an entity's root keys and publishes them page by page, for snapshots, sweeps and verifications.
+// Package paging reads an entity's root keys and publishes them page by page, for snapshots, sweeps, verifications and fan-outs.
 package paging
 
 import (
 	"context"
 	"errors"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/rootstream/rootstream/messages"
@@ -49,7 +50,14 @@ func (c Config) CanPublish() bool { return c.Outbox != nil }
 
 // NewPager makes the pager of one task.
 func (c Config) NewPager(origin messages.Origin) *Pager {
-	return &Pager{job: c.Job, run: c.Run, reader: c.Reader, progress: c.Progress, outbox: c.Outbox, origin: origin}
+	return &Pager{job: c.Job, run: c.Run, reader: c.Reader, progress: c.Progress, outbox: c.Outbox, origin: origin, worker: "task"}
+}
+
+// NewSlotlessPager makes the pager of a worker that runs beside the tasks, and takes none of the source's slots.
+func (c Config) NewSlotlessPager(origin messages.Origin, worker string) *Pager {
+	p := c.NewPager(origin)
+	p.worker, p.slotless = worker, true
+	return p
 }
 
 // A Pager publishes the pages of one task, a few at a time and no faster than the source allows.
@@ -60,6 +68,9 @@ type Pager struct {
 	progress *progress.Recorder
 	outbox   *outbox.Outbox
 	origin   messages.Origin
+	// worker is the name under which the caller reports its failures.
+	worker   string
+	slotless bool
 
 	// inFlight has the barriers of the pages that are not known to be in the target.
 	inFlight []uint64
@@ -88,7 +99,7 @@ func (p *Pager) PageSize() int {
 // rate.
 func (p *Pager) Throttle(ctx context.Context, rows int) error {
 	// The caller has read a page, so clear any earlier failure of the task now. The task may not end for hours.
-	p.job.Reporter("task").Succeeded(ctx)
+	p.job.Reporter(p.worker).Succeeded(ctx)
 	limits := p.job.Limits()
 	if limits.SnapshotRowsPerSecond == 0 {
 		return nil
@@ -97,6 +108,9 @@ func (p *Pager) Throttle(ctx context.Context, rows int) error {
 		return err
 	}
 	running, err := p.job.Env.Bus.SlotsTaken(ctx, p.job.View.Pipeline.ID, limits.MaxConcurrentSnapshots)
+	if p.slotless {
+		running++
+	}
 	p.notBefore = time.Now().Add(time.Duration(rows*max(running, 1)) * time.Second / time.Duration(limits.SnapshotRowsPerSecond))
 	return err
 }
@@ -216,6 +230,26 @@ func (p *Pager) UnlessStuck(ctx context.Context, wait func(context.Context) erro
 	err := wait(limited)
 	if err != nil && limited.Err() != nil && ctx.Err() == nil {
 		return ErrStuck
+	}
+	return err
+}
+
+// WhileMoving is like UnlessStuck for work that may rightly take long. It sets no limit, but checks now and then that the lanes move.
+func (p *Pager) WhileMoving(ctx context.Context, work func(context.Context) error) error {
+	ctx, cancel := context.WithCancelCause(ctx)
+	var watching sync.WaitGroup
+	defer watching.Wait()
+	defer cancel(nil)
+	watching.Go(func() {
+		for streams.Sleep(ctx, p.job.Env.Bus.AckWait()) == nil {
+			if err := p.UnlessStuck(ctx, p.outbox.AwaitPublished); err != nil {
+				cancel(err)
+			}
+		}
+	})
+	err := work(ctx)
+	if err != nil && ctx.Err() != nil {
+		return context.Cause(ctx)
 	}
 	return err
 }

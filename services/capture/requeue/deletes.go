@@ -8,6 +8,7 @@ import (
 	"github.com/rootstream/rootstream/messages"
 	"github.com/rootstream/rootstream/services/capture/agenda"
 	"github.com/rootstream/rootstream/services/capture/changelog"
+	"github.com/rootstream/rootstream/services/capture/fanout"
 	"github.com/rootstream/rootstream/services/capture/outbox"
 	"github.com/rootstream/rootstream/services/capture/progress"
 	"github.com/rootstream/rootstream/services/internal/document"
@@ -29,6 +30,7 @@ type Deletes struct {
 	Agenda   agenda.Agenda
 	Progress *progress.Recorder
 	Outbox   *outbox.Outbox
+	FanOuts  *fanout.Runner
 	// Log is nil for a snapshot-only entity.
 	Log *changelog.Follower
 
@@ -48,7 +50,7 @@ func (d *Deletes) send(ctx context.Context, delivery *streams.Delivery, w *messa
 	switch {
 	case w.Generation < d.Run.KeyGeneration:
 		// The keys or the target have changed, so these ids mean nothing any more.
-	case w.Origin == messages.FromChanges && d.Agenda.ComparisonWillList(d.Progress.Read()):
+	case (w.Origin == messages.FromChanges || w.Origin == messages.FromFanOut) && d.Agenda.ComparisonWillList(d.Progress.Read()):
 		// A table rewrite may have removed the roots, so the delete guard has seen no window for them. The pending comparison will
 		// count them.
 		err = d.noteForSweep(ctx, w.Roots)
@@ -107,6 +109,9 @@ func (d *Deletes) sendBehindLog(ctx context.Context, delivery *streams.Delivery,
 			return err
 		}
 		if err := d.Log.PublishCommitted(ctx); err != nil {
+			return err
+		}
+		if err := d.FanOuts.Guard(ctx); err != nil {
 			return err
 		}
 		d.cleared = queued.Last

@@ -106,12 +106,13 @@ func (p *Postponed) letOthersArrive(ctx context.Context) (settled bool, err erro
 	return !owed && !p.mayFreeValues(), nil
 }
 
-// mayFreeValues reports whether a snapshot or a sweep is still to come, which may free unique values. For example, the row under
-// a key's old spelling keeps its values until a sweep deletes it.
+// mayFreeValues reports whether a snapshot, a sweep or a fan-out is still to come, which may free unique values. For example, the row
+// under a key's old spelling keeps its values until a sweep deletes it.
 func (p *Postponed) mayFreeValues() bool {
 	view, _ := p.Job.Now()
 	now := p.Progress.Read()
-	return p.Agenda.OwesWrites(view, now) || agenda.OwesRefresh(view, &now) || view.Requests.Respelling.Serial > now.Swept.Respelling
+	respelled := view.Requests.Respelling.Serial > now.Swept.Respelling
+	return p.Agenda.OwesWrites(view, now) || agenda.OwesRefresh(view, &now) || respelled || view.FanOuts().Len() > 0
 }
 
 // send publishes the roots of the messages from first to last.

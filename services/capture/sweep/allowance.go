@@ -99,6 +99,9 @@ func (s *sweep) deleteWithheld(ctx context.Context, allowed allowance, withheld 
 		if err := s.pager.UnlessStuck(ctx, s.Log.PublishCommitted); err != nil {
 			return false, err
 		}
+		if err := s.pager.WhileMoving(ctx, s.FanOuts.Guard); err != nil {
+			return false, err
+		}
 	}
 	if whole {
 		return true, s.delete(ctx, slices.Collect(maps.Values(withheld)))

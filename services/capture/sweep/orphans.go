@@ -137,6 +137,9 @@ func (s *sweep) lasting(ctx context.Context, suspects []string) ([]string, error
 	if err != nil {
 		return nil, err
 	}
+	if err := s.pager.WhileMoving(ctx, s.FanOuts.Await); err != nil {
+		return nil, err
+	}
 	if err := s.pager.Finish(ctx); err != nil {
 		return nil, err
 	}

@@ -12,6 +12,7 @@ import (
 	"github.com/rootstream/rootstream/services/capture/changelog"
 	"github.com/rootstream/rootstream/services/capture/compare"
 	"github.com/rootstream/rootstream/services/capture/failure"
+	"github.com/rootstream/rootstream/services/capture/fanout"
 	"github.com/rootstream/rootstream/services/capture/listing"
 	"github.com/rootstream/rootstream/services/capture/paging"
 	"github.com/rootstream/rootstream/services/capture/progress"
@@ -33,6 +34,8 @@ type Sweeper struct {
 	Log    *changelog.Follower
 	Pages  paging.Config
 	Lister listing.Lister
+	// FanOuts is nil for an entity that is not running.
+	FanOuts *fanout.Runner
 }
 
 // A sweep holds the state of one running sweep.

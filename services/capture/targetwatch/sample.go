@@ -8,6 +8,7 @@ import (
 	"github.com/rootstream/rootstream/services/capture/agenda"
 	"github.com/rootstream/rootstream/services/capture/changelog"
 	"github.com/rootstream/rootstream/services/capture/compare"
+	"github.com/rootstream/rootstream/services/capture/fanout"
 	"github.com/rootstream/rootstream/services/capture/outbox"
 	"github.com/rootstream/rootstream/services/capture/progress"
 	"github.com/rootstream/rootstream/services/capture/requeue"
@@ -33,6 +34,7 @@ type Sample struct {
 	Outbox   *outbox.Outbox
 	// Log is nil for a snapshot-only entity.
 	Log       *changelog.Follower
+	FanOuts   *fanout.Runner
 	Postponed *requeue.Postponed
 	Marks     *Marks
 }

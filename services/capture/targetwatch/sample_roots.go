@@ -144,7 +144,7 @@ func (s sampledRoots) missing(ctx context.Context, roots []assemble.Ref) (int, e
 		if len(roots) == 0 || flushes == compare.Looks {
 			break
 		}
-		if err := s.flush(ctx); err != nil {
+		if err := s.flush(ctx, changes); err != nil {
 			return 0, err
 		}
 	}
@@ -152,13 +152,18 @@ func (s sampledRoots) missing(ctx context.Context, roots []assemble.Ref) (int, e
 	return len(certain), err
 }
 
-// flush returns when all that was committed before the call is in the target.
-func (s sampledRoots) flush(ctx context.Context) error {
+// flush returns when all that was committed before the call is in the target, or is a pending fan-out. It adds those to changes.
+func (s sampledRoots) flush(ctx context.Context, changes *compare.Changes) error {
 	if s.Log != nil {
 		if err := s.Log.PublishCommitted(ctx); err != nil {
 			return err
 		}
 	}
+	pending, err := s.FanOuts.Pending(ctx)
+	if err != nil {
+		return err
+	}
+	changes.AddFanOuts(pending)
 	if err := s.Outbox.Settle(ctx); err != nil {
 		return err
 	}

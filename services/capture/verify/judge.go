@@ -75,6 +75,9 @@ func (v *verification) lookAgain(ctx context.Context, suspects []compare.Finding
 			return nil, nil, err
 		}
 	}
+	if err := v.pager.WhileMoving(ctx, func(ctx context.Context) error { return v.allowForFanOuts(ctx, changes) }); err != nil {
+		return nil, nil, err
+	}
 	if err := v.pager.Finish(ctx); err != nil {
 		return nil, nil, err
 	}
@@ -83,6 +86,21 @@ func (v *verification) lookAgain(ctx context.Context, suspects []compare.Finding
 		return nil, nil, err
 	}
 	return changes.Part(ctx, findings)
+}
+
+// allowForFanOuts waits for the pending fan-outs. It does so only a few times, so that a verification also ends while their rows keep
+// changing. After that it counts their roots as changed.
+func (v *verification) allowForFanOuts(ctx context.Context, changes *compare.Changes) error {
+	pending, err := v.FanOuts.Pending(ctx)
+	switch {
+	case err != nil || pending.Len() == 0:
+		return err
+	case v.fanOutPauses == compare.Looks:
+		changes.AddFanOuts(pending)
+		return nil
+	}
+	v.fanOutPauses++
+	return v.FanOuts.Await(ctx)
 }
 
 // report counts differences that are certain, and has them repaired if that was asked.

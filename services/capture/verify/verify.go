@@ -10,6 +10,7 @@ import (
 	"github.com/rootstream/rootstream/services/capture/changelog"
 	"github.com/rootstream/rootstream/services/capture/compare"
 	"github.com/rootstream/rootstream/services/capture/failure"
+	"github.com/rootstream/rootstream/services/capture/fanout"
 	"github.com/rootstream/rootstream/services/capture/listing"
 	"github.com/rootstream/rootstream/services/capture/paging"
 	"github.com/rootstream/rootstream/services/capture/progress"
@@ -34,6 +35,8 @@ type Verifier struct {
 	Log    *changelog.Follower
 	Pages  paging.Config
 	Lister listing.Lister
+	// FanOuts is nil for an entity that is not running.
+	FanOuts *fanout.Runner
 	// Refresh runs the refresh that is owed.
 	Refresh func(context.Context) error
 }
@@ -51,6 +54,8 @@ type verification struct {
 	withheld   []assemble.Ref
 	// refreshes counts the refreshes that the verification has paused for.
 	refreshes int
+	// fanOutPauses counts how often it has paused for pending fan-outs.
+	fanOutPauses int
 }
 
 // Verify runs the requested verification. After a restart it begins again, since its counts must come from a single pass.

@@ -10,6 +10,7 @@ import (
 	"github.com/rootstream/rootstream/services/capture/changelog"
 	"github.com/rootstream/rootstream/services/capture/doubt"
 	"github.com/rootstream/rootstream/services/capture/failure"
+	"github.com/rootstream/rootstream/services/capture/fanout"
 	"github.com/rootstream/rootstream/services/capture/nullkeys"
 	"github.com/rootstream/rootstream/services/capture/outbox"
 	"github.com/rootstream/rootstream/services/capture/progress"
@@ -30,6 +31,7 @@ type Answerer struct {
 	Outbox   *outbox.Outbox
 	// Log is nil for a snapshot-only entity.
 	Log       *changelog.Follower
+	FanOuts   *fanout.Runner
 	Postponed *requeue.Postponed
 	Doubts    *doubt.Settler
 	NullKeys  *nullkeys.Counter
@@ -71,6 +73,9 @@ func (a Answerer) reachTarget(ctx context.Context, serial uint64) error {
 		}
 	}
 	refreshed := a.Progress.Read().Swept.Refresh
+	if err := a.FanOuts.Await(ctx); err != nil {
+		return err
+	}
 	view, err := a.awaitWrites(ctx, serial)
 	if err != nil {
 		return err

@@ -37,6 +37,8 @@ type Status struct {
 	BacklogBytes int64   `json:"backlogBytes"`
 	Queues       []Queue `json:"queues"`
 	SkippedRoots int     `json:"skippedRoots"`
+	// FanOuts counts the changed rows whose many documents are still being read again, beside the other changes.
+	FanOuts int `json:"fanOuts"`
 	// Snapshot is the running snapshot, or the last one.
 	Snapshot *SnapshotProgress     `json:"snapshot"`
 	Sweep    syncstatus.SweepState `json:"sweep"`

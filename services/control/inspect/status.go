@@ -37,6 +37,7 @@ func (s *Service) status(ctx context.Context, v store.View) (api.Status, error) 
 		State: stored.State, Counters: progress.Counters, Position: progress.Position,
 		LatencySeconds: progress.Latency.Seconds(),
 		RetainedBytes:  progress.Health.RetainedBytes, BacklogBytes: progress.Health.BacklogBytes, SkippedRoots: stored.SkippedRoots,
+		FanOuts:  v.FanOuts().Len(),
 		Sweep:    operate.SweepOf(v, progress, false).State,
 		Warnings: lists.OrEmpty(lists.Map(stored.Warnings, func(issue model.Issue) model.Issue { return config.About(v, issue) })),
 		Queues: lists.OrEmpty(lists.Map(stored.Depths, func(d streams.Depth) api.Queue {

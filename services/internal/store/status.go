@@ -143,6 +143,7 @@ func (v View) lag(progress *Progress) *time.Duration {
 	}
 	var lag time.Duration
 	causes := []time.Time{progress.BehindSince, progress.UnreadSince, progress.Health.StalledSince, v.unrefreshedSince(progress)}
+	causes = append(causes, v.FanOuts().Oldest().Since)
 	for _, since := range causes {
 		if !since.IsZero() {
 			lag = max(lag, time.Since(since))

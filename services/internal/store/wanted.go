@@ -56,6 +56,8 @@ type Requests struct {
 	Repair uint64 `json:"repair,omitempty"`
 	// Refresh asks for every document to be read again. Store.AskRefresh raises it.
 	Refresh RefreshRequest `json:"refresh,omitzero"`
+	// FanOuts asks for the roots of some links to be read again. The capture removes each link when it has done that.
+	FanOuts FanOuts `json:"fanOuts,omitzero"`
 	// Job asks for a full, guarded sweep on behalf of a schedule.
 	Job uint64 `json:"job,omitempty"`
 	// Catalog asks the capture to compare the tables now, because an assembler is waiting for a schema change to be

@@ -29,6 +29,7 @@ type EntityMetrics struct {
 	DroppedRows       prometheus.Counter
 	Escalations       prometheus.Counter
 	Refreshes         prometheus.Counter
+	FanoutPasses      prometheus.Counter
 	AffectedRoots     prometheus.Counter
 	MissingRoots      prometheus.Counter
 	SkippedRoots      prometheus.Counter
@@ -94,6 +95,7 @@ func newEntityMetrics(labels prometheus.Labels) *EntityMetrics {
 	m.DroppedRows = counter("datamodel_dropped_rows_total", "Changed rows that lead to no root, because their key or link holds NULL.")
 	m.Escalations = counter("datamodel_escalations_total", "Full sweeps started in place of changes that were lost.")
 	m.Refreshes = counter("refreshes_total", "Sweeps started because a change may bear on every document.")
+	m.FanoutPasses = counter("fanout_passes_total", "Passes begun over the roots of changed rows that many documents embed.")
 	m.AffectedRoots = counter("datamodel_affected_roots_total", "Roots that changes led to.")
 	m.MissingRoots = counter("datamodel_missing_roots_total", "Roots that were read again and not found.")
 	m.SkippedRoots = counter("datamodel_skipped_roots_total", "Roots skipped for a data error.")
