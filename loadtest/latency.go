@@ -47,6 +47,12 @@ func latency(b *bench) []figure {
 // and while goOn holds. It gives, sorted, how much later the target's cluster
 // committed each document than the source's committed its row, and the rate reached.
 func (s *shop) latencies(mark string, longest time.Duration, goOn func() bool) ([]time.Duration, float64) {
+	achieved := s.updateOrders(s.orders, mark, longest, goOn)
+	return s.delays(mark), achieved
+}
+
+// updateOrders gives the mark to each of the first orders in turn, for at most that long and while goOn holds. It gives the rate reached.
+func (s *shop) updateOrders(orders int, mark string, longest time.Duration, goOn func() bool) float64 {
 	const writers = 16
 	s.Source.DB.SetMaxIdleConns(writers)
 	update, err := s.Source.DB.Prepare("UPDATE orders SET order_no = $1 WHERE order_id = $2")
@@ -64,15 +70,18 @@ func (s *shop) latencies(mark string, longest time.Duration, goOn func() bool) (
 		})
 	}
 	started, count := time.Now(), 0
-	for ; count < s.orders && time.Since(started) < longest && (count%250 != 249 || goOn()); count++ {
+	for ; count < orders && time.Since(started) < longest && (count%250 != 249 || goOn()); count++ {
 		time.Sleep(time.Until(started.Add(time.Duration(count) * time.Second / transactionsPerSecond)))
-		due <- 1 + count*7919%s.orders // a prime stride, so that they are spread over the table
+		due <- 1 + count*7919%orders // a prime stride, so that they are spread over the table
 	}
 	close(due)
 	writing.Wait()
-	achieved := rate(count, time.Since(started))
-	s.await("entity=orders")
+	return rate(count, time.Since(started))
+}
 
+// delays waits for the target and checks it. It gives, sorted, how long each order with the mark took to get there.
+func (s *shop) delays(mark string) []time.Duration {
+	s.await("entity=orders")
 	committed := s.commitTimes(s.Source.DB, "SELECT order_id, pg_xact_commit_timestamp(xmin) FROM orders WHERE order_no = $1", mark)
 	arrived := s.commitTimes(s.target, "SELECT order_id, pg_xact_commit_timestamp(xmin) FROM public.orders WHERE doc->>'order_no' = $1", mark)
 	s.check()
@@ -81,7 +90,7 @@ func (s *shop) latencies(mark string, longest time.Duration, goOn func() bool) (
 		all = append(all, arrived[id].Sub(at))
 	}
 	slices.Sort(all)
-	return all, achieved
+	return all
 }
 
 func (s *shop) commitTimes(db *sql.DB, query, mark string) map[int]time.Time {

@@ -53,7 +53,7 @@ type scenario struct {
 }
 
 var scenarios = []scenario{
-	{"snapshot", snapshot}, {"fanout", fanOut}, {"backlog", backlog}, {"latency", latency},
+	{"snapshot", snapshot}, {"fanout", fanOut}, {"backlog", backlog}, {"latency", latency}, {"hotrow", hotRow},
 	{"replicas", replicas}, {"tenfold", tenfold}, {"idle", idle}, {"sqlserver", sqlServer},
 }
 

@@ -12,9 +12,9 @@ import (
 // The figures of so small a run mean nothing. It shows that the scenarios run, and that their targets are right.
 func TestASmallRun(t *testing.T) {
 	postgrestest.Database(t) // or skip
-	o := options{Scale: 0.002, Watch: time.Second, Only: []string{"snapshot", "fanout", "backlog", "latency"}}
+	o := options{Scale: 0.002, Watch: time.Second, Only: []string{"snapshot", "fanout", "backlog", "latency", "hotrow"}}
 	figures, ok := measure(t.Context(), o)
-	if !ok || len(figures) != 7 {
+	if !ok || len(figures) != 9 {
 		t.Fatalf("ok is %v, with %d figures", ok, len(figures))
 	}
 	for _, f := range figures {
