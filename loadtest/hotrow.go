@@ -40,11 +40,14 @@ func hotRow(b *bench) (figures []figure) {
 		onePass := fmt.Sprintf("one pass over %d documents %v", s.orders-ordinary, pass.Round(time.Millisecond))
 		figures = []figure{
 			{
-				Scenario: "An ordinary change while a lookup row is hot, p99", Value: p99.Seconds() / pass.Seconds(), Unit: " passes", AtMost: 0.5,
-				Detail: fmt.Sprintf("%v, of %d transactions at %.0f a second; %s", p99.Round(time.Millisecond), len(all), achieved, onePass),
+				Scenario: "An ordinary change while a lookup row is hot, p99",
+				Value:    p99.Seconds() / pass.Seconds(), Unit: " passes", AtMost: 0.5,
+				Detail: fmt.Sprintf("%v, of %d transactions at %.0f a second; %s",
+					p99.Round(time.Millisecond), len(all), achieved, onePass),
 			},
 			{
-				Scenario: "Settled after that row's last write", Value: settled.Seconds() / pass.Seconds(), Unit: " passes", AtMost: 2,
+				Scenario: "Settled after that row's last write",
+				Value:    settled.Seconds() / pass.Seconds(), Unit: " passes", AtMost: 2,
 				Detail: fmt.Sprintf("%v; its %d writes took %.0f passes", settled.Round(time.Millisecond), writes, passes()-before),
 			},
 		}

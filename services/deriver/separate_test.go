@@ -23,7 +23,7 @@ func TestSeparatingFanOuts(t *testing.T) {
 		{name: "one hot row", links: 1, hot: map[int]int{0: 100_000}, mostQueries: 1},
 		{name: "a hot row among a few", links: 4, usual: 10, hot: map[int]int{2: 100_000}, mostQueries: 5},
 		{name: "a hot row among thousands", links: 5_000, usual: 1, hot: map[int]int{3_333: 5_000}, mostQueries: 28},
-		{name: "a hot row in each quarter", links: 2_000, usual: 1, hot: map[int]int{1: 6e4, 501: 6e4, 1001: 6e4, 1501: 6e4}, mostQueries: 90},
+		{name: "four hot rows", links: 2_000, usual: 1, hot: map[int]int{1: 6e4, 501: 6e4, 1001: 6e4, 1501: 6e4}, mostQueries: 90},
 		{name: "every row of a large table", links: 20_000, usual: 10, mostQueries: 16},
 		{name: "every row of a lookup table", links: 300, usual: 500, allAside: true, mostQueries: 8},
 	} {

@@ -63,5 +63,6 @@ func (r *Runner) of(view store.View) store.FanOuts { return view.Requests.FanOut
 // mayFanOut reports whether a plan has a link that is not itself a root's key.
 func mayFanOut(plan *query.Plan) bool {
 	indirect := func(node query.Node) bool { return node.Route.Exists() && !node.Route.Direct }
-	return plan.Clock != nil || slices.ContainsFunc(plan.Tables, func(t query.Tracked) bool { return slices.ContainsFunc(t.Nodes, indirect) })
+	hasIndirect := func(table query.Tracked) bool { return slices.ContainsFunc(table.Nodes, indirect) }
+	return plan.Clock != nil || slices.ContainsFunc(plan.Tables, hasIndirect)
 }
