@@ -10,6 +10,7 @@ import (
 	"context"
 	"errors"
 
+	"github.com/rootstream/rootstream/services/internal/document"
 	"github.com/rootstream/rootstream/services/internal/model"
 	"github.com/rootstream/rootstream/services/internal/query"
 )
@@ -50,12 +51,26 @@ type Spec struct {
 	Source query.Dialect
 	// Fields are the top-level fields of a body, in order.
 	Fields []Field
+	// Body gives the types of a body's values at every level. Read it with Outline.
+	Body document.Node
 	// Key names the fields that hold the root key, in the key's order.
 	Key []string
 	// Evolve lets Prepare add and widen columns.
 	Evolve bool
 	// Emptying tells Prepare that Empty comes next.
 	Emptying bool
+}
+
+// Outline returns Body. For a spec that has only Fields, it describes those.
+func (s Spec) Outline() document.Node {
+	if s.Body.Members != nil {
+		return s.Body
+	}
+	body := document.Node{Type: model.Type{Name: "object", Family: model.Object}}
+	for _, field := range s.Fields {
+		body.Members = append(body.Members, document.Node{Name: field.Name, Type: field.Type})
+	}
+	return body
 }
 
 // A Field is a top-level field of a body, under its name in the target.
