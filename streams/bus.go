@@ -41,6 +41,9 @@ type Options struct {
 	Domain string
 	// MayNotSync says that an external server is not known to sync each write to disk. A client cannot ask NATS about this.
 	MayNotSync bool
+	// KeepAwake is how many of the most recently active entities never sleep. It defaults to DefaultKeepAwake. With 0, every entity
+	// sleeps as soon as it is idle.
+	KeepAwake *int
 	// Embedded is the server, if it runs in this process.
 	Embedded EmbeddedServer
 }
@@ -67,6 +70,11 @@ type Bus struct {
 	heartbeat          currentHeartbeat
 	lines              leaseLines
 
+	sleep                 *Bucket
+	roster                roster
+	notices               notices
+	waking, fallingAsleep *semaphore.Weighted
+
 	largePulls, spillReads *semaphore.Weighted
 }
 
@@ -89,7 +97,11 @@ func New(ctx context.Context, conn *nats.Conn, o Options) (*Bus, error) {
 		unanswered: unansweredWrites{streams: map[string]timeouts{}},
 		largePulls: semaphore.NewWeighted(largePulls),
 		spillReads: semaphore.NewWeighted(spillReadBytes),
+
+		waking:        semaphore.NewWeighted(wakesAtOnce),
+		fallingAsleep: semaphore.NewWeighted(sleepsAtOnce),
 	}
+	b.roster = roster{keep: *cmp.Or(o.KeepAwake, new(DefaultKeepAwake)), ackWait: b.ackWait, awake: map[string]activity{}}
 	const about = "Messages too large for their streams"
 	b.spill, err = b.objects(ctx, SpillBucket, about)
 	if o.Replicas == 0 && RefusesReplicas(err) {
@@ -105,7 +117,14 @@ func New(ctx context.Context, conn *nats.Conn, o Options) (*Bus, error) {
 		return nil, err
 	}
 	b.leases, err = b.Bucket(ctx, LeaseBucket, "Who captures which entity, and who is copying", 0)
-	return b, err
+	if err != nil {
+		return nil, err
+	}
+	b.sleep, err = b.Bucket(ctx, SleepBucket, "Which entities are idle, and have no streams", 0)
+	if err != nil {
+		return nil, err
+	}
+	return b, b.subscribeToNotices()
 }
 
 // Conn is the connection that the bus uses.
@@ -161,6 +180,19 @@ func (b *Bus) putStream(ctx context.Context, config jetstream.StreamConfig, requ
 	// Stay well above the present size, because JetStream drops the messages that exceed a new limit.
 	config.MaxBytes = max(WithinTier(tier, requiredBytes), 2*int64(was.State.Bytes))
 	return b.js.CreateOrUpdateStream(ctx, config)
+}
+
+// deleteStream removes a stream, if it exists.
+func (b *Bus) deleteStream(ctx context.Context, name string) error {
+	if b.embedded != nil {
+		b.embedded.Deleting(name)
+	}
+	ctx, cancel := Exchange(ctx, b.conn, requestTimeout)
+	defer cancel()
+	if err := b.js.DeleteStream(ctx, name); err != nil && !errors.Is(err, jetstream.ErrStreamNotFound) {
+		return fmt.Errorf("delete the stream %s: %w", name, err)
+	}
+	return nil
 }
 
 // setUp retries a step for up to a minute. A cluster that has just started, or lost a node, refuses or ignores requests

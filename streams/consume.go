@@ -75,20 +75,23 @@ type loop[M messages.Message] struct {
 }
 
 func (l *loop[M]) run(ctx context.Context) error {
+	loopsOf(ctx).add(1)
 	var consumer jetstream.Consumer
 	backoff, readFailed := FailureBackoff(), false
 	for ctx.Err() == nil {
 		var delivery *Delivery
 		var err error
 		if consumer == nil {
-			consumer, err = l.entity.consumer(ctx, l.queue)
+			consumer, err = l.open(ctx, func() { readFailed = false })
 		}
 		if err == nil {
 			delivery, err = l.next(ctx, consumer)
 		}
 		switch {
+		case err != nil && !readFailed:
+			consumer, readFailed = nil, true // This is no failure yet, since the entity may only have fallen asleep.
 		case err != nil && ctx.Err() == nil:
-			consumer, readFailed = nil, true
+			consumer = nil
 			err = fmt.Errorf("read %s: %w", l.queue.subject, err)
 			if l.reporter.Failed(ctx, err) {
 				return err
@@ -104,10 +107,42 @@ func (l *loop[M]) run(ctx context.Context) error {
 				return err
 			}
 		case err == nil:
+			readFailed = false
 			l.reporter.Succeeded(ctx)
 		}
 	}
 	return nil
+}
+
+// open returns the queue's consumer. It waits while the stream is missing, and calls waiting when it begins to. Most queues of rechecks
+// are never used, so for those it also waits for a first message.
+func (l *loop[M]) open(ctx context.Context, waiting func()) (consumer jetstream.Consumer, err error) {
+	waits := false
+	err = l.entity.awaitNoticed(ctx, func() (opened bool, err error) {
+		needed := true
+		if l.queue.stage == Rechecks {
+			var queued uint64
+			queued, err = l.entity.queued(ctx, l.queue)
+			needed = queued > 0
+		}
+		if needed {
+			consumer, err = l.entity.consumer(ctx, l.queue)
+		}
+		if needed && err == nil || err != nil && !errors.Is(err, jetstream.ErrStreamNotFound) {
+			return true, err
+		}
+		if !waits {
+			waits = true
+			waiting()
+			l.reporter.Succeeded(ctx)
+			loopsOf(ctx).add(-1)
+		}
+		return false, nil
+	})
+	if waits {
+		loopsOf(ctx).add(1)
+	}
+	return consumer, err
 }
 
 // next waits a while for one message. It never asks for more than one, since

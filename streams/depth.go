@@ -21,34 +21,47 @@ type Depth struct {
 	Unattended bool
 }
 
-// Depths measures the entity's streams. It gives none if they do not exist.
+// Depths measures the entity's streams. They are all empty if it sleeps. Otherwise those that do not exist are left out.
 func (e *Entity) Depths(ctx context.Context) ([]Depth, error) {
 	var depths []Depth
 	for _, stage := range stages {
-		stream, err := e.bus.js.Stream(ctx, e.StreamName(stage))
-		if errors.Is(err, jetstream.ErrStreamNotFound) {
+		depth, err := e.depth(ctx, stage)
+		if err == nil {
+			depths = append(depths, depth)
 			continue
-		} else if err != nil {
-			return nil, fmt.Errorf("measure the stream %s: %w", e.StreamName(stage), err)
 		}
-		state := stream.CachedInfo().State
-		depth := Depth{Stage: stage, Messages: state.Msgs, Bytes: state.Bytes, Taken: state.LastSeq - state.Msgs}
-		if stage == Windows {
-			if depth.Messages, err = e.QueuedWindows(ctx); err != nil {
-				return nil, err
-			}
-			if depth.Taken, err = e.takenWindows(ctx, stream); err != nil {
-				return nil, err
-			}
+		if !errors.Is(err, jetstream.ErrStreamNotFound) {
+			return nil, err
 		}
-		if depth.Messages > 0 && stage != Rechecks && time.Since(state.FirstTime) > e.bus.ackWait {
-			if depth.Unattended, err = e.unattended(ctx, stream); err != nil {
-				return nil, err
-			}
+		if record, _, err := e.readSleep(ctx); err != nil {
+			return nil, err
+		} else if record.Asleep {
+			return []Depth{{Stage: Windows}, {Stage: Roots}, {Stage: Docs}, {Stage: Rechecks}}, nil
 		}
-		depths = append(depths, depth)
 	}
 	return depths, nil
+}
+
+func (e *Entity) depth(ctx context.Context, stage Stage) (Depth, error) {
+	stream, err := e.bus.js.Stream(ctx, e.StreamName(stage))
+	if err != nil {
+		return Depth{}, fmt.Errorf("measure the stream %s: %w", e.StreamName(stage), err)
+	}
+	state := stream.CachedInfo().State
+	skipped := max(stream.CachedInfo().Config.FirstSeq, 1) - 1
+	depth := Depth{Stage: stage, Messages: state.Msgs, Bytes: state.Bytes, Taken: state.LastSeq - skipped - state.Msgs}
+	if stage == Windows {
+		if depth.Messages, err = e.queued(ctx, e.windows()); err != nil {
+			return Depth{}, err
+		}
+		if depth.Taken, err = e.takenWindows(ctx, stream); err != nil {
+			return Depth{}, err
+		}
+	}
+	if depth.Messages > 0 && stage != Rechecks && time.Since(state.FirstTime) > e.bus.ackWait {
+		depth.Unattended, err = e.unattended(ctx, stream)
+	}
+	return depth, err
 }
 
 // takenWindows asks the consumer, since the stream's sequence counts checkpoints too.
@@ -75,8 +88,12 @@ func (e *Entity) unattended(ctx context.Context, stream jetstream.Stream) (bool,
 }
 
 // QueuedWindows counts the windows that the deriver has not finished.
-func (e *Entity) QueuedWindows(ctx context.Context) (uint64, error) {
-	return e.queued(ctx, e.windows())
+func (e *Entity) QueuedWindows(ctx context.Context) (queued uint64, err error) {
+	err = e.visit(ctx, func(uint64) (err error) {
+		queued, err = e.queued(ctx, e.windows())
+		return err
+	}, func() error { return nil })
+	return queued, err
 }
 
 func (e *Entity) queued(ctx context.Context, q queue) (uint64, error) {

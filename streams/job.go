@@ -1,6 +1,7 @@
 package streams
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -142,10 +143,19 @@ func (j *job[M]) queueRecheck(ctx context.Context, when When, header messages.He
 	if len(roots) == 0 {
 		return nil
 	}
-	err := j.entity.recheck(ctx, when, header, roots)
+	sequence, err := j.entity.recheck(ctx, when, header, roots)
 	if errors.Is(err, errRechecksFull) {
 		return j.reporter.Repair(ctx, err)
-	} else if err == nil {
+	}
+	// An entity cannot fall asleep while a worker holds one of its messages.
+	if err != nil || !j.delivery.sure() {
+		dropped, sleepErr := j.entity.sleptThrough(ctx, sequence)
+		if dropped {
+			return j.reporter.Repair(ctx, errRecheckAsleep)
+		}
+		err = cmp.Or(err, sleepErr)
+	}
+	if err == nil {
 		j.reporter.Rechecked(when, len(roots))
 	}
 	return err

@@ -25,8 +25,14 @@ const (
 	codeStoreFailed jetstream.ErrorCode = 10077
 )
 
-// PublishWindow returns once the window is durable. It waits while the stream is full.
+// PublishWindow returns once the window is durable. It wakes the entity, and waits while the stream is full.
 func (e *Entity) PublishWindow(ctx context.Context, w *messages.Window) error {
+	done, err := e.use(ctx)
+	if err != nil {
+		return err
+	}
+	defer done()
+	e.bus.roster.published(e.id, w.Origin == messages.FromChanges)
 	return e.publish(ctx, e.windows(), w, nil)
 }
 

@@ -42,8 +42,12 @@ func (b *Bus) delay(when When) time.Duration {
 // errRechecksFull means that rechecks could not be queued, so a sweep has to replace them.
 var errRechecksFull = errors.New("the stream of rechecks is full")
 
+// errRecheckAsleep means the same for a worker that comes so late that the entity has fallen asleep.
+var errRecheckAsleep = errors.New("a worker that had been frozen may have written old documents")
+
 // recheck queues roots to be read again. It never waits for room, because full queues could then wait for each other and deadlock.
-func (e *Entity) recheck(ctx context.Context, when When, of messages.Header, roots []messages.Root) error {
+// It returns the sequence of its first message.
+func (e *Entity) recheck(ctx context.Context, when When, of messages.Header, roots []messages.Root) (uint64, error) {
 	header := messages.Header{
 		Generation: of.Generation,
 		Epoch:      of.Epoch,
@@ -56,20 +60,25 @@ func (e *Entity) recheck(ctx context.Context, when When, of messages.Header, roo
 	}
 	data, err := messages.Encode(&messages.Window{Header: header, Roots: roots})
 	if err != nil {
-		return err
+		return 0, err
 	}
 	if len(data) > e.bus.inlineLimit() {
 		if len(roots) == 1 {
-			return errRechecksFull
+			return 0, errRechecksFull
 		}
 		half := len(roots) / 2
-		return errors.Join(e.recheck(ctx, when, of, roots[:half]), e.recheck(ctx, when, of, roots[half:]))
+		first, firstErr := e.recheck(ctx, when, of, roots[:half])
+		_, secondErr := e.recheck(ctx, when, of, roots[half:])
+		return first, errors.Join(firstErr, secondErr)
 	}
-	_, err = e.send(ctx, Rechecks, &nats.Msg{Subject: e.rechecks(when).subject, Data: data})
+	ack, err := e.send(ctx, Rechecks, &nats.Msg{Subject: e.rechecks(when).subject, Data: data})
 	if isFull(err) {
-		return errRechecksFull
+		return 0, errRechecksFull
+	} else if err != nil {
+		return 0, err
 	}
-	return err
+	e.announce()
+	return ack.Sequence, nil
 }
 
 // A RecheckMark is a reading of the stream of rechecks. Two marks differ if a recheck was queued between them.
@@ -83,11 +92,18 @@ type RecheckMark struct {
 }
 
 // MarkRechecks reads the present state of the stream of rechecks.
-func (e *Entity) MarkRechecks(ctx context.Context) (RecheckMark, error) {
-	info, err := e.streamInfo(ctx, Rechecks, e.rechecks("*").subject)
-	if err != nil {
-		return RecheckMark{}, err
-	}
-	queued := func(when When) bool { return info.State.Subjects[e.rechecks(when).subject] > 0 }
-	return RecheckMark{Waiting: queued(Now), Deferred: queued(AfterLog), Postponed: queued(AfterOthers), Last: info.State.LastSeq}, nil
+func (e *Entity) MarkRechecks(ctx context.Context) (mark RecheckMark, err error) {
+	err = e.visit(ctx, func(uint64) error {
+		info, err := e.streamInfo(ctx, Rechecks, e.rechecks("*").subject)
+		if err != nil {
+			return err
+		}
+		queued := func(when When) bool { return info.State.Subjects[e.rechecks(when).subject] > 0 }
+		mark = RecheckMark{Waiting: queued(Now), Deferred: queued(AfterLog), Postponed: queued(AfterOthers), Last: info.State.LastSeq}
+		return nil
+	}, func() error {
+		mark.Last = e.keeper.lastRecheck
+		return nil
+	})
+	return mark, err
 }

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/rootstream/rootstream/messages"
 	"github.com/rootstream/rootstream/streams"
@@ -29,7 +30,10 @@ func TestAnExchangeEndsWithItsConnection(t *testing.T) {
 func TestAFailureToReadIsOverOnceAMessageArrives(t *testing.T) {
 	f := newFixture(t, time.Minute)
 	var w countingReporter
-	must(t, f.Delete(t.Context()))
+	// A work queue allows only one consumer of a subject, so this one keeps the loop from making its own.
+	windows := f.StreamName(streams.Windows)
+	_, err := f.bus.JetStream().CreateConsumer(t.Context(), windows, jetstream.ConsumerConfig{Durable: "rival"})
+	must(t, err)
 	// Each pull is a third of the ack wait, so none ends empty before the message comes.
 	taken := make(chan bool, 1)
 	f.background(func(ctx context.Context) error {
@@ -39,7 +43,7 @@ func TestAFailureToReadIsOverOnceAMessageArrives(t *testing.T) {
 		})
 	})
 	eventually(t, "reading has failed", w.failing.Load)
-	must(t, f.Create(t.Context(), "shop/orders"))
+	must(t, f.bus.JetStream().DeleteConsumer(t.Context(), windows, "rival"))
 	must(t, f.PublishWindow(t.Context(), &messages.Window{}))
 	if <-taken {
 		t.Error("the failure still shows while the message is worked on")

@@ -17,11 +17,13 @@ type streamList struct {
 // StillIntact is a cheaper Intact for periodic checks. It uses the cached list of streams, so a loss may show only at
 // the next check.
 func (e *Entity) StillIntact(ctx context.Context) (bool, error) {
-	names := e.bus.streamNames(ctx)
-	if slices.ContainsFunc(stages, func(stage Stage) bool { return !names[e.StreamName(stage)] }) {
-		return e.Intact(ctx)
-	}
-	return e.sameUptime(ctx)
+	return e.intact(ctx, func(ctx context.Context) (bool, error) {
+		names := e.bus.streamNames(ctx)
+		if slices.ContainsFunc(stages, func(stage Stage) bool { return !names[e.StreamName(stage)] }) {
+			return e.streamsIntact(ctx)
+		}
+		return e.sameUptime(ctx)
+	})
 }
 
 // streamNames returns the cached names, and refreshes them if they are old. If the request fails, names are missing.

@@ -35,13 +35,16 @@ const (
 
 // An Entity gives access to the streams of one entity.
 type Entity struct {
-	bus *Bus
-	id  string
+	bus    *Bus
+	id     string
+	keeper keeper
 }
 
 // Entity gives the streams of the entity with this id, which is made of
 // letters and digits. It creates nothing.
-func (b *Bus) Entity(id string) *Entity { return &Entity{bus: b, id: id} }
+func (b *Bus) Entity(id string) *Entity {
+	return &Entity{bus: b, id: id, keeper: keeper{lock: make(chan struct{}, 1)}}
+}
 
 // StreamName is the name that the nats CLI shows for a stage.
 func (e *Entity) StreamName(stage Stage) string { return "RS_" + e.id + "_" + string(stage) }
@@ -114,24 +117,91 @@ func (e *Entity) streamConfig(stage Stage, title string) jetstream.StreamConfig 
 	return config
 }
 
-// Intact reports whether all of the entity's streams exist, and no restart of NATS can have lost a part of them.
-func (e *Entity) Intact(ctx context.Context) (bool, error) {
+// state returns the state of a stream, or nil if it does not exist.
+func (e *Entity) state(ctx context.Context, stage Stage) (*jetstream.StreamState, error) {
+	ctx, cancel := Exchange(ctx, e.bus.conn, requestTimeout)
+	defer cancel()
+	stream, err := e.bus.js.Stream(ctx, e.StreamName(stage))
+	if errors.Is(err, jetstream.ErrStreamNotFound) {
+		return nil, nil
+	} else if err != nil {
+		return nil, fmt.Errorf("look for the stream %s: %w", e.StreamName(stage), err)
+	}
+	return &stream.CachedInfo().State, nil
+}
+
+func (e *Entity) exists(ctx context.Context, stage Stage) (bool, error) {
+	state, err := e.state(ctx, stage)
+	return state != nil, err
+}
+
+// existing counts the entity's streams.
+func (e *Entity) existing(ctx context.Context) (count int, err error) {
 	for _, stage := range stages {
-		if _, err := e.bus.js.Stream(ctx, e.StreamName(stage)); errors.Is(err, jetstream.ErrStreamNotFound) {
-			return false, nil
-		} else if err != nil {
-			return false, fmt.Errorf("look for the stream %s: %w", e.StreamName(stage), err)
+		if exists, err := e.exists(ctx, stage); err != nil {
+			return 0, err
+		} else if exists {
+			count++
 		}
+	}
+	return count, nil
+}
+
+// Intact reports whether the entity sleeps or has all its streams, and no restart of NATS can have lost a part of them.
+func (e *Entity) Intact(ctx context.Context) (bool, error) { return e.intact(ctx, e.streamsIntact) }
+
+func (e *Entity) intact(ctx context.Context, ifAwake func(context.Context) (bool, error)) (intact bool, err error) {
+	err = e.visit(ctx, func(uint64) (err error) {
+		intact, err = ifAwake(ctx)
+		return err
+	}, func() error {
+		record, _, err := e.readSleep(ctx)
+		if err != nil {
+			return err
+		}
+		uptime, err := e.bus.uptime(ctx)
+		intact = record.Asleep && record.Keeper == e.keeper.id && record.holdsIn(uptime)
+		return err
+	})
+	return intact && err == nil, err
+}
+
+func (e *Entity) streamsIntact(ctx context.Context) (bool, error) {
+	if count, err := e.existing(ctx); err != nil || count < len(stages) {
+		return false, err
 	}
 	return e.sameUptime(ctx)
 }
 
-// Create makes the streams that are missing. A missing stream may have held queued work, so the checkpoint is removed
-// before the streams are complete again. The capture then learns of the loss even if this process dies now.
+// Create does what Keep does, and then makes the streams that are missing, unless the entity sleeps. Where many are awake already, an
+// entity that has no streams begins asleep.
 func (e *Entity) Create(ctx context.Context, title string) error {
-	if intact, err := e.Intact(ctx); err != nil || intact {
+	if err := e.keeper.acquire(ctx); err != nil {
 		return err
 	}
+	defer e.keeper.release()
+	if err := e.keep(ctx, title); err != nil || e.Asleep() {
+		return err
+	}
+	count, err := e.existing(ctx)
+	if err != nil {
+		return err
+	}
+	if count == 0 && !e.bus.roster.admit(e.id) {
+		return e.beginAsleep(ctx)
+	}
+	if count == len(stages) {
+		if same, err := e.sameUptime(ctx); err != nil || same {
+			return err
+		}
+	}
+	defer e.announce()
+	return e.createMissing(ctx, title)
+}
+
+// createMissing makes the streams of an entity that is new, or has lost some. A missing stream may have held queued work, so the
+// checkpoint is removed before the streams are complete again. The capture then learns of the loss even if this process dies now.
+func (e *Entity) createMissing(ctx context.Context, title string) error {
 	config := e.streamConfig(Windows, title)
 	if e.bus.unsynced {
 		uptime, err := e.bus.uptime(ctx)
@@ -140,7 +210,7 @@ func (e *Entity) Create(ctx context.Context, title string) error {
 		}
 		config.Metadata = map[string]string{uptimeKey: uptime}
 		// Delete the remaining streams too, since their consumers may be ahead of their messages.
-		if err := e.Delete(ctx); err != nil {
+		if err := e.deleteStreams(ctx); err != nil {
 			return err
 		}
 	}
@@ -158,11 +228,19 @@ func (e *Entity) Create(ctx context.Context, title string) error {
 	return nil
 }
 
-// Delete removes the entity's streams with all that is queued in them.
+// Delete removes the entity's streams with all that is queued in them, and the record of its sleep.
 func (e *Entity) Delete(ctx context.Context) error {
+	e.bus.roster.remove(e.id)
+	if err := e.bus.sleep.Delete(ctx, e.id); err != nil {
+		return fmt.Errorf("remove the record of the entity's sleep: %w", err)
+	}
+	return e.deleteStreams(ctx)
+}
+
+func (e *Entity) deleteStreams(ctx context.Context) error {
 	for _, stage := range stages {
-		if err := e.bus.js.DeleteStream(ctx, e.StreamName(stage)); err != nil && !errors.Is(err, jetstream.ErrStreamNotFound) {
-			return fmt.Errorf("delete the stream %s: %w", e.StreamName(stage), err)
+		if err := e.bus.deleteStream(ctx, e.StreamName(stage)); err != nil {
+			return err
 		}
 	}
 	return e.removeSpills(ctx, time.Time{})

@@ -19,6 +19,8 @@ type EmbeddedServer interface {
 	Stored(stream, subject string, sequence uint64)
 	// Removing is called before a worker acknowledges a message, which removes it from its stream.
 	Removing(stream string)
+	// Deleting is called before a stream is deleted.
+	Deleting(stream string)
 	// TracksKeys reports whether Stored must also be called for the delete markers of a bucket's stream.
 	TracksKeys(stream string) bool
 	// Failure returns the reason why the server accepts no writes, or nil if it works.

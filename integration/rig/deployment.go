@@ -28,6 +28,9 @@ const (
 // Calm is an ack wait under which a busy machine causes no redelivery, for tests that count.
 const Calm = 30 * time.Second
 
+// SleepAtOnce, in Options.Env, has every entity sleep as soon as it is idle. ROOTSTREAM_TEST_SLEEP gives it to all deployments.
+const SleepAtOnce = "ROOTSTREAM_KEEP_AWAKE=0"
+
 // Split is each service in a process of its own, with two assemblers and two writers.
 var Split = []string{"control", "capture", "deriver", "assembler", "assembler", "writer", "writer"}
 
@@ -122,6 +125,9 @@ func (d *Deployment) add(services string) *Process {
 
 func (d *Deployment) env() []string {
 	inherited := slices.DeleteFunc(os.Environ(), func(entry string) bool { return strings.HasPrefix(entry, "ROOTSTREAM_") })
+	if os.Getenv("ROOTSTREAM_TEST_SLEEP") != "" {
+		inherited = append(inherited, SleepAtOnce)
+	}
 	return slices.Concat(inherited, []string{
 		"ROOTSTREAM_DATA_DIR=" + d.dir, "ROOTSTREAM_TOKEN=" + Token, "ROOTSTREAM_NATS_TOKEN=" + NATSToken, "ROOTSTREAM_SECRET_KEY=" + SecretKey,
 		"ROOTSTREAM_NATS_SYNCS=true", // a server in the test's process stops cleanly, and so loses nothing

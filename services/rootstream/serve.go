@@ -27,6 +27,8 @@ type serve struct {
 	AckWait  time.Duration `env:"ROOTSTREAM_ACK_WAIT" default:"30s" help:"How long a silent worker keeps its batch."`
 	Workers  int           `env:"ROOTSTREAM_WORKERS" default:"0" help:"${workersHelp}"`
 
+	KeepAwake int `env:"ROOTSTREAM_KEEP_AWAKE" default:"16" placeholder:"N" help:"${keepAwakeHelp}"`
+
 	TLSCert string `name:"tls-cert" env:"ROOTSTREAM_TLS_CERT" placeholder:"FILE" help:"${tlsCertHelp}"`
 	TLSKey  string `name:"tls-key" env:"ROOTSTREAM_TLS_KEY" placeholder:"FILE" help:"Its private key."`
 
@@ -49,6 +51,7 @@ var serveHelp = kong.Vars{
 	"servicesHelp":     "Which of capture, deriver, assembler, writer and control this process runs. By default, all.",
 	"listenHelp":       "The address of REST, the probes and the metrics. Port 0 picks a free one.",
 	"workersHelp":      "The most batches that the assembler, and the writer, work on at once. 0 is no limit.",
+	"keepAwakeHelp":    "How many of the most recently active entities keep their streams while they are idle. By default 16.",
 	"tlsCertHelp":      "A certificate chain in PEM, to serve HTTPS at --listen. It is read again when it changes.",
 	"natsHelp":         "A NATS server with JetStream, or several with commas. By default one is embedded.",
 	"natsReplicasHelp": "Copies of each stream. By default 3 on a cluster, and else 1.",
@@ -94,6 +97,8 @@ func (c *serve) Validate() error {
 		return errors.New("--ack-wait must be at least 100ms")
 	case c.Workers < 0:
 		return errors.New("--workers cannot be negative")
+	case c.KeepAwake < 0 || c.KeepAwake > 1_000_000:
+		return errors.New("--keep-awake must be from 0 to 1000000")
 	case c.NATSReplicas < 0 || c.NATSReplicas > 5:
 		return errors.New("--nats-replicas must be from 1 to 5")
 	case c.NATSReplicas > 1 && c.NATS == "":
@@ -119,7 +124,9 @@ func (c *serve) Run(ctx context.Context, s *command.Session) error {
 			CredentialsFile: c.NATSCreds, CAFile: c.NATSCA, CertFile: c.NATSCert, KeyFile: c.NATSKey,
 		},
 		NATSListen: c.NATSListen,
-		Bus:        streams.Options{AckWait: c.AckWait, Replicas: c.NATSReplicas, Domain: c.NATSDomain, MayNotSync: !c.NATSSyncs},
+		Bus: streams.Options{
+			AckWait: c.AckWait, Replicas: c.NATSReplicas, Domain: c.NATSDomain, MayNotSync: !c.NATSSyncs, KeepAwake: &c.KeepAwake,
+		},
 		Workers:    c.Workers,
 		DataDir:    s.DataDir,
 		Token:      strings.TrimSpace(s.Token),

@@ -24,8 +24,11 @@ func (s *Server) Stored(stream, subject string, sequence uint64) {
 // Removing tells the manifest that a message is about to be acknowledged, and so to leave its stream.
 func (s *Server) Removing(stream string) { s.manifest.Removing(stream) }
 
+// Deleting tells the manifest that a stream is about to be deleted.
+func (s *Server) Deleting(stream string) { s.manifest.Deleting(stream) }
+
 // TracksKeys reports whether the manifest records the last revision of each key of a stream.
-func (s *Server) TracksKeys(stream string) bool { return irreplaceable(stream) }
+func (s *Server) TracksKeys(stream string) bool { return tracksKeys(stream) }
 
 // roomToResume is how much free space a disk that was full must have before the server is started again.
 const roomToResume = 4 << 20

@@ -29,6 +29,9 @@ const (
 	refuse
 )
 
+// sleepStream has the records of the entities that sleep. One whose record is gone counts as having lost its streams.
+const sleepStream = "KV_" + streams.SleepBucket
+
 var remedies = map[string]remedy{
 	"KV_rootstream_config":          refuse,
 	"KV_rootstream_access":          refuse,
@@ -39,6 +42,7 @@ var remedies = map[string]remedy{
 	"KV_rootstream_troubles":        dropAll,
 	"KV_" + streams.LeaseBucket:     dropAll,
 	"KV_" + streams.HeartbeatBucket: dropAll,
+	sleepStream:                     dropAll,
 	"OBJ_" + streams.SpillBucket:    dropAll,
 }
 
@@ -52,6 +56,9 @@ func remedyOf(name string) remedy {
 }
 
 func irreplaceable(name string) bool { return remedyOf(name) == refuse }
+
+// tracksKeys reports whether the loss of any key's last record has to be noticed, because an earlier record would take its place.
+func tracksKeys(name string) bool { return irreplaceable(name) || name == sleepStream }
 
 // errDamaged means that the data directory has lost irreplaceable records, so restarting will not help.
 var errDamaged = errors.New("the configuration is damaged")
@@ -70,7 +77,7 @@ func damageOf(stream *storedir.Stream) string {
 // repair checks the store while no server has it open, and applies the remedies. If it returns errDamaged, it has
 // changed nothing.
 func (s *Server) repair() error {
-	found, err := s.manifest.Check(func(name string) bool { return irreplaceable(name) || remedyOf(name) == rebuildEntity })
+	found, err := s.manifest.Check(func(name string) bool { return tracksKeys(name) || remedyOf(name) == rebuildEntity })
 	if err != nil {
 		return fmt.Errorf("read the data directory: %w", err)
 	}
@@ -91,6 +98,8 @@ func (s *Server) repair() error {
 			s.log.Error().Str("stream", stream.Name).Str("damage", damage).Msg("a stream of the data directory is damaged")
 		}
 		switch {
+		case stream.Name == sleepStream && everyEntity:
+			err = errors.Join(err, stream.Empty())
 		case remedyOf(stream.Name) != rebuildEntity:
 		case damage != "" || everyEntity:
 			err = errors.Join(err, stream.Remove())

@@ -70,7 +70,7 @@ func Start(o Options) (*Server, error) {
 	}
 	log := o.Log.With().Str("service", "nats").Logger()
 	s := &Server{dir: o.Dir, options: options, log: log, lock: lock, refused: make(chan error, 1)}
-	if s.manifest, err = storedir.OpenManifest(o.Dir, irreplaceable); err != nil {
+	if s.manifest, err = storedir.OpenManifest(o.Dir, tracksKeys); err != nil {
 		return nil, errors.Join(fmt.Errorf("read the data directory: %w", err), lock.Unlock())
 	}
 	if err := s.start(); err != nil {

@@ -30,7 +30,9 @@ type Manifest struct {
 	stored map[string]uint64
 	// taken marks the streams from which a message was removed since the last refresh began.
 	taken map[string]bool
-	file  *os.File
+	// deleted marks the streams whose deletion was announced since then.
+	deleted map[string]bool
+	file    *os.File
 	// saved is what the file holds, or nil once a line has been added.
 	saved []byte
 }
@@ -42,6 +44,7 @@ const (
 	factBlock = "block" // this block has messages
 	factFound = "found" // this block was there at the last refresh
 	factTaken = "taken" // a message has left the stream, so its blocks may have gone too
+	factGone  = "gone"  // the stream is being deleted
 )
 
 // expected is what one stream's files must contain.
@@ -105,6 +108,7 @@ func OpenManifest(dataDir string, keyed func(stream string) bool) (*Manifest, er
 		streams: map[string]*expected{},
 		stored:  map[string]uint64{},
 		taken:   map[string]bool{},
+		deleted: map[string]bool{},
 	}
 	data, err := readIfThere(m.path())
 	if err != nil {
@@ -149,6 +153,8 @@ func (m *Manifest) apply(fact, stream string, number uint64, subject string) {
 		e.found = append(e.found, int(number))
 	case factTaken:
 		e.blocks = nil
+	case factGone:
+		delete(m.streams, stream)
 	}
 }
 
@@ -182,6 +188,15 @@ func (m *Manifest) Removing(stream string) {
 	}
 }
 
+// Deleting notes that a stream is about to be deleted, so that nothing is expected of it any more.
+func (m *Manifest) Deleting(stream string) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.deleted[stream] = true
+	delete(m.stored, stream)
+	m.add(factGone, stream, 0, "-")
+}
+
 // Restart resets the manifest to what the streams hold after their check and repair.
 func (m *Manifest) Restart(streams []*Stream) error {
 	m.mu.Lock()
@@ -209,8 +224,8 @@ type State struct {
 // Refresh updates the manifest from the running server's states, which include the writes of other processes.
 func (m *Manifest) Refresh(readStates func() (map[string]State, error)) error {
 	m.mu.Lock()
-	takenBefore := m.taken
-	m.stored, m.taken = map[string]uint64{}, map[string]bool{}
+	takenBefore, deletedBefore := m.taken, m.deleted
+	m.stored, m.taken, m.deleted = map[string]uint64{}, map[string]bool{}, map[string]bool{}
 	m.mu.Unlock()
 	states, err := readStates()
 	if err != nil {
@@ -227,12 +242,19 @@ func (m *Manifest) Refresh(readStates func() (map[string]State, error)) error {
 
 	m.mu.Lock()
 	defer m.mu.Unlock()
+	known := len(m.streams)
 	maps.DeleteFunc(m.streams, func(name string, _ *expected) bool {
 		_, exists := states[name]
 		return !exists && m.stored[name] == 0 && !m.keyed(name)
 	})
+	changed := m.saved == nil || len(m.streams) != known
 	for name, state := range states {
+		if deletedBefore[name] || m.deleted[name] {
+			continue // Its state may have been read just before the deletion.
+		}
+		changed = changed || m.streams[name] == nil
 		e := m.of(name)
+		was := *e
 		// Blocks are required only of a stream that nobody is consuming. The last block is checked by its sequence instead.
 		idle := e.seen.First == state.First && !takenBefore[name] && !m.taken[name]
 		e.blocks = nil
@@ -241,6 +263,10 @@ func (m *Manifest) Refresh(readStates func() (map[string]State, error)) error {
 		}
 		e.found = blocks[name]
 		e.seen, e.last = state, max(state.Last, m.stored[name])
+		changed = changed || e.last != was.last || !slices.Equal(e.blocks, was.blocks) || !slices.Equal(e.found, was.found)
+	}
+	if !changed {
+		return nil
 	}
 	return m.save()
 }

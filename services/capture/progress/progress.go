@@ -25,6 +25,8 @@ type Recorder struct {
 	progress store.Progress
 	dirty    bool
 	changed  chan struct{}
+	// noted tells KeepSaved that there is something to save.
+	noted chan struct{}
 
 	saving   sync.Mutex
 	revision uint64
@@ -37,6 +39,7 @@ func Open(ctx context.Context, table store.Table[store.Progress], entityID strin
 		return nil, err
 	}
 	r := &Recorder{table: table, entityID: entityID, progress: *stored, revision: revision, dirty: true, changed: make(chan struct{})}
+	r.noted = make(chan struct{}, 1)
 	return r, r.save(ctx)
 }
 
@@ -61,6 +64,10 @@ func (r *Recorder) Note(change func(*store.Progress)) {
 	defer r.mu.Unlock()
 	change(&r.progress)
 	r.dirty = true
+	select {
+	case r.noted <- struct{}{}:
+	default:
+	}
 }
 
 // Record changes the progress and saves it at once.
@@ -106,6 +113,11 @@ func (r *Recorder) save(ctx context.Context) error {
 // KeepSaved saves what has been noted, until ctx ends or a write fails.
 func (r *Recorder) KeepSaved(ctx context.Context) error {
 	for {
+		select {
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-r.noted:
+		}
 		if err := streams.Sleep(ctx, streams.UntilTick(time.Second)); err != nil {
 			return err
 		}

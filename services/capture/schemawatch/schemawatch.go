@@ -35,7 +35,7 @@ func (w Watcher) Watch(ctx context.Context) error {
 	lookup := func(names []query.Name) (query.Catalog, error) { return w.Source.Lookup(ctx, names, nil) }
 	var answered uint64
 	for {
-		pause, cancel := context.WithTimeout(ctx, streams.UntilTick(checkEvery))
+		pause, cancel := context.WithTimeout(ctx, streams.UntilTick(checkEvery)+w.Job.Streams.ExtraPause(checkEvery))
 		view, err := w.Job.Until(pause, func(v store.View) bool { return v.Requests.Catalog > answered })
 		cancel()
 		var changed bool

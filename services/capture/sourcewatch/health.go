@@ -30,45 +30,68 @@ type Health struct {
 	Progress     *progress.Recorder
 }
 
-// Watch checks the health three times in each ack wait, until ctx ends.
+// Watch checks the health three times in each ack wait, until ctx ends. For an entity that sleeps, it may ask NATS and the source less
+// often, for as long as the log reader has no news.
 func (h Health) Watch(ctx context.Context) error {
+	period := h.Job.Env.Bus.AckWait() / 3
 	tidied := time.Now()
 	for {
-		checkpoint, err := h.Job.Streams.Checkpoint(ctx)
-		if err != nil {
+		if err := h.checkStreams(ctx); err != nil {
 			return err
 		}
-		if h.Job.View.Active() {
-			intact, err := h.Job.Streams.StillIntact(ctx)
-			if err != nil {
-				return err
-			}
-			if !intact || checkpoint.Position == "" {
-				return failure.ErrSetUpAgain
-			}
-		}
-		if err := h.checkLog(ctx); err != nil {
+		state := h.logState()
+		if err := h.checkLog(ctx, state); err != nil {
 			return err
 		}
-		if time.Since(tidied) > time.Hour {
+		if time.Since(tidied) > time.Hour && !h.Job.Streams.Asleep() {
 			tidied = time.Now()
 			if err := h.Job.Streams.RemoveStraySpills(ctx); err != nil {
 				return err
 			}
 		}
-		if err := streams.Sleep(ctx, streams.UntilTick(h.Job.Env.Bus.AckWait()/3)); err != nil {
-			return err
+		for skips := h.Job.Streams.ExtraPause(period) / period; skips >= 0; skips-- {
+			if err := streams.Sleep(ctx, streams.UntilTick(period)); err != nil {
+				return err
+			}
+			if !h.Job.Streams.Asleep() || !quiet(state, h.logState()) {
+				break
+			}
 		}
 	}
 }
 
+// quiet reports whether the log reader had nothing to say of an entity at either of two times.
+func quiet(before, now logreader.State) bool {
+	untroubled := func(s logreader.State) bool { return s.Fault == nil && s.Stalled == nil && s.Warning == nil }
+	return before.Backlog == now.Backlog && untroubled(before) && untroubled(now)
+}
+
+// checkStreams returns failure.ErrSetUpAgain if a running entity has lost queued work.
+func (h Health) checkStreams(ctx context.Context) error {
+	if !h.Job.View.Active() {
+		return nil
+	}
+	checkpoint, err := h.Job.Streams.Checkpoint(ctx)
+	if err != nil {
+		return err
+	}
+	intact, err := h.Job.Streams.StillIntact(ctx)
+	if err == nil && (!intact || checkpoint.Position == "") {
+		return failure.ErrSetUpAgain
+	}
+	return err
+}
+
+func (h Health) logState() logreader.State {
+	if len(h.Run.Plan.Tables) == 0 || !h.Run.HasPosition() {
+		return logreader.State{}
+	}
+	return h.Log.StateOf(h.Job.View.ID())
+}
+
 // checkLog notes how the entity stands with its source and its log reader. It returns a lasting fault of a running entity's log, since
 // an entity that is held or stuck would not come to it.
-func (h Health) checkLog(ctx context.Context) error {
-	var state logreader.State
-	if len(h.Run.Plan.Tables) > 0 && h.Run.HasPosition() {
-		state = h.Log.StateOf(h.Job.View.ID())
-	}
+func (h Health) checkLog(ctx context.Context, state logreader.State) error {
 	if state.Fault != nil && h.Job.View.Active() {
 		return failure.OfLog(state.Fault)
 	}

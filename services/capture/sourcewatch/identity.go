@@ -92,7 +92,7 @@ func (i Identity) Watch(ctx context.Context) error {
 				return err
 			}
 		}
-		if err := streams.Sleep(ctx, identifyEvery); err != nil {
+		if err := i.Job.Streams.Pause(ctx, identifyEvery); err != nil {
 			return err
 		}
 	}

@@ -12,7 +12,6 @@ import (
 	"github.com/rootstream/rootstream/services/internal/store"
 	"github.com/rootstream/rootstream/services/internal/supervise"
 	"github.com/rootstream/rootstream/services/internal/target"
-	"github.com/rootstream/rootstream/streams"
 )
 
 // Consumers notices a feed's records that expire before a consumer has read them. Records also expire while the entity is
@@ -38,7 +37,7 @@ func (c *Consumers) Watch(ctx context.Context) error {
 		limited, cancel := context.WithTimeout(ctx, time.Minute)
 		_ = c.look(limited, &LazyDestination{Job: c.Job, Layout: c.Layout})
 		cancel()
-		if err := streams.Sleep(ctx, max(c.Job.Env.Bus.AckWait(), checkEvery)); err != nil {
+		if err := c.Job.Streams.Pause(ctx, max(c.Job.Env.Bus.AckWait(), checkEvery)); err != nil {
 			return err
 		}
 	}

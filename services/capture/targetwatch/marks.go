@@ -13,7 +13,6 @@ import (
 	"github.com/rootstream/rootstream/services/internal/supervise"
 	"github.com/rootstream/rootstream/services/internal/syncstatus"
 	"github.com/rootstream/rootstream/services/internal/target"
-	"github.com/rootstream/rootstream/streams"
 )
 
 // Marks compares the target's mark with the one in the run.
@@ -52,7 +51,7 @@ func (m *Marks) watch(ctx context.Context) error {
 			}
 			stored = now
 		}
-		if err := streams.Sleep(ctx, streams.UntilTick(checkEvery)); err != nil {
+		if err := m.Job.Streams.PauseUntilTick(ctx, checkEvery); err != nil {
 			return err
 		}
 	}

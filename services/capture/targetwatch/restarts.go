@@ -13,7 +13,6 @@ import (
 	"github.com/rootstream/rootstream/services/internal/store"
 	"github.com/rootstream/rootstream/services/internal/supervise"
 	"github.com/rootstream/rootstream/services/internal/target"
-	"github.com/rootstream/rootstream/streams"
 )
 
 // Restarts notices that a target's server may have lost the entity's last writes.
@@ -43,7 +42,7 @@ func (r *Restarts) watch(ctx context.Context) error {
 		return err
 	}
 	every := max(r.Job.Env.Bus.AckWait(), checkEvery)
-	for streams.Sleep(ctx, every) == nil {
+	for r.Job.Streams.Pause(ctx, every) == nil {
 		if err := r.Judge(ctx); err != nil && ctx.Err() == nil {
 			return err
 		}

@@ -49,7 +49,17 @@ func (j *Job) run(ctx context.Context, log zerolog.Logger) {
 	j.Overlap = overlap.NewChecker(j.View, j.Env.Mirror, &j.Env.places, j.Env.Connections)
 	j.stopped = ctx.Done()
 	defer j.ClearFailures(context.WithoutCancel(ctx))
-	_ = j.Reporter("").Retry(ctx, func(ctx context.Context) error { return j.service.Work(ctx, j) })
+	work := func(ctx context.Context) error {
+		return j.Reporter("").Retry(ctx, func(ctx context.Context) error { return j.service.Work(ctx, j) })
+	}
+	if j.service.SetsUp {
+		_ = work(ctx)
+		return
+	}
+	_ = j.Streams.WhileAwake(ctx, j.Reporter("streams"), func(ctx context.Context) error {
+		defer j.ClearFailures(context.WithoutCancel(ctx))
+		return work(ctx)
+	})
 }
 
 // Definition is the entity's definition.

@@ -1,0 +1,226 @@
+package streams
+
+import (
+	"context"
+	"math/rand/v2"
+	"sync"
+	"sync/atomic"
+	"time"
+)
+
+// DefaultKeepAwake is the default of Options.KeepAwake.
+const DefaultKeepAwake = 16
+
+const (
+	// Where more than these multiples of KeepAwake are awake, an entity sleeps as soon as it is idle. The first applies to one that was
+	// only copied or swept, and the second to one that has had changes, since those tend to go on.
+	crowdAfterCopy    = 2
+	crowdAfterChanges = 16
+	// mostPatience is the most ack waits for which an entity that keeps being woken has to be idle before it sleeps.
+	mostPatience = 16
+
+	// wakesAtOnce and sleepsAtOnce bound the streams that one process has NATS create and delete at a time.
+	wakesAtOnce  = 8
+	sleepsAtOnce = 2
+
+	// Each sleepersPerPause entities that sleep lengthen the pauses of all of them by one period, up to longestPause.
+	sleepersPerPause = 25
+	longestPause     = 5 * time.Minute
+)
+
+// A roster knows which of the entities that a process captures are awake, and says which of them should sleep.
+type roster struct {
+	keep    int
+	ackWait time.Duration
+	// sleepers counts the others.
+	sleepers atomic.Int64
+
+	mu    sync.Mutex
+	awake map[string]activity
+}
+
+// activity is what an entity has done since it woke.
+type activity struct {
+	last    time.Time
+	changes bool
+}
+
+// admit counts a new entity as awake, unless as many are awake as are kept so.
+func (r *roster) admit(id string) bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	delete(r.awake, id)
+	if len(r.awake) >= r.keep {
+		return false
+	}
+	r.awake[id] = activity{last: time.Now()}
+	return true
+}
+
+// woke counts an entity as awake, unless it is counted already.
+func (r *roster) woke(id string) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if _, counted := r.awake[id]; !counted {
+		r.awake[id] = activity{last: time.Now()}
+	}
+}
+
+func (r *roster) published(id string, changes bool) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.awake[id] = activity{last: time.Now(), changes: changes || r.awake[id].changes}
+}
+
+func (r *roster) remove(id string) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	delete(r.awake, id)
+}
+
+// brief is the shortest time for which an entity is idle before it sleeps. It is a second by default.
+func (r *roster) brief() time.Duration { return r.ackWait / 30 }
+
+// due reports whether an entity should sleep now, if its queues are empty. It has to have been idle for at least patience.
+func (r *roster) due(id string, patience time.Duration) (due bool, lastActive time.Time) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	own := r.awake[id]
+	crowd := crowdAfterCopy * r.keep
+	if own.changes {
+		crowd = crowdAfterChanges * r.keep
+	}
+	needed := r.ackWait
+	if len(r.awake) > crowd {
+		needed = r.brief()
+	}
+	if len(r.awake) <= r.keep || time.Since(own.last) < max(needed, patience) {
+		return false, own.last
+	}
+	moreRecent := 0
+	for _, other := range r.awake {
+		if other.last.After(own.last) {
+			moreRecent++
+		}
+	}
+	return moreRecent >= r.keep, own.last
+}
+
+// nextPatience doubles the patience with an entity whose sleep was too short to pay.
+func (r *roster) nextPatience(patience, slept time.Duration) time.Duration {
+	if r.keep == 0 || slept > max(2*r.ackWait, patience) {
+		return 0
+	}
+	return min(max(2*patience, r.ackWait), mostPatience*r.ackWait)
+}
+
+// SleepWhenIdle puts the entity to sleep whenever it has no work and enough others are more active, until ctx ends. Call Keep or
+// Create first.
+func (e *Entity) SleepWhenIdle(ctx context.Context) error {
+	r := &e.bus.roster
+	defer r.remove(e.id)
+	if err := e.untilWoken(ctx); err != nil {
+		return err
+	}
+	for patience := time.Duration(0); ; {
+		r.woke(e.id)
+		if err := e.untilAsleep(ctx, patience); err != nil {
+			return err
+		}
+		fell := time.Now()
+		if err := e.untilWoken(ctx); err != nil {
+			return err
+		}
+		patience = r.nextPatience(patience, time.Since(fell))
+	}
+}
+
+func (e *Entity) untilWoken(ctx context.Context) error {
+	state, changed := e.keeper.now()
+	if state != asleep {
+		return nil
+	}
+	e.bus.roster.sleepers.Add(1)
+	defer e.bus.roster.sleepers.Add(-1)
+	select {
+	case <-ctx.Done():
+		return ctx.Err()
+	case <-changed:
+		return nil
+	}
+}
+
+func (e *Entity) untilAsleep(ctx context.Context, patience time.Duration) error {
+	r := &e.bus.roster
+	// Work may stay queued for long, as a held window or a late recheck does. So the streams are looked at less and less often.
+	backoff := Backoff{First: r.brief(), Longest: r.ackWait}
+	var triedAfter, nextTry time.Time
+	for {
+		if err := Sleep(ctx, UntilTick(r.brief())); err != nil {
+			return err
+		}
+		due, lastActive := r.due(e.id, patience)
+		if !lastActive.Equal(triedAfter) {
+			backoff.Reset()
+			nextTry = time.Time{}
+		}
+		if !due || time.Now().Before(nextTry) {
+			continue
+		}
+		if slept, err := e.sleepIfStillDue(ctx, patience); slept || err != nil {
+			return err
+		}
+		triedAfter, nextTry = lastActive, time.Now().Add(backoff.next())
+	}
+}
+
+func (e *Entity) sleepIfStillDue(ctx context.Context, patience time.Duration) (bool, error) {
+	if err := e.bus.fallingAsleep.Acquire(ctx, 1); err != nil {
+		return false, err
+	}
+	defer e.bus.fallingAsleep.Release(1)
+	if due, _ := e.bus.roster.due(e.id, patience); !due {
+		return false, nil
+	}
+	return e.fallAsleep(ctx)
+}
+
+// Pause waits between two runs of a periodic check. For an entity that is awake it waits for one period. Where many sleep they wait
+// longer, so that together they check no more often than a few dozen would. That longer wait ends when the entity wakes.
+func (e *Entity) Pause(ctx context.Context, period time.Duration) error {
+	return e.pause(ctx, period, period)
+}
+
+// PauseUntilTick is like Pause, but ends at a multiple of the period. See UntilTick.
+func (e *Entity) PauseUntilTick(ctx context.Context, period time.Duration) error {
+	return e.pause(ctx, UntilTick(period), period)
+}
+
+func (e *Entity) pause(ctx context.Context, wait, period time.Duration) error {
+	if err := Sleep(ctx, wait); err != nil {
+		return err
+	}
+	_, changed := e.keeper.now()
+	extra := e.ExtraPause(period)
+	if extra == 0 {
+		return nil
+	}
+	timer := time.NewTimer(extra)
+	defer timer.Stop()
+	select {
+	case <-ctx.Done():
+		return ctx.Err()
+	case <-changed:
+	case <-timer.C:
+	}
+	return nil
+}
+
+// ExtraPause is how much longer than a period Pause would wait now. It varies, which spreads the checks of those that sleep.
+func (e *Entity) ExtraPause(period time.Duration) time.Duration {
+	most := min(e.bus.roster.sleepers.Load()/sleepersPerPause, int64(longestPause/period)-1)
+	if most <= 0 || !e.Asleep() {
+		return 0
+	}
+	return time.Duration(most-rand.Int64N(most/2+1)) * period //nolint:gosec // no secret
+}
