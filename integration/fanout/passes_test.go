@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"strconv"
+	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -32,6 +33,7 @@ func TestChangesOfAHotRowShareAPassAndHoldNothingUp(t *testing.T) {
 			}
 			equal(t, "the state", s.Status(s.items).State, "RUNNING")
 			equal(t, "pending fan-outs", s.fanOuts(), 1)
+			equal(t, "the command shows them", strings.Contains(s.Run("status", s.Name), "1 fan-out"), true)
 
 			s.pace(0)
 			s.Converge()

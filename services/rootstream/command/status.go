@@ -147,6 +147,8 @@ func activity(e api.Status) string {
 		return "snapshot at " + term.Count(copying.Roots, "root")
 	case e.Sweep == syncstatus.SweepRunning:
 		return "sweep"
+	case e.FanOuts > 0:
+		return term.Count(int64(e.FanOuts), "fan-out")
 	}
 	return ""
 }
