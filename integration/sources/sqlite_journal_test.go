@@ -3,6 +3,7 @@ package sources_test
 import (
 	"context"
 	"database/sql"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -87,4 +88,23 @@ func TestALongBatchGetsThroughBesideTheApplicationsCommits(t *testing.T) {
 	p.Run("start", p.Name, "--snapshot")
 	p.Wait()
 	p.holds(200, "6432040000")
+}
+
+// Judging one row takes some milliseconds, and all those with NULL in their key together take seconds.
+func TestALongCountOfNullKeysGetsThroughBesideTheApplicationsCommits(t *testing.T) {
+	p := journalled(t, "SELECT shelf, slot FROM box WHERE (SELECT sum(a.i * b.i) FROM n a, n b WHERE a.i <= work AND b.i <= work) > 0")
+	p.entity.Root.Key = []string{"shelf", "slot"}
+	p.Source.Exec("CREATE TABLE box (shelf DATE, slot INTEGER, work INTEGER, PRIMARY KEY (shelf, slot))",
+		"INSERT INTO box VALUES ('2024-01-02', 1, 1), ('2024-01-02', NULL, 1), (NULL, NULL, 1), (7, NULL, 0)")
+	p.Apply()
+	p.Wait()
+	keepCommitting(t, p.Source.DB)
+	p.Source.Exec("INSERT INTO box SELECT date('2024-01-01', i || ' days'), NULL, 400 FROM n WHERE i <= 100",
+		"INSERT INTO box SELECT NULL, i, 400 FROM n WHERE i <= 100")
+	p.Wait()
+	status := p.Status(p.entity)
+	counted := func(w rig.Issue) bool { return w.Code == "ROOT_KEY_NULL" && strings.Contains(w.Message, "202") }
+	if !slices.ContainsFunc(status.Warnings, counted) {
+		t.Fatalf("no warning counts 202 rows: %+v", status)
+	}
 }

@@ -50,10 +50,13 @@ func (s *session) query(ctx context.Context, statement *sqlread.Statement, row f
 	if _, err := s.describe(statement.SQL); err != nil {
 		return noLongerValid(err)
 	}
-	// SQLite's words for a failure in mid-statement can quote a value.
-	return model.SQLError.Issue("an expression of the statement failed on a row, such as a sum that overflows or malformed JSON").
-		WithHint("Run the statement in sqlite3 to see the cause, and mend the row or the expression.").Transient()
+	return errExpressionFailed
 }
+
+// errExpressionFailed stands for SQLite's words for a failure in mid-statement, which can quote a value.
+var errExpressionFailed = model.SQLError.
+	Issue("an expression of the statement failed on a row, such as a sum that overflows or malformed JSON").
+	WithHint("Run the statement in sqlite3 to see the cause, and mend the row or the expression.").Transient()
 
 func (s *session) checkShape(statement *sqlread.Statement) error {
 	current, err := s.describe(statement.Level)

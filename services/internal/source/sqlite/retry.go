@@ -8,14 +8,8 @@ import (
 	"github.com/rootstream/rootstream/services/internal/source"
 )
 
-// These methods are those of sqlread.Reader, run again when they were interrupted for a writer. The other reads are of lists of keys or
-// links, which their caller divides on source.ErrInterrupted.
-
-func (d *database) NullKeys(ctx context.Context, o source.ReadOptions, root *query.Level) (int64, error) {
-	return retryInterrupted(ctx, func() (int64, error) { return d.Reader.NullKeys(ctx, o, root) })
-}
-
-// Duplicate takes a much smaller sample at each attempt.
+// Duplicate is that of sqlread.Reader, run again with a much smaller sample when it was interrupted for a writer. Reads of lists of keys or
+// links need no such method, since their caller divides them on source.ErrInterrupted.
 func (d *database) Duplicate(ctx context.Context, o source.ReadOptions, level *query.Level, sample int) (model.Key, error) {
 	const divisor = 100
 	return retryInterrupted(ctx, func() (model.Key, error) {
