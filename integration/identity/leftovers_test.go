@@ -74,3 +74,24 @@ func TestAForcedDeleteGivesTheScriptForASourceThatIsAway(t *testing.T) {
 	}
 	equal(t, "what remains after\n"+out, source.Count(slots)+source.Count(publications), 0)
 }
+
+func TestDeleteSeesTheTablesBehindTheViewOfAnEntityThatNeverRan(t *testing.T) {
+	t.Parallel()
+	source := filled(rig.Postgres(t), "production")
+	source.Exec("CREATE VIEW labels AS SELECT id, label FROM items")
+	d := rig.Deploy(t, rig.Options{})
+	saved := func(name string) *rig.Pipeline {
+		entity := &rig.Entity{Name: "labels", Prefix: name, Root: rig.Level{Key: []string{"id"}, Query: "SELECT id, label FROM labels"}}
+		p := d.Pipeline(source, rig.KV(t), entity)
+		p.Name, p.Limits["enableCapture"] = name, false
+		source.Exec(p.Run("plan", "-f", p.File(), "--sql"))
+		p.Run("apply", "-f", p.File())
+		return p
+	}
+	ran, neverRan := saved("first"), saved("second")
+	ran.Run("start", ran.Name)
+	ran.Converge()
+	equal(t, "the script while another pipeline reads the table", strings.Join(deleted(t, ran), "\n"), "")
+	source.Exec(deleted(t, neverRan)...)
+	equal(t, "publications", source.Count(publications), 0)
+}

@@ -1,10 +1,13 @@
 package examine
 
 import (
+	"context"
+
 	"github.com/rootstream/rootstream/services/internal/lists"
 	"github.com/rootstream/rootstream/services/internal/model"
 	"github.com/rootstream/rootstream/services/internal/query"
 	"github.com/rootstream/rootstream/services/internal/query/analyze"
+	"github.com/rootstream/rootstream/services/internal/source"
 	"github.com/rootstream/rootstream/services/internal/store"
 )
 
@@ -27,6 +30,21 @@ func ReadsOf(v store.View) []model.TableName {
 		return v.Run.Plan.Reads
 	}
 	return namedBy(query.DialectOf(v.Pipeline.Source.Kind), &v.Entity.Definition)
+}
+
+// ReadsIn is ReadsOf with the tables behind the views of an entity that has not run since it was saved, as far as the source shows them.
+func ReadsIn(ctx context.Context, src source.Source, v store.View) []model.TableName {
+	reads := ReadsOf(v)
+	if v.Run != nil && v.Run.Revision == v.Entity.Revision || v.Entity.Definition.Table != nil {
+		return reads
+	}
+	outline, err := analyze.Outline(src.Dialect(), &v.Entity.Definition, func(tables, functions []query.Name) (query.Catalog, error) {
+		return src.Lookup(ctx, tables, functions)
+	})
+	if err != nil {
+		return reads
+	}
+	return lists.AppendNew(reads, lists.Map(outline.Tables, func(t query.TableReport) model.TableName { return t.Name })...)
 }
 
 func namedBy(dialect query.Dialect, d *model.Entity) []model.TableName {

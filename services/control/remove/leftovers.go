@@ -23,6 +23,10 @@ type formerSource struct {
 	subscribed []string
 	// inherited has the subscriptions that the entities had before a restore, which another deployment may be reading.
 	inherited []string
+	// neverRan has the deleted entities whose tables a DBA may have prepared in vain.
+	neverRan []store.View
+	// reads has the tables of the remaining entities, by id, if the database has been asked.
+	reads map[string][]model.TableName
 }
 
 // FormerSources gathers the databases of entities while they are being deleted.
@@ -44,7 +48,8 @@ func (all *FormerSources) of(used store.SourceUse) *formerSource {
 // add notes every database that an entity has used. freed says whether the entity has been unsubscribed from its pipeline's source.
 func (all *FormerSources) add(v store.View, freed bool) {
 	sources := v.UsedSources()
-	if v.Run == nil && !v.Entity.Definition.SnapshotOnly {
+	neverRan := v.Run == nil && !v.Entity.Definition.SnapshotOnly
+	if neverRan {
 		// A DBA may have prepared the tables of an entity that never ran.
 		sources.Current.Tables = lists.AppendNew(sources.Current.Tables, examine.ReadsOf(v)...)
 	}
@@ -59,6 +64,9 @@ func (all *FormerSources) add(v store.View, freed bool) {
 	}
 	current := all.of(sources.Current)
 	current.inherited = lists.AppendNew(current.inherited, sources.Current.Inherited...)
+	if neverRan {
+		current.neverRan = append(current.neverRan, v)
+	}
 }
 
 // CleanUpSources releases what the databases still keep for deleted entities, and lists what only a person can remove.
@@ -80,6 +88,7 @@ func (s *Service) CleanUpSources(ctx context.Context, all FormerSources) (leftov
 				return err
 			}
 			d.inherited = nil
+			s.lookBehindViews(ctx, src, d)
 			d.used.Tables = resolved(ctx, src, d.used.Tables)
 			found, err = src.Leftovers(ctx, s.unused(d))
 			if err != nil {
@@ -108,6 +117,17 @@ func (s *Service) CleanUpSources(ctx context.Context, all FormerSources) (leftov
 		leftovers = append(leftovers, leftover)
 	}
 	return leftovers
+}
+
+// lookBehindViews asks the database for the tables behind the views of entities that have not run, whether deleted or remaining.
+func (s *Service) lookBehindViews(ctx context.Context, src source.Source, d *formerSource) {
+	for _, v := range d.neverRan {
+		d.used.Tables = lists.AppendNew(d.used.Tables, examine.ReadsIn(ctx, src, v)...)
+	}
+	d.reads = map[string][]model.TableName{}
+	for _, v := range s.remainingOn(d) {
+		d.reads[v.ID()] = examine.ReadsIn(ctx, src, v)
+	}
 }
 
 // resolved spells table names as the catalog does. A name that the catalog does not have stays as it is.
@@ -143,7 +163,7 @@ func (s *Service) unused(d *formerSource) source.Departure {
 	left.Baselines = slices.Clone(d.used.Baselines)
 	for _, v := range s.remainingOn(d) {
 		left.Last = false
-		reads := readBy(v)
+		reads := d.readBy(v)
 		left.Tables = slices.DeleteFunc(left.Tables, reads)
 		left.Baselines = slices.DeleteFunc(left.Baselines, func(b model.Baseline) bool { return reads(b.Table) })
 	}
@@ -164,8 +184,8 @@ func (s *Service) remainingOn(d *formerSource) (remaining []store.View) {
 }
 
 // readBy returns a function that reports whether an entity may read a table.
-func readBy(v store.View) func(model.TableName) bool {
-	reads := examine.ReadsOf(v)
+func (d *formerSource) readBy(v store.View) func(model.TableName) bool {
+	reads := slices.Concat(examine.ReadsOf(v), d.reads[v.ID()])
 	return func(table model.TableName) bool {
 		return slices.ContainsFunc(reads, func(read model.TableName) bool {
 			return strings.EqualFold(table.Name, read.Name) && (read.Schema == "" || strings.EqualFold(table.Schema, read.Schema))
@@ -177,7 +197,7 @@ func readBy(v store.View) func(model.TableName) bool {
 // Rootstream has altered.
 func (s *Service) passBaselinesOn(ctx context.Context, d *formerSource) {
 	for _, v := range s.remainingOn(d) {
-		reads := readBy(v)
+		reads := d.readBy(v)
 		shared := slices.DeleteFunc(slices.Clone(d.used.Baselines), func(b model.Baseline) bool { return !reads(b.Table) })
 		if len(shared) > 0 && v.Sources != nil {
 			_ = s.Store.KeepBaselines(ctx, v.ID(), shared) // The deletion is done, and a failure only shortens a later list.
