@@ -83,8 +83,9 @@ func deniedIssue(denials ...*denial) model.Issue {
 
 // probe finds which of the subjects the user may not publish to, and whether it may subscribe to replies.
 //
-// The only way to find out is to send a message. JetStream refuses each of these messages, because it is not a valid request and expects a
-// stream that does not exist. The messages use their own connection, so that every violation reported there is about them.
+// The only way to find out is to send a message. Each is an empty JSON object, which the server can parse and so does not log. As a request
+// it names nothing to create or change, and as a write it expects a stream that does not exist. The messages use their own connection, so
+// that every violation reported there is about them.
 func (s *Session) probe(ctx context.Context, subjects []string) ([]*denial, error) {
 	prober, err := s.another("check")
 	if err != nil {
@@ -114,7 +115,7 @@ func (s *Session) probe(ctx context.Context, subjects []string) ([]*denial, erro
 	err = note(err)
 	header := nats.Header{jetstream.ExpectedStreamHeader: {"rootstream-check-" + rand.Text()}}
 	for i := 0; i < len(subjects) && err == nil; i++ {
-		err = note(conn.PublishMsg(&nats.Msg{Subject: subjects[i], Header: header, Data: []byte("a check of permissions")}))
+		err = note(conn.PublishMsg(&nats.Msg{Subject: subjects[i], Header: header, Data: []byte("{}")}))
 	}
 	return denials, s.explain(ctx, err)
 }
