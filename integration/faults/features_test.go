@@ -58,16 +58,24 @@ func (r *run) slowTarget(latency time.Duration) {
 }
 
 // fanOut changes the one row that all the bulk orders show. In small batches,
-// that window is still being worked on long after it was captured.
+// its pass is still running long after the change was set aside. The row may
+// change once more during the fault, which takes a second pass.
 func fanOut(r *run) {
 	r.copyAll()
 	r.Limits["maxBatchSize"] = 3
 	r.apply()
 	r.slowTarget(20 * time.Millisecond)
+	r.limitRate(bulkOrders / 2)
 	r.startWrites()
-	r.Source.Exec(fmt.Sprintf("UPDATE CUSTOMERS SET NAME = 'Renamed' WHERE CUSTOMER_ID = %d", bulk))
-	r.underWay = func(s status) bool { return s.queued("ROOTS") > laneMessages }
-	r.await("the lanes are filling", r.underWay)
+	rename := func(name string) {
+		r.Source.Exec(fmt.Sprintf("UPDATE CUSTOMERS SET NAME = '%s' WHERE CUSTOMER_ID = %d", name, bulk))
+	}
+	rename("Renamed")
+	if r.coin() {
+		r.during = func() { rename("Renamed again") }
+	}
+	r.underWay = func(s status) bool { return s.FanOuts > 0 && s.queued("ROOTS", "DOCS") > 0 }
+	r.await("a pass is running", r.underWay)
 }
 
 // guard deletes every bulk order in one transaction, before the fault or during

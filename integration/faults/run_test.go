@@ -172,6 +172,7 @@ func (r *run) wait(e *rig.Entity) string {
 type status struct {
 	rig.Status
 	Sweep    string
+	FanOuts  int
 	Snapshot *struct {
 		Roots    int
 		Finished time.Time
