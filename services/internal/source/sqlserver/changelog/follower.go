@@ -3,6 +3,7 @@ package changelog
 import (
 	"context"
 	"fmt"
+	"slices"
 	"sync/atomic"
 	"time"
 
@@ -60,8 +61,11 @@ type Follower struct {
 	// These cache the queries that every entity repeats, so that one answer serves them all.
 	states connection.Shared[*captureState]
 	health connection.Shared[captureHealth]
-	// listed holds the tables whose captures are listed in a capture state. followed holds the tables that are also checked for changes.
-	listed, followed recentTables
+	poller *poller
+	// lastCaptures holds each table's captures as they were last read. Only readState uses it, one call at a time.
+	lastCaptures map[model.TableName][]capture
+	// watched holds the tables that Health is asked about.
+	watched recentTables
 }
 
 // New makes a follower of the type TypeCDC or TypeTracking. It needs SetLimits before it is used.
@@ -74,6 +78,8 @@ func New(kind model.SourceType, db connection.DB, objects *catalog.Catalog, allo
 		c.scans.Fetch = c.readScans
 		f.mechanism = c
 	}
+	f.poller = newPoller()
+	f.lastCaptures = map[model.TableName][]capture{}
 	f.states.Fetch = f.readState
 	f.health.Fetch = f.readHealth
 	return f
@@ -98,12 +104,15 @@ type Captures struct {
 
 // Captures reads the captures of some tables.
 func (f *Follower) Captures(ctx context.Context, tables []model.TableName) (Captures, error) {
-	state, err := f.stateOf(ctx, tables, 0)
+	state, err := f.stateOf(ctx, tables)
 	if err != nil {
 		return Captures{}, err
 	}
-	found := Captures{IDs: map[model.TableName]string{}, Locked: state.locked}
+	found := Captures{IDs: map[model.TableName]string{}}
 	for _, table := range tables {
+		if slices.Contains(state.locked, table) {
+			found.Locked = append(found.Locked, table)
+		}
 		for _, c := range state.captures[table] {
 			found.IDs[table] += fmt.Sprint(c.captureID)
 		}

@@ -30,6 +30,10 @@ const defaultRetention = 72 * time.Hour
 
 func (f *Follower) readHealth(ctx context.Context, before captureHealth) (captureHealth, error) {
 	state, err := f.states.Within(ctx, connection.MaxAge)
+	if err == nil && state.CDCEnabled && state.headTime.IsZero() {
+		// Until the capture job has run, only the capture instances tell since when it should have.
+		state, err = f.stateOf(ctx, f.watched.tables())
+	}
 	if err != nil {
 		return captureHealth{}, err
 	}
@@ -45,7 +49,7 @@ func (f *Follower) Health(ctx context.Context, subscription source.Subscription,
 	if err != nil {
 		return source.Health{}, err
 	}
-	f.listed.add(tableNames(subscription.Tables)...)
+	f.watched.add(tableNames(subscription.Tables)...)
 	current, err := f.health.Within(ctx, connection.MaxAge)
 	if err != nil {
 		return source.Health{}, err

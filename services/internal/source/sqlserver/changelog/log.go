@@ -3,24 +3,25 @@ package changelog
 import (
 	"cmp"
 	"context"
+	"sync"
 	"sync/atomic"
-	"time"
 
 	"github.com/rootstream/rootstream/services/internal/lists"
 	"github.com/rootstream/rootstream/services/internal/model"
 	"github.com/rootstream/rootstream/services/internal/query"
 	"github.com/rootstream/rootstream/services/internal/source"
 	"github.com/rootstream/rootstream/services/internal/source/sqlserver/connection"
-	"github.com/rootstream/rootstream/streams"
 )
 
 // A log is a source.Log. It holds no connection between statements.
 type log struct {
 	follower *Follower
 	tables   []query.Tracked
-	at       position
-	layouts  map[captureID]*layout
-	indexed  map[captureID]indexedColumns
+	// names are the names of tables.
+	names   []model.TableName
+	at      position
+	layouts map[captureID]*layout
+	indexed map[captureID]indexedColumns
 	// state is the newest capture state that the position has been checked against.
 	state *captureState
 	// checked is the serial of state, for Reached. It is not advanced while a doubt has yet to be reported.
@@ -31,15 +32,20 @@ type log struct {
 	anySize, stopsAtGap, writeOnly, withoutSnapshot bool
 	// unfinished is the window of which only a part has been given, if there is one.
 	unfinished *window
+	// offers holds the capture state that the next window is to be read under, once there is one. offering is held to fill it.
+	offers   chan *captureState
+	offering sync.Mutex
+	// idle is the last window if that was empty and had no doubt, and otherwise nil.
+	idle *source.Window
 }
 
 func tableNames(tables []query.Tracked) []model.TableName {
 	return lists.Map(tables, func(tracked query.Tracked) model.TableName { return tracked.Name })
 }
 
-// stateWithin gives a capture state that is no older than age, and has the captures of the log's tables.
-func (l *log) stateWithin(ctx context.Context, age time.Duration) (*captureState, error) {
-	return l.follower.unlockedStateOf(ctx, tableNames(l.tables), age)
+// freshState reads a capture state that has the captures of the log's tables.
+func (l *log) freshState(ctx context.Context) (*captureState, error) {
+	return l.follower.unlockedStateOf(ctx, l.names)
 }
 
 // loadLayouts reads the layouts that the log does not know yet.
@@ -72,7 +78,6 @@ func (l *log) check(ctx context.Context, state *captureState) ([]changeRange, er
 	var ranges []changeRange
 	for i := range l.tables {
 		tracked := &l.tables[i]
-		l.follower.followed.add(tracked.Name)
 		if err := l.loadLayouts(ctx, state.captures[tracked.Name]); err != nil {
 			return nil, err
 		}
@@ -113,16 +118,23 @@ func (l *log) check(ctx context.Context, state *captureState) ([]changeRange, er
 }
 
 // Next implements source.Log.
-func (l *log) Next(ctx context.Context, emit func(*source.Change)) (_ source.Window, err error) {
+func (l *log) Next(ctx context.Context, emit func(*source.Change)) (source.Window, error) {
 	ctx = source.OnPrimary(ctx)
 	w := l.unfinished
 	l.unfinished = nil
 	if w == nil {
-		w, err = l.nextWindow(ctx)
+		state, err := l.nextState(ctx)
 		if err != nil {
 			return source.Window{}, err
 		}
+		if l.idle != nil && state.sameFor(l.names, l.state) {
+			return l.stayIdle(state), nil
+		}
+		if w, err = l.windowUnder(ctx, state); err != nil {
+			return source.Window{}, err
+		}
 	}
+	l.idle = nil
 	if w.cursors != nil {
 		if err := l.read(ctx, w, emit); err != nil {
 			return source.Window{}, err
@@ -148,39 +160,36 @@ func (l *log) Next(ctx context.Context, emit func(*source.Change)) (_ source.Win
 	if !w.more {
 		result.CurrentAt = w.state.taken
 	}
+	// After a doubt, a mark is reached only with the next window.
+	if w.more || result.Doubt != nil {
+		l.offer(l.state)
+	} else if w.cursors == nil {
+		l.idle = &result
+	}
 	return result, nil
 }
 
-// nextWindow gives a window with a cursor on each range that may have changes.
-func (l *log) nextWindow(ctx context.Context) (*window, error) {
-	state, err := l.poll(ctx)
-	if err != nil {
-		return nil, err
-	}
+// stayIdle repeats the last window under a state that has nothing new for the log.
+func (l *log) stayIdle(state *captureState) source.Window {
+	l.state = state
+	l.checked.Store(state.serial)
+	l.idle.CurrentAt = state.taken
+	return *l.idle
+}
+
+// windowUnder gives a window with a cursor on each range that may have changes.
+func (l *log) windowUnder(ctx context.Context, state *captureState) (*window, error) {
 	ranges, err := l.check(ctx, state)
 	if err != nil {
 		return nil, err
 	}
 	w := &window{follower: l.follower, state: state, anySize: l.anySize}
 	for _, rng := range ranges {
-		if since, known := state.unchangedAfter[rng.captureID]; !known || rng.after.before(since) {
+		if !state.quiet.covers(rng) {
 			w.cursors = append(w.cursors, &cursor{changeRange: rng})
 		}
 	}
 	return w, nil
-}
-
-// poll gives a capture state, and first waits for the next one if the log has reached the newest.
-func (l *log) poll(ctx context.Context) (*captureState, error) {
-	interval := l.follower.limits.Load().PollInterval
-	state, err := l.stateWithin(ctx, interval)
-	if err != nil || state.head != l.at.Commit {
-		return state, err
-	}
-	if err := streams.Sleep(ctx, interval-time.Since(state.taken)); err != nil {
-		return nil, err
-	}
-	return l.stateWithin(ctx, interval)
 }
 
 // read reads a window, or its next part, and then checks that its ranges are still whole. Changes
@@ -190,7 +199,7 @@ func (l *log) read(ctx context.Context, w *window, emit func(*source.Change)) er
 	if readErr != nil && !connection.StatementRefused(readErr) {
 		return readErr
 	}
-	after, err := l.stateWithin(ctx, 0)
+	after, err := l.freshState(ctx)
 	if err != nil {
 		return err
 	}
@@ -257,13 +266,14 @@ func (l *log) Mark(ctx context.Context) (source.Position, error) {
 	if err := l.follower.AwaitCapture(source.OnPrimary(ctx)); err != nil {
 		return "", err
 	}
-	state, err := l.follower.states.Fresh(ctx)
+	state, err := l.follower.stateOf(ctx, l.names)
 	if err == nil {
 		err = l.follower.requireFork(ctx, state)
 	}
 	if err != nil {
 		return "", err
 	}
+	l.offer(state)
 	return position{Type: l.follower.kind, Commit: state.head, StateSerial: state.serial}.encode(), nil
 }
 
@@ -285,4 +295,7 @@ func (l *log) Label(at source.Position) string {
 }
 
 // Close implements source.Log.
-func (l *log) Close() error { return nil }
+func (l *log) Close() error {
+	l.follower.poller.remove(l)
+	return nil
+}

@@ -13,7 +13,7 @@ func (f *Follower) LeaveSecondInstance(ctx context.Context, table model.TableNam
 	if err != nil {
 		return "", err
 	}
-	state, err := f.unlockedStateOf(ctx, []model.TableName{table}, 0)
+	state, err := f.unlockedStateOf(ctx, []model.TableName{table})
 	if err != nil {
 		return "", err
 	}

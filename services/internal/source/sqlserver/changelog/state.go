@@ -1,20 +1,13 @@
 package changelog
 
 import (
-	"cmp"
 	"context"
-	"database/sql"
-	"errors"
-	"fmt"
 	"slices"
-	"strings"
+	"sync"
 	"time"
-
-	mssql "github.com/microsoft/go-mssqldb"
 
 	"github.com/rootstream/rootstream/services/internal/model"
 	"github.com/rootstream/rootstream/services/internal/source"
-	"github.com/rootstream/rootstream/services/internal/source/sqlread"
 	"github.com/rootstream/rootstream/services/internal/source/sqlserver/catalog"
 	"github.com/rootstream/rootstream/services/internal/source/sqlserver/connection"
 )
@@ -57,7 +50,8 @@ type capture struct {
 	forbidsSwitch bool
 }
 
-// A captureState is the state of capture in the whole database. All entities share it, so those with nothing to read send no queries.
+// A captureState is the state of the database's log, and of the captures of some tables. The entities that need one at the same time
+// share it, so those with nothing to read send no queries.
 type captureState struct {
 	catalog.State
 	// serial counts the source's capture states.
@@ -71,21 +65,28 @@ type captureState struct {
 	generation int
 	// fork is empty where the server does not tell it.
 	fork string
-	// captures are read after everything else, so they show whether the earlier reads were complete. Each table that was asked
-	// about has an entry.
+	// captures are read after everything else, so they show whether the earlier reads were complete. They cover only the tables
+	// of the calls and logs that the state was read for.
 	captures map[model.TableName][]capture
 	// locked are the tables whose captures could not be read.
 	locked []model.TableName
-	// unchangedAfter gives a commit after which a capture has no change up to head.
-	unchangedAfter map[captureID]commit
+	quiet  quiet
+	// offeredToAll is the taken of the last state that was offered to every log.
+	offeredToAll time.Time
+	// firstPages holds a *connection.Shared[[]record] for each pageKey that a log has asked for under this state.
+	firstPages sync.Map
 }
 
+// readState reads a capture state for the calls that wait for one. If it polls, it offers the state to the logs that have work to do.
 func (f *Follower) readState(ctx context.Context, before *captureState) (*captureState, error) {
 	ctx = source.OnPrimary(ctx)
 	if before == nil {
 		before = &captureState{}
 	}
-	state := &captureState{serial: before.serial + 1, taken: time.Now(), generation: before.generation}
+	polling := f.poller.shouldPoll(f.limits.Load().PollInterval)
+	state := &captureState{
+		serial: before.serial + 1, taken: time.Now(), generation: before.generation, quiet: before.quiet, offeredToAll: before.offeredToAll,
+	}
 	var err error
 	state.State, err = f.catalog.ReadState(ctx)
 	if err != nil {
@@ -94,8 +95,14 @@ func (f *Follower) readState(ctx context.Context, before *captureState) (*captur
 	if err := f.mechanism.readHead(ctx, state, before); err != nil {
 		return nil, err
 	}
-	if err := f.findUnchanged(ctx, state, before); err != nil {
-		return nil, err
+	var changed []model.TableName
+	replaced := state.generation != before.generation || state.head.before(before.head)
+	if replaced {
+		state.quiet = quiet{through: state.head}
+	} else if polling {
+		if changed, err = f.probe(ctx, state); err != nil {
+			return nil, err
+		}
 	}
 	state.fork, err = f.catalog.RecoveryFork(ctx, state.State)
 	if err != nil {
@@ -104,96 +111,70 @@ func (f *Follower) readState(ctx context.Context, before *captureState) (*captur
 	if state.fork == "" && f.kind == TypeTracking {
 		state.fork = state.ForkSubstitute()
 	}
-	tables := f.listed.tables()
-	listed, err := f.mechanism.captures(ctx, state, tables)
-	if err != nil {
+	logs := f.poller.logsOf(changed)
+	if replaced || polling && state.taken.Sub(before.offeredToAll) >= source.IdleWait {
+		logs = f.poller.allLogs()
+		state.offeredToAll = state.taken
+	}
+	if err := f.readCaptures(ctx, state, f.poller.tablesFor(logs)); err != nil {
 		return nil, err
 	}
-	state.captures = make(map[model.TableName][]capture, len(tables))
-	state.locked = listed.Locked
-	for _, table := range tables {
-		state.captures[table] = listed.Rows[table]
-		for i := range state.captures[table] {
-			state.captures[table][i].table = table
-		}
+	if polling {
+		f.poller.notePoll(state.taken)
+	}
+	for _, l := range logs {
+		l.offer(state)
 	}
 	return state, nil
 }
 
-// stateOf gives a capture state that is no older than age, and covers the tables.
-func (f *Follower) stateOf(ctx context.Context, tables []model.TableName, age time.Duration) (*captureState, error) {
-	f.listed.add(tables...)
-	state, err := f.states.Within(ctx, age)
-	if err == nil && slices.ContainsFunc(tables, func(table model.TableName) bool { _, asked := state.captures[table]; return !asked }) {
-		return f.states.Fresh(ctx)
+func (f *Follower) readCaptures(ctx context.Context, state *captureState, tables []model.TableName) error {
+	listed, err := f.mechanism.captures(ctx, state, tables)
+	if err != nil {
+		return err
 	}
-	return state, err
-}
-
-// unlockedStateOf is stateOf, but waits for a state in which none of the tables is locked.
-func (f *Follower) unlockedStateOf(ctx context.Context, tables []model.TableName, age time.Duration) (state *captureState, err error) {
-	err = connection.AwaitUnlocked(ctx, tables, func() ([]model.TableName, error) {
-		found, err := f.stateOf(ctx, tables, age)
-		if err != nil {
-			return nil, err
+	state.captures = listed.Rows
+	state.locked = listed.Locked
+	for _, table := range tables {
+		for i := range state.captures[table] {
+			state.captures[table][i].table = table
 		}
-		state = found
-		age = connection.LockPoll
-		return state.locked, nil
-	})
-	return state, err
-}
-
-// findUnchanged asks, for all followed tables together, which have changed since the state before.
-func (f *Follower) findUnchanged(ctx context.Context, state, before *captureState) error {
-	if state.generation != before.generation || state.head.before(before.head) {
-		return nil
-	}
-	if state.head == before.head {
-		state.unchangedAfter = before.unchangedAfter
-		return nil
-	}
-	var followed []capture
-	for _, table := range f.followed.tables() {
-		followed = append(followed, before.captures[table]...)
-	}
-	// A fixed order keeps the statements' text the same, so the server reuses their plans.
-	slices.SortFunc(followed, func(a, b capture) int { return cmp.Or(cmp.Compare(a.Table, b.Table), cmp.Compare(a.Store, b.Store)) })
-	state.unchangedAfter = map[captureID]commit{}
-	for captures := range slices.Chunk(followed, 100) {
-		changed, err := f.changedAmong(ctx, state, captures, before.head)
-		if _, answered := errors.AsType[mssql.Error](err); answered {
-			continue // One of them is gone, locked or forbidden. Each entity finds out for itself.
-		} else if err != nil {
-			return err
-		}
-		for i, c := range captures {
-			since, known := before.unchangedAfter[c.captureID]
-			switch {
-			case changed[i]:
-				since = state.head
-			case !known:
-				since = before.head
-			}
-			state.unchangedAfter[c.captureID] = since
+		if !slices.Contains(state.locked, table) {
+			f.lastCaptures[table] = state.captures[table]
 		}
 	}
 	return nil
 }
 
-func (f *Follower) changedAmong(ctx context.Context, state *captureState, captures []capture, after commit) ([]bool, error) {
-	var args sqlread.Args
-	probes := make([]string, len(captures))
-	for i, c := range captures {
-		from, _ := f.mechanism.changes(&args, changeRange{capture: c, after: after, through: state.head})
-		probes[i] = fmt.Sprintf("SELECT %d WHERE EXISTS (SELECT 1 FROM %s)", i, from)
-	}
-	changed := make([]bool, len(captures))
-	statement := connection.WaitingAtMost(connection.BriefLock) + strings.Join(probes, "\nUNION ALL ")
-	return changed, f.db.Under(state.Isolation).Each(ctx, statement, args, func(rows *sql.Rows) error {
-		var i int
-		err := rows.Scan(&i)
-		changed[i] = true
-		return err
+func (state *captureState) locksAny(tables []model.TableName) bool {
+	return slices.ContainsFunc(tables, func(table model.TableName) bool { return slices.Contains(state.locked, table) })
+}
+
+// sameFor reports whether a log of some tables would find no difference between two states.
+func (state *captureState) sameFor(tables []model.TableName, other *captureState) bool {
+	sameHead := state.head == other.head && state.headTime.Equal(other.headTime)
+	sameDatabase := state.generation == other.generation && state.fork == other.fork
+	return sameHead && sameDatabase && !slices.ContainsFunc(tables, func(table model.TableName) bool {
+		return !slices.Equal(state.captures[table], other.captures[table])
 	})
+}
+
+// stateOf gives a capture state that is read after the call, and covers the tables. Concurrent callers share one.
+func (f *Follower) stateOf(ctx context.Context, tables []model.TableName) (*captureState, error) {
+	f.poller.want(tables, 1)
+	defer f.poller.want(tables, -1)
+	return f.states.Fresh(ctx)
+}
+
+// unlockedStateOf is stateOf, but waits for a state in which none of the tables is locked.
+func (f *Follower) unlockedStateOf(ctx context.Context, tables []model.TableName) (state *captureState, err error) {
+	err = connection.AwaitUnlocked(ctx, tables, func() ([]model.TableName, error) {
+		found, err := f.stateOf(ctx, tables)
+		if err != nil {
+			return nil, err
+		}
+		state = found
+		return state.locked, nil
+	})
+	return state, err
 }

@@ -15,7 +15,7 @@ func (f *Follower) newLog(subscription source.Subscription) *log {
 	return &log{
 		follower: f, tables: subscription.Tables, layouts: map[captureID]*layout{}, indexed: map[captureID]indexedColumns{},
 		anySize: subscription.AnySize, stopsAtGap: subscription.StopsAtGap, withoutSnapshot: subscription.WithoutSnapshot,
-		writeOnly: subscription.WriteOnly,
+		writeOnly: subscription.WriteOnly, names: tableNames(subscription.Tables), offers: make(chan *captureState, 1),
 	}
 }
 
@@ -58,7 +58,7 @@ func (f *Follower) Subscribe(ctx context.Context, subscription source.Subscripti
 func (l *log) awaitCaptures(ctx context.Context) (*captureState, error) {
 	deadline := time.Now().Add(30 * time.Second)
 	for {
-		state, err := l.stateWithin(ctx, 0)
+		state, err := l.freshState(ctx)
 		if err != nil {
 			return nil, err
 		}
@@ -93,13 +93,17 @@ func (f *Follower) Open(ctx context.Context, subscription source.Subscription, a
 	if err != nil {
 		return nil, err
 	}
-	state, err := l.stateWithin(ctx, 0)
+	// The log is added first, so that a poll finds every change that its first state lacks.
+	f.poller.add(l)
+	state, err := l.freshState(ctx)
+	if err == nil {
+		_, err = l.check(ctx, state)
+	}
 	if err != nil {
+		f.poller.remove(l)
 		return nil, err
 	}
-	if _, err := l.check(ctx, state); err != nil {
-		return nil, err
-	}
+	l.offer(state)
 	return l, nil
 }
 

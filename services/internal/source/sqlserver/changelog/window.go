@@ -14,6 +14,7 @@ import (
 	"github.com/rootstream/rootstream/services/internal/model"
 	"github.com/rootstream/rootstream/services/internal/source"
 	"github.com/rootstream/rootstream/services/internal/source/sqlread"
+	"github.com/rootstream/rootstream/services/internal/source/sqlserver/connection"
 )
 
 // A cursor holds one page of a range at a time.
@@ -125,7 +126,11 @@ func (w *window) committed(ctx context.Context) (time.Time, error) {
 
 func (w *window) fetch(ctx context.Context, c *cursor) (err error) {
 	limit := w.follower.limits.Load().FetchSize
-	c.page, err = w.follower.mechanism.page(ctx, w.state, c.changeRange, c.last, limit)
+	if c.last == nil {
+		c.page, err = w.firstPage(ctx, c.changeRange, limit)
+	} else {
+		c.page, err = w.follower.mechanism.page(ctx, w.state, c.changeRange, c.last, limit)
+	}
 	if err == nil {
 		err = w.checkUnicode(ctx, c)
 	}
@@ -134,6 +139,27 @@ func (w *window) fetch(ctx context.Context, c *cursor) (err error) {
 		c.last = &c.page[limit-1]
 	}
 	return err
+}
+
+// A pageKey is all that the first page of a range depends on.
+type pageKey struct {
+	capture        captureID
+	after, through commit
+	// columns describes the columns that are read.
+	columns string
+	limit   int
+}
+
+// firstPage reads the first page of a range once for all the entities that ask for it under one capture state. Nobody changes a page.
+func (w *window) firstPage(ctx context.Context, rng changeRange, limit int) ([]record, error) {
+	key := pageKey{rng.captureID, rng.after, rng.through, fmt.Sprintf("%#v %#v", rng.tracked.Carry, rng.key), limit}
+	mechanism, state := w.follower.mechanism, w.state
+	page, _ := state.firstPages.LoadOrStore(key, &connection.Shared[[]record]{
+		Fetch: func(ctx context.Context, _ []record) ([]record, error) {
+			return mechanism.page(ctx, state, rng, nil, limit)
+		},
+	})
+	return page.(*connection.Shared[[]record]).Within(ctx, time.Hour)
 }
 
 // take removes a cursor's first record. Afterwards its page is empty only at the range's end.
