@@ -82,6 +82,7 @@ var layers = []struct{ packages, mayImport string }{
 	{internal + "source/postgres", pgBase + "|" + internal + "connector|" + pg + "[a-z]+"},
 	{sqlite + "(sqltext|schema)", sqlite + "sqltext"},
 	{sqlite + "trigger", pure + "|" + internal + "source|" + sqlite + "(sqltext|schema)"},
+	{sqlite + "changelog", pure + "|streams|" + internal + "source|" + sqlite + "(sqltext|schema|trigger)"},
 	{internal + "source/sqlite", pure + "|" + internal + "(connector|source(/sqlread)?)|" + sqlite + "[a-z]+"},
 	{internal + "source/sourcetest", pure + "|" + internal + "(source|assemble)"},
 	{internal + "source(/.*)?", pure + "|streams|" + internal + "(connector|tsql|pglogin|source(/sqlread)?)"},
