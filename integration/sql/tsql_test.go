@@ -14,6 +14,8 @@ const helpDesk = `
 	CREATE TABLE skill (code varchar(10) PRIMARY KEY, title nvarchar(30));
 	CREATE TABLE ticket (id int PRIMARY KEY, author_id int, owner_id int, state varchar(10) NOT NULL, hours int, opened datetime2(0) NOT NULL);
 	CREATE TABLE band (id int PRIMARY KEY, low int NOT NULL, high int NOT NULL, label varchar(20) NOT NULL);
+	CREATE TABLE shift (id int PRIMARY KEY, began datetime NOT NULL, ended datetime NOT NULL);
+	INSERT shift VALUES (1, '20240101 23:00', '20240102 07:00'), (2, '20240102', '20240104 12:00');
 	INSERT team SELECT value, NULLIF(value / 2, 0), CONCAT('Team ', value) FROM GENERATE_SERIES(1, 12);
 	INSERT budget SELECT value, value * 100 FROM GENERATE_SERIES(7, 16);
 	INSERT skill VALUES ('go', 'Go'), ('sql', 'SQL'), ('css', 'CSS');
@@ -21,7 +23,8 @@ const helpDesk = `
 		CHOOSE(value % 4, '["go","sql"]', '["css","art"]', '[]') FROM GENERATE_SERIES(1, 20);
 	INSERT ticket SELECT value, value % 19 + 1, NULLIF(value % 17, 0), CHOOSE(value % 3 + 1, 'new', 'open', 'done'), NULLIF(value % 30, 0),
 		DATEADD(hour, value * 37 % 101, '20240101') FROM GENERATE_SERIES(1, 60);
-	INSERT band VALUES (1, 0, 9, 'small'), (2, 10, 19, 'medium'), (3, 20, 24, 'large')`
+	INSERT band VALUES (1, 0, 9, 'small'), (2, 10, 19, 'medium'), (3, 20, 24, 'large');
+	EXEC ('CREATE VIEW dirty AS SELECT id, name FROM person WITH (NOLOCK)')`
 
 // with gives an entity one child level, which links by the root's key.
 func with(e *rig.Entity, query, link string, key ...string) *rig.Entity {
@@ -67,6 +70,17 @@ func constructs() []*rig.Entity {
 			PIVOT (SUM(hours) FOR state IN ([new], [open], [done])) p`, "owner_id"),
 		with(entity("unpivot", tickets, "id"), `SELECT u.id AS ticket_id, u.part, u.person_id FROM (SELECT id, author_id, owner_id FROM ticket) t
 			UNPIVOT (person_id FOR part IN (author_id, owner_id)) u`, "ticket_id", "part"),
+		entity("unpivot_root", `SELECT u.id, u.part, u.person_id FROM (SELECT id, author_id, owner_id FROM ticket) t
+			UNPIVOT (person_id FOR part IN (author_id, owner_id)) u`, "id", "part"),
+		entity("hints", "SELECT t.id, d.name FROM ticket t WITH (NOLOCK) JOIN dirty d ON d.id = t.owner_id OPTION (RECOMPILE)", "id"),
+		entity("max_recursion", `WITH up (id, n) AS (SELECT id, LEN(name) FROM team UNION ALL SELECT id, n + 1 FROM up WHERE n < 120)
+			SELECT id, COUNT(*) AS steps FROM up GROUP BY id OPTION (MAXRECURSION 200)`, "id"),
+		entity("top_in_union", `SELECT p.id, MIN(x.id) AS low, MAX(x.id) AS high FROM person p CROSS APPLY (
+				SELECT TOP 1 t.id FROM ticket t WHERE t.owner_id = p.id ORDER BY t.opened, t.id
+				UNION ALL
+				SELECT TOP 1 t.id FROM ticket t WHERE t.author_id = p.id ORDER BY t.opened DESC, t.id) x GROUP BY p.id`, "id"),
+		entity("range_of_times", `SELECT t.id, (SELECT COUNT(*) FROM shift s WHERE t.opened >= s.began AND t.opened < s.ended) AS shifts
+			FROM ticket t`, "id"),
 		entity("union_all", "SELECT 'person' AS kind, id, name FROM person UNION ALL SELECT 'team', id, name FROM team", "kind", "id"),
 		entity("except", "SELECT id FROM person EXCEPT SELECT owner_id FROM ticket WHERE state = 'new'", "id"),
 		entity("full_join", `SELECT COALESCE(t.id, b.team_id) AS id, t.name, b.amount FROM team t FULL JOIN budget b ON b.team_id = t.id`, "id"),
@@ -126,6 +140,8 @@ var helpDeskChanges = script{
 
 		"UPDATE band SET label = 'Band {n}', low = IIF(low % 10 = 0, low + 3, low - 3) WHERE id = {band}",
 		"INSERT band SELECT {n}, low, high, 'Heir {n}' FROM band WHERE id = {band}; DELETE band WHERE id = {band}",
+
+		"INSERT shift VALUES ({n}, '17530101', '99991231')",
 	},
 }
 

@@ -73,6 +73,8 @@ func TestRefusalsOfRewrittenQueries(t *testing.T) {
 		SELECT * FROM (SELECT id FROM sale;) q => error 102
 		CREATE VIEW v AS SELECT id FROM sale ORDER BY id => error 1033
 		SELECT id FROM sale WHERE id IN (SELECT id FROM sale ORDER BY id) => error 1033
+		SELECT TOP 1 id FROM sale ORDER BY id UNION ALL SELECT 1 => error 156
+		SELECT COUNT(*) FROM (SELECT TOP 1 id FROM sale ORDER BY id UNION SELECT TOP 1 id FROM sale ORDER BY id DESC) q => 2
 		SELECT id FROM sale ORDER BY id, sale.id => error 169
 		SELECT id AS n FROM sale ORDER BY n, id DESC => error 169
 		SELECT id FROM sale ORDER BY total, sale.total => error 169

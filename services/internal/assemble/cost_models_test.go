@@ -149,8 +149,32 @@ var constructs = []construct{
 	{name: "join by a key and a range", sql: `
 		SELECT l.id, p.amount FROM lines l JOIN orders o ON o.id = l.order_id
 		LEFT JOIN prices p ON p.product_id = l.product_id AND o.placed BETWEEN p.first_day AND p.last_day`},
-	{name: "join by a range", scansInSQLite: true, sql: `
+	{name: "join by a range", sql: `
 		SELECT o.id, p.amount FROM orders o JOIN prices p ON o.placed BETWEEN p.first_day AND p.last_day`},
+	{name: "join by two bounds", sql: `
+		SELECT o.id, p.amount FROM orders o LEFT JOIN prices p ON p.first_day <= o.placed AND p.last_day >= o.placed`},
+	{name: "join by a date", postgres: `
+		SELECT c.id, count(o.id) AS n FROM customers c LEFT JOIN orders o ON o.shipped::date = c.born GROUP BY c.id`},
+	{name: "grouped by a date and joined", postgres: `
+		SELECT c.id, s.n FROM customers c
+		LEFT JOIN (SELECT shipped::date AS day, count(*) AS n FROM orders GROUP BY 1) s ON s.day = c.born`},
+	{name: "key from a date", key: "day", postgres: `SELECT date(shipped) AS day, sum(total) AS sales FROM orders GROUP BY 1`},
+	{name: "key from date_trunc", key: "week", postgres: `
+		SELECT date_trunc('week', shipped) AS week, sum(total) AS sales FROM orders GROUP BY 1`},
+	{name: "jsonb elements", postgres: `
+		SELECT o.id, (SELECT max(p.id) FROM jsonb_array_elements_text(o.tags) AS t (name) JOIN products p ON p.name = t.name) AS tag
+		FROM orders o`},
+	{name: "jsonb elements backwards", postgres: `
+		SELECT p.id, (SELECT count(*) FROM orders o WHERE p.name IN (SELECT jsonb_array_elements_text(o.tags))) AS n FROM products p`},
+	{name: "jsonb in a grouped table", postgres: `
+		SELECT p.id, s.n FROM products p
+		LEFT JOIN (SELECT tag, count(*) AS n FROM orders, jsonb_array_elements_text(tags) AS tag GROUP BY tag) s ON s.tag = p.name`},
+	{name: "field of jsonb elements", postgres: `
+		SELECT p.id, (SELECT count(*) FROM orders o, jsonb_array_elements(o.items) AS item WHERE item ->> 'id' = p.id::text) AS n
+		FROM products p`},
+	{name: "rowid", sqlite: `SELECT o.rowid AS id, c.name FROM orders o JOIN customers c ON c.rowid = o.customer_id WHERE c.name <> ""`},
+	{name: "union key of two affinities", key: "kind code", sqlite: `
+		SELECT 'customer' AS kind, id AS code FROM customers UNION ALL SELECT 'product', name FROM products`},
 	{
 		name: "unnest", scansInSQLite: true,
 		postgres: `SELECT o.id, (SELECT max(p.name) FROM unnest(o.gifts) AS g (id) JOIN products p ON p.id = g.id) AS gift FROM orders o`,

@@ -27,12 +27,13 @@ import (
 // shopTables each get the same number of rows, numbered n from 0. A row has as many related rows whatever that number is.
 // Categories form trees of 15. What the databases spell differently stands in braces.
 var shopTables = []struct{ name, columns, values string }{
-	{"customers", "name text NOT NULL, email text NOT NULL", "'customer ' || n, 'Buyer' || n || '@example.com'"},
+	{"customers", "name text NOT NULL, email text NOT NULL, born date", "'customer ' || n, 'Buyer' || n || '@example.com', {day}"},
 	{
 		"orders",
 		"customer_id int NOT NULL, payer_id int, total int NOT NULL, status text NOT NULL, placed int NOT NULL, email text, " +
-			"gifts {list type}, expires {time type}",
-		"n / 4, n / 4 + 1, n % 97, CASE n % 2 WHEN 0 THEN 'open' ELSE 'paid' END, n, 'buyer' || (n / 4) || '@example.com', {list}, {time}",
+			"gifts {list type}, expires {time type}, shipped {time type}, items {json type}, tags {json type}",
+		"n / 4, n / 4 + 1, n % 97, CASE n % 2 WHEN 0 THEN 'open' ELSE 'paid' END, n, 'buyer' || (n / 4) || '@example.com', " +
+			`{list}, {time}, {time of day}, ('[{"id": ' || n || '}]'){as json}, ('["product ' || n || '"]'){as json}`,
 	},
 	{"lines", "order_id int NOT NULL, product_id int NOT NULL, quantity int NOT NULL", "n / 4, n / 2, n % 4 + 1"},
 	{"products", "name text NOT NULL, category_id int", "'product ' || n, n / 2"},
@@ -114,7 +115,9 @@ func startPostgres(tb testing.TB, counted bool) func(int) *shop {
 		s := &shop{rows: rows, app: postgrestest.Open(tb, url)}
 		s.fill(tb, postgres.Open, url, fmt.Sprintf("generate_series(0, %d) AS n", rows-1), strings.NewReplacer(
 			"{storage}", storage, "{list type}", "int[]", "{list}", "ARRAY[n, n + 1]",
-			"{time type}", "timestamptz", "{time}", "timestamptz '2200-01-01' + n * interval '1 minute'"))
+			"{time type}", "timestamptz", "{time}", "timestamptz '2200-01-01' + n * interval '1 minute'",
+			"{time of day}", "timestamptz '2000-01-01 01:00+00' + n * interval '6 hours'", "{day}", "date '2000-01-01' + n",
+			"{json type}", "jsonb", "{as json}", "::jsonb"))
 		s.exec(tb, "CREATE EXTENSION pg_stat_statements")
 		s.exec(tb, "VACUUM ANALYZE")
 		s.work = func(tb testing.TB) (pages int64) {
@@ -141,7 +144,8 @@ func startSQLite(tb testing.TB, counted bool) func(int) *shop {
 		numbers := fmt.Sprintf("(WITH RECURSIVE up (n) AS (SELECT 0 UNION ALL SELECT n + 1 FROM up LIMIT %d) SELECT n FROM up)", rows)
 		s.fill(tb, sqlite.Open, path, numbers, strings.NewReplacer(
 			"{storage}", "", "{list type}", "text", "{list}", "'[' || n || ',' || (n + 1) || ']'",
-			"{time type}", "text", "{time}", "datetime(7258118400 + n * 60, 'unixepoch')"))
+			"{time type}", "text", "{time}", "datetime(7258118400 + n * 60, 'unixepoch')",
+			"{time of day}", "NULL", "{day}", "NULL", "{json type}", "text", "{as json}", ""))
 		return s
 	}
 }
@@ -176,8 +180,9 @@ var hookOnce = sync.OnceFunc(func() {
 func (s *shop) keepIndexes(tb testing.TB, statements []string) {
 	for _, statement := range s.indexes {
 		if !slices.Contains(statements, statement) {
-			_, named, _ := strings.Cut(statement, "CREATE INDEX ")
-			s.exec(tb, "DROP INDEX "+strings.Fields(named)[0])
+			for _, named := range strings.Split(statement, "CREATE INDEX ")[1:] {
+				s.exec(tb, "DROP INDEX "+strings.Fields(named)[0])
+			}
 		}
 	}
 	for _, statement := range statements {

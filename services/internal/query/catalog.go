@@ -50,6 +50,8 @@ type Table struct {
 	Opaque     bool
 	Columns    []TableColumn
 	PrimaryKey []string
+	// KeyIsRowID is set if SQLite's rowid is another name for the primary key.
+	KeyIsRowID bool
 	Indexes    []Index
 	// IndexedExpressions has the first term of each index that begins with an expression, as the database prints it.
 	IndexedExpressions []string

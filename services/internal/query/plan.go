@@ -37,6 +37,8 @@ type Level struct {
 	// With is a WITH clause that SQL depends on, followed by a line break. It has to begin the statement that SQL stands in.
 	// Only T-SQL needs it, because it allows no WITH inside a derived table.
 	With string `json:"with,omitempty"`
+	// Option is T-SQL's OPTION clause, after a line break. It has to end the statement that SQL stands in.
+	Option string `json:"option,omitempty"`
 	// Keyed, if set, takes the place of SQL and With when rows are read by their keys.
 	Keyed *Keyed `json:"keyed,omitempty"`
 	// Columns are the statement's result columns, in its order.

@@ -56,6 +56,10 @@ type Inspector struct {
 	// the model's tables and functions. Its issue reports a security policy or a mask on something that they read
 	// indirectly.
 	Hidden func(reads []query.TableRead, functions []query.Name) (*model.Issue, error)
+	// Callees, if set, lists what a statement and some views call without naming it.
+	Callees func(statement string, views []model.TableName) ([]query.Callee, error)
+	// Running is the plan that the entity was last set up with, or nil.
+	Running *query.Plan
 	// EnablesCapture says that capture will be turned on where it can be.
 	EnablesCapture bool
 	// UnfoldsViews has the views of a snapshot-only entity unfolded, as those of an entity that follows changes are.
@@ -96,6 +100,9 @@ func Analyze(d query.Dialect, entity *model.Entity, db Inspector) (*query.Analys
 		return a.report(), nil
 	}
 	if err := a.refuseHiddenBehind(db); err != nil {
+		return nil, err
+	}
+	if err := a.judgeCallees(db); err != nil {
 		return nil, err
 	}
 	if err := a.tryReads(db); err != nil {

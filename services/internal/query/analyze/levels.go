@@ -23,6 +23,8 @@ type level struct {
 	parent     *level
 	children   []*level
 	depth      int
+	// text is the user's statement, with SQLite's strings in double quotes respelled.
+	text string
 
 	// tree is nil if the statement could not be parsed. Nothing below is set then.
 	tree      *syntax.Query
@@ -76,7 +78,7 @@ func (l *level) locate(pos int, issue *model.Issue) bool {
 	}
 	issue.Entity, issue.Level = l.entity.Name, l.name
 	if pos != nowhere {
-		before := strings.TrimPrefix(l.definition.Query[:pos], "\uFEFF")
+		before := strings.TrimPrefix(l.text[:pos], "\uFEFF")
 		line := before[strings.LastIndexByte(before, '\n')+1:]
 		issue.Location = &model.Location{Line: strings.Count(before, "\n") + 1, Column: utf8.RuneCountInString(line) + 1}
 	}
@@ -95,7 +97,7 @@ func (l *level) parse() {
 		parse = syntax.ParseStrict
 	}
 	var faults []syntax.Fault
-	l.tree, faults = parse(l.dialect.Syntax(), l.definition.Query)
+	l.tree, faults = parse(l.dialect.Syntax(), l.text)
 	for _, fault := range faults {
 		l.flag(fault.Start, fault.Issue)
 		if fault.Removable {
@@ -106,7 +108,7 @@ func (l *level) parse() {
 
 // bind resolves the statement's names and then the level's settings, which may add columns to it.
 func (l *level) bind() {
-	l.statement = l.session.Bind(l.definition.Query, l.tree, l)
+	l.statement = l.session.Bind(l.text, l.tree, l)
 	for _, s := range l.statement.Sources {
 		l.levelOf[s] = l
 	}
@@ -120,6 +122,9 @@ func (l *level) bind() {
 	}
 	l.resolveKeys()
 	l.statement.CheckRowLimits(l.key)
+	if l.parent == nil && !l.strict && !l.entity.SnapshotOnly {
+		l.statement.DropAffinities(l.key)
+	}
 	l.with, l.sql = l.statement.SQL()
 }
 

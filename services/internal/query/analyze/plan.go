@@ -40,7 +40,13 @@ func (a *analyzer) plan() *query.Plan {
 }
 
 func (l *level) plan() query.Level {
+	if l.traced != nil && l.traced.BoundIntervals() {
+		l.with, l.sql = l.statement.SQL()
+	}
 	p := query.Level{Name: l.name, With: l.with, SQL: l.sql, Key: labelsOf(l.key), OrderBy: l.order, Grouped: l.isGrouped()}
+	if n := l.tree.MaxRecursion; n != "" {
+		p.Option = "\nOPTION (MAXRECURSION " + n + ")"
+	}
 	if l.keyless {
 		p.Key = nil
 	}

@@ -2,11 +2,9 @@ package analyze
 
 import (
 	"slices"
-	"strings"
 
 	"github.com/rootstream/rootstream/services/internal/lists"
-	"github.com/rootstream/rootstream/services/internal/model"
-	"github.com/rootstream/rootstream/services/internal/query"
+	"github.com/rootstream/rootstream/services/internal/query/lineage"
 	"github.com/rootstream/rootstream/services/internal/query/solver"
 )
 
@@ -14,6 +12,7 @@ import (
 func (a *analyzer) warnOfScans() {
 	var scans []*solver.Scan
 	for _, l := range a.levels {
+		l.warnOfRecursions()
 		if l.traced != nil || len(l.matched) > 0 && l.matched[0].Column.Source == l.anchor() {
 			scans = append(scans, a.tracer.ScanOf(l.matched))
 		}
@@ -43,7 +42,7 @@ func (a *analyzer) warnOfScans() {
 		if scan == nil || scan.Source.Table.View || slices.ContainsFunc(scans, func(other *solver.Scan) bool { return covers(other, scan) }) {
 			continue
 		}
-		if issue := a.scanIssue(scan); !told[issue.Message] {
+		if issue := a.tracer.ScanIssue(scan); !told[issue.Message] {
 			told[issue.Message] = true
 			a.levelOf[scan.Source].flag(scan.Source.Pos, issue)
 		}
@@ -59,54 +58,16 @@ func covers(longer, scan *solver.Scan) bool {
 		len(longer.Columns) > len(scan.Columns) && slices.Equal(longer.Columns[:len(scan.Columns)], scan.Columns)
 }
 
-func (a *analyzer) scanIssue(scan *solver.Scan) model.Issue {
-	table := scan.Source.Table
-	issue := model.LineageColumnNotIndexed.Issue("%s is searched by %s, and has no index for it", table.Name, strings.Join(scan.Columns, ", "))
-	// PostgreSQL indexes no expression that depends on the session's time zone.
-	isZoned := func(c query.TableColumn) bool {
-		return c.Type.Family == model.DateTimeOffset && slices.Contains(scan.Columns, c.Name)
+// warnOfRecursions warns where a read of a few documents computes a whole hierarchy.
+func (l *level) warnOfRecursions() {
+	if l.traced == nil || l.strict {
+		return
 	}
-	namesZone := strings.Contains(strings.ToUpper(scan.Expression), "AT TIME ZONE")
-	if scan.Expression != "" && a.dialect == query.Postgres && !namesZone && slices.ContainsFunc(table.Columns, isZoned) {
-		return issue.WithHint("No index can serve an expression that depends on the time zone, so each search scans the table. " +
-			"If the table is large, write AT TIME ZONE 'UTC' after the column.")
+	given := lists.Map(l.matched, l.typed)
+	if l.parent != nil {
+		given = lists.Map(l.given, l.parent.typed)
 	}
-	if scan.Hopeless {
-		return issue.WithHint("No index can serve this condition, so each search scans the table. " +
-			"If the table is large, compare a plain column on one side.")
+	for _, s := range l.tracer.WholeRecursions(l.statement, l.matched, given) {
+		l.flag(s.Pos, lineage.RecursionIssue(s))
 	}
-	if scan.Interval && a.dialect != query.Postgres {
-		return issue.WithHint("An index narrows a search among intervals by one end only. If the table is large, join it by an equality too. "+
-			"Otherwise index it: %s", createIndex(a.dialect, table.Name, scan))
-	}
-	return issue.WithHint("Index it, or each search scans the table: %s", createIndex(a.dialect, table.Name, scan))
-}
-
-func createIndex(d query.Dialect, table model.TableName, scan *solver.Scan) string {
-	if d == query.SQLite {
-		table.Schema = ""
-	}
-	name, on := "ix_"+table.Name+"_"+strings.Join(scan.Columns, "_"), d.SpellTable(table)
-	terms, before := strings.Join(lists.Map(scan.Columns, d.Spell), ", "), ""
-	if scan.Expression != "" {
-		terms, name = scan.Expression, name+"_expr"
-	}
-	if scan.Expression != "" && d == query.TSQL {
-		// SQL Server indexes an expression by way of a computed column.
-		terms = d.Spell(strings.Join(scan.Columns, "_") + "_expr")
-		before = "ALTER TABLE " + on + " ADD " + terms + " AS " + scan.Expression + "; "
-	}
-	if scan.Method != "" && d == query.Postgres {
-		on += " USING " + scan.Method
-	}
-	if scan.Interval && d == query.Postgres {
-		// Unlike a B-tree, a GiST index narrows a search by both of its columns.
-		before, on = "CREATE EXTENSION IF NOT EXISTS btree_gist; ", on+" USING gist"
-	}
-	after := ""
-	if scan.Expression != "" && d == query.Postgres {
-		// Until then the planner knows nothing of the expression's values, and may still scan.
-		after = " ANALYZE " + d.SpellTable(table) + ";"
-	}
-	return before + "CREATE INDEX " + d.Spell(name) + " ON " + on + " (" + terms + ");" + after
 }

@@ -48,6 +48,8 @@ type knowledge struct {
 	asked   bind.Names
 	// unfoldsViews is Inspector.UnfoldsViews.
 	unfoldsViews bool
+	// respelled has the statements whose strings in double quotes have been found.
+	respelled map[*model.Level]respelling
 }
 
 // study makes one pass over the model. It applies the structure rules, and records any reasons against CDC that it meets.
@@ -71,6 +73,7 @@ func study(d query.Dialect, entity *model.Entity, known *knowledge) *analyzer {
 		return a
 	}
 	for _, l := range a.levels {
+		l.takeText(known)
 		if l.parse(); l.tree != nil {
 			l.bind()
 		}
@@ -97,12 +100,15 @@ func (a *analyzer) whyTooLarge() model.Issue {
 // withCatalog studies the model again with the catalog. The definitions of views name more objects, so it asks until it meets
 // no new name.
 func (a *analyzer) withCatalog(db Inspector) (*analyzer, error) {
-	known := knowledge{unfoldsViews: db.UnfoldsViews}
+	known := knowledge{unfoldsViews: db.UnfoldsViews, respelled: map[*model.Level]respelling{}}
 	tables, functions := map[query.Name]*query.Table{}, map[query.Name]query.Function{}
 	for first := true; ; first = false {
 		wanted := a.session.Wanted
 		missing := bind.Names{Tables: without(wanted.Tables, known.asked.Tables), Functions: without(wanted.Functions, known.asked.Functions)}
 		if !first && len(missing.Tables)+len(missing.Functions) == 0 {
+			if a.respellStrings(&known, db.Running) {
+				a = study(a.dialect, a.entity, &known)
+			}
 			return a, nil
 		}
 		found, err := db.Lookup(missing.Tables, missing.Functions)
@@ -132,7 +138,7 @@ func (a *analyzer) add(issue model.Issue) {
 	switch group := issue.Code.About().Group; {
 	case group == model.GroupFeasibility && issue.Severity != model.SeverityWarning:
 		a.reasons = append(a.reasons, issue)
-	case group == model.GroupFeasibility, group == model.GroupWarning:
+	case group == model.GroupWarning, issue.Severity == model.SeverityWarning:
 		a.warnings = append(a.warnings, issue)
 	default:
 		a.issues = append(a.issues, issue)

@@ -19,7 +19,7 @@ func (l *level) suggestion() string {
 	}
 	slices.SortFunc(cures, func(a, b bind.Cure) int { return cmp.Compare(a.Start, b.Start) })
 	var out strings.Builder
-	text, at := l.definition.Query, 0
+	text, at := l.text, 0
 	for _, cure := range cures {
 		if cure.Start < at {
 			continue

@@ -82,6 +82,9 @@ type Statement struct {
 	Untraceable bool
 	// StarCures replace each star by its columns. The strict rules offer them as a suggestion.
 	StarCures []Cure
+	// QuotedStrings are the names in double quotes that stand for no column, and so are strings to SQLite. If there are any, the
+	// statement is of no use until they are written as strings.
+	QuotedStrings []*syntax.Column
 
 	binder *binder
 }
@@ -103,6 +106,8 @@ type binder struct {
 	limited []*bound.Block
 	// generated counts the names that have been made up.
 	generated int
+	// toldOfHints is set once the level has its warning about table hints.
+	toldOfHints bool
 }
 
 // Bind binds a statement, which q is the tree of.
@@ -125,6 +130,12 @@ func (b *binder) flag(t *bound.Text, pos int, issue model.Issue) {
 
 func (b *binder) suspect(t *bound.Text, pos int, issue model.Issue) {
 	b.reporter.Suspect(t.Place(pos, issue))
+}
+
+// warn records an issue as a warning, whatever its code.
+func (b *binder) warn(t *bound.Text, pos int, issue model.Issue) {
+	issue.Severity = model.SeverityWarning
+	b.flag(t, pos, issue)
 }
 
 // flagStrict records an issue that only the strict rules have.

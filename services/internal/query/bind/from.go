@@ -106,6 +106,7 @@ func (b *binder) declareTable(written *syntax.Table, block *bound.Block) *bound.
 	s := b.newSource(block, written.Start, written.Alias.Name)
 	name := query.NameOf(written.Name)
 	s.Alias, s.Written = cmp.Or(s.Alias, name.Name), written
+	b.dropLockHints(written, t)
 	if len(written.Name) == 1 && b.referToCTE(s, name.Name) {
 		return s
 	}

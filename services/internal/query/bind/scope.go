@@ -31,6 +31,9 @@ func (b *binder) resolve(ref *syntax.Column, at place) {
 			}
 			return
 		}
+		if b.resolveAsRowID(ref, sources, at) {
+			return
+		}
 		if len(ref.Qualifier) > 0 {
 			b.suspectColumn(t, ref, model.SQLError.Issue("%s has no column %q", sources[0], syntax.Excerpt(ref.Name)))
 			return
@@ -47,6 +50,7 @@ func (b *binder) resolve(ref *syntax.Column, at place) {
 		b.flagUnknownAlias(t, ref.Start, ref.Qualifier)
 	case b.Dialect == query.Postgres && !b.Strict && b.readWholeRow(ref.Span, []string{ref.Name}, at):
 	default:
+		b.noteQuotedString(ref, at)
 		b.suspectColumn(t, ref, model.SQLError.Issue("no table here has a column %q", syntax.Excerpt(ref.Name)).
 			WithHint("Name a column that a table declares. A string goes between single quotes."))
 	}
@@ -54,7 +58,7 @@ func (b *binder) resolve(ref *syntax.Column, at place) {
 
 // suspectColumn reports a name that stands for no column.
 func (b *binder) suspectColumn(t *bound.Text, ref *syntax.Column, issue model.Issue) {
-	if b.Dialect == query.SQLite && slices.Contains([]string{"rowid", "_rowid_", "oid"}, strings.ToLower(ref.Name)) {
+	if b.Dialect == query.SQLite && isRowID(ref.Name) {
 		issue = issue.WithHint("Name the table's INTEGER PRIMARY KEY, or give it one. Without that, VACUUM may change a rowid unseen.")
 	}
 	b.suspect(t, ref.Start, issue)
@@ -164,7 +168,13 @@ func (b *binder) checkFieldCall(t *bound.Text, ref *syntax.Column) {
 	if b.Dialect != query.Postgres {
 		return
 	}
-	if f, exists, _ := b.lookUpFunction(query.Name{Name: ref.Name}); exists && !f.Deterministic {
+	switch f, exists, _ := b.lookUpFunction(query.Name{Name: ref.Name}); {
+	case !exists:
+	case f.Deterministic && !f.BuiltIn && !f.ReadsNoTable && !b.Strict:
+		b.flag(t, ref.Start, model.UserFunctionDependency.Issue("%q can be read as a call of a function that may read tables",
+			syntax.Excerpt(ref.Name)).
+			WithHint("If it is a column, write it without its alias. Otherwise write the function's expression in the statement."))
+	case !f.Deterministic:
 		b.flag(t, ref.Start, model.NonDeterministicQuery.Issue("%q can be read as a call of a function that is not deterministic",
 			syntax.Excerpt(ref.Name)).
 			WithHint("If it is a column, write it without its alias."))

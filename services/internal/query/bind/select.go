@@ -126,6 +126,7 @@ func (b *binder) bindItem(item *syntax.Item, at place) {
 	if ref, ok := item.Expr.(*syntax.Column); ok {
 		o.Plain, o.Column = true, block.Resolved[ref].Column
 		o.Label = cmp.Or(o.Label, ref.Name)
+		b.labelRowID(item, o)
 	}
 	if o.Label == "" && b.Dialect == query.Postgres && !b.Strict {
 		o.Label = implicitLabel(item.Expr)

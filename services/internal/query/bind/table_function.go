@@ -3,6 +3,7 @@ package bind
 import (
 	"cmp"
 	"slices"
+	"strings"
 
 	"github.com/rootstream/rootstream/services/internal/model"
 	"github.com/rootstream/rootstream/services/internal/query"
@@ -21,23 +22,58 @@ func (b *binder) declareFunction(written *syntax.TableFunction, block *bound.Blo
 		b.walkAll(at, call.Args, call.Clauses())
 		block.Filtering = wasFiltering
 		block.Uses.Include(f.Uses)
-		b.TableFunctions[query.NameOf(call.Name)] = true
-		builtIn := b.function(block, call).BuiltIn
+		builtIn := true
+		for _, one := range callsOf(written) {
+			b.TableFunctions[query.NameOf(one.Name)] = true
+			builtIn = b.function(block, one.Call).BuiltIn && builtIn
+			f.GivesJSON = f.GivesJSON || strings.HasPrefix(bound.CalleeOf(one.Call), "json_")
+		}
 		if builtIn {
 			b.Constructs[query.DerivedTable] = true
 			b.flagStrict(t, written.Start, model.DerivedTableSnapshotOnly.Issue("changes cannot be followed through a function that gives a table"))
 		}
 		// These give rows although an argument is NULL, and so may a user's function.
-		takesNull := !builtIn || f.Name == "unnest" && len(call.Args) > 1 || f.Name == "string_to_table"
+		takesNull := !builtIn || f.Name == "unnest" && len(call.Args) > 1 || f.Name == "string_to_table" || len(written.Zipped) > 1
 		f.Call = block.Composite(call.Span, call.Args, !takesNull)
 		f.Suffix, f.Columns = t.At(written.Suffix), t.At(written.Alias.ColumnsSpan)
 	}
 	s := b.newSource(block, written.Start, written.Alias.Name)
 	s.Alias, s.Function = cmp.Or(s.Alias, query.NameOf(call.Name).Name), f
 	b.declareColumns(s, written)
+	if len(written.Zipped) > 1 {
+		f.Name = "" // What is known of its first function does not hold for it.
+	}
 	// A row leaves the result if the function returns no row for it.
 	block.Clauses = append(block.Clauses, bound.Clause{Governs: []*bound.Source{s}, Uses: f.Uses})
 	return s
+}
+
+// callsOf lists the calls of ROWS FROM, or else the only call.
+func callsOf(written *syntax.TableFunction) []syntax.ZippedCall {
+	if written.Zipped != nil {
+		return written.Zipped
+	}
+	return []syntax.ZippedCall{{Call: written.Call}}
+}
+
+// zippedColumns names the columns of ROWS FROM with several calls, or gives nil if they are not all known.
+func zippedColumns(calls []syntax.ZippedCall) (names []string) {
+	for _, call := range calls {
+		name := bound.CalleeOf(call.Call)
+		own := bound.ResultColumns[query.Postgres][name]
+		switch {
+		case call.Declared != nil:
+			own = call.Declared
+		case own == nil:
+			return nil
+		case name == "unnest":
+			own = slices.Repeat([]string{name}, len(call.Args))
+		case own[0] == "":
+			own = []string{name}
+		}
+		names = append(names, own...)
+	}
+	return names
 }
 
 // declareColumns gives a function's source its columns, or leaves it open if they are not known.
@@ -47,6 +83,8 @@ func (b *binder) declareColumns(s *bound.Source, written *syntax.TableFunction) 
 	switch {
 	case written.Declared != nil:
 		names = slices.Clone(written.Declared)
+	case len(written.Zipped) > 1, len(written.Zipped) == 1 && written.Zipped[0].Declared != nil:
+		names = zippedColumns(written.Zipped)
 	case f.Name == "unnest" && len(args) > 1:
 		names = slices.Repeat([]string{"unnest"}, len(args))
 	case f.Name == "string_split" && len(args) > 2:

@@ -38,7 +38,8 @@ func (b *binder) qualify(table model.TableName) string {
 func (b *binder) unfold(s *bound.Source) {
 	view, outer := s.Table, s.Block.Setting.Text
 	untracked := s.Untracked || b.Untracked != nil && b.Untracked(view, s.Name)
-	if b.Strict || view.Opaque || view.OtherDatabase || view.Definition == "" || (untracked || b.KeepViews) && view.Deterministic {
+	cannot := b.Strict || view.Opaque || view.OtherDatabase || view.Definition == ""
+	if cannot || (untracked || b.KeepViews) && view.Deterministic && !b.readsWithLockHints(view, map[model.TableName]bool{}) {
 		b.judgeOpaqueView(s)
 		return
 	}
@@ -73,6 +74,9 @@ func (b *binder) judgeOpaqueView(s *bound.Source) {
 	view, t := s.Table, s.Block.Setting.Text
 	hidden := view.DefinitionCure != "" && !b.Strict
 	switch {
+	case view.Deterministic && !b.Strict && slices.ContainsFunc(b.tablesIn(view), hasLockHints):
+		b.flag(t, s.Written.Start, model.DirtyReadHint.Issue("view %s has a hint such as NOLOCK, and cannot be read without it", view.Name).
+			WithHint("Remove the hint from the view, or read its tables directly."))
 	case view.Deterministic:
 	case hidden:
 		b.flag(t, s.Written.Start, model.NonDeterministicQuery.Issue("the login cannot see the definition of view %s", view.Name).

@@ -79,6 +79,8 @@ type Block struct {
 	addedWhere []string
 	// Pivots is set for a PIVOT or an UNPIVOT, which has no SELECT of its own in the text.
 	Pivots bool
+	// UnpivotedName is the column of an UNPIVOT that holds the names of the columns that became rows.
+	UnpivotedName Column
 }
 
 // A Setting is what surrounds a query.
@@ -145,6 +147,8 @@ type Output struct {
 	Referred bool
 	// Added is set for an output that the user did not write.
 	Added bool
+	// Unconverted is set for a column of the root key that the statement gives without SQLite's affinity. See Statement.DropAffinities.
+	Unconverted bool
 
 	Block *Block
 	// Expr is nil for a column of a star, a set operation or a pivot. SQL is then its text, if it has one.

@@ -112,7 +112,7 @@ func (b *Block) CanOrder(c Column) bool {
 	case c.Source.Table != nil:
 		return b.Dialect.Orders(c.Stored().Type)
 	case f != nil:
-		return b.Dialect != query.Postgres || c.Index == f.Position || !strings.HasPrefix(f.Name, "json_")
+		return b.Dialect != query.Postgres || c.Index == f.Position || !f.GivesJSON
 	case c.Output() != nil && !c.Source.Recurs:
 		return c.Output().CanOrder()
 	}

@@ -89,7 +89,11 @@ func (s *Source) replaceBy(condition string) {
 		items = append(items, c.SQL())
 	}
 	alias, t := s.Dialect.Spell(s.Alias), s.Block.Setting.Text
-	rows := "SELECT " + strings.Join(items, ", ") + " FROM " + s.Dialect.QuoteTable(s.Table.Name) + " AS " + alias + " WHERE " + condition
+	table := s.Dialect.QuoteTable(s.Table.Name)
+	if s.Written.Only {
+		table = "ONLY " + table
+	}
+	rows := "SELECT " + strings.Join(items, ", ") + " FROM " + table + " AS " + alias + " WHERE " + condition
 	if s.needsFence() {
 		rows += " LIMIT -1" // This keeps other conditions out of the derived table.
 	}

@@ -19,6 +19,8 @@ type Function struct {
 	Position int
 	// NamedByAlias is set when its first column has no name but the alias.
 	NamedByAlias bool
+	// GivesJSON is set when a column may have PostgreSQL's type json, which has no order.
+	GivesJSON bool
 }
 
 // ResultColumns lists the columns of the common functions that give rows. An empty name stands for the alias.

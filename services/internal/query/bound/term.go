@@ -35,6 +35,8 @@ type Term struct {
 	// Converted is set when the statement does not use the value directly, but through a set operation, an aggregate or a
 	// choice. That may give it another type, collation or affinity.
 	Converted bool
+	// Unconverted marks a column of the root key that is compared without SQLite's affinity.
+	Unconverted bool
 	// IsNull is set for the constant NULL.
 	IsNull bool
 
@@ -132,7 +134,7 @@ func (t *Term) InPlaceOf(old *Term) *Term {
 	return t.Enclosed().Changed(func(t *Term) {
 		t.MayBeAbsent = t.MayBeAbsent || old.MayBeAbsent
 		t.Picked, t.Picks = t.Picked || old.Picked, slices.Concat(t.Picks, old.Picks)
-		t.Converted = t.Converted || old.Converted
+		t.Converted, t.Unconverted = t.Converted || old.Converted, old.Unconverted
 	})
 }
 

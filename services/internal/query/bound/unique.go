@@ -73,8 +73,12 @@ func (b *Block) IdentifiedBy(test func(*Output) bool) bool {
 // identifies reports whether rows of a SELECT that tie in the keys, before any DISTINCT or limit, are the same row.
 func (b *Block) identifies(known Ordering) bool {
 	switch {
-	case b.Branches != nil, b.Multiplies, b.Pivots && !b.Aggregated:
+	case b.Branches != nil, b.Multiplies:
 		return false
+	case b.UnpivotedName.Source != nil:
+		determined := b.Determined(known.hasColumn)
+		determined[b.UnpivotedName.Source] = true
+		return known.hasColumn(b.UnpivotedName) && len(determined) == len(b.Sources)
 	case b.Aggregated && b.hasAll(known, b.Grouping):
 		return true
 	case b.Aggregated:

@@ -36,7 +36,7 @@ func (t *Tracer) Root(name string, s *bind.Statement, key []*bound.Output, colum
 	t.levelOf, t.Slots = map[*bound.Source]string{}, &bound.Source{}
 	last := &solver.Step{}
 	for i, o := range key {
-		last.Values = append(last.Values, solver.Value{Slot: i, Term: resultTerm(s, o)})
+		last.Values = append(last.Values, solver.Value{Slot: i, Term: keyTerm(s, o)})
 	}
 	return t.trace(name, s, []*solver.Way{{Steps: []*solver.Step{last}}})
 }
@@ -63,6 +63,11 @@ func resultTerm(s *bind.Statement, o *bound.Output) *bound.Term {
 	return bound.Leaf(bound.Column{Source: s.Result, Index: slices.Index(s.Top.Outputs, o)})
 }
 
+// keyTerm is resultTerm for a column that the level's rows are asked for by.
+func keyTerm(s *bind.Statement, o *bound.Output) *bound.Term {
+	return resultTerm(s, o).Changed(func(t *bound.Term) { t.Unconverted = o.Unconverted })
+}
+
 func (t *Tracer) trace(name string, s *bind.Statement, exits []*solver.Way) *Level {
 	for _, source := range s.Sources {
 		t.levelOf[source] = name
@@ -71,6 +76,16 @@ func (t *Tracer) trace(name string, s *bind.Statement, exits []*solver.Way) *Lev
 	t.SolvePassage(l.passage, solver.Surroundings{}, exits)
 	t.SolveChanges(solver.Change{Block: s.Top, Exits: exits, Found: l.found})
 	return l
+}
+
+// BoundIntervals edits the statement so that indexes serve its joins by a range alone. It reports whether it made any edit.
+func (l *Level) BoundIntervals() (edited bool) {
+	for _, source := range l.statement.Sources {
+		if forks, ok := allChains(l.found.Ways[source]); ok && l.tracer.BoundInterval(source, forks) {
+			edited = true
+		}
+	}
+	return edited
 }
 
 // Routes gives the routes that a change of a table's occurrence has to take. It reports false if there is no complete set of

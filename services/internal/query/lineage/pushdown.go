@@ -1,9 +1,11 @@
 package lineage
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
+	"github.com/rootstream/rootstream/services/internal/lists"
 	"github.com/rootstream/rootstream/services/internal/model"
 	"github.com/rootstream/rootstream/services/internal/query"
 	"github.com/rootstream/rootstream/services/internal/query/bind"
@@ -22,34 +24,65 @@ const KeyList = "\x00"
 // Restrict edits a statement so that it reads only what its rows for a list of keys depend on. matched has the output that each
 // listed column is compared with, or nil for one that is not to be used. It reports whether it made any edit.
 func (t *Tracer) Restrict(s *bind.Statement, matched []*bound.Output, listed []model.Column) (edited bool) {
-	t.Reading, t.List, t.Listed = true, &bound.Source{}, listed
 	defer func() { t.Reading = false }()
+	found := t.waysToList(s, matched, listed)
+	if found == nil {
+		return false
+	}
+	for _, source := range s.Sources {
+		forks, ok := allChains(found.Ways[source])
+		isWhole := slices.ContainsFunc(forks, func(c solver.Chain) bool { return t.isReadWhole(source, c[0]) })
+		needsOtherForm := slices.ContainsFunc(forks, func(c solver.Chain) bool { return t.SearchesArray(c[0]) || t.NamesZone(c[0]) })
+		switch {
+		case !ok:
+		case !isWhole && t.AddImplied(source, forks):
+			edited = true
+		case isWhole || needsOtherForm:
+			edited = source.Restrict(func(spell func(bound.Column) string) string { return t.restriction(forks, spell) }) || edited
+		}
+	}
+	return edited
+}
+
+// WholeRecursions lists the tables that begin a recursive query which Restrict cannot keep to the keys. It edits nothing.
+func (t *Tracer) WholeRecursions(s *bind.Statement, matched []*bound.Output, listed []model.Column) (tables []*bound.Source) {
+	if !s.Constructs[query.RecursiveCTE] {
+		return nil
+	}
+	reader := *t
+	found := reader.waysToList(s, matched, listed)
+	for _, source := range s.Sources {
+		whole := source.Block.Parent
+		isStep := slices.ContainsFunc(source.Block.Sources, func(s *bound.Source) bool { return s.Recurs })
+		if found == nil || whole == nil || !whole.Recursive || isStep {
+			continue
+		}
+		forks, _ := allChains(found.Ways[source])
+		repeats := slices.ContainsFunc(forks, func(c solver.Chain) bool { return c.End() != nil })
+		if repeats && reader.restriction(forks, bound.Column.SQL) == "" {
+			tables = append(tables, source)
+		}
+	}
+	return tables
+}
+
+// waysToList starts Reading, and finds the ways from the statement's tables to a list of keys. It gives nil if no key is to be used.
+func (t *Tracer) waysToList(s *bind.Statement, matched []*bound.Output, listed []model.Column) *solver.Findings {
+	t.Reading, t.List, t.Listed = true, &bound.Source{}, listed
 	list := &solver.Place{Source: t.List, Way: &solver.Way{Steps: []*solver.Step{{}}}}
 	toList := &solver.Step{To: list}
 	for i, o := range matched {
 		if o != nil {
 			key := solver.Far(bound.Leaf(bound.Column{Source: list.Source, Index: i}))
-			toList.Conditions = append(toList.Conditions, bound.Equal(resultTerm(s, o), key))
+			toList.Conditions = append(toList.Conditions, bound.Equal(keyTerm(s, o), key))
 		}
 	}
 	if toList.Conditions == nil {
-		return false
+		return nil
 	}
 	found := solver.NewFindings()
 	t.SolveChanges(solver.Change{Block: s.Top, Exits: []*solver.Way{{Steps: []*solver.Step{toList}}}, Found: found})
-	for _, source := range s.Sources {
-		forks, ok := allChains(found.Ways[source])
-		isWhole := slices.ContainsFunc(forks, func(c solver.Chain) bool { return t.isReadWhole(source, c[0]) })
-		byArray := slices.ContainsFunc(forks, func(c solver.Chain) bool { return t.SearchesArray(c[0]) })
-		switch {
-		case !ok:
-		case !isWhole && t.AddImplied(source, forks):
-			edited = true
-		case isWhole || byArray:
-			edited = source.Restrict(func(spell func(bound.Column) string) string { return t.restriction(forks, spell) }) || edited
-		}
-	}
-	return edited
+	return found
 }
 
 func allChains(ways []*solver.Way) (all []solver.Chain, ok bool) {
@@ -101,6 +134,8 @@ type membership struct {
 	// overlaps is set when own is an array, of which any element counts. cast follows an array of the selected values.
 	overlaps bool
 	cast     string
+	// contains is set as well when own is jsonb. It then has to contain one of the selected values.
+	contains bool
 }
 
 func (m membership) query(selected ...string) string {
@@ -110,6 +145,9 @@ func (m membership) query(selected ...string) string {
 func (m membership) alone(d query.Dialect) string {
 	if m.selected == nil {
 		return m.own[0] + " IS NULL"
+	}
+	if m.contains {
+		return m.own[0] + " @> ANY (ARRAY" + m.query(m.selected[0]) + ")"
 	}
 	if m.overlaps {
 		return m.own[0] + " && ARRAY" + m.query(m.selected[0]) + m.cast
@@ -171,7 +209,8 @@ func (t *Tracer) membershipOf(c solver.Chain, spell func(bound.Column) string) (
 				return m, false
 			}
 		case len(l.Conditions) > 0:
-			conditions = append(conditions, "("+conjunction(l.Conditions, w.leaf)+")")
+			inUTC := lists.Map(l.Conditions, func(c *bound.Term) *bound.Term { return cmp.Or(t.InUTC(c, solver.IsNear), c) })
+			conditions = append(conditions, "("+conjunction(inUTC, w.leaf)+")")
 		}
 		w.advance(l)
 	}
@@ -188,7 +227,7 @@ func (t *Tracer) equalities(s *solver.Step, w *writer) (m membership) {
 	for _, op := range []syntax.Op{syntax.Equal, syntax.NotDistinct} {
 		for _, c := range s.Conditions {
 			if own, other := t.sides(c); c.Op == op && own != nil && !m.orNull {
-				m.own = append(m.own, own.Enclosed().SQL(w.leaf))
+				m.own = append(m.own, cmp.Or(t.InUTC(own, solver.IsNear), own).Enclosed().SQL(w.leaf))
 				selected := other.Enclosed().SQL(w.leaf)
 				if t.Dialect == query.SQLite && own.Kind == bound.Composite && t.ConvertsNothing(other, own) {
 					selected = "+" + selected // See expressionSearch.
@@ -284,6 +323,10 @@ func (t *Tracer) ancestry(c solver.Chain, spell func(bound.Column) string) (m me
 // overlap writes the two sides of a step's search among near arrays.
 func (t *Tracer) overlap(s *solver.Step, w *writer) (m membership) {
 	for _, c := range s.Conditions {
+		if search := t.JSONSearchOf(c, solver.IsNear); search != nil {
+			own, patterns := search.Array.Enclosed().SQL(w.leaf), "unnest("+search.Patterns.SQL(w.leaf)+")"
+			return membership{own: []string{own}, selected: []string{patterns}, overlaps: true, contains: true}
+		}
 		if array, element, cast := t.IndexedSearch(c, solver.IsNear); array != nil {
 			return membership{own: []string{array.SQL(w.leaf)}, selected: []string{element.SQL(w.leaf)}, overlaps: true, cast: cast}
 		}

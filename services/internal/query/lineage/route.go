@@ -120,7 +120,7 @@ func (t *Tracer) isPlain(c solver.Chain) bool {
 		return false
 	}
 	for i, v := range last.Values {
-		if !solver.IsNear(v.Term) || t.needsCast(v.Term, i) {
+		if !solver.IsNear(v.Term) || v.Term.Unconverted || t.needsCast(v.Term, i) {
 			return false
 		}
 	}

@@ -129,6 +129,20 @@ var regressions = []regression{
 		child: "SELECT t.a AS c0, t.id AS c1, 0 AS c2, count(*) AS n FROM t JOIN u ON u.a >= t.b GROUP BY t.a, t.id, u.a",
 	},
 	{
+		name: "a key of a union of several affinities", palette: "affinities",
+		root: "SELECT b AS c0, id AS c1, 0 AS c2, 0 AS n FROM t UNION ALL SELECT id, a, 1, 0 FROM u",
+	},
+	{
+		name: "a lone range of any values", palette: "affinities",
+		root: "SELECT t.id AS c0, u.id AS c1, 0 AS c2, 0 AS n FROM t LEFT JOIN u ON t.b BETWEEN u.id AND u.a",
+	},
+	{
+		name: "ROWS FROM and ONLY", palette: "widths",
+		root: `SELECT t.id AS c0, u.id AS c1, r.place AS c2, r.y AS n FROM ONLY t
+			CROSS JOIN ROWS FROM (generate_series(t.id, t.id + 1), unnest(ARRAY[t.id])) WITH ORDINALITY AS r (x, y, place)
+			LEFT JOIN ONLY u ON u.id = r.x`,
+	},
+	{
 		name: "a link from text to a partition that ignores case", palette: "citext",
 		root:  "SELECT b AS c0, id AS c1, 0 AS c2, 0 AS n FROM t",
 		child: "SELECT a AS c0, id AS c1, 0 AS c2, n FROM (SELECT a, id, count(*) OVER (PARTITION BY a) AS n FROM u) d",

@@ -52,8 +52,11 @@ func (t *Solver) IndexedSearch(c *bound.Term, side func(*bound.Term) bool) (arra
 	return nil, nil, ""
 }
 
-// containment gives array @> ARRAY[element] for a search among the arrays of one side, or nil.
+// containment gives the form with @> of a search among the arrays of one side, or nil.
 func (t *Solver) containment(c *bound.Term, side func(*bound.Term) bool) *bound.Term {
+	if search := t.JSONSearchOf(c, side); search != nil {
+		return search.Condition()
+	}
 	array, element, cast := t.IndexedSearch(c, side)
 	if array == nil {
 		return nil

@@ -63,11 +63,14 @@ func (t *Solver) unfoldKeys(s *Solution, exits []*Way) (more []*Way) {
 	return more
 }
 
+// maxUnfolded bounds the rows of a VALUES, or the columns of an UNPIVOT, that each get a route.
+const maxUnfolded = 64
+
 // unfoldStep gives a way with a step for each SELECT of a source that reads no table, or nil.
 func (t *Solver) unfoldStep(last *Step, source *bound.Source) *Way {
 	side := isColumnOf(source)
 	selects := selectsWithoutTables(source.Inner)
-	if selects == nil || len(selects) > maxAlternatives || source.IsSubquery() || slices.ContainsFunc(last.Conditions, HasNear) {
+	if selects == nil || len(selects) > maxUnfolded || source.IsSubquery() || slices.ContainsFunc(last.Conditions, HasNear) {
 		return nil
 	}
 	if t.Dialect == query.SQLite && !t.branchesAgree(source.Inner, ColumnsOf(side, last.Terms()...)) {

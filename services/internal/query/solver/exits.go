@@ -37,11 +37,16 @@ func substitute(term *bound.Term, side func(*bound.Term) bool, b *bound.Block) *
 // whose branches compare differently, since each would then not compare as their common result does.
 func (t *Solver) convert(b *bound.Block, conditions []*bound.Term, side func(*bound.Term) bool) (converted []*bound.Term) {
 	for _, c := range conditions {
-		if t.branchesAgree(b, ColumnsOf(side, c)) {
+		if t.branchesAgree(b, ColumnsOf(convertible(side), c)) {
 			converted = append(converted, markConverted(c, side))
 		}
 	}
 	return converted
+}
+
+// convertible narrows a side to the columns whose type bears on what they equal. An Unconverted key equals only itself in any branch.
+func convertible(side func(*bound.Term) bool) func(*bound.Term) bool {
+	return func(part *bound.Term) bool { return side(part) && !part.Unconverted }
 }
 
 func markConverted(term *bound.Term, side func(*bound.Term) bool) *bound.Term {
@@ -63,7 +68,7 @@ func (t *Solver) branchesAgree(b *bound.Block, columns []bound.Column) bool {
 // intoBranches gives the exits of each branch of a set operation.
 func (t *Solver) intoBranches(b *bound.Block, exits []*Way) []*Way {
 	return mapWays(exits, func(s *Step) *Step {
-		s = s.keeping(func(c *bound.Term) bool { return t.branchesAgree(b, ColumnsOf(IsNear, c)) })
+		s = s.keeping(func(c *bound.Term) bool { return t.branchesAgree(b, ColumnsOf(convertible(IsNear), c)) })
 		if s == nil {
 			return nil
 		}
@@ -72,7 +77,7 @@ func (t *Solver) intoBranches(b *bound.Block, exits []*Way) []*Way {
 		s.Values = slices.Clone(s.Values)
 		for i, v := range s.Values {
 			// Elsewhere a route casts the key to its type.
-			if t.Dialect == query.SQLite && !t.branchesAgree(b, ColumnsOf(IsNear, v.Term)) {
+			if t.Dialect == query.SQLite && !t.branchesAgree(b, ColumnsOf(convertible(IsNear), v.Term)) {
 				return nil
 			}
 			s.Values[i].Term = markConverted(v.Term, IsNear)

@@ -1,6 +1,7 @@
 package solver
 
 import (
+	"cmp"
 	"regexp"
 	"slices"
 	"strings"
@@ -17,7 +18,7 @@ import (
 // implied gives that form of a condition by which the rows of one side are found, or nil.
 func (t *Solver) implied(c *bound.Term, side func(*bound.Term) bool) *bound.Term {
 	if t.Dialect != query.SQLite {
-		return t.containment(c, side)
+		return cmp.Or(t.containment(c, side), t.InUTC(c, side))
 	}
 	if expression, column := expressionSearch(c, side); expression != nil && t.ConvertsNothing(column, expression) {
 		return bound.Compose(syntax.Equal, true, "+? = ?", column, expression)
@@ -39,24 +40,36 @@ func (t *Solver) AllImplied(s *Step) (conditions []*bound.Term) {
 			conditions = append(conditions, implied)
 		}
 	}
+	if i := t.intervalIn(s.Conditions, IsFar); i != nil {
+		if lower := t.lowerBound(i); lower != nil {
+			conditions = append(conditions, lower)
+		}
+	}
 	return conditions
 }
 
 // AddImplied adds those forms to the statement, for the conditions by which a read finds a table's rows. It reports whether it did.
 func (t *Solver) AddImplied(source *bound.Source, forks []Chain) (added bool) {
-	isOwn := func(part *bound.Term) bool { return part.Kind == bound.ColumnTerm && part.Column.Source == source }
-	for _, c := range source.Block.Conditions {
-		isFollowed := func(fork Chain) bool {
-			return fork[0].To != nil && slices.Contains(c.Term.Sources(), fork[0].To.Source)
-		}
-		if c.Requires != nil || !c.Term.Has(isOwn) || !slices.ContainsFunc(forks, isFollowed) {
-			continue
-		}
-		if implied := t.implied(c.Term, isOwn); implied != nil && source.Block.Imply(c, implied.Enclosed()) {
+	for _, c := range followedConditions(source, forks) {
+		implied := t.implied(c.Term, isColumnOf(source))
+		if implied != nil && !implied.Has(isNoColumn) && source.Block.Imply(c, implied.Enclosed()) {
 			added = true
 		}
 	}
 	return added
+}
+
+// followedConditions lists the conditions of a table's block that tie it to where its forks lead.
+func followedConditions(source *bound.Source, forks []Chain) (followed []*bound.Condition) {
+	for _, c := range source.Block.Conditions {
+		isFollowed := func(fork Chain) bool {
+			return fork[0].To != nil && slices.Contains(c.Term.Sources(), fork[0].To.Source)
+		}
+		if c.Requires == nil && c.Term.Has(isColumnOf(source)) && slices.ContainsFunc(forks, isFollowed) {
+			followed = append(followed, c)
+		}
+	}
+	return followed
 }
 
 // typeOf gives the type of a table's column or of a listed key. It reports false for any other term.

@@ -1,6 +1,7 @@
 package solver
 
 import (
+	"cmp"
 	"regexp"
 	"slices"
 	"strings"
@@ -22,8 +23,12 @@ type Scan struct {
 	// Method is the kind of index that PostgreSQL needs for an array or a range.
 	Method   string
 	Hopeless bool
-	// Interval is set when Columns are the two ends of an interval that a value is looked for in.
+	// Interval is set when Columns are the two ends of an interval that a value is looked for in. Length is then the expression of
+	// its length, if an index on that and one on its first column would serve.
 	Interval bool
+	Length   string
+	// Unnests is set when Hopeless is because the rows are searched by the elements that a function makes of them.
+	Unnests bool
 }
 
 // ScanOf gives the scan that finding rows by the values of some outputs makes, or nil.
@@ -70,6 +75,13 @@ func (t *Solver) ScanOfStep(s *Step, side func(*bound.Term) bool) *Scan {
 	source := columns[0].Source
 	table := source.Table
 	if ends := t.intervalOf(s, side); ends != nil {
+		if i := t.intervalIn(s.Conditions, side); i != nil {
+			ends, length := []string{i.low.Column.Stored().Name, i.high.Column.Stored().Name}, t.lengthOf(i, "")
+			if LeadsIndex(table, ends[0]) && hasExpression(table, length) {
+				return nil
+			}
+			return &Scan{Source: source, Columns: ends, Interval: true, Length: length}
+		}
 		holdsEnds := func(index []string) bool {
 			return len(index) > 1 && slices.Contains(ends, index[0]) && slices.Contains(ends, index[1])
 		}
@@ -83,7 +95,7 @@ func (t *Solver) ScanOfStep(s *Step, side func(*bound.Term) bool) *Scan {
 		for _, wanted := range t.indexesFor(c, side) {
 			wanted.Source = source
 			switch {
-			case wanted.Expression == "" && leadsIndex(table, wanted.Columns[0]), hasExpression(table, wanted.Expression):
+			case wanted.Expression == "" && LeadsIndex(table, wanted.Columns[0]), hasExpression(table, wanted.Expression):
 				return nil
 			case wanted.Expression == "" && wanted.Method == "" && (c.Op == syntax.Equal || c.Op == syntax.NotDistinct):
 				equal = append(equal, wanted)
@@ -104,6 +116,9 @@ func (t *Solver) ScanOfStep(s *Step, side func(*bound.Term) bool) *Scan {
 		scan = others[0]
 	default:
 		scan.Hopeless = true
+		scan.Unnests = slices.ContainsFunc(s.Conditions, func(c *bound.Term) bool {
+			return c.Has(func(part *bound.Term) bool { return part.Kind == bound.Element && part.Has(side) })
+		})
 		for _, c := range columns {
 			scan.Columns = append(scan.Columns, c.Stored().Name)
 		}
@@ -133,9 +148,17 @@ func (t *Solver) indexesFor(c *bound.Term, side func(*bound.Term) bool) (wanted 
 	if array, _ := arraySearch(c, side); array != nil {
 		return []*Scan{{Columns: []string{array.Column.Stored().Name}, Method: "gin"}}
 	}
+	if search := t.JSONSearchOf(c, side); search != nil {
+		scan := &Scan{Columns: []string{ColumnsOf(side, search.Array)[0].Stored().Name}, Method: "gin"}
+		if !side(search.Array) {
+			scan.Expression = t.asIndexed(search.Array)
+		}
+		return []*Scan{scan}
+	}
 	if t.defeatsIndex(c, side) {
 		return nil
 	}
+	c = cmp.Or(t.InUTC(c, side), c)
 	var operands []*bound.Term
 	method := ""
 	switch c.Op {
@@ -175,14 +198,20 @@ func (t *Solver) indexesFor(c *bound.Term, side func(*bound.Term) bool) (wanted 
 			}
 		}
 		if !side(operand) {
-			scan.Expression = operand.Enclosed().SQL(func(leaf *bound.Term) string { return t.Dialect.Spell(leaf.Column.Stored().Name) })
+			scan.Expression = t.asIndexed(operand)
 		}
 		wanted = append(wanted, scan)
 	}
 	return wanted
 }
 
-func leadsIndex(table *query.Table, column string) bool {
+// asIndexed spells an expression of one table's columns for CREATE INDEX.
+func (t *Solver) asIndexed(term *bound.Term) string {
+	return term.Enclosed().SQL(func(leaf *bound.Term) string { return t.Dialect.Spell(leaf.Column.Stored().Name) })
+}
+
+// LeadsIndex reports whether an index of the table begins with the column.
+func LeadsIndex(table *query.Table, column string) bool {
 	return hasIndex(table, func(index []string) bool { return len(index) > 0 && index[0] == column })
 }
 
@@ -191,7 +220,9 @@ func hasIndex(table *query.Table, test func(columns []string) bool) bool {
 }
 
 // incidental matches what a database adds to or changes in an expression when it prints it.
-var incidental = regexp.MustCompile(`::(character varying|double precision|timestamp with(out)? time zone|\w+)|\bcast\b|\bas \w+|[^\pL\pN]`)
+// PostgreSQL 13 prints AT TIME ZONE as a call of timezone.
+var incidental = regexp.MustCompile(`at time zone 'utc'|timezone\('utc'|` +
+	`::(character varying|double precision|timestamp with(out)? time zone|\w+)|\bcast\b|\bas \w+|[^\pL\pN]`)
 
 func hasExpression(table *query.Table, expression string) bool {
 	essence := func(sql string) string { return incidental.ReplaceAllString(strings.ToLower(sql), "") }

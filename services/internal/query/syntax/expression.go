@@ -231,28 +231,58 @@ func (p *parser) negatable(start int, left Expr) Expr {
 func (p *parser) chain() Expr {
 	start := p.peek().Start
 	first := p.unary()
-	if !p.d.infix[p.peek().keyword] {
+	if !p.d.infix[p.peek().keyword] && !p.isQualifiedOperator() {
 		return first
 	}
 	chain := &Operation{Op: Transform, Args: []Expr{p.asValue(first)}}
-	for p.d.infix[p.peek().keyword] {
-		chain.Operators = append(chain.Operators, p.take().keyword)
+	for p.d.infix[p.peek().keyword] || p.isQualifiedOperator() {
+		if p.acceptQualifiedOperator() {
+			chain.Op = Value // Nothing is known of what it makes of NULL.
+		} else {
+			chain.Operators = append(chain.Operators, p.take().keyword)
+		}
 		chain.Args = append(chain.Args, p.asValue(p.unary()))
 	}
 	chain.Span = p.since(start)
 	return chain
 }
 
-func (p *parser) unary() Expr {
-	start := p.peek().Start
-	if !p.d.prefix[p.peek().keyword] {
-		return p.suffixed()
+// isQualifiedOperator reports whether PostgreSQL's OPERATOR(schema.op) comes next.
+func (p *parser) isQualifiedOperator() bool {
+	return p.d == Postgres && !p.strict && p.is("OPERATOR", "(")
+}
+
+func (p *parser) acceptQualifiedOperator() bool {
+	if !p.isQualifiedOperator() {
+		return false
+	}
+	p.enterCall()
+	if p.isName() {
+		p.name()
+		p.expect(".")
+	}
+	if t := p.peek(); t.kind != sign || strings.Trim(t.text, signs) != "" {
+		p.expected("an operator")
 	}
 	p.take()
+	p.close()
+	return true
+}
+
+func (p *parser) unary() Expr {
+	start, op := p.peek().Start, Transform
+	switch {
+	case p.acceptQualifiedOperator():
+		op = Value
+	case p.d.prefix[p.peek().keyword]:
+		p.take()
+	default:
+		return p.suffixed()
+	}
 	p.descend()
 	operand := p.asValue(p.unary())
 	p.depth--
-	return p.operation(start, Transform, operand)
+	return p.operation(start, op, operand)
 }
 
 // suffixed parses a primary and its suffixes, each of which counts as nesting.
@@ -340,6 +370,13 @@ func (p *parser) primary() Expr {
 		if clockWords[t.keyword] && !p.strict {
 			issue = issue.WithHint("Write %s without parentheses after it.", t.keyword)
 		}
+		if (t.keyword == "CURRENT_TIME" || t.keyword == "LOCALTIME") && !p.strict {
+			timeOfDay := "CAST(CURRENT_TIMESTAMP AS time)"
+			if p.d == SQLite {
+				timeOfDay = "time('now')"
+			}
+			issue = issue.WithHint("Write %s in its place, and use it only in a comparison with a column.", timeOfDay)
+		}
 		p.refuse(p.take().Span, issue)
 		if p.d == Postgres && p.is("(") {
 			p.skipParentheses()
@@ -356,6 +393,9 @@ func (p *parser) primary() Expr {
 	}
 	if !p.isName() {
 		p.expected("a column or a value")
+	}
+	if t.mayBeString && p.ahead(1).keyword != "." && p.ahead(1).keyword != "(" {
+		return &Column{Span: p.take().Span, Name: t.text, MayBeString: true}
 	}
 	name := p.dottedName()
 	if p.is("(") {

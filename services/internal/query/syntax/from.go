@@ -170,20 +170,48 @@ func (p *parser) source(lateral bool) From {
 		return derived
 	case remoteFunctions[p.peek().keyword] && p.ahead(1).keyword == "(":
 		return p.remote()
+	case p.d == Postgres && !p.strict && p.is("ROWS", "FROM", "("):
+		return p.rowsFrom()
 	}
 	start = p.peek().Start // A route copies the text of a call, to which LATERAL does not belong.
+	only := p.d == Postgres && !p.strict && p.accept("ONLY")
+	nameStart := p.peek().Start
 	name := p.dottedName()
-	span := p.since(start)
-	if p.is("(") && !p.isBareHint() {
+	span := p.since(nameStart)
+	if p.is("(") && !p.isBareHint() && !only {
 		return p.tableFunction(p.arguments(start, name))
 	}
 	if len(name) == 4 {
 		p.refuse(span, model.RemoteSourceNotAllowed.Issue("a name of four parts reads a linked server"))
 	}
-	table := &Table{Span: span, Name: name, Alias: p.alias(p.d == Postgres && !p.strict)}
-	p.hints()
+	table := &Table{Span: span, Name: name, Only: only, Alias: p.alias(p.d == Postgres && !p.strict)}
 	table.Whole = p.since(start)
+	if table.LockHints = p.hints(); table.LockHints == (Span{}) {
+		table.Whole = p.since(start)
+	}
+	p.named = append(p.named, table)
 	return table
+}
+
+// rowsFrom parses ROWS FROM (f(…), g(…) AS (column type, …)).
+func (p *parser) rowsFrom() From {
+	start := p.take().Start
+	p.take()
+	all := &Call{}
+	zipped := enclosed(p, func() ZippedCall {
+		at := p.peek().Start
+		one := ZippedCall{Call: p.arguments(at, p.dottedName())}
+		if p.accept("AS") {
+			one.Declared = enclosed(p, p.aliasColumn)
+		}
+		all.Args = append(all.Args, one.Args...)
+		all.OrderBy.Terms = append(all.OrderBy.Terms, one.OrderBy.Terms...)
+		return one
+	})
+	all.Span, all.Name = p.since(start), zipped[0].Name
+	function := p.tableFunction(all)
+	function.Zipped = zipped
+	return function
 }
 
 func (p *parser) countTable() {
@@ -193,7 +221,7 @@ func (p *parser) countTable() {
 	}
 }
 
-func (p *parser) tableFunction(call *Call) From {
+func (p *parser) tableFunction(call *Call) *TableFunction {
 	function := &TableFunction{Span: call.Span, Call: call}
 	switch {
 	case p.d == Postgres && p.accept("WITH", "ORDINALITY"):
@@ -255,64 +283,4 @@ func (p *parser) aliasColumn() string {
 		p.typeName()
 	}
 	return name
-}
-
-var lockHints = words(`HOLDLOCK NOLOCK NOWAIT PAGLOCK READCOMMITTED READCOMMITTEDLOCK READPAST READUNCOMMITTED
-	REPEATABLEREAD ROWLOCK SERIALIZABLE SNAPSHOT TABLOCK TABLOCKX UPDLOCK XLOCK`)
-
-// isBareHint reports whether a T-SQL hint without WITH comes next. It looks like a call.
-func (p *parser) isBareHint() bool {
-	return p.d == TSQL && p.is("(") && (lockHints[p.ahead(1).keyword] || p.ahead(1).keyword == "NOEXPAND")
-}
-
-// hints parses a table's hints. It accepts hints that only choose an index, and refuses hints that lock rows or read dirty ones.
-func (p *parser) hints() {
-	start := p.peek().Start
-	switch {
-	case p.is("TABLESAMPLE") && p.d != SQLite:
-		p.fail(p.peek().Span, model.NonDeterministicQuery.Issue("TABLESAMPLE picks rows by chance"))
-	case p.d == SQLite && p.accept("INDEXED", "BY"):
-		p.name()
-	case p.d == SQLite:
-		p.accept("NOT", "INDEXED")
-	case p.d == TSQL && p.accept("HOLDLOCK"):
-		p.refuseLock(start, "HOLDLOCK")
-	case p.isBareHint(), p.d == TSQL && p.is("WITH", "(") && p.accept("WITH"):
-		lock := ""
-		p.open()
-		for more := true; more; more = p.accept(",") || lockHints[p.peek().keyword] {
-			if lockHints[p.peek().keyword] {
-				lock = p.take().keyword
-			} else {
-				p.indexHint()
-			}
-		}
-		p.close()
-		if lock != "" {
-			p.refuseLock(start, lock)
-		}
-	}
-}
-
-func (p *parser) refuseLock(start int, hint string) {
-	issue := model.DirtyReadHint.Issue("the hint %s changes how rows are locked or read", hint)
-	p.record(Fault{Span: p.since(start), Removable: true, Issue: issue})
-}
-
-func (p *parser) indexHint() {
-	index := func() string {
-		if p.peek().kind == number {
-			return p.take().text
-		}
-		return p.name()
-	}
-	switch {
-	case p.acceptOne("NOEXPAND", "FORCESEEK", "FORCESCAN"):
-	case !p.accept("INDEX"):
-		p.expected("a table hint")
-	case p.accept("=") && !p.is("("):
-		index()
-	default:
-		enclosed(p, index)
-	}
 }

@@ -25,7 +25,7 @@ func ParseStrict(d *Dialect, text string) (query *Query, faults []Fault) {
 
 // ParseView is Parse for a view's definition, which is a SELECT or a whole CREATE VIEW statement.
 func ParseView(d *Dialect, text string) (query *Query, faults []Fault) {
-	p := &parser{d: d}
+	p := &parser{d: d, inView: true}
 	p.run(text, func() {
 		if p.is("CREATE") || p.is("ALTER") {
 			p.skipViewHead()
@@ -34,6 +34,7 @@ func ParseView(d *Dialect, text string) (query *Query, faults []Fault) {
 		p.accept("WITH", "CHECK", "OPTION")
 		p.endStatement()
 		query = parsed
+		query.Tables = p.named
 	})
 	return query, p.faults
 }
@@ -69,13 +70,16 @@ func ParseName(d *Dialect, text string) (parts []string, ok bool) {
 type parser struct {
 	d      *Dialect
 	strict bool
+	inView bool
 	tokens []token
 	// closers maps the token index of each opening parenthesis to the index of its closing one.
 	closers map[int]int
 	at      int
 	depth   int
 	tables  int
-	faults  []Fault
+	// named gathers Query.Tables.
+	named  []*Table
+	faults []Fault
 }
 
 // abandon is the panic by which a fault unwinds the parser.
@@ -105,6 +109,12 @@ func (p *parser) tokenize(text string) {
 	var open []int
 	for {
 		t := s.next()
+		if p.d == SQLite && !p.strict && (t.kind == quoted && text[t.Start] == '"' || text[t.Start:t.End] == `""`) {
+			if t.kind == invalid {
+				t.kind, t.text = quoted, ""
+			}
+			t.mayBeString = true
+		}
 		switch {
 		case t.kind == comment:
 			continue
@@ -128,6 +138,9 @@ func (p *parser) statement() *Query {
 		p.fail(t.Span, model.NotASelect.Issue("the statement begins with %s, and a level is one SELECT", t.keyword))
 	}
 	query := p.query(true)
+	if p.d == TSQL && p.accept("OPTION") {
+		query.MaxRecursion = p.queryHints()
+	}
 	p.endStatement()
 	return query
 }
@@ -290,7 +303,7 @@ func (p *parser) name() string {
 
 func (p *parser) anyName() string {
 	t := p.peek()
-	if t.kind != word && t.kind != quoted {
+	if t.kind != word && t.kind != quoted || t.text == "" {
 		p.expected("a name")
 	}
 	if p.d.maxNameBytes > 0 && len(t.text) > p.d.maxNameBytes {

@@ -31,6 +31,8 @@ type token struct {
 	keyword string
 	// prefixed is set for a string such as N'a'.
 	prefixed bool
+	// mayBeString is set for a name in double quotes, which SQLite reads as a string if no column has that name.
+	mayBeString bool
 }
 
 type scanner struct {

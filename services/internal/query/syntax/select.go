@@ -12,6 +12,9 @@ func (p *parser) query(outermost bool) *Query {
 	with := p.with()
 	enclosed := p.is("(")
 	query := p.branch(outermost)
+	if !enclosed {
+		p.orderBranch(query)
+	}
 	if p.isSetOperator() {
 		query, enclosed = p.setOperation(query), false
 	}
@@ -27,13 +30,27 @@ func (p *parser) query(outermost bool) *Query {
 	}
 	p.limit(query)
 	p.forClause(query, outermost)
-	if at := p.peek().Start; p.d == TSQL && p.accept("OPTION") {
+	if at := p.peek().Start; p.d == TSQL && (p.strict || p.inView || p.depth > 0) && p.accept("OPTION") {
 		p.skipParentheses()
-		p.record(Fault{Span: p.since(at), Removable: true, Issue: model.DirtyReadHint.Issue("a level cannot have an OPTION clause").
-			WithHint("Remove the clause. The statement runs inside another, where it is not allowed.")})
+		issue := model.DirtyReadHint.Issue("a level cannot have an OPTION clause").
+			WithHint("Remove the clause. The statement runs inside another, where it is not allowed.")
+		if !p.strict {
+			issue = model.ParseError.Issue("OPTION can only end a statement").WithHint("Move the clause to the end of the statement.")
+		}
+		p.record(Fault{Span: p.since(at), Removable: true, Issue: issue})
 	}
 	query.Span = p.since(start)
 	return query
+}
+
+// orderBranch parses the ORDER BY of a SELECT with TOP. Inside another query, T-SQL lets each branch of a set operation have its own.
+func (p *parser) orderBranch(branch *Query) {
+	isNested := p.depth > 0 || p.inView
+	if p.d != TSQL || p.strict || !isNested || branch.Limit == nil || !p.is("ORDER") {
+		return
+	}
+	branch.OrderBy = p.orderBy()
+	branch.End = branch.OrderBy.End
 }
 
 func (p *parser) isSetOperator() bool { return p.is("UNION") || p.is("EXCEPT") || p.is("INTERSECT") }
@@ -48,9 +65,20 @@ func (p *parser) setOperation(first *Query) *Query {
 		}
 		query.KeepsDuplicates = query.KeepsDuplicates && isUnion && all
 		query.HasAll = query.HasAll || all
-		query.Branches = append(query.Branches, p.branch(false))
+		enclosed := p.is("(")
+		branch := p.branch(false)
+		query.Branches, query.BodyEnd = append(query.Branches, branch), p.token(p.at-1).End
+		if enclosed {
+			continue
+		}
+		p.orderBranch(branch)
+		if p.is("OFFSET") || p.is("FOR") {
+			// The order before these is that of the whole query.
+			query.OrderBy, branch.OrderBy, branch.End = branch.OrderBy, Order{}, query.BodyEnd
+		} else {
+			query.BodyEnd = p.token(p.at - 1).End
+		}
 	}
-	query.BodyEnd = p.token(p.at - 1).End
 	return query
 }
 
@@ -278,7 +306,7 @@ func (p *parser) serialization() struct{} {
 	return struct{}{}
 }
 
-// skipParentheses skips a pair of parentheses and their content. It is used only in clauses that are refused anyway.
+// skipParentheses skips a pair of parentheses and their content. It is used only in clauses that never reach a database.
 func (p *parser) skipParentheses() {
 	closer, found := p.closers[p.at]
 	if !found {

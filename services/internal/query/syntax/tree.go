@@ -58,6 +58,10 @@ type Query struct {
 	Serialized bool
 	// NestsTables is set for their AUTO mode.
 	NestsTables bool
+	// MaxRecursion is the number in a T-SQL statement's OPTION (MAXRECURSION n), or empty. Span leaves the OPTION clause out.
+	MaxRecursion string
+	// Tables is set for the whole definition of a view. It lists the tables, views and CTEs that any part of it names.
+	Tables []*Table
 }
 
 // A With is a WITH clause.
@@ -152,8 +156,12 @@ type Table struct {
 	Span
 	Name  []string
 	Alias Alias
-	// Whole covers the name, the alias and the hints.
+	// Only is set for PostgreSQL's ONLY.
+	Only bool
+	// Whole covers ONLY, the name, the alias and any hints that are not in LockHints.
 	Whole Span
+	// LockHints covers T-SQL's hints if one of them changes how rows are locked or read, and is otherwise empty.
+	LockHints Span
 }
 
 // A Pivot is T-SQL's PIVOT or UNPIVOT.
@@ -182,14 +190,22 @@ type Derived struct {
 // A TableFunction is a call in a FROM clause.
 type TableFunction struct {
 	Span
-	Call  *Call
-	Alias Alias
+	Call *Call
+	// Zipped has the calls of PostgreSQL's ROWS FROM, whose rows stand side by side. Call then spans it, with all their arguments.
+	Zipped []ZippedCall
+	Alias  Alias
 	// Suffix covers WITH ORDINALITY, or OPENJSON's WITH clause, whose names are in Declared.
 	Suffix     Span
 	Ordinality bool
 	Declared   []string
 	// Remote is set when it reads another server, which is a fault.
 	Remote bool
+}
+
+// A ZippedCall is a call in ROWS FROM, with the columns that are declared for it.
+type ZippedCall struct {
+	*Call
+	Declared []string
 }
 
 // JoinKind says which side of a join keeps its unmatched rows.
@@ -240,6 +256,8 @@ type Column struct {
 	Span
 	Qualifier []string
 	Name      string
+	// MayBeString is set for a lone name in double quotes, which SQLite reads as a string if no column has that name.
+	MayBeString bool
 }
 
 // A Literal is a constant.

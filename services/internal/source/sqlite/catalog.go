@@ -103,6 +103,7 @@ func (s *session) describeTable(ctx context.Context, t *schema.Table) (*query.Ta
 		})
 	}
 	if t.KeyIsRowid() {
+		described.KeyIsRowID = true
 		described.Indexes = append(described.Indexes, query.Index{Columns: described.PrimaryKey, Unique: true})
 	}
 	for _, x := range t.Indexes {

@@ -82,7 +82,7 @@ func (r *Reader) page(ctx context.Context, o source.ReadOptions, s *Statement) (
 // Duplicate implements source.Reader. The database finds the keys that repeat, and their rows are compared here as JSON. The database
 // cannot compare the rows, because not every type has an equality operator, and a collation hides differences that a document shows.
 func (r *Reader) Duplicate(ctx context.Context, o source.ReadOptions, level *query.Level, sample int) (model.Key, error) {
-	byKey := query.Level{SQL: level.SQL, With: level.With, Columns: level.Columns, Grouped: level.Grouped}
+	byKey := query.Level{SQL: level.SQL, With: level.With, Option: level.Option, Columns: level.Columns, Grouped: level.Grouped}
 	var columns []model.Column
 	for _, label := range level.Key {
 		i := slices.IndexFunc(level.Columns, func(c model.Column) bool { return c.Name == label })

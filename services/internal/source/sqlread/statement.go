@@ -50,7 +50,7 @@ func RowsStatement(d Dialect, level *query.Level, keys []model.Key) *Statement {
 // rowsStatement completes a statement whose result is an ordinal and a level's columns.
 func (b *builder) rowsStatement(level *query.Level, sql string) *Statement {
 	return &Statement{
-		SQL: sql, Args: b.args, Columns: level.Columns, Numbered: true, Stored: sqlOf(b.operands(levelAlias, level.Columns)),
+		SQL: sql + level.Option, Args: b.args, Columns: level.Columns, Numbered: true, Stored: sqlOf(b.operands(levelAlias, level.Columns)),
 		With: level.With, From: derived(level), Level: level.Statement(), Exact: level.Exact,
 	}
 }
@@ -151,7 +151,7 @@ func KeysStatement(d Dialect, root *query.Level, after model.Key, limit int) (*S
 	if err != nil {
 		return nil, err
 	}
-	s.SQL, s.With, s.Level = root.With+s.SQL, root.With, root.Statement()
+	s.SQL, s.With, s.Level = root.With+s.SQL+root.Option, root.With, root.Statement()
 	return s, nil
 }
 
@@ -182,7 +182,7 @@ func countStatement(root *query.Level, conditions []string) *Statement {
 	}
 	// The statement is marked Numbered so that the count is read as the ordinal, which may be an integer of any type.
 	sql := "SELECT COUNT(*)\nFROM " + derived(root) + "\nWHERE " + strings.Join(conditions, " OR ")
-	return &Statement{SQL: root.With + sql, Numbered: true, Level: root.Statement()}
+	return &Statement{SQL: root.With + sql + root.Option, Numbered: true, Level: root.Statement()}
 }
 
 // FollowStatement reads the next page of the root keys that a route reaches
@@ -298,7 +298,7 @@ func repeatedStatement(d Dialect, level *query.Level, columns []model.Column, sa
 	head, tail := b.Limit(sample)
 	rows := words("SELECT", head, references(inner), "FROM", derived(level), "WHERE", and(notNull(inner)), tail)
 	sql := "SELECT " + b.selection(outer) + "\nFROM (" + rows + ") AS s\nGROUP BY " + references(outer) + " HAVING COUNT(*) > 1"
-	return &Statement{SQL: level.With + sql, Columns: columns, Level: level.Statement()}
+	return &Statement{SQL: level.With + sql + level.Option, Columns: columns, Level: level.Statement()}
 }
 
 // split takes keys apart into their values. A key with the wrong number of values is replaced by nulls, which match

@@ -33,7 +33,7 @@ func (p *parser) optionalColumns() []string {
 }
 
 func (p *parser) subquery() *Query {
-	q := p.query()
+	q := p.setOperation(p.orderedBlock)
 	q.Nested = true
 	if q.For != nil && q.SetOp != "" {
 		panic(value.Errorf(1086, "The FOR XML and FOR JSON clauses are invalid in views, inline functions, derived tables, and subqueries "+
@@ -49,14 +49,29 @@ func (p *parser) subquery() *Query {
 	return q
 }
 
-func (p *parser) query() *Query {
+func (p *parser) query() *Query { return p.setOperation(p.selectBlock) }
+
+// orderedBlock is selectBlock inside another query. There the rule that ORDER BY ends a set operation does not apply, and a SELECT with
+// TOP has its own.
+func (p *parser) orderedBlock() *Query {
+	enclosed := p.at("(")
+	q := p.selectBlock()
+	if before := p.pos; q.Top != nil && !enclosed {
+		if q.Order = p.orderBy(); p.at("OFFSET") {
+			q.Order, p.pos = nil, before
+		}
+	}
+	return q
+}
+
+func (p *parser) setOperation(block func() *Query) *Query {
 	defer p.nest()()
-	q := p.intersection()
+	q := p.intersection(block)
 	for op := p.acceptAny("UNION", "EXCEPT"); op != ""; op = p.acceptAny("UNION", "EXCEPT") {
 		if op == "UNION" && p.accept("ALL") {
 			op = "UNION ALL"
 		}
-		q = &Query{SetOp: op, Left: q, Right: p.intersection()}
+		q = &Query{SetOp: op, Left: q, Right: p.intersection(block)}
 	}
 	if q.Order == nil {
 		q.Order = p.orderBy()
@@ -84,10 +99,10 @@ func (p *parser) offset(q *Query) {
 	}
 }
 
-func (p *parser) intersection() *Query {
-	q := p.selectBlock()
+func (p *parser) intersection(block func() *Query) *Query {
+	q := block()
 	for p.accept("INTERSECT") {
-		q = &Query{SetOp: "INTERSECT", Left: q, Right: p.selectBlock()}
+		q = &Query{SetOp: "INTERSECT", Left: q, Right: block()}
 	}
 	return q
 }

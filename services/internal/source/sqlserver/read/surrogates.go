@@ -70,7 +70,7 @@ func (t unicodeTx) checked(ctx context.Context, level *query.Level, keys []model
 
 // levelOfBytes returns a level with the same rows, which selects the given columns as bytes.
 func levelOfBytes(level *query.Level, columns []model.Column) *query.Level {
-	of := &query.Level{Name: level.Name, With: level.With, Grouped: level.Grouped}
+	of := &query.Level{Name: level.Name, With: level.With, Option: level.Option, Grouped: level.Grouped}
 	var selected []string
 	for i, match := range level.Match {
 		label := fmt.Sprint("key", i)
