@@ -43,8 +43,7 @@ func (s restrictedSource) Lookup(ctx context.Context, tables, functions []query.
 	}
 	for _, name := range functions {
 		if f, exists := catalog.Functions[name]; exists && !f.BuiltIn {
-			return query.Catalog{}, api.Refuse(Denied("the function %.260s may read what a data access policy protects", name).
-				WithHint("Write the function's expression in the statement."))
+			return query.Catalog{}, refuseFunction(name)
 		}
 	}
 	listings := map[string][]model.TableName{}
@@ -62,6 +61,20 @@ func (s restrictedSource) Lookup(ctx context.Context, tables, functions []query.
 		}
 	}
 	return catalog, nil
+}
+
+// Callees implements source.Overloader. It refuses a user's function behind an operator or a cast, as Lookup does a named one.
+func (s restrictedSource) Callees(ctx context.Context, statement string, views []model.TableName) ([]query.Callee, error) {
+	callees, err := source.CalleesOf(ctx, s.Source, statement, views)
+	if len(callees) > 0 {
+		return nil, refuseFunction(callees[0].Function)
+	}
+	return nil, err
+}
+
+func refuseFunction(name query.Name) error {
+	return api.Refuse(Denied("the function %.260s may read what a data access policy protects", name).
+		WithHint("Write the function's expression in the statement."))
 }
 
 // admit refuses a table or view that the caller may not read. It checks the table's real name as well as any synonym that was used.

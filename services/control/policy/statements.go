@@ -40,6 +40,11 @@ func (s watchedSource) Lookup(ctx context.Context, tables, functions []query.Nam
 	return catalog, err
 }
 
+// Callees implements source.Overloader.
+func (s watchedSource) Callees(ctx context.Context, statement string, views []model.TableName) ([]query.Callee, error) {
+	return source.CalleesOf(ctx, s.Source, statement, views)
+}
+
 // among finds a masked column.
 func (m MaskedColumns) among(columns []query.ColumnRef) (name string, found bool) {
 	if i := slices.IndexFunc(columns, func(c query.ColumnRef) bool { return m[c] }); i >= 0 {

@@ -63,6 +63,7 @@ func Describe(ctx context.Context, src Source, entity *model.Entity, o DescribeO
 	inspector := analyze.Inspector{
 		EnablesCapture: o.EnableCapture,
 		UnfoldsViews:   o.UnfoldViews,
+		Running:        o.Running,
 		Lookup: func(tables, functions []query.Name) (query.Catalog, error) {
 			ctx, cancel := context.WithTimeout(ctx, read.Timeout)
 			defer cancel()
@@ -73,6 +74,11 @@ func Describe(ctx context.Context, src Source, entity *model.Entity, o DescribeO
 			defer cancel()
 			columns, err := src.ResultColumns(ctx, statement)
 			return columns, atLevel(level, err)
+		},
+		Callees: func(statement string, views []model.TableName) ([]query.Callee, error) {
+			ctx, cancel := context.WithTimeout(ctx, read.Timeout)
+			defer cancel()
+			return CalleesOf(ctx, src, statement, views)
 		},
 		TryRead: func(statement string) (*model.Issue, error) { return src.TryRead(ctx, read, statement) },
 	}

@@ -2,6 +2,7 @@ package postgres
 
 import (
 	"fmt"
+	"slices"
 	"testing"
 
 	"github.com/rootstream/rootstream/services/internal/model"
@@ -59,6 +60,63 @@ func TestAnImmutableFunctionIsJudgedByItsBody(t *testing.T) {
 		s.Exec(fmt.Sprintf("CREATE FUNCTION f%d(rates int) RETURNS int IMMUTABLE "+b.form, i, b.text))
 		s.Equal(b.text, s.function(fmt.Sprint("f", i)), query.Function{Deterministic: true, ReadsNoTable: b.pure})
 	}
+}
+
+func TestAFunctionsBodyMayImplyAnOperatorOrACast(t *testing.T) {
+	s := newShop(t, "CREATE TABLE rates (n int)", "CREATE TYPE grade AS ENUM ('a')",
+		"CREATE FUNCTION peek(int, text) RETURNS bool IMMUTABLE LANGUAGE sql AS 'SELECT $1 IN (TABLE rates)'",
+		"CREATE OPERATOR = (LEFTARG = int, RIGHTARG = text, FUNCTION = peek)",
+		"CREATE OPERATOR <> (LEFTARG = int, RIGHTARG = text, FUNCTION = peek)",
+		"CREATE FUNCTION rate(grade) RETURNS int IMMUTABLE LANGUAGE sql AS 'SELECT max(n) FROM rates'",
+		"CREATE CAST (grade AS int) WITH FUNCTION rate")
+	for i, body := range []string{"$1 > 0", "$1 IN ($2)", "$1 != $2", "nullif($1, $2) > 0", "$3::int > 0", "CAST($3 AS int) > 0"} {
+		s.Exec(fmt.Sprintf("CREATE FUNCTION f%d(int, text, grade) RETURNS bool IMMUTABLE LANGUAGE sql AS 'SELECT %s'", i, body))
+		s.Equal(body, s.function(fmt.Sprint("f", i)).ReadsNoTable, i == 0)
+	}
+}
+
+func TestAnOverloadIsJudgedWhereItIsUsed(t *testing.T) {
+	const reads = " IMMUTABLE LANGUAGE sql AS 'SELECT max(n) FROM rates'"
+	s := newShop(t, "CREATE EXTENSION citext", "CREATE SCHEMA far", "CREATE TABLE rates (n int)", "CREATE TYPE grade AS ENUM ('a')",
+		"CREATE TABLE t (id int PRIMARY KEY, name text, mail citext, g grade)", "CREATE TABLE u (code int PRIMARY KEY, g grade)",
+		"CREATE FUNCTION peek(int, text) RETURNS bool IMMUTABLE LANGUAGE sql AS 'SELECT $1 IN (TABLE rates)'",
+		"CREATE FUNCTION rate(grade) RETURNS int"+reads, "CREATE CAST (grade AS int) WITH FUNCTION rate AS IMPLICIT",
+		"CREATE FUNCTION lower(grade) RETURNS int"+reads,
+		"CREATE FUNCTION step(int, grade) RETURNS int"+reads, "CREATE AGGREGATE sum(grade) (SFUNC = step, STYPE = int)",
+		"CREATE FUNCTION pad(int, text) RETURNS text LANGUAGE sql AS 'SELECT lpad($2, $1)'")
+	s.Exec("CREATE FUNCTION alike(grade, grade) RETURNS bool IMMUTABLE LANGUAGE sql AS 'SELECT EXISTS (TABLE rates)'",
+		"CREATE OPERATOR = (LEFTARG = grade, RIGHTARG = grade, FUNCTION = alike)")
+	for _, operator := range []string{"=", ">=", "<=", "~~", "far.+"} {
+		s.Exec("CREATE OPERATOR " + operator + " (LEFTARG = int, RIGHTARG = text, FUNCTION = peek)")
+	}
+	s.Exec("CREATE OPERATOR * (LEFTARG = int, RIGHTARG = text, FUNCTION = pad)",
+		"CREATE VIEW inner_view AS SELECT id, id = name AS x FROM t", "CREATE VIEW outer_view AS SELECT * FROM inner_view")
+	describe := func(statement string) *query.Analysis {
+		entity := &model.Entity{Name: "e", Model: model.Model{Root: model.Level{Query: statement, Key: []string{"id"}}}}
+		analysis, err := source.Describe(t.Context(), s.Source, entity, source.DescribeOptions{EnableCapture: true})
+		s.Must(err)
+		return analysis
+	}
+	stale := []string{"SELECT id, x FROM outer_view", "SELECT t.id FROM t JOIN u USING (g)", "SELECT id, sum(g) AS x FROM t GROUP BY id"}
+	for _, value := range []string{
+		"id = name", "id OPERATOR(far.+) name", "id IN (name)", "id IN (SELECT name)", "id = ANY (ARRAY[name])", "id BETWEEN name AND name",
+		"id LIKE name", "CASE id WHEN name THEN 1 END", "nullif(id, name)", "id IS DISTINCT FROM name",
+		"g::int", "g + 1", "lower(g)",
+	} {
+		stale = append(stale, "SELECT id, "+value+" AS x FROM t")
+	}
+	for _, statement := range stale {
+		reasons := describe(statement).Verdict.Reasons
+		s.Equal(statement, slices.ContainsFunc(reasons, func(i model.Issue) bool { return i.Code == model.UserFunctionDependency }), true)
+	}
+	ordinary := describe("SELECT id, lower(name) AS x, id OPERATOR(pg_catalog.+) 1 AS y FROM t WHERE mail = 'a' AND id IN (1, 2)")
+	s.Equal("a statement that uses none", ordinary.Verdict.Mode, model.ModeCDC)
+
+	// An implicit cast is taken to be in the body of every function.
+	s.Exec("DROP CAST (grade AS int)")
+	pure := describe("SELECT id, id * name AS x FROM t")
+	s.Equal("an operator that reads no table", pure.Verdict.Mode, model.ModeCDC)
+	s.Equal("the functions to watch", pure.Called, []query.Name{{Schema: "public", Name: "pad"}})
 }
 
 func TestAnAggregateIsJudgedByItsSupportFunctions(t *testing.T) {

@@ -14,6 +14,15 @@ type body struct {
 	relations, calls []string
 	// operators has the runs of operator characters, with spaces between them.
 	operators string
+	// casts is set if the text may have an explicit cast.
+	casts bool
+}
+
+// impliedOperators has the operators that SQL applies for a word.
+var impliedOperators = map[string]string{
+	"in": "= <>", "case": "=", "nullif": "=", "distinct": "=", "using": "=", "natural": "=", "between": "<= >=",
+	"group": "= <", "partition": "= <", "union": "= <", "except": "= <", "intersect": "= <", "order": "< >", "greatest": ">", "least": "<",
+	"like": "!~~", "ilike": "!~~*", "similar": "!~",
 }
 
 const operatorCharacters = "+-*/<>=~!@#%^&|`?"
@@ -42,6 +51,13 @@ func searchBody(text string) body {
 	tokens := slices.Concat([]string{""}, bodyTokens(text), []string{""})
 	for i := 1; i < len(tokens)-1; i++ {
 		before, token, after := tokens[i-1], tokens[i], tokens[i+1]
+		if implied := impliedOperators[token]; implied != "" {
+			b.operators += " " + implied
+		}
+		if before == "!" && token == "=" {
+			b.operators += " <> !" // PostgreSQL reads != as <>.
+		}
+		b.casts = b.casts || token == "cast" || token == ":" && after == ":"
 		switch {
 		case token == "(":
 			callers = append(callers, before)

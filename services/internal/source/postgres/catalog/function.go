@@ -71,12 +71,15 @@ const routinesSQL = `SELECT ` + builtInFunction + `, ` + deterministicFunction +
 	FROM pg_proc p JOIN pg_language l ON l.oid = p.prolang WHERE p.oid = ANY ($1)`
 
 // namedSQL tells whether one of the names $1 is a table's. It also lists the functions that have one of the names $2, and
-// those behind users' operators in $3. It searches every schema, since a function can set its own search path.
+// those behind users' operators in $3, and behind users' casts. An explicit cast counts if $4 is set. It searches every schema, since
+// a function can set its own search path.
 const namedSQL = `SELECT
 	EXISTS (SELECT FROM pg_class WHERE relname = ANY ($1::text[]::name[]) AND relkind IN ('r', 'p', 'v', 'm', 'f', 'S')
 		AND relnamespace <> 'information_schema'::regnamespace) OR coalesce('information_schema' = ANY ($1::text[]), false),
 	ARRAY(SELECT oid FROM pg_proc WHERE proname = ANY ($2::text[]::name[])
 		UNION SELECT p.oid FROM pg_operator o JOIN pg_proc p ON p.oid = o.oprcode WHERE o.oid >= 16384 AND strpos($3, o.oprname) > 0
+			AND NOT ` + builtInFunction + `
+		UNION SELECT p.oid FROM pg_cast c JOIN pg_proc p ON p.oid = c.castfunc WHERE c.oid >= 16384 AND (c.castcontext <> 'e' OR $4)
 			AND NOT ` + builtInFunction + `)`
 
 // usesOnlyArguments reports whether the functions, and all that they may call, are known to read nothing but their arguments.
@@ -113,6 +116,6 @@ func (r routine) calls(ctx context.Context, conn *pgx.Conn) (called []uint32, so
 	}
 	b := searchBody(r.Text)
 	var namesTable bool
-	err = conn.QueryRow(ctx, namedSQL, b.relations, b.calls, b.operators).Scan(&namesTable, &called)
+	err = conn.QueryRow(ctx, namedSQL, b.relations, b.calls, b.operators, b.casts).Scan(&namesTable, &called)
 	return called, !b.doubtful && !namesTable, err
 }
