@@ -59,7 +59,7 @@ func (r *run) slowTarget(latency time.Duration) {
 
 // fanOut changes the one row that all the bulk orders show. In small batches,
 // its pass is still running long after the change was set aside. The row may
-// change once more during the fault, which takes a second pass.
+// change once more meanwhile, which takes a second pass.
 func fanOut(r *run) {
 	r.copyAll()
 	r.Limits["maxBatchSize"] = 3
@@ -71,11 +71,11 @@ func fanOut(r *run) {
 		r.Source.Exec(fmt.Sprintf("UPDATE CUSTOMERS SET NAME = '%s' WHERE CUSTOMER_ID = %d", name, bulk))
 	}
 	rename("Renamed")
-	if r.coin() {
-		r.during = func() { rename("Renamed again") }
-	}
 	r.underWay = func(s status) bool { return s.FanOuts > 0 && s.queued("ROOTS", "DOCS") > 0 }
 	r.await("a pass is running", r.underWay)
+	if r.coin() {
+		rename("Renamed again")
+	}
 }
 
 // guard deletes every bulk order in one transaction, before the fault or during
