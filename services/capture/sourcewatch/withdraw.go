@@ -17,8 +17,8 @@ const (
 	withdrawRetry = 15 * time.Second
 )
 
-// A WriteProtector keeps the subscription of an entity that is not running from making the application's writes fail. While the
-// entity runs, its open log does that itself.
+// A WriteProtector keeps the subscription of an entity that is not running from making the application's writes fail. An open
+// log does that itself, but the entity's log may have failed.
 type WriteProtector struct {
 	Job    *supervise.Job
 	Source source.Source
@@ -31,9 +31,10 @@ func (w WriteProtector) Watch(ctx context.Context) error {
 	if !mayHarm || w.Run.Phase() == lifecycle.New {
 		return nil
 	}
+	subscription := source.Subscription{ReaderID: w.Job.View.ReaderID(), EntityID: w.Job.View.SubscriptionID(), Tables: w.Run.Plan.Tables}
 	for {
 		pause := withdrawEvery
-		issues, err := src.Withdraw(ctx, w.Job.View.SubscriptionID())
+		issues, err := src.Withdraw(ctx, subscription)
 		if err != nil {
 			pause = withdrawRetry
 			// If the writes go on failing, the source's health says so.

@@ -9,7 +9,7 @@ import (
 // A Withdrawer is a source in which an entity's subscription can start to make the application's
 // writes fail. While a Log is open, it withdraws the affected tables by itself.
 type Withdrawer interface {
-	// Withdraw takes the tables whose writes fail out of the entity's subscription, and returns an issue
-	// for each. The entity's log then has a gap.
-	Withdraw(ctx context.Context, entityID string) ([]model.Issue, error)
+	// Withdraw takes the subscription's tables whose writes fail out of what its reader follows, and returns an issue for each.
+	// The logs of all the reader's entities that follow such a table then have a gap.
+	Withdraw(ctx context.Context, s Subscription) ([]model.Issue, error)
 }

@@ -60,15 +60,16 @@ func TestNewPartitionsNeedNoRebuild(t *testing.T) {
 func TestWhatTheStreamLeavesOutIsAGap(t *testing.T) {
 	s := newShop(t)
 	for name, statement := range map[string]string{
-		"truncate":                 "TRUNCATE t",
-		"truncated partition":      "TRUNCATE low",
-		"dropped partition":        "DROP TABLE low",
-		"detached for a moment":    "ALTER TABLE t DETACH PARTITION low; ALTER TABLE t ATTACH PARTITION low FOR VALUES FROM (0) TO (100)",
-		"short-lived partition":    "CREATE TABLE brief PARTITION OF t DEFAULT; INSERT INTO t VALUES (500); DROP TABLE brief",
-		"unpublished for a moment": "ALTER PUBLICATION rootstream_e DROP TABLE t; ALTER PUBLICATION rootstream_e ADD TABLE t",
-		"deletes off for a moment": "ALTER PUBLICATION rootstream_e SET (publish = 'insert'); " +
-			"ALTER PUBLICATION rootstream_e SET (publish = 'insert,update,delete,truncate')",
-		"dropped publication":       "DROP PUBLICATION rootstream_e",
+		"truncate":              "TRUNCATE t",
+		"truncated partition":   "TRUNCATE low",
+		"dropped partition":     "DROP TABLE low",
+		"detached for a moment": "ALTER TABLE t DETACH PARTITION low; ALTER TABLE t ATTACH PARTITION low FOR VALUES FROM (0) TO (100)",
+		"short-lived partition": "CREATE TABLE brief PARTITION OF t DEFAULT; INSERT INTO t VALUES (500); DROP TABLE brief",
+		"unpublished for a moment": "ALTER PUBLICATION rootstream_ereader DROP TABLE t; " +
+			"ALTER PUBLICATION rootstream_ereader ADD TABLE t",
+		"deletes off for a moment": "ALTER PUBLICATION rootstream_ereader SET (publish = 'insert'); " +
+			"ALTER PUBLICATION rootstream_ereader SET (publish = 'insert,update,delete,truncate')",
+		"dropped publication":       "DROP PUBLICATION rootstream_ereader",
 		"recreated table":           "DROP TABLE t; " + things,
 		"renamed key, and a change": "ALTER TABLE t RENAME id TO other; INSERT INTO t VALUES (1)",
 	} {
@@ -86,7 +87,7 @@ func TestNextNoticesALostTableByItself(t *testing.T) {
 	s := newShop(t, things)
 	r := s.Subscribe("e", s.Track("t", "id"))
 	r.Drain()
-	s.Exec("ALTER PUBLICATION rootstream_e DROP TABLE t")
+	s.Exec("ALTER PUBLICATION rootstream_ereader DROP TABLE t")
 	var err error
 	s.Eventually("Next fails", func() bool {
 		_, _, err = r.Next(t.Context())

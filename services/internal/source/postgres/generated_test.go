@@ -36,7 +36,7 @@ func TestFullIdentityWithAStoredGeneratedColumn(t *testing.T) {
 		s.Equal("changes", len(changes), 2)
 		s.Equal("old links", []string{changes[0].Before, changes[1].Before}, []string{"1", "2"})
 		r.Close()
-		s.Must(s.Source.Unsubscribe(t.Context(), "e"))
+		s.Must(s.Source.Unsubscribe(t.Context(), "ereader"))
 	}
 }
 
@@ -74,7 +74,7 @@ func TestAPublicationThatSendsNoGeneratedColumns(t *testing.T) {
 	t.Run("the entity's own is mended", func(t *testing.T) {
 		s := newShopFrom(t, 18, withStored)
 		r := s.Subscribe("e", s.Track("t", "id"))
-		s.Exec(disableGuard, "ALTER PUBLICATION rootstream_e SET (publish_generated_columns = none)", goFull)
+		s.Exec(disableGuard, "ALTER PUBLICATION rootstream_ereader SET (publish_generated_columns = none)", goFull)
 		r.Gap(model.RebuildRequired)
 		s.Exec(write)
 	})

@@ -123,9 +123,9 @@ func TestEachMissingPrivilegeHasItsCure(t *testing.T) {
 
 	// Another login deletes the entity.
 	s = admin.as(url.User("successor"))
-	admin.cure(s.Source.Unsubscribe(t.Context(), "e"), "replication slots")
-	admin.cure(s.Source.Unsubscribe(t.Context(), "e"), "must be owner of publication")
-	s.Must(s.Source.Unsubscribe(t.Context(), "e"))
+	admin.cure(s.Source.Unsubscribe(t.Context(), "ereader"), "replication slots")
+	admin.cure(s.Source.Unsubscribe(t.Context(), "ereader"), "must be owner of publication")
+	s.Must(s.Source.Unsubscribe(t.Context(), "ereader"))
 }
 
 // A role and a setting imitate RDS. Only Amazon's own server lets the role's members replicate.

@@ -16,17 +16,20 @@ import (
 	"github.com/rootstream/rootstream/services/internal/source"
 	"github.com/rootstream/rootstream/services/internal/source/postgres/changelog"
 	"github.com/rootstream/rootstream/services/internal/source/postgres/position"
+	"github.com/rootstream/rootstream/services/internal/source/postgres/stream"
 	"github.com/rootstream/rootstream/services/internal/source/sourcetest"
 )
 
-const ourSlot = " FROM pg_replication_slots WHERE slot_name = 'rootstream_e'"
+const ourSlot = " FROM pg_replication_slots WHERE slot_name = 'rootstream_ereader'"
+
+func queued(r *sourcetest.Follower) stream.Queued { return r.Log.(*changelog.Log).Queued() }
 
 func TestSlotThatIsGoneOrRecreatedIsAGap(t *testing.T) {
 	s := newShop(t, things)
 	r := s.Subscribe("e", s.Track("t", "id"))
-	s.Exec("INSERT INTO t VALUES (1)", "SELECT pg_drop_replication_slot('rootstream_e')")
+	s.Exec("INSERT INTO t VALUES (1)", "SELECT pg_drop_replication_slot('rootstream_ereader')")
 	r.Gap(model.RebuildRequired)
-	s.Exec("SELECT pg_create_logical_replication_slot('rootstream_e', 'pgoutput')")
+	s.Exec("SELECT pg_create_logical_replication_slot('rootstream_ereader', 'pgoutput')")
 	r.Gap(model.RebuildRequired)
 }
 
@@ -76,16 +79,14 @@ func TestBacklogWaitsOnTheServerAndKeepsTheConnection(t *testing.T) {
 	s := newShop(t, "CREATE TABLE t (id int)", "ALTER TABLE t REPLICA IDENTITY FULL")
 	s = s.reopened(func(m *model.Source) { m.URL += "&wal_sender_timeout=3s" })
 	r := s.Subscribe("e", s.Track("t", "id"))
-	s.Must(r.Open())
+	r.Drain()
 	for _, rows := range []int{10, 20, source.WindowChanges + 1, 30} {
 		s.Exec(fmt.Sprintf("INSERT INTO t SELECT generate_series(1, %d)", rows))
 	}
-	queue := r.Log.(*changelog.Log).Queue
-	s.Eventually("the queue is full", queue.Full)
+	s.Eventually("the queue is full", func() bool { return queued(r).Full })
 	s.until("SELECT bool_or(reply_time > '" + s.ask("now() + '4s'") + "') FROM pg_stat_replication")
-	commits, _, err := queue.Peek()
-	s.Must(err)
-	s.Equal("commits read ahead", len(commits), 3)
+	s.Must(queued(r).Err)
+	s.Equal("commits read ahead", len(queued(r).Commits), 3)
 
 	windows, err := r.TryWindows()
 	s.Must(err)
@@ -151,7 +152,7 @@ func TestFrozenConnectionIsGivenUp(t *testing.T) {
 	port, freeze := freezer(t, server.Host)
 	// The pool keeps its own copy of the settings, so only the stream goes through the relay.
 	s.Source.(*database).pool.Config.Port = port
-	s.Must(r.Open())
+	r.Drain()
 
 	freeze()
 	s.Exec("INSERT INTO t VALUES (1)")
@@ -168,19 +169,19 @@ func TestFrozenConnectionIsGivenUp(t *testing.T) {
 func TestSlotIsTakenFromAPredecessorAndFromNobodyElse(t *testing.T) {
 	s := newShop(t, things)
 	r := s.Subscribe("e", s.Track("t", "id"))
-	predecessor, err := s.Source.Open(t.Context(), r.Subscription, r.At)
-	s.Must(err)
-	defer predecessor.Close()
+	predecessor := s.reopened(func(*model.Source) {}).Reader("ereader").Adopt(r.Subscription, r.At)
 	s.Exec("INSERT INTO t VALUES (1)")
+	_, err := predecessor.TryWindows()
+	s.Must(err)
 	s.Equal("changes", afterImages(r.Drain()), []string{"1"})
 	r.Close()
 
 	other := s.reopened(func(*model.Source) {})
 	other.Source.(*database).pool.Config.RuntimeParams = map[string]string{"application_name": "somebody"}
-	stranger, err := other.Source.Open(t.Context(), r.Subscription, r.At)
+	s.Exec("INSERT INTO t VALUES (2)")
+	_, err = other.Reader("ereader").Adopt(r.Subscription, r.At).TryWindows()
 	s.Must(err)
-	defer stranger.Close()
-	err = r.Open()
+	_, err = r.TryWindows()
 	s.Fails(err, model.SourceUnavailable, false)
 	s.Equal("the error names the holder", strings.Contains(err.Error(), s.ask("SELECT active_pid"+ourSlot)), true)
 }
@@ -229,10 +230,7 @@ func testAbsentStandby(s *shop, r *sourcetest.Follower) {
 	go func() { committed <- s.Database.Exec("INSERT INTO t VALUES (1)") }()
 	s.until("SELECT count(*) = 1 FROM pg_stat_activity WHERE wait_event = 'SyncRep'")
 	s.Exec("SET LOCAL synchronous_commit = local; INSERT INTO t VALUES (2)")
-	s.Eventually("both commits are decoded", func() bool {
-		commits, _, _ := r.Log.(*changelog.Log).Queue.Peek()
-		return len(commits) == 2
-	})
+	s.Eventually("both commits are decoded", func() bool { return len(queued(r).Commits) == 2 })
 	before := r.At
 	changes, _, err := r.Next(s.T.Context())
 	s.Must(err)
@@ -297,7 +295,7 @@ func (s *shop) lostSlotBlames(r *sourcetest.Follower, setting string) {
 
 func testRestart(cluster *postgrestest.Cluster, end func() error, rows int) func(*shop, *sourcetest.Follower) {
 	return func(s *shop, r *sourcetest.Follower) {
-		s.Must(r.Open())
+		r.Drain()
 		s.Exec(fmt.Sprintf("INSERT INTO t SELECT generate_series(1, %d)", rows))
 		s.Must(end())
 		_, err := r.TryWindows()

@@ -1,5 +1,5 @@
 // Package postgres reads PostgreSQL 13 or later, and follows it by logical
-// replication with pgoutput. Each entity has a replication slot of its own.
+// replication with pgoutput. A pipeline's entities share one replication slot.
 //
 // This package only puts the parts together, and has the tests that need a server. Each part uses only those above it:
 //
@@ -10,9 +10,10 @@
 //   - read: reading rows and keys
 //   - grant: the script for a DBA
 //   - position: what is stored of an entity's progress
-//   - subscribe: making, checking and removing an entity's slot and publication
-//   - stream: the replication protocol, decoded into commits
-//   - changelog: windows of visible commits, and noticing gaps
+//   - slot: reading, creating and dropping replication slots
+//   - subscribe: making, checking and removing a pipeline's slot and publication
+//   - stream: the replication protocol, decoded once into the commits of each entity
+//   - changelog: windows of visible commits, noticing gaps, and taking over the slots that entities had to themselves
 package postgres
 
 import (
@@ -28,6 +29,7 @@ import (
 	"github.com/rootstream/rootstream/services/internal/source/postgres/datatype"
 	"github.com/rootstream/rootstream/services/internal/source/postgres/grant"
 	"github.com/rootstream/rootstream/services/internal/source/postgres/read"
+	"github.com/rootstream/rootstream/services/internal/source/postgres/slot"
 	"github.com/rootstream/rootstream/services/internal/source/postgres/subscribe"
 	"github.com/rootstream/rootstream/services/internal/source/sqlread"
 )
@@ -50,14 +52,15 @@ func Open(settings model.Source) (source.Source, error) {
 	}
 	types := &datatype.Cache{}
 	tables := catalog.New(pool, types, settings.EnableCapture)
-	subscriptions := subscribe.New(pool, tables, settings.EnableCapture)
+	slots := slot.New(pool)
+	subscriptions := subscribe.New(pool, tables, slots, settings.EnableCapture)
 	d := &database{
 		pool:       pool,
 		Catalog:    tables,
 		Reader:     read.New(pool, types),
 		Script:     grant.New(tables, settings.EnableCapture),
 		Subscriber: subscriptions,
-		Follower:   changelog.New(pool, tables, types, subscriptions),
+		Follower:   changelog.New(pool, tables, types, slots, subscriptions),
 	}
 	d.SetLimits(settings.Limits)
 	return d, nil

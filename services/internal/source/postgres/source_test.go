@@ -29,6 +29,11 @@ func contractDatabase(t *testing.T, url string) (sourcetest.Database, *sql.DB) {
 		Widen:                []string{"ALTER TABLE lines ALTER qty TYPE bigint"},
 		Redefine:             "CREATE OR REPLACE",
 		EnabledBySubscribing: true,
+		Kept: func() (count int, err error) {
+			err = app.QueryRow(`SELECT (SELECT count(*) FROM pg_replication_slots WHERE database = current_database())
+				+ (SELECT count(*) FROM pg_publication) + (SELECT count(*) FROM pg_event_trigger)`).Scan(&count)
+			return count, err
+		},
 	}, app
 }
 
@@ -132,7 +137,7 @@ func TestGrantsAreEnough(t *testing.T) {
 			s.Equal("changes", afterImages(r.Drain()), []string{"1", "2"})
 			s.Equal("keys", s.Keys(s.Level("SELECT id FROM t", "id"), 5), []model.Key{"[1]", "[2]"})
 
-			s.Must(s.Source.Unsubscribe(t.Context(), "e"))
+			s.Must(s.Source.Unsubscribe(t.Context(), "ereader"))
 			s.Equal("slots left", s.ask("SELECT count(*) FROM pg_replication_slots"), "0")
 			s.Equal("a publication is left", s.ask("SELECT count(*) FROM pg_publication") != "0", !consent)
 		})
@@ -170,7 +175,7 @@ func sqlStateOf(err error) string {
 }
 
 func subscription(entityID string, tables ...query.Tracked) source.Subscription {
-	return source.Subscription{EntityID: entityID, Tables: tables}
+	return source.Subscription{ReaderID: entityID + "reader", EntityID: entityID, Tables: tables}
 }
 
 func afterImages(changes []sourcetest.Change) []string {

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"slices"
 	"sync/atomic"
+	"time"
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
@@ -23,11 +24,12 @@ type Catalog struct {
 	pool  *connection.Pool
 	types *datatype.Cache
 	// mayPublish is the user's consent to publications of our own.
-	mayPublish bool
-	// versions caches the answers of Version, with which entities watch their tables. captures caches the
-	// answers of CaptureVersion, with which logs watch what is published.
-	versions, captures source.Versions
-	cache              descriptionCache
+	mayPublish   bool
+	descriptions descriptions
+	// refreshed is when Refresh was last called, or nil.
+	refreshed   atomic.Pointer[time.Time]
+	inspections connection.Batch[[]model.TableName, inspection]
+	stamps      connection.Batch[[]model.TableName, stampResult]
 	// walEnd is where the WAL ended at the last look at the catalog.
 	walEnd atomic.Pointer[WALEnd]
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
+	"github.com/rootstream/rootstream/services/internal/lists"
 	"github.com/rootstream/rootstream/services/internal/model"
 	"github.com/rootstream/rootstream/services/internal/query"
 	"github.com/rootstream/rootstream/services/internal/source"
@@ -105,28 +106,53 @@ type UniqueConstraint struct {
 
 // readRelations gives an entry for each name, nil where there is no such table.
 func readRelations(ctx context.Context, conn *pgx.Conn, names []model.TableName) ([]*Relation, error) {
-	schemas := make([]string, len(names))
-	tables := make([]string, len(names))
+	schemas, tables := splitNames(names)
+	rows, _ := conn.Query(ctx, relationsSQL, schemas, tables)
+	return pgx.CollectRows(rows, pgx.RowTo[*Relation])
+}
+
+// splitNames gives names as two parameters of a statement. A name that PostgreSQL cannot hold becomes empty.
+func splitNames(names []model.TableName) (schemas, tables []string) {
+	schemas = make([]string, len(names))
+	tables = make([]string, len(names))
 	for i, name := range names {
 		if !strings.ContainsRune(name.Schema+name.Name, 0) {
 			schemas[i] = name.Schema
 			tables[i] = name.Name
 		}
 	}
-	rows, _ := conn.Query(ctx, relationsSQL, schemas, tables)
-	return pgx.CollectRows(rows, pgx.RowTo[*Relation])
+	return schemas, tables
 }
 
-// Inspect reads the server's settings and some tables.
-func (c *Catalog) Inspect(ctx context.Context, names []model.TableName) (s connection.Server, relations []*Relation, err error) {
+type inspection struct {
+	server    connection.Server
+	relations []*Relation
+}
+
+// Inspect reads the server's settings and some tables. Concurrent calls share the statements, and so may share a Relation.
+func (c *Catalog) Inspect(ctx context.Context, names []model.TableName) (connection.Server, []*Relation, error) {
+	found, err := c.inspections.Do(ctx, names, c.inspect)
+	return found.server, found.relations, err
+}
+
+func (c *Catalog) inspect(ctx context.Context, calls [][]model.TableName) (found []inspection, err error) {
 	err = c.pool.With(ctx, func(ctx context.Context, conn *pgx.Conn) error {
-		s, err = connection.ReadServer(ctx, conn)
-		if err == nil {
-			relations, err = readRelations(ctx, conn, names)
+		s, err := connection.ReadServer(ctx, conn)
+		if err != nil {
+			return err
+		}
+		names := lists.Distinct(slices.Concat(calls...))
+		relations, err := readRelations(ctx, conn, names)
+		byName := make(map[model.TableName]*Relation, len(names))
+		for i, r := range relations {
+			byName[names[i]] = r
+		}
+		for _, names := range calls {
+			found = append(found, inspection{s, lists.Map(names, func(name model.TableName) *Relation { return byName[name] })})
 		}
 		return err
 	})
-	return s, relations, err
+	return found, err
 }
 
 // marks takes the table's storage from its oldest leaf. One leaf is enough, since a statement that

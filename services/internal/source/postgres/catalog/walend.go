@@ -15,7 +15,7 @@ type WALEnd struct {
 	At  time.Time
 }
 
-// LastWALEnd is where the WAL ended at the last InspectCached, or nil.
+// LastWALEnd is where the WAL ended at the last look at the catalog, or nil.
 func (c *Catalog) LastWALEnd() *WALEnd { return c.walEnd.Load() }
 
 func (c *Catalog) noteWALEnd(flushed pglogrepl.LSN, at time.Time) {

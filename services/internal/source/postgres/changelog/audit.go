@@ -18,7 +18,6 @@ import (
 	"github.com/rootstream/rootstream/services/internal/source/postgres/catalog"
 	"github.com/rootstream/rootstream/services/internal/source/postgres/connection"
 	"github.com/rootstream/rootstream/services/internal/source/postgres/position"
-	"github.com/rootstream/rootstream/services/internal/source/postgres/publication"
 	"github.com/rootstream/rootstream/services/internal/source/postgres/read"
 	"github.com/rootstream/rootstream/services/internal/source/sqlread"
 )
@@ -34,7 +33,6 @@ var matchesOurStream = regexp.MustCompile(`(?i)(^|[\s,("])(\*|` + connection.App
 
 // An auditResult is what an audit has found where there is no gap.
 type auditResult struct {
-	server connection.Server
 	// tables are the subscription's tables as they are now. They may have more leaves than before.
 	tables []position.Table
 	// doubt is source.ErrRewritten or nil.
@@ -57,18 +55,18 @@ func (f *Follower) audit(ctx context.Context, subscription source.Subscription, 
 		}
 	}
 	// Withdraw every table whose writes fail, even if something else is wrong too.
-	own := publication.EntityName(subscription.EntityID)
 	for _, r := range relations {
-		if r != nil && r.WriteFailure(own) != "" {
-			if failure := f.subscriber.WithdrawTable(ctx, own, r); err == nil || !model.IsFatal(failure) {
-				err = failure
-			}
+		if r == nil {
+			continue
+		}
+		if failure := f.subscriber.WithdrawTable(ctx, subscription, r); failure != nil && (err == nil || !model.IsFatal(failure)) {
+			err = failure
 		}
 	}
 	if err != nil {
 		return auditResult{}, err
 	}
-	found := auditResult{server: s, lackedIdentity: lackedIdentity}
+	found := auditResult{lackedIdentity: lackedIdentity}
 	for i, r := range relations {
 		was := at.Table(names[i])
 		if fault := was.Gap(s, r); fault != "" {
@@ -135,7 +133,7 @@ func (l *Log) watch(ctx context.Context, force bool, emit func(*source.Change)) 
 		l.auditAgain = time.Now().Add(time.Second)
 	}
 	l.doubt = cmp.Or(l.doubt, found.doubt)
-	l.at.Store(&at)
+	l.moveTo(at)
 	return count, nil
 }
 

@@ -23,14 +23,15 @@ func (l *Log) caughtUpAt() (currentAt time.Time, stalled *model.Issue) {
 		}
 		l.target = latest
 	}
+	silence, sender := l.member().Silence()
 	switch {
 	case l.target == nil:
 	case l.target.LSN <= reached:
 		l.currentAt = l.target.At
-	case min(time.Since(l.target.At), l.stream.SilentFor()) > stallAfter && !l.Queue.Full():
+	case min(time.Since(l.target.At), silence) > stallAfter:
 		stalled = new(model.SourceUnavailable.Issue("PostgreSQL has WAL to send, and its sender has been silent for over %s", stallAfter).
 			WithHint("Process %d is decoding a large transaction, or it or the network has frozen. Rootstream waits, and loses nothing.",
-				l.stream.PID()))
+				sender))
 	}
 	return l.currentAt, stalled
 }

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/jackc/pglogrepl"
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/stdlib"
@@ -57,6 +58,9 @@ type Pool struct {
 	Config *pgx.ConnConfig
 	// DB is a database/sql pool, because the size limit of such a pool can be changed while it is in use. Statements go through pgx.
 	DB *sql.DB
+
+	snapshots Shared[Snapshot]
+	walEnds   Shared[pglogrepl.LSN]
 }
 
 // NewPool reads a connection string. It does not connect yet.
@@ -100,12 +104,22 @@ func (p *Pool) With(ctx context.Context, fn func(context.Context, *pgx.Conn) err
 	return Classify(Raw(conn, func(conn *pgx.Conn) error { return fn(ctx, conn) }))
 }
 
+// Apart is like With, on a connection of its own. It is for a statement that may wait for long, and must hold up no reads meanwhile.
+func (p *Pool) Apart(ctx context.Context, fn func(context.Context, *pgx.Conn) error) error {
+	conn, err := pgx.ConnectConfig(ctx, p.Config)
+	if err != nil {
+		return Classify(err)
+	}
+	defer func() { _ = conn.Close(ctx) }()
+	return Classify(fn(ctx, conn))
+}
+
 // Raw runs fn on the pgx connection that underlies a connection of the pool.
 func Raw(conn *sql.Conn, fn func(*pgx.Conn) error) error {
 	return conn.Raw(func(driverConn any) error { return fn(driverConn.(*stdlib.Conn).Conn()) })
 }
 
-// ReplicationConn opens a connection outside the pool. An entity has one at a time.
+// ReplicationConn opens a connection outside the pool.
 func (p *Pool) ReplicationConn(ctx context.Context) (*pgconn.PgConn, error) {
 	config := p.Config.Config.Copy()
 	config.RuntimeParams["replication"] = "database"

@@ -49,6 +49,12 @@ func ReadServerAndWAL(ctx context.Context, conn *pgx.Conn) (s Server, flushed pg
 	return s, flushed, err
 }
 
+// Settings leaves out what changes with each commit.
+func (s Server) Settings() Server {
+	s.commitState = ""
+	return s
+}
+
 // WALLevelCure says how to turn logical decoding on.
 func (s Server) WALLevelCure() string {
 	if s.amazon {

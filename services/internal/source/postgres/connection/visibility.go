@@ -25,6 +25,11 @@ type Snapshot struct {
 	Flushed pglogrepl.LSN
 }
 
+// Snapshot gives a snapshot that was taken after the call began.
+func (p *Pool) Snapshot(ctx context.Context) (Snapshot, error) {
+	return p.snapshots.Do(ctx, p.takeSnapshot)
+}
+
 func (p *Pool) takeSnapshot(ctx context.Context) (s Snapshot, err error) {
 	err = p.With(ctx, func(ctx context.Context, conn *pgx.Conn) error {
 		return conn.QueryRow(ctx, `SELECT pg_snapshot_xmax(s)::text::int8, ARRAY(SELECT pg_snapshot_xip(s)::text::int8),
@@ -40,11 +45,17 @@ func (s Snapshot) Sees(xid uint32) bool {
 	return full < s.xmax && !slices.Contains(s.running, full)
 }
 
+// Horizon is the id before which every transaction had ended.
+func (s Snapshot) Horizon() uint32 { return uint32(slices.Min(append([]int64{s.xmax}, s.running...))) }
+
+// Precedes reports whether one transaction id is older than another. Ids have 32 bits, and wrap around.
+func Precedes(xid, other uint32) bool { return int32(xid-other) < 0 }
+
 // AwaitSnapshot waits for a snapshot that meets a condition.
 func (p *Pool) AwaitSnapshot(ctx context.Context, holds func(Snapshot) bool) error {
 	backoff := streams.Backoff{First: time.Millisecond, Longest: 200 * time.Millisecond}
 	for {
-		s, err := p.takeSnapshot(ctx)
+		s, err := p.Snapshot(ctx)
 		if err != nil || holds(s) {
 			return err
 		}
@@ -54,8 +65,7 @@ func (p *Pool) AwaitSnapshot(ctx context.Context, holds func(Snapshot) bool) err
 	}
 }
 
-// AwaitWriters returns once every transaction that has written so far has
-// ended. One of them may have a commit before a new slot's start, and not be visible yet.
+// AwaitWriters returns once every transaction that has written so far has ended.
 func (p *Pool) AwaitWriters(ctx context.Context) error {
 	var newest int64
 	err := p.With(ctx, func(ctx context.Context, conn *pgx.Conn) error {

@@ -3,15 +3,20 @@ package position
 
 import (
 	"encoding/json"
+	"fmt"
 	"slices"
+	"strconv"
+	"strings"
 
 	"github.com/jackc/pglogrepl"
 
 	"github.com/rootstream/rootstream/services/internal/model"
 	"github.com/rootstream/rootstream/services/internal/source"
+	"github.com/rootstream/rootstream/services/internal/source/postgres/publication"
 )
 
-const positionVersion = 1
+// Version 1 has no Slot, Since or Horizon. It was read from a slot of the entity's own.
+const positionVersion = 2
 
 // A Position is a point in the WAL, with the state of things that can cause a gap
 // without leaving a trace in the stream.
@@ -20,7 +25,13 @@ type Position struct {
 	LSN      pglogrepl.LSN `json:"lsn,string"`
 	System   string        `json:"system"`
 	Timeline int32         `json:"timeline"`
-	Tables   []Table       `json:"tables"`
+	// Slot names the replication slot that keeps the WAL after LSN.
+	Slot string `json:"slot"`
+	// Since is where the entity began to be read from Slot. Its publications may not have existed before that point.
+	Since pglogrepl.LSN `json:"since,string"`
+	// Horizon is a transaction id, or 0. A publication that an older transaction made can be decoded from Since on.
+	Horizon uint32  `json:"horizon,omitempty"`
+	Tables  []Table `json:"tables"`
 	// Reshapes counts the times that a table's Storage or Columns were found changed.
 	Reshapes int `json:"reshapes,omitempty"`
 	// Last is the last commit up to LSN that changed the tables.
@@ -32,6 +43,32 @@ func (p Position) Encode() source.Position {
 	p.V = positionVersion
 	text, _ := json.Marshal(p) // nothing in it can fail
 	return source.Position(text)
+}
+
+// encodedHead is how every encoded position begins. The LSN follows.
+var encodedHead = fmt.Sprintf(`{"v":%d,"lsn":"`, positionVersion)
+
+// Split cuts an encoded position into its LSN and the rest, at a small part of the cost of Parse. While an entity's tables are idle only
+// the LSN changes. The result is false for a position of another version.
+func Split(position source.Position) (lsn pglogrepl.LSN, rest string, ok bool) {
+	rest, ok = strings.CutPrefix(string(position), encodedHead)
+	digits, rest, _ := strings.Cut(rest, `"`)
+	number, err := strconv.ParseUint(digits, 10, 64)
+	return pglogrepl.LSN(number), rest, ok && err == nil
+}
+
+// Join is the reverse of Split.
+func Join(lsn pglogrepl.LSN, rest string) source.Position {
+	return source.Position(encodedHead + strconv.FormatUint(uint64(lsn), 10) + `"` + rest)
+}
+
+// ParseFor is like Parse, and gives a position of version 1 the slot of its entity.
+func ParseFor(entityID string, position source.Position) (Position, error) {
+	p, err := Parse(position)
+	if p.Slot == "" {
+		p.Slot = publication.OwnName(entityID)
+	}
+	return p, err
 }
 
 // Parse reads a stored position.
@@ -74,14 +111,26 @@ func (p Position) Covers(mark Position) bool {
 	return p.LSN >= mark.LSN && p.Reshapes >= mark.Reshapes
 }
 
-// Publications returns the distinct names of the publications that the tables are read through.
-func (p Position) Publications() []string {
-	var names []string
-	for _, f := range p.Tables {
-		names = append(names, f.Publication)
+// MovedTo returns the same point in another slot, which has every change from a point that is not past this one. If the other
+// position has tables, those are kept, and are read through its publications.
+func (p Position) MovedTo(other Position) Position {
+	moved := p
+	moved.Slot = other.Slot
+	moved.Since = p.LSN
+	moved.Horizon = other.Horizon
+	moved.Last = CommitID{End: p.LSN}
+	if len(other.Tables) > 0 {
+		moved.Tables = nil
 	}
-	slices.Sort(names)
-	return slices.Compact(names)
+	for _, published := range other.Tables {
+		if known := p.Table(published.Name); known != nil {
+			table := *known
+			table.Publication = published.Publication
+			table.Membership = published.Membership
+			moved.Tables = append(moved.Tables, table)
+		}
+	}
+	return moved
 }
 
 // A CommitID distinguishes a commit from any other that could end at the same point in the WAL. A CommitID

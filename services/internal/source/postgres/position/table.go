@@ -1,6 +1,9 @@
 package position
 
 import (
+	"strconv"
+	"strings"
+
 	"github.com/rootstream/rootstream/services/internal/model"
 	"github.com/rootstream/rootstream/services/internal/source/postgres/catalog"
 	"github.com/rootstream/rootstream/services/internal/source/postgres/connection"
@@ -33,6 +36,19 @@ func NewTable(name model.TableName, r *catalog.Relation, pubName string) Table {
 		}
 	}
 	return t
+}
+
+// IsPartitioned reports whether the table's rows are in partitions.
+func (t *Table) IsPartitioned() bool {
+	_, ownLeaf := t.Leaves[t.OID]
+	return !ownLeaf
+}
+
+// PublicationVersion is the id of the transaction that made or last altered the table's publication.
+func (t *Table) PublicationVersion() uint32 {
+	_, digits, _ := strings.Cut(t.Membership, "/")
+	xid, _ := strconv.ParseUint(digits, 10, 32) // A table without a membership has a gap.
+	return uint32(xid)
 }
 
 // A partition can be set UNLOGGED, changed and set LOGGED again, and the stream shows none of that. The server refuses SET UNLOGGED only

@@ -14,9 +14,8 @@ import (
 
 var quote = query.Postgres.Quote
 
-// An entity reads one of two kinds of publication. With consent it makes its
-// own, which needs the rights of the tables' owner. Otherwise a DBA makes one
-// for each table, and the login needs only to read and to replicate.
+// A table is read through one of two kinds of publication. With consent a pipeline makes its own, which needs the rights of the
+// tables' owner. Otherwise a DBA makes one for each table, and the login needs only to read and to replicate.
 //
 // Neither kind publishes through a partition's root: that would hide the
 // TRUNCATE of a partition, and mislabel old rows where identities differ.
@@ -26,12 +25,13 @@ const Prefix = "rootstream_"
 
 var notPlain = regexp.MustCompile(`[^a-z0-9]`)
 
-// EntityName names an entity's slot and its own publication. Replication commands take it unquoted.
-func EntityName(entityID string) string {
-	if len(entityID) > 50 || notPlain.MatchString(entityID) {
-		return fmt.Sprintf("%s%.16x", Prefix, sha256.Sum256([]byte(entityID)))
+// OwnName names the slot and the own publication of a pipeline's reader. The first release gave each entity those, under the
+// entity's id. Replication commands take the name unquoted.
+func OwnName(id string) string {
+	if len(id) > 50 || notPlain.MatchString(id) {
+		return fmt.Sprintf("%s%.16x", Prefix, sha256.Sum256([]byte(id)))
 	}
-	return Prefix + entityID
+	return Prefix + id
 }
 
 // TableName names the publication that a DBA makes for a table.

@@ -8,12 +8,12 @@ import (
 )
 
 func TestTransactionPastTheLimit(t *testing.T) {
-	d := &Decoder{open: &Commit{Changes: source.TransactionChanges - 1}, row: row{op: source.Insert},
-		columnMaps: map[uint32][]*columnMap{0: {{}}}}
-	if err := d.addRow(t.Context()); err != nil {
+	d := &decoder{row: row{op: source.Insert}}
+	b := &binding{tap: &tap{open: &Commit{Changes: source.TransactionChanges - 1}}, columns: &columnMap{}}
+	if err := d.addRow(t.Context(), b); err != nil {
 		t.Fatalf("the last row allowed: %v", err)
 	}
-	if err := d.addRow(t.Context()); !model.HasCode(err, model.RebuildRequired) || !model.IsFatal(err) {
+	if err := d.addRow(t.Context(), b); !model.HasCode(err, model.RebuildRequired) || !model.IsFatal(err) {
 		t.Fatalf("one more: %v", err)
 	}
 }

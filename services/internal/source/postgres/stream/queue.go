@@ -1,148 +1,173 @@
 package stream
 
 import (
+	"cmp"
 	"context"
-	"sync"
+	"maps"
+	"slices"
 	"time"
 
 	"github.com/jackc/pglogrepl"
 
-	"github.com/rootstream/rootstream/services/internal/source"
-	"github.com/rootstream/rootstream/streams"
+	"github.com/rootstream/rootstream/services/internal/source/postgres/position"
 )
 
-// queueBytes, with source.WindowChanges, bounds what is decoded ahead of Next.
-// Past them the stream is not read, and the backlog stays on the server as WAL.
-const queueBytes = 16 << 20
+const (
+	// memberBytes, with source.WindowChanges, bounds what is decoded ahead for one member, and readingBytes does for all together.
+	// Past them the stream is not read, and the backlog stays on the server as WAL.
+	memberBytes  = 16 << 20
+	readingBytes = 32 << 20
+	// patience is how long a full queue may hold up the other members.
+	patience = 2 * time.Second
+)
 
-// A Queue passes commits from the stream's reader to Next.
-type Queue struct {
-	// Filled and drained each hold at most one wake-up.
-	Filled, drained chan struct{}
-
-	mu             sync.Mutex
-	commits        []*Commit
-	changes, bytes int
-	// reached is the point before which every commit has been queued.
-	reached pglogrepl.LSN
-	// wanted is the latest mark. Reaching it wakes Next, even if there is no commit.
-	wanted pglogrepl.LSN
-	// err ended the stream. It comes after the commits.
-	err error
+// advance records that the WAL holds no further commit before a point.
+func (r *Reading) advance(s *stream, to pglogrepl.LSN) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.reach(s, to, position.CommitID{})
 }
 
-func newQueue(start pglogrepl.LSN) *Queue {
-	return &Queue{Filled: make(chan struct{}, 1), drained: make(chan struct{}, 1), reached: start}
-}
-
-func wake(signal chan struct{}) {
-	select {
-	case signal <- struct{}{}:
-	default:
+// reach moves the stream to a point, which may be the end of the given commit. The caller holds the lock.
+func (r *Reading) reach(s *stream, point pglogrepl.LSN, latest position.CommitID) {
+	s.reached = max(s.reached, point)
+	if s.reached < s.due {
+		return
+	}
+	s.due = never
+	for m := range r.members {
+		if m.tap != nil {
+			r.review(m, latest)
+		}
 	}
 }
 
-// push adds a commit, and waits while the queue is full.
-func (q *Queue) push(ctx context.Context, c *Commit) error {
-	if c.Changes == 0 && c.NewPartitions == nil {
-		q.advance(c.End)
+// review does what is due for a member that has a tap. The caller holds the lock.
+func (r *Reading) review(m *Member, latest position.CommitID) {
+	reached := m.needs()
+	if m.overlap.open {
+		if !m.overlap.reach(reached, latest) {
+			r.failRestored(m)
+			return
+		}
+		if m.overlap.open {
+			// Nothing else is due before the overlap ends.
+			m.tap.stream.due = min(m.tap.stream.due, m.overlap.due())
+			return
+		}
+		r.checked[m.subscription.EntityID] = true
+	}
+	for _, wanted := range [...]*pglogrepl.LSN{&m.wantedMark, &m.wantedEnd} {
+		if *wanted != 0 && reached >= *wanted {
+			*wanted = 0
+			wake(m.filled)
+		}
+	}
+	r.remind(m)
+}
+
+// remind has the stream review a member when something is due for it. The caller holds the lock.
+func (r *Reading) remind(m *Member) {
+	if m.tap != nil {
+		m.tap.stream.due = min(m.tap.stream.due, m.due())
+	}
+}
+
+// deliver gives out a transaction that has committed. The taps are those whose tables it changed.
+func (r *Reading) deliver(s *stream, whole *Commit, taps []*tap) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.reach(s, whole.start, position.CommitID{})
+	for _, t := range taps {
+		m, c := t.member, t.open
+		switch {
+		case m.tap != t:
+		case c == nil && whole.End > m.overlap.last.End:
+			r.failRestored(m)
+		case c != nil:
+			c.End = whole.End
+			m.commits = append(m.commits, c)
+			m.changes += c.Changes
+			m.bytes += c.size()
+			r.queued += c.size()
+			if m.full() {
+				r.full[m] = true
+			}
+			if m.wantedEnd == 0 {
+				wake(m.filled)
+			}
+		}
+	}
+	r.reach(s, whole.End, whole.ID())
+}
+
+// unqueue removes a member's first commits. The caller holds the lock.
+func (r *Reading) unqueue(m *Member, count int) {
+	for _, c := range m.commits[:count] {
+		m.changes -= c.Changes
+		m.bytes -= c.size()
+		r.queued -= c.size()
+	}
+	// The caller of Peek may still be using them, so the rest is copied.
+	m.commits = append([]*Commit(nil), m.commits[count:]...)
+	if !m.full() {
+		delete(r.full, m)
+	}
+	wake(r.drained)
+}
+
+// awaitRoom waits while the queues are full. It sets aside the members that hold up the others for too long.
+func (r *Reading) awaitRoom(ctx context.Context, s *stream) error {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.hasRoom() {
 		return nil
 	}
-	q.mu.Lock()
-	q.commits = append(q.commits, c)
-	q.reached = c.End
-	q.changes = q.changes + c.Changes
-	q.bytes = q.bytes + len(c.packed)
-	q.mu.Unlock()
-	wake(q.Filled)
-	for q.Full() {
+	s.blocked.Store(true)
+	defer s.blocked.Store(false)
+	for m := range r.members {
+		if m.full() || len(m.commits) > 0 && r.queued >= readingBytes {
+			wake(m.filled)
+		}
+	}
+	for since := time.Now(); !r.hasRoom() && ctx.Err() == nil; {
+		r.mu.Unlock()
 		select {
-		case <-q.drained:
+		case <-r.drained:
+		case <-time.After(patience / 4):
 		case <-ctx.Done():
-			return context.Cause(ctx)
+		}
+		r.mu.Lock()
+		if time.Since(since) > patience && r.someoneStarves(since) {
+			r.makeRoom()
 		}
 	}
-	return nil
+	// The server was not silent, but unheard.
+	s.heard.Store(int64(time.Since(s.opened)))
+	return context.Cause(ctx)
 }
 
-// Full reports whether the stream has to wait for Drop.
-func (q *Queue) Full() bool {
-	q.mu.Lock()
-	defer q.mu.Unlock()
-	return q.changes >= source.WindowChanges || q.bytes >= queueBytes
-}
+func (r *Reading) hasRoom() bool { return len(r.full) == 0 && r.queued < readingBytes }
 
-// advance records that the WAL holds nothing more for the entity before a point.
-func (q *Queue) advance(to pglogrepl.LSN) {
-	q.mu.Lock()
-	defer q.mu.Unlock()
-	if q.reached < q.wanted && to >= q.wanted {
-		wake(q.Filled)
-	}
-	q.reached = max(q.reached, to)
-}
-
-// Want asks for a wake-up when the stream reaches a mark.
-func (q *Queue) Want(mark pglogrepl.LSN) {
-	q.mu.Lock()
-	defer q.mu.Unlock()
-	q.wanted = max(q.wanted, mark)
-	if q.reached >= mark {
-		wake(q.Filled)
-	}
-}
-
-func (q *Queue) fail(err error) {
-	q.mu.Lock()
-	defer q.mu.Unlock()
-	q.err = err
-	wake(q.Filled)
-}
-
-// AwaitAny waits about an interval for there to be something to peek at.
-func (q *Queue) AwaitAny(ctx context.Context, interval time.Duration) error {
-	if commits, _, failure := q.Peek(); len(commits) > 0 || failure != nil {
-		return nil
-	}
-	select {
-	case <-q.Filled:
-	case <-time.After(streams.UntilTick(interval)):
-	case <-ctx.Done():
-		return ctx.Err()
-	}
-	return nil
-}
-
-// AwaitFull waits up to an interval until the queue holds a whole window, or every commit before upTo. It
-// polls, since during a backlog it would otherwise be woken for every commit.
-func (q *Queue) AwaitFull(ctx context.Context, upTo pglogrepl.LSN, interval time.Duration) error {
-	for began := time.Now(); time.Since(began) < interval; {
-		if _, reached, failure := q.Peek(); reached >= upTo || failure != nil || q.Full() {
-			return nil
-		}
-		if err := streams.Sleep(ctx, 5*time.Millisecond); err != nil {
-			return err
+// someoneStarves reports whether a member has asked for commits since a moment, and has none.
+func (r *Reading) someoneStarves(since time.Time) bool {
+	for m := range r.members {
+		if m.err == nil && len(m.commits) == 0 && m.asked.After(since) {
+			return true
 		}
 	}
-	return nil
+	return false
 }
 
-// Peek gives what is queued. The commits stay until they are dropped.
-func (q *Queue) Peek() (commits []*Commit, reached pglogrepl.LSN, err error) {
-	q.mu.Lock()
-	defer q.mu.Unlock()
-	return q.commits, q.reached, q.err
-}
-
-// Drop removes the first commits.
-func (q *Queue) Drop(count int) {
-	q.mu.Lock()
-	defer q.mu.Unlock()
-	for _, c := range q.commits[:count] {
-		q.changes = q.changes - c.Changes
-		q.bytes = q.bytes - len(c.packed)
+// makeRoom sets aside the members with the longest queues. Each reads its commits again when it next asks for some.
+func (r *Reading) makeRoom() {
+	longestFirst := slices.SortedFunc(maps.Keys(r.members), func(a, b *Member) int { return cmp.Compare(b.bytes, a.bytes) })
+	for _, m := range longestFirst {
+		if len(m.commits) > 0 && (m.full() || r.queued >= readingBytes/2) {
+			r.detach(m)
+			delete(r.waiting, m)
+			m.cursor = m.commits[0].start
+			r.unqueue(m, len(m.commits))
+		}
 	}
-	clear(q.commits[:count])
-	q.commits = q.commits[count:]
-	wake(q.drained)
 }

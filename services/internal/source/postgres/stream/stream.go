@@ -1,4 +1,5 @@
-// Package stream speaks PostgreSQL's replication protocol, and decodes pgoutput's messages into a queue of commits.
+// Package stream speaks PostgreSQL's replication protocol. It decodes pgoutput's messages once, and shares them out as the commits
+// of each entity that reads the slot.
 package stream
 
 import (
@@ -24,77 +25,93 @@ import (
 // each message separately, and a reader that is always ready costs both sides one packet for each message.
 const gatherFor = 2 * time.Millisecond
 
-// A Stream is a replication connection with two goroutines. One reads it into
-// the queue. The other reports to the server, also while the queue is full,
-// since the server drops a reader that falls silent.
-type Stream struct {
+// A stream is a replication connection with two goroutines. One reads it into the members' queues. The other reports to the server,
+// also while the queues are full, since the server drops a reader that falls silent.
+type stream struct {
+	reading *Reading
 	conn    *pgconn.PgConn
-	decoder *Decoder
-	overlap *Overlap
-	Queue   *Queue
+	server  server
+	// from is where the stream started. publications has the version of each publication that it names.
+	from         pglogrepl.LSN
+	publications map[string]uint32
 	// silence is how long the server may stay silent, although the reports that are sent every reportEvery ask it for a reply.
 	silence, reportEvery time.Duration
 
+	// decoding guards decoder and stopping. It is taken before the reading's lock.
+	decoding sync.Mutex
+	decoder  *decoder
+	// stopping is set if the stream is to end after the transaction that it is in.
+	stopping bool
+
+	// The reading's lock guards these. Every commit before reached has been given to the members. Nothing else needs doing for any
+	// member before the stream reaches due.
+	reached, due pglogrepl.LSN
+
+	// confirmed is never behind the slot.
 	confirmed atomic.Uint64
+	// blocked is set while the stream waits for room in the queues.
+	blocked atomic.Bool
 	// heard is when the server last sent something, as the time since opened.
 	opened time.Time
 	heard  atomic.Int64
 	// report signals that a report should be sent now. pinged signals that the server has asked for one.
 	report, pinged chan struct{}
-	stop           context.CancelCauseFunc
-	running        sync.WaitGroup
+	// ctx ends with the stream, and its cause says why.
+	ctx     context.Context
+	stop    context.CancelCauseFunc
+	running sync.WaitGroup
 }
 
-// Start takes over a connection on which replication has started.
-func Start(conn *pgconn.PgConn, dec *Decoder, overlap *Overlap, senderTimeout time.Duration) *Stream {
-	from := overlap.end
+// errStopped ends a stream that is to be replaced.
+var errStopped = errors.New("the stream was stopped")
+
+// A missingPublication ends a stream that names a publication which did not exist at some change. Decoding looks the publication
+// up as it was at each change, so this never heals.
+type missingPublication struct{ message string }
+
+func (e *missingPublication) Error() string { return e.message }
+
+// run starts the goroutines, on a connection on which replication has started.
+func (s *stream) run(ctx context.Context, senderTimeout time.Duration) {
 	if senderTimeout == 0 {
 		senderTimeout = 2 * time.Minute
 	}
-	s := &Stream{
-		conn: conn, decoder: dec, overlap: overlap, Queue: newQueue(from), opened: time.Now(),
-		silence: 2 * senderTimeout, reportEvery: min(senderTimeout/4, 10*time.Second),
-		report: make(chan struct{}, 1), pinged: make(chan struct{}, 1),
-	}
-	s.confirmed.Store(uint64(from))
-	ctx, stop := context.WithCancelCause(context.Background())
-	s.stop = stop
+	s.silence = 2 * senderTimeout
+	s.reportEvery = min(senderTimeout/4, 10*time.Second)
+	s.ctx, s.stop = context.WithCancelCause(ctx)
+	s.running.Go(func() { s.stop(s.receive(s.ctx)) })
 	s.running.Go(func() {
-		stop(s.receive(ctx))
-		s.Queue.fail(connection.Classify(context.Cause(ctx)))
-	})
-	s.running.Go(func() {
-		stop(s.keepReporting(ctx))
+		s.stop(s.keepReporting(s.ctx))
 		_ = s.send(pglogrepl.LSN(s.confirmed.Load()), false, time.Second)
 		_ = s.write(&pgproto3.Terminate{}, time.Second)
-		_ = conn.Conn().Close()
+		_ = s.conn.Conn().Close()
 	})
-	return s
 }
 
-// Confirm lets the server drop the WAL before a point.
-func (s *Stream) Confirm(lsn pglogrepl.LSN) {
+// confirm lets the server drop the WAL before a point.
+func (s *stream) confirm(lsn pglogrepl.LSN) {
 	if uint64(lsn) > s.confirmed.Load() {
 		s.confirmed.Store(uint64(lsn))
 		wake(s.report)
 	}
 }
 
-// PID is the server's process that sends the stream.
-func (s *Stream) PID() uint32 { return s.conn.PID() }
-
-// Close ends the connection, and waits for both goroutines.
-func (s *Stream) Close() {
-	s.stop(errors.New("the log is closed"))
-	s.running.Wait()
+// stopSoon ends the stream between two transactions, so that the work on a large one is not lost.
+func (s *stream) stopSoon() {
+	s.decoding.Lock()
+	defer s.decoding.Unlock()
+	s.stopping = true
+	if !s.decoder.inTransaction {
+		s.stop(errStopped)
+	}
 }
 
-// SilentFor is the time since the server last sent something.
-func (s *Stream) SilentFor() time.Duration {
+// silentFor is the time since the server last sent something.
+func (s *stream) silentFor() time.Duration {
 	return time.Since(s.opened) - time.Duration(s.heard.Load())
 }
 
-func (s *Stream) receive(ctx context.Context) error {
+func (s *stream) receive(ctx context.Context) error {
 	var renewed time.Time
 	for {
 		if now := time.Now(); now.Sub(renewed) > s.silence/16 {
@@ -111,8 +128,7 @@ func (s *Stream) receive(ctx context.Context) error {
 		case *pgproto3.ErrorResponse:
 			err = pgconn.ErrorResponseToPgError(m)
 			if connection.SQLState(err) == connection.UndefinedObject {
-				// Decoding looks the publication up as it was at each change, so this never heals.
-				return model.RebuildRequired.Issue("the stream cannot be decoded: %s", m.Message).Fatal()
+				return &missingPublication{m.Message}
 			}
 		case *pgproto3.CopyDone, *pgproto3.CommandComplete:
 			err = errors.New("the server ended the replication stream")
@@ -131,17 +147,17 @@ func (s *Stream) receive(ctx context.Context) error {
 
 // senderIsBusy reports whether the server's WAL sender exists, and is not waiting for us or for WAL. The sender is silent while
 // it decodes a large transaction on other tables, and reconnecting would make it start that work again.
-func (s *Stream) senderIsBusy(ctx context.Context) (busy bool) {
+func (s *stream) senderIsBusy(ctx context.Context) (busy bool) {
 	ctx, cancel := context.WithTimeout(ctx, s.silence)
 	defer cancel()
-	err := s.decoder.pool.With(ctx, func(ctx context.Context, conn *pgx.Conn) error {
+	err := s.reading.Pool.With(ctx, func(ctx context.Context, conn *pgx.Conn) error {
 		return conn.QueryRow(ctx, `SELECT EXISTS (SELECT FROM pg_stat_get_activity($1)
 			WHERE backend_type = 'walsender' AND coalesce(wait_event_type, '') NOT IN ('Client', 'Activity'))`, int64(s.conn.PID())).Scan(&busy)
 	})
 	return err == nil && busy
 }
 
-func (s *Stream) handle(ctx context.Context, data []byte) error {
+func (s *stream) handle(ctx context.Context, data []byte) error {
 	if len(data) == 0 {
 		return errMalformed
 	}
@@ -152,12 +168,11 @@ func (s *Stream) handle(ctx context.Context, data []byte) error {
 			return err
 		}
 		// This is how the slot of idle tables moves on while others are written.
-		if s.decoder.open == nil && !s.overlap.inCommit {
-			if err := s.leaveOverlap(keepalive.ServerWALEnd); err != nil {
-				return err
-			}
-			s.Queue.advance(keepalive.ServerWALEnd)
+		s.decoding.Lock()
+		if !s.decoder.inTransaction {
+			s.reading.advance(s, keepalive.ServerWALEnd)
 		}
+		s.decoding.Unlock()
 		if keepalive.ReplyRequested {
 			wake(s.pinged)
 		}
@@ -166,14 +181,10 @@ func (s *Stream) handle(ctx context.Context, data []byte) error {
 		if err != nil {
 			return err
 		}
-		if taken, err := s.takeOverlap(record.WALData); taken || err != nil {
+		if committed, err := s.decode(ctx, record.WALData); !committed || err != nil {
 			return err
 		}
-		done, err := s.decoder.decode(ctx, record.WALData)
-		if done == nil {
-			return err
-		}
-		if err := s.Queue.push(ctx, done); err != nil {
+		if err := s.reading.awaitRoom(ctx, s); err != nil {
 			return err
 		}
 		if s.conn.Frontend().ReadBufferLen() == 0 {
@@ -183,7 +194,23 @@ func (s *Stream) handle(ctx context.Context, data []byte) error {
 	return nil
 }
 
-func (s *Stream) keepReporting(ctx context.Context) (err error) {
+// decode takes one of pgoutput's messages, and reports whether it ended a transaction.
+func (s *stream) decode(ctx context.Context, message []byte) (committed bool, err error) {
+	s.decoding.Lock()
+	defer s.decoding.Unlock()
+	if s.stopping && !s.decoder.inTransaction {
+		return false, errStopped
+	}
+	if err := s.decoder.decode(ctx, message); err != nil || s.decoder.inTransaction {
+		return false, err
+	}
+	if s.stopping {
+		return true, errStopped
+	}
+	return true, nil
+}
+
+func (s *stream) keepReporting(ctx context.Context) (err error) {
 	tick := time.NewTimer(streams.UntilTick(s.reportEvery))
 	defer tick.Stop()
 	for err == nil {
@@ -199,7 +226,7 @@ func (s *Stream) keepReporting(ctx context.Context) (err error) {
 		case <-tick.C:
 			tick.Reset(streams.UntilTick(s.reportEvery))
 			err = s.send(pglogrepl.LSN(s.confirmed.Load()), true, s.silence)
-			if err == nil && s.Queue.Full() {
+			if err == nil && s.blocked.Load() {
 				err = s.yieldToShutdown(ctx)
 			}
 		}
@@ -208,10 +235,10 @@ func (s *Stream) keepReporting(ctx context.Context) (err error) {
 }
 
 // yieldToShutdown returns an error if the server is shutting down. A stream that is not being read would block the shutdown for ever.
-func (s *Stream) yieldToShutdown(ctx context.Context) error {
+func (s *stream) yieldToShutdown(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, s.reportEvery)
 	defer cancel()
-	if err := s.decoder.pool.DB.PingContext(ctx); connection.SQLState(err) == connection.CannotConnectNow {
+	if err := s.reading.Pool.DB.PingContext(ctx); connection.SQLState(err) == connection.CannotConnectNow {
 		return err
 	}
 	return nil
@@ -222,11 +249,10 @@ var postgresEpoch = time.Date(2000, time.January, 1, 0, 0, 0, 0, time.UTC)
 
 // send reports how far the stream is received and confirmed. The message is
 // built here since pglogrepl would confirm all that is received in place of 0.
-func (s *Stream) send(confirmed pglogrepl.LSN, wantReply bool, timeout time.Duration) error {
-	if !s.overlap.passed.Load() {
-		confirmed = 0 // The slot stays behind, so that the next stream can check the overlap if this one does not.
-	}
-	_, received, _ := s.Queue.Peek()
+func (s *stream) send(confirmed pglogrepl.LSN, wantReply bool, timeout time.Duration) error {
+	s.reading.mu.Lock()
+	received := s.reached
+	s.reading.mu.Unlock()
 	status := []byte{pglogrepl.StandbyStatusUpdateByteID}
 	for _, field := range []uint64{uint64(received), uint64(confirmed), uint64(confirmed), uint64(time.Since(postgresEpoch).Microseconds())} {
 		status = binary.BigEndian.AppendUint64(status, field)
@@ -239,7 +265,7 @@ func (s *Stream) send(confirmed pglogrepl.LSN, wantReply bool, timeout time.Dura
 }
 
 // write goes straight to the socket. Unlike the driver's connection, the socket can be written while another goroutine reads it.
-func (s *Stream) write(message pgproto3.FrontendMessage, timeout time.Duration) error {
+func (s *stream) write(message pgproto3.FrontendMessage, timeout time.Duration) error {
 	encoded, err := message.Encode(nil)
 	if err == nil {
 		err = s.conn.Conn().SetWriteDeadline(time.Now().Add(timeout))

@@ -12,12 +12,12 @@ import (
 )
 
 // Slot names are shared by all databases of a server, so dropSlotSQL checks the database. A slot of
-// this name in another database may be one that the entity still reads.
+// this name in another database may be one that the pipeline still reads.
 const dropSlotSQL = "SELECT pg_drop_replication_slot(slot_name) FROM pg_replication_slots " +
 	"WHERE slot_name = '%s' AND database = current_database();"
 
-func (sub *Subscriber) Release(ctx context.Context, entityID string) error {
-	name := publication.EntityName(entityID)
+func (sub *Subscriber) Release(ctx context.Context, id string) error {
+	name := publication.OwnName(id)
 	var standby, elsewhere, published bool
 	err := sub.pool.With(ctx, func(ctx context.Context, conn *pgx.Conn) error {
 		err := conn.QueryRow(ctx, `SELECT pg_is_in_recovery(),
@@ -33,7 +33,7 @@ func (sub *Subscriber) Release(ctx context.Context, entityID string) error {
 	case err != nil || standby:
 		return err
 	case !elsewhere:
-		return sub.Unsubscribe(ctx, entityID)
+		return sub.DropOwn(ctx, name)
 	case published:
 		if err := sub.alterOwn(ctx, name, publication.DropStatement(name)); err != nil {
 			return err
@@ -75,10 +75,10 @@ func (sub *Subscriber) Leftovers(ctx context.Context, departure source.Departure
 }
 
 func (sub *Subscriber) PossibleLeftovers(departure source.Departure) (leftovers []source.Leftover) {
-	for _, entityID := range departure.Subscribed {
-		name := publication.EntityName(entityID)
-		slot := source.Leftover{What: "the replication slot " + name, SQL: []string{fmt.Sprintf(dropSlotSQL, name)}}
-		leftovers = append(leftovers, slot, leftoverPublication(name))
+	for _, id := range departure.Subscribed {
+		name := publication.OwnName(id)
+		kept := source.Leftover{What: "the replication slot " + name, SQL: []string{fmt.Sprintf(dropSlotSQL, name)}}
+		leftovers = append(leftovers, kept, leftoverPublication(name))
 	}
 	for _, table := range departure.Tables {
 		leftovers = append(leftovers, leftoverPublication(publication.TableName(table)))

@@ -2,35 +2,53 @@ package subscribe
 
 import (
 	"context"
+	"maps"
+	"slices"
 	"strings"
 
 	"github.com/jackc/pgx/v5"
 
+	"github.com/rootstream/rootstream/services/internal/lists"
 	"github.com/rootstream/rootstream/services/internal/model"
 	"github.com/rootstream/rootstream/services/internal/query"
 	"github.com/rootstream/rootstream/services/internal/source/postgres/catalog"
 	"github.com/rootstream/rootstream/services/internal/source/postgres/connection"
+	"github.com/rootstream/rootstream/services/internal/source/postgres/grant"
 	"github.com/rootstream/rootstream/services/internal/source/postgres/publication"
 )
 
 var quote = query.Postgres.Quote
 
-// alter runs DDL in one transaction. It waits only briefly for a lock, since other sessions may queue behind it, and it
-// does not wait for a standby. If a privilege is missing, the error's hint names the given grants.
+// How long DDL waits for a lock. Other sessions may queue behind it. Autovacuum gives way only after a second.
+const (
+	lockWait           = "5s"
+	autovacuumLockWait = "1500ms"
+	briefLockWait      = "50ms"
+)
+
+// runDDL runs statements in one transaction, which does not wait for a standby.
+func runDDL(ctx context.Context, conn *pgx.Conn, wait string, statements []string) error {
+	settings := "SET LOCAL lock_timeout = '" + wait + "'; SET LOCAL synchronous_commit = local; "
+	return conn.PgConn().Exec(ctx, settings+strings.Join(statements, " ")).Close()
+}
+
+// alter runs DDL on a connection of the pool. If a privilege is missing, the error's hint names the given grants.
 func (sub *Subscriber) alter(ctx context.Context, statements, grants []string) error {
 	return sub.pool.With(ctx, func(ctx context.Context, conn *pgx.Conn) error {
-		const settings = "SET LOCAL lock_timeout = '5s'; SET LOCAL synchronous_commit = local; "
-		return connection.CuredBy(conn.PgConn().Exec(ctx, settings+strings.Join(statements, " ")).Close(), grants...)
+		return connection.CuredBy(runDDL(ctx, conn, lockWait, statements), grants...)
 	})
 }
 
-// alterOwn alters or drops an entity's own publication, which an earlier login may have made.
+// alterOwn alters or drops an own publication, which an earlier login may have made.
 func (sub *Subscriber) alterOwn(ctx context.Context, pubName, statement string) error {
-	takeOver := "ALTER PUBLICATION " + pubName + " OWNER TO " + quote(sub.pool.Config.User) + ";"
-	return sub.alter(ctx, []string{statement}, []string{takeOver})
+	return sub.alter(ctx, []string{statement}, []string{sub.ownerStatement(pubName)})
 }
 
-// Enable only checks the tables. Each entity publishes them when it subscribes, and drops its publication when it unsubscribes.
+func (sub *Subscriber) ownerStatement(pubName string) string {
+	return "ALTER PUBLICATION " + pubName + " OWNER TO " + quote(sub.pool.Config.User) + ";"
+}
+
+// Enable only checks the tables. They are published when an entity subscribes.
 func (sub *Subscriber) Enable(ctx context.Context, tables []model.TableName) error {
 	_, _, err := sub.capturable(ctx, tables)
 	return err
@@ -42,97 +60,108 @@ func (sub *Subscriber) capturable(ctx context.Context, tables []model.TableName)
 	if err != nil {
 		return s, nil, err
 	}
+	return s, relations, checkCapturable(s, tables, relations)
+}
+
+func checkCapturable(s connection.Server, tables []model.TableName, relations []*catalog.Relation) error {
 	if s.Replica {
-		return s, nil, model.ReadReplicaLag.Issue("the source is a standby").Fatal()
+		return model.ReadReplicaLag.Issue("the source is a standby").Fatal()
 	}
 	for i, r := range relations {
 		if r == nil {
-			return s, nil, model.NotCapturable.Issue("table %s does not exist", tables[i]).Fatal()
+			return model.NotCapturable.Issue("table %s does not exist", tables[i]).Fatal()
 		}
 		if obstacle := r.Obstacle(s); obstacle != "" {
-			return s, nil, model.NotCapturable.Issue("%s cannot be followed: %s", r.Name, obstacle).Fatal()
+			return model.NotCapturable.Issue("%s cannot be followed: %s", r.Name, obstacle).Fatal()
 		}
 	}
-	return s, relations, nil
+	return nil
 }
 
-// WithdrawTable alters the entity's publication so that it no longer fails writes to a table.
-// That causes a gap, but the application's writes matter more. On success it returns the fatal error that stops the entity.
-// A DBA's publication is left to the guard. If that makes the writes work, the error is transient.
-func (sub *Subscriber) WithdrawTable(ctx context.Context, own string, r *catalog.Relation) error {
-	if mended, err := sub.callGuard(ctx, r); err != nil {
+// publish adds tables to a pipeline's own publication. Concurrent calls share one statement. If that fails, each table is tried
+// alone, so that one which is locked or refused holds up no other.
+func (sub *Subscriber) publish(ctx context.Context, own *ownObjects, s connection.Server, relations []*catalog.Relation) error {
+	var grants []string
+	for _, r := range relations {
+		grants = lists.AppendNew(grants, grant.Publishing(s, r)...)
+	}
+	if _, err := own.creating.Do(ctx, func(ctx context.Context) (struct{}, error) {
+		return struct{}{}, sub.createPublication(ctx, s, own.name, grants)
+	}); err != nil {
 		return err
-	} else if mended {
-		return model.SourceShapeChanged.Issue("%s; %s has made its writes work again", r.BlocksWrites(), publication.Guard).Transient()
 	}
-	if r.BlocksWrites() == "" {
-		if err := sub.alterOwn(ctx, own, publication.SendGeneratedStatement(own)); err != nil {
-			return err
-		}
-		return model.RebuildRequired.Issue("%s; Rootstream has altered the publication", r.UnsentIdentity(own)).Fatal()
-	}
-	issue := model.SourceWithoutBeforeImages.Issue("%s, so its updates and deletes fail while it is published", r.BlocksWrites()).
-		WithHint("%s Then start the entity.", r.WriteFailureHint(own))
-	if r.Publications[own] != "" {
-		if err := sub.alterOwn(ctx, own, "ALTER PUBLICATION "+own+" DROP TABLE ONLY "+query.Postgres.QuoteTable(r.Name)); err != nil {
-			return err
-		}
-		issue.Message += "; Rootstream has taken it out of its publication"
-		issue.Hint = strings.TrimSuffix(issue.Hint, ".") + " with --snapshot."
-	}
-	return issue.Fatal()
-}
-
-// callGuard runs the guard for a table whose writes fail under a DBA's publication, and reports whether they now work.
-func (sub *Subscriber) callGuard(ctx context.Context, r *catalog.Relation) (mended bool, err error) {
-	if !r.IsPublished() || r.BlocksWrites() == "" {
-		return false, nil
-	}
-	if guard, err := sub.catalog.Guard(ctx); err != nil || !guard.Function {
-		return false, err
-	}
-	if err := sub.alter(ctx, []string{publication.CallGuard}, nil); err != nil {
-		return false, err
-	}
-	_, now, err := sub.catalog.Inspect(ctx, []model.TableName{r.Name})
-	return err == nil && (now[0] == nil || !now[0].IsPublished() || now[0].BlocksWrites() == ""), err
-}
-
-// publishedSQL lists the tables of an entity's own publication, and those for which the guard has to be called.
-const publishedSQL = `SELECT DISTINCT n.nspname AS schema, c.relname AS name FROM pg_publication p
-JOIN pg_publication_rel r ON r.prpubid = p.oid JOIN pg_class c ON c.oid = r.prrelid JOIN pg_namespace n ON n.oid = c.relnamespace
-WHERE p.pubname = $1
-  OR starts_with(p.pubname, '` + publication.Prefix + `') AND ` + publication.HasGuardFunction + ` AND NOT ` + publication.HasGuardTrigger
-
-// Withdraw implements source.Withdrawer. It takes the tables from the entity's own publication, which still lists a renamed table.
-func (sub *Subscriber) Withdraw(ctx context.Context, entityID string) (issues []model.Issue, err error) {
-	own := publication.EntityName(entityID)
-	var names []model.TableName
-	err = sub.pool.With(ctx, func(ctx context.Context, conn *pgx.Conn) error {
-		rows, _ := conn.Query(ctx, publishedSQL, own)
-		names, err = pgx.CollectRows(rows, pgx.RowToStructByNameLax[model.TableName])
-		return err
+	_, err := own.adding.Do(ctx, relations, func(ctx context.Context, all [][]*catalog.Relation) ([]struct{}, error) {
+		return make([]struct{}, len(all)), sub.pool.With(ctx, func(ctx context.Context, conn *pgx.Conn) error {
+			return addTables(ctx, conn, own.name, slices.Concat(all...), briefLockWait)
+		})
 	})
-	if err != nil || len(names) == 0 {
-		return nil, err
+	if err == nil {
+		return nil
 	}
-	_, tables, err := sub.catalog.InspectCached(ctx, names)
-	for _, table := range tables {
-		if table == nil || table.WriteFailure(own) == "" {
-			continue
-		}
-		if table.Publications[own] == "" {
-			if _, failure := sub.callGuard(ctx, table.Relation); failure != nil {
-				err = failure
+	alone := func(wait string) func(context.Context, *pgx.Conn) error {
+		return func(ctx context.Context, conn *pgx.Conn) error {
+			err = addTables(ctx, conn, own.name, relations, wait)
+			if connection.SQLState(err) != connection.InsufficientPrivilege {
+				return err
 			}
-			continue
-		}
-		outcome := sub.WithdrawTable(ctx, own, table.Relation)
-		if model.HasCode(outcome, model.SourceWithoutBeforeImages) || model.HasCode(outcome, model.RebuildRequired) {
-			issues = append(issues, model.IssueOf(outcome, model.SourceWithoutBeforeImages))
-		} else {
-			err = outcome
+			return connection.CuredBy(err, append(grants, sub.takeOwnership(ctx, conn, own.name)...)...)
 		}
 	}
-	return issues, err
+	if failure := sub.pool.With(ctx, alone(briefLockWait)); failure == nil || connection.SQLState(err) == connection.InsufficientPrivilege {
+		return failure
+	}
+	if err := sub.lockWaits.Acquire(ctx, 1); err != nil {
+		return err
+	}
+	defer sub.lockWaits.Release(1)
+	return sub.pool.Apart(ctx, alone(lockWait))
+}
+
+// takeOwnership gives the statement that hands a publication to the login, if an earlier login has made it.
+func (sub *Subscriber) takeOwnership(ctx context.Context, conn *pgx.Conn, pubName string) []string {
+	var owned bool
+	err := conn.QueryRow(ctx, "SELECT pg_has_role(pubowner, 'USAGE') FROM pg_publication WHERE pubname = $1", pubName).Scan(&owned)
+	if err != nil || owned {
+		return nil
+	}
+	return []string{sub.ownerStatement(pubName)}
+}
+
+func (sub *Subscriber) createPublication(ctx context.Context, s connection.Server, pubName string, grants []string) error {
+	var whole bool
+	err := sub.pool.With(ctx, func(ctx context.Context, conn *pgx.Conn) error {
+		return conn.QueryRow(ctx, "SELECT "+publication.IsWhole(pubName)).Scan(&whole)
+	})
+	if err != nil || whole {
+		return err
+	}
+	return sub.alterGuarded(ctx, []string{publication.CreateEmpty(s, pubName)}, grants)
+}
+
+// membersSQL says, for those of some tables that a publication has, whether it sends all of their rows and columns.
+const membersSQL = `SELECT prrelid, to_jsonb(r) ->> 'prqual' IS NULL AND to_jsonb(r) ->> 'prattrs' IS NULL
+FROM pg_publication p JOIN pg_publication_rel r ON r.prpubid = p.oid WHERE pubname = $1 AND prrelid = ANY ($2)`
+
+// addTables adds those of the tables that a publication lacks, or has with a filter that somebody has put on them.
+func addTables(ctx context.Context, conn *pgx.Conn, pubName string, relations []*catalog.Relation, wait string) error {
+	missing := map[uint32]model.TableName{}
+	for _, r := range relations {
+		missing[r.OID] = r.Name
+	}
+	var statements []string
+	var oid uint32
+	var whole bool
+	rows, _ := conn.Query(ctx, membersSQL, pubName, slices.Collect(maps.Keys(missing)))
+	_, err := pgx.ForEachRow(rows, []any{&oid, &whole}, func() error {
+		if whole {
+			delete(missing, oid)
+		} else {
+			statements = append(statements, publication.DropTables(pubName, missing[oid]))
+		}
+		return nil
+	})
+	if err != nil || len(missing) == 0 {
+		return err
+	}
+	return runDDL(ctx, conn, wait, append(statements, publication.AddTables(pubName, slices.Collect(maps.Values(missing))...)))
 }

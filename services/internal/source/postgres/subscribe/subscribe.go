@@ -1,151 +1,243 @@
-// Package subscribe makes, checks and removes an entity's replication slot and its own publication. It also sets the
-// replica identities that the entity needs.
+// Package subscribe makes, checks and removes a pipeline's replication slot and its own publication. It also sets the
+// replica identities that entities need.
 package subscribe
 
 import (
 	"context"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/jackc/pglogrepl"
-	"github.com/jackc/pgx/v5"
+	"golang.org/x/sync/semaphore"
 
-	"github.com/rootstream/rootstream/services/internal/lists"
 	"github.com/rootstream/rootstream/services/internal/model"
 	"github.com/rootstream/rootstream/services/internal/source"
 	"github.com/rootstream/rootstream/services/internal/source/postgres/catalog"
 	"github.com/rootstream/rootstream/services/internal/source/postgres/connection"
-	"github.com/rootstream/rootstream/services/internal/source/postgres/grant"
 	"github.com/rootstream/rootstream/services/internal/source/postgres/position"
 	"github.com/rootstream/rootstream/services/internal/source/postgres/publication"
+	"github.com/rootstream/rootstream/services/internal/source/postgres/slot"
 )
 
-// A Subscriber makes and removes what the server keeps for entities: their slots and their own publications.
+// writersTimeout is how long a subscription waits for the transactions that are open.
+const writersTimeout = 2 * time.Minute
+
+// A Subscriber makes and removes what the server keeps for pipelines: their slots and their own publications.
 type Subscriber struct {
 	pool    *connection.Pool
 	catalog *catalog.Catalog
+	slots   *slot.Slots
 	// mayPublish is the user's consent to publications of our own.
 	mayPublish bool
 	attempts   identityAttempts
+	guarding   connection.Shared[struct{}]
+	// lockWaits bounds the connections outside the pool that wait for a table's lock.
+	lockWaits *semaphore.Weighted
+
+	mu      sync.Mutex
+	readers map[string]*ownObjects
+}
+
+// ownObjects is the work under way on the slot and the own publication of one reader.
+type ownObjects struct {
+	name     string
+	ensuring connection.Shared[struct{}]
+	creating connection.Shared[struct{}]
+	adding   connection.Batch[[]*catalog.Relation, struct{}]
+	settling connection.Batch[bool, startingPoint]
+
+	mu sync.Mutex
+	// preparing counts the calls of Prepare. unused is set from the slot's creation until one of them succeeds.
+	preparing int
+	unused    bool
 }
 
 // New makes a subscriber that uses the pool's connections.
-func New(pool *connection.Pool, tables *catalog.Catalog, mayPublish bool) *Subscriber {
-	return &Subscriber{pool: pool, catalog: tables, mayPublish: mayPublish}
+func New(pool *connection.Pool, tables *catalog.Catalog, slots *slot.Slots, mayPublish bool) *Subscriber {
+	return &Subscriber{
+		pool: pool, catalog: tables, slots: slots, mayPublish: mayPublish,
+		lockWaits: semaphore.NewWeighted(2), readers: map[string]*ownObjects{},
+	}
 }
 
-// Subscribe makes the publication before the slot, because decoding needs the publication to exist from the slot's first record on.
-func (sub *Subscriber) Subscribe(ctx context.Context, subscription source.Subscription) (source.Position, error) {
-	names := catalog.TableNames(subscription)
+func (sub *Subscriber) ownOf(readerID string) *ownObjects {
+	sub.mu.Lock()
+	defer sub.mu.Unlock()
+	if sub.readers[readerID] == nil {
+		sub.readers[readerID] = &ownObjects{name: publication.OwnName(readerID)}
+	}
+	return sub.readers[readerID]
+}
+
+// A Request asks for a subscription's changes to be kept in its reader's slot.
+type Request struct {
+	Subscription source.Subscription
+	// Published is set if the tables keep the publications that they are read through. The position then has no tables.
+	Published bool
+	// Checked, unless it is nil, is called once the tables are known to be fit, and before anything is made.
+	Checked func() error
+	// Created is called if the reader had no usable slot, and has been given a new one.
+	Created func()
+}
+
+// Prepare makes the reader's slot keep every change of a subscription's tables, and gives the position from which it does. The
+// position lacks the server's system and timeline.
+func (sub *Subscriber) Prepare(ctx context.Context, request Request) (start position.Position, err error) {
+	var names []model.TableName
+	if !request.Published {
+		names = catalog.TableNames(request.Subscription)
+	}
 	s, relations, err := sub.capturable(ctx, names)
 	if err != nil {
-		return "", err
+		return start, err
 	}
-	unpublished := slices.IndexFunc(relations, func(r *catalog.Relation) bool { return !r.IsPublished() })
-	if unpublished >= 0 && !sub.mayPublish {
-		return "", model.CaptureNotEnabled.Issue("%s is not published for Rootstream", names[unpublished]).Fatal()
+	unpublished := slices.DeleteFunc(slices.Clone(relations), (*catalog.Relation).IsPublished)
+	if len(unpublished) > 0 && !sub.mayPublish {
+		return start, model.CaptureNotEnabled.Issue("%s is not published for Rootstream", unpublished[0].Name).Fatal()
 	}
-	if err := sub.dropSlotAndPublication(ctx, subscription.EntityID); err != nil {
-		return "", err
+	if request.Checked != nil {
+		if err := request.Checked(); err != nil {
+			return start, err
+		}
 	}
 
-	own := publication.EntityName(subscription.EntityID)
-	var wanted []model.TableName
-	var grants []string
-	for _, r := range relations {
-		if !r.IsPublished() {
-			wanted = append(wanted, r.Name)
-			grants = lists.AppendNew(grants, grant.Publishing(s, r)...)
+	own := sub.ownOf(request.Subscription.ReaderID)
+	own.begin()
+	defer func() { sub.end(ctx, own, err == nil) }()
+	if err := sub.ensureSlot(ctx, own, s, request.Created); err != nil {
+		return start, err
+	}
+	if len(unpublished) > 0 {
+		if err := sub.publish(ctx, own, s, unpublished); err != nil {
+			return start, err
 		}
 	}
-	if wanted != nil {
-		if err := sub.publish(ctx, publication.CreateStatements(s, own, wanted), grants); err != nil {
-			return "", err
-		}
+	if start.Tables, err = sub.pin(ctx, request.Subscription, names); err != nil {
+		return start, err
 	}
-	start, err := sub.startFollowing(ctx, own, names)
-	if err != nil {
-		// Nobody will read what was made so far. If this fails too, the next attempt removes it.
+	stale := len(unpublished) > 0 && publication.KeepsStaleTables(s)
+	point, err := own.settling.Do(ctx, stale, func(ctx context.Context, stale []bool) ([]startingPoint, error) {
+		point, err := sub.settle(ctx, own.name, slices.Contains(stale, true))
+		return slices.Repeat([]startingPoint{point}, len(stale)), err
+	})
+	start.Slot = own.name
+	start.LSN = point.lsn
+	start.Since = point.lsn
+	start.Horizon = point.horizon
+	return start, err
+}
+
+func (own *ownObjects) begin() {
+	own.mu.Lock()
+	defer own.mu.Unlock()
+	own.preparing++
+}
+
+// end removes a new slot, with its publication, if nobody has been given a position in it. If that fails too, Retain removes them.
+func (sub *Subscriber) end(ctx context.Context, own *ownObjects, succeeded bool) {
+	own.mu.Lock()
+	defer own.mu.Unlock()
+	own.preparing--
+	if succeeded {
+		own.unused = false
+	}
+	if own.unused && own.preparing == 0 {
+		own.unused = false
 		undo, cancel := context.WithTimeout(context.WithoutCancel(ctx), 15*time.Second)
 		defer cancel()
-		_ = sub.Unsubscribe(undo, subscription.EntityID)
-		return "", err
+		_ = sub.DropOwn(undo, own.name)
 	}
-	return start.Encode(), nil
 }
 
-// slotTimeout is how long a new slot waits for the transactions that are open.
-const slotTimeout = 2 * time.Minute
+func (sub *Subscriber) ensureSlot(ctx context.Context, own *ownObjects, s connection.Server, onCreated func()) error {
+	_, err := own.ensuring.Do(ctx, func(ctx context.Context) (struct{}, error) {
+		return struct{}{}, waitingForWriters(ctx, func(ctx context.Context) error {
+			created, err := sub.slots.Ensure(ctx, s, own.name, writersTimeout)
+			if created {
+				onCreated()
+				own.mu.Lock()
+				own.unused = true
+				own.mu.Unlock()
+			}
+			return err
+		})
+	})
+	return err
+}
 
-// startFollowing creates the slot for tables that are published.
-func (sub *Subscriber) startFollowing(ctx context.Context, name string, tables []model.TableName) (start position.Position, err error) {
-	_, relations, err := sub.capturable(ctx, tables)
+// pin records the tables, which are published, as they are now.
+func (sub *Subscriber) pin(ctx context.Context, subscription source.Subscription, names []model.TableName) ([]position.Table, error) {
+	s, relations, err := sub.catalog.Inspect(ctx, names)
 	if err != nil {
-		return start, err
+		return nil, err
 	}
+	if err := checkCapturable(s, names, relations); err != nil {
+		// A table may have lost its replica identity since it was checked, and is published now.
+		for _, r := range relations {
+			if r != nil {
+				_ = sub.WithdrawTable(ctx, subscription, r)
+			}
+		}
+		return nil, err
+	}
+	var tables []position.Table
 	for i, r := range relations {
-		pubName := name
-		if r.Publications[name] == "" {
+		pubName := publication.OwnName(subscription.ReaderID)
+		if r.IsPublished() {
 			pubName = publication.TableName(r.Name)
 		}
-		start.Tables = append(start.Tables, position.NewTable(tables[i], r, pubName))
+		if r.Publications[pubName] == "" {
+			return nil, model.SourceShapeChanged.Issue("%s has left publication %s", names[i], pubName).Transient()
+		}
+		tables = append(tables, position.NewTable(names[i], r, pubName))
 	}
+	return tables, nil
+}
 
-	conn, err := sub.pool.ReplicationConn(ctx)
-	if err != nil {
-		return start, err
-	}
-	defer func() { _ = conn.Close(ctx) }()
-	system, err := pglogrepl.IdentifySystem(ctx, conn)
-	if err != nil {
-		return start, connection.Classify(err)
-	}
-	start.System = system.SystemID
-	start.Timeline = system.Timeline
+// A startingPoint is a position's Since and Horizon.
+type startingPoint struct {
+	lsn     pglogrepl.LSN
+	horizon uint32
+}
 
-	bounded, cancel := context.WithTimeout(ctx, slotTimeout)
+// settle gives a point after which every commit is decoded with the publications as they are now. A read that begins later sees every
+// commit before that point.
+//
+// Each change is decoded with the catalog as it was when the change was made. So a transaction that wrote before a table was published
+// would come without those changes. It has to commit before the point.
+func (sub *Subscriber) settle(ctx context.Context, pubName string, stale bool) (point startingPoint, err error) {
+	err = waitingForWriters(ctx, func(ctx context.Context) error {
+		before, err := sub.pool.Snapshot(ctx)
+		if err != nil {
+			return err
+		}
+		point.horizon = before.Horizon()
+		if err := sub.pool.AwaitWriters(ctx); err != nil {
+			return err
+		}
+		if stale {
+			if err := sub.alter(ctx, publication.ForgetTables(pubName), nil); err != nil {
+				return err
+			}
+		}
+		if point.lsn, err = sub.pool.EndOfWAL(ctx); err != nil {
+			return err
+		}
+		// A commit before the point may not be visible yet.
+		return sub.pool.AwaitWriters(ctx)
+	})
+	return point, err
+}
+
+// waitingForWriters runs work that waits for open transactions, and says so if it has to give up.
+func waitingForWriters(ctx context.Context, work func(context.Context) error) error {
+	bounded, cancel := context.WithTimeout(ctx, writersTimeout)
 	defer cancel()
-	created, err := pglogrepl.CreateReplicationSlot(bounded, conn, name, "pgoutput",
-		pglogrepl.CreateReplicationSlotOptions{Mode: pglogrepl.LogicalReplication, SnapshotAction: "NOEXPORT_SNAPSHOT"})
-	if err == nil {
-		start.LSN, err = pglogrepl.ParseLSN(created.ConsistentPoint)
-	}
-	if err == nil {
-		err = sub.pool.AwaitWriters(bounded)
-	}
-	switch {
-	case connection.SQLState(err) == connection.LimitExceeded:
-		return start, model.ReplicationSlotsExhausted.Issue("all of the source's replication slots are in use").Fatal()
-	case err != nil && bounded.Err() != nil && ctx.Err() == nil:
-		return start, model.SourceUnavailable.Issue("a new replication slot waits for a transaction that has been writing for over %s",
-			slotTimeout).
+	err := work(bounded)
+	if err != nil && bounded.Err() != nil && ctx.Err() == nil {
+		return model.SourceUnavailable.Issue("a new subscription waits for a transaction that has been writing for over %s", writersTimeout).
 			WithHint("Look for it in pg_stat_activity and pg_prepared_xacts. Rootstream keeps trying.").Transient()
 	}
-	return start, connection.Classify(err)
-}
-
-func (sub *Subscriber) Unsubscribe(ctx context.Context, entityID string) error {
-	if err := sub.dropSlotAndPublication(ctx, entityID); err != nil {
-		return err
-	}
-	return sub.removeUnusedGuard(ctx)
-}
-
-func (sub *Subscriber) dropSlotAndPublication(ctx context.Context, entityID string) error {
-	s, err := sub.FreeSlot(ctx, entityID, func(Slot) error { return nil })
-	if err != nil {
-		return err
-	}
-	var published bool
-	err = sub.pool.With(ctx, func(ctx context.Context, conn *pgx.Conn) error {
-		_, err := conn.Exec(ctx, "SELECT pg_drop_replication_slot(slot_name) FROM pg_replication_slots WHERE slot_name = $1", s.Name)
-		if err != nil {
-			return connection.CuredByServer(ctx, conn, err, connection.Server.GrantReplication)
-		}
-		return conn.QueryRow(ctx, "SELECT EXISTS (SELECT FROM pg_publication WHERE pubname = $1)", s.Name).Scan(&published)
-	})
-	if err != nil || !published {
-		return err
-	}
-	return sub.alterOwn(ctx, s.Name, publication.DropStatement(s.Name))
+	return err
 }

@@ -1,4 +1,4 @@
-package subscribe
+package slot
 
 import (
 	"slices"
@@ -17,7 +17,7 @@ func TestHealthWarnsAsWALPilesUp(t *testing.T) {
 		{Slot{retained: 1 << 30}, []model.Code{model.WALRetained}},
 		{Slot{retained: 900 << 20, headroom: new(int64(100 << 20))}, []model.Code{model.RetentionRunningOut}},
 	} {
-		got := lists.Map(test.slot.health().Warnings, func(issue model.Issue) model.Code { return issue.Code })
+		got := lists.Map(test.slot.Health().Warnings, func(issue model.Issue) model.Code { return issue.Code })
 		if !slices.Equal(got, test.want) {
 			t.Errorf("%d bytes: got %v, want %v", test.slot.retained, got, test.want)
 		}
