@@ -108,7 +108,7 @@ func (s session) run(ctx context.Context) error {
 
 	parts := []part{
 		s.progress.KeepSaved, out.KeepBarriersComing, s.tasks(reader, nullKeys, out, log, fanOuts).Run, fanOuts.Run, answers.Run,
-		health.Watch, schema.Watch, targetWatcher.Watch, deletes.Consume, s.identity().Watch, nullKeys.Watch,
+		health.Watch, schema.Watch, targetWatcher.Watch, deletes.Consume, s.identity().Watch, nullKeys.Watch, job.Streams.SleepWhenIdle,
 	}
 	if job.TargetKind().HoldsRows() {
 		parts = append(parts, postponed.Consume)
@@ -129,6 +129,9 @@ func (s session) rest(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	if err := job.Streams.Keep(ctx, job.View.Name()); err != nil {
+		return err
+	}
 	job.Reporter("lease").Succeeded(ctx)
 	subscription := setup.SubscriptionOf(job, run)
 	health := sourcewatch.Health{Job: job, Source: s.source, Log: s.logReader, Run: run, Subscription: subscription, Progress: s.progress}
@@ -136,7 +139,8 @@ func (s session) rest(ctx context.Context) error {
 	runner := s.tasks(reader, nullkeys.NewCounter(job, reader, s.progress), nil, nil, nil)
 	keeper := setup.LogKeeper{Job: job, Source: s.source, Log: s.logReader, Run: run}
 	return together(ctx,
-		s.progress.KeepSaved, runner.Run, health.Watch, s.consumers(reader).Watch, s.identity().Watch, protector.Watch, keeper.Keep)
+		s.progress.KeepSaved, runner.Run, health.Watch, s.consumers(reader).Watch, s.identity().Watch, protector.Watch, keeper.Keep,
+		job.Streams.SleepWhenIdle)
 }
 
 // tasks builds the runner of snapshots, sweeps and verifications. out, log and fanOuts are nil for an entity that is not running.

@@ -33,6 +33,8 @@ type Outbox struct {
 
 	// publishing is a lock that is held while a window is published, which keeps barriers in order.
 	publishing chan struct{}
+	// sent tells KeepBarriersComing that there is a barrier to wait for.
+	sent chan struct{}
 
 	mu          sync.Mutex
 	lastBarrier time.Time
@@ -52,7 +54,7 @@ type queuedWindow struct {
 // Open begins to listen for the barriers of a run's lanes.
 func Open(job *supervise.Job, run *store.Run, recorder *progress.Recorder) (*Outbox, error) {
 	o := &Outbox{
-		job: job, progress: recorder, opened: time.Now(), publishing: make(chan struct{}, 1),
+		job: job, progress: recorder, opened: time.Now(), publishing: make(chan struct{}, 1), sent: make(chan struct{}, 1),
 		header: messages.Header{Generation: run.Generation, Epoch: run.Epoch},
 	}
 	if since := recorder.Read().BehindSince; !since.IsZero() {
@@ -164,6 +166,10 @@ func (o *Outbox) send(ctx context.Context, w *messages.Window, committed time.Ti
 		o.noteLag(0)
 	}
 	o.mu.Unlock()
+	select {
+	case o.sent <- struct{}{}:
+	default:
+	}
 	if err := o.job.Streams.PublishWindow(ctx, w); err != nil || len(w.Links)+len(w.Roots) == 0 {
 		return w.Barrier.Number, err
 	}
@@ -211,8 +217,11 @@ func (o *Outbox) Await(ctx context.Context, barrier uint64) error {
 	return o.barriers.Wait(ctx, barrier)
 }
 
-// Flush returns when all that was published before the call has been through its lane.
+// Flush returns when all that was published before the call has been through its lane. It does not wake an entity that sleeps.
 func (o *Outbox) Flush(ctx context.Context) error {
+	if !o.awaitsBarrier() && o.job.Streams.Asleep() {
+		return nil
+	}
 	barrier, err := o.PublishRoots(ctx, "", nil)
 	if err != nil {
 		return err
@@ -220,18 +229,32 @@ func (o *Outbox) Flush(ctx context.Context) error {
 	return o.Await(ctx, barrier)
 }
 
+// awaitsBarrier reports whether a barrier has yet to come out of some lane.
+func (o *Outbox) awaitsBarrier() bool {
+	issued, passed := o.barriers.Progress()
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	return issued > passed || len(o.underWay) > 0
+}
+
 // KeepBarriersComing sends another barrier whenever the last one is overdue, until ctx ends. It sends none while windows are
 // still queued, so that barriers do not pile up in a queue that is stuck.
 func (o *Outbox) KeepBarriersComing(ctx context.Context) error {
 	for {
+		if !o.awaitsBarrier() {
+			select {
+			case <-ctx.Done():
+				return ctx.Err()
+			case <-o.sent:
+			}
+		}
 		if err := streams.Sleep(ctx, streams.UntilTick(time.Second)); err != nil {
 			return err
 		}
-		issued, passed := o.barriers.Progress()
 		o.mu.Lock()
-		due := (issued > passed || len(o.underWay) > 0) && time.Since(o.lastBarrier) >= resendAfter
+		overdue := time.Since(o.lastBarrier) >= resendAfter
 		o.mu.Unlock()
-		if !due {
+		if !overdue || !o.awaitsBarrier() {
 			continue
 		}
 		queued, err := o.job.Streams.QueuedWindows(ctx)

@@ -17,7 +17,6 @@ import (
 	"github.com/rootstream/rootstream/services/internal/store"
 	"github.com/rootstream/rootstream/services/internal/supervise"
 	"github.com/rootstream/rootstream/services/internal/target"
-	"github.com/rootstream/rootstream/streams"
 )
 
 // Sample looks a few roots up in the target, and checks that its server has not gone back in time.
@@ -43,7 +42,7 @@ type Sample struct {
 func (s *Sample) watch(ctx context.Context) error {
 	every := max(s.Job.Env.Bus.AckWait(), checkEvery)
 	for {
-		if err := streams.Sleep(ctx, every); err != nil {
+		if err := s.Job.Streams.Pause(ctx, every); err != nil {
 			return err
 		}
 		// Errors are ignored here, because the workers that read the source and write the target report them.
