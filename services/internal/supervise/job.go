@@ -234,6 +234,7 @@ func SpecOf(pipeline *model.Pipeline, entity *model.Entity, layout *document.Lay
 		EntityID:    entity.ID,
 		Destination: entity.Destination,
 		Source:      query.DialectOf(pipeline.Source.Kind),
+		Body:        layout.Outline(),
 		Key:         layout.KeyFields,
 		Evolve:      entity.Evolves(),
 	}
