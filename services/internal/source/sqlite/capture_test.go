@@ -188,6 +188,17 @@ func TestRestoredFileIsAGap(t *testing.T) {
 	}
 }
 
+func TestAMarkIsNotReachedInAnOlderCopy(t *testing.T) {
+	f := newFile(t, "delete", things)
+	r := f.Subscribe("e", f.Track("t", "id"))
+	copied := f.path + ".copy"
+	f.Exec("VACUUM INTO "+literal(copied), "INSERT INTO t (id) VALUES (1)")
+	r.Drain()
+	f.Must(os.Rename(copied, f.path))
+	_, err := r.Log.Mark(t.Context())
+	f.Fails(err, model.RebuildRequired, true)
+}
+
 func TestLogIsPrunedToTheSlowestEntity(t *testing.T) {
 	f := newFile(t, "wal", things)
 	tracked := f.Track("t", "id")

@@ -205,6 +205,11 @@ func TestEntitiesShareTheirTransactions(t *testing.T) {
 		reader.Retain()
 		f.Eventually("the log is pruned", func() bool { return f.count("rootstream_log") == 1 })
 	})
+	atMost(t, "transactions to find that no entity has a row of its own", 1, &work.reads, func() {
+		for _, r := range followers {
+			f.Must(f.Source.Unsubscribe(t.Context(), r.Subscription.EntityID))
+		}
+	})
 }
 
 func TestASubscriptionThatFailsSparesTheOthersInItsTransaction(t *testing.T) {

@@ -26,6 +26,8 @@ type Follower struct {
 	pruner      pruner
 	// revision rises whenever the subscribers may have changed. An inventory that was read at an earlier one is out of date.
 	revision atomic.Int64
+	// entityIDs holds the id of each entity whose log has been opened.
+	entityIDs sync.Map
 
 	// ctx ends when the follower is closed. starting keeps a goroutine from starting while Close waits.
 	ctx      context.Context

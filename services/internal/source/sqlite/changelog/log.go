@@ -33,6 +33,8 @@ type log struct {
 	behind   bool
 	request  *request
 	lastMark time.Time
+	// passed is a copy of at, for Mark.
+	passed logRow
 }
 
 // Open implements source.Capturer. A position that the log no longer holds may be reported only by the first Next.
@@ -44,8 +46,9 @@ func (f *Follower) Open(ctx context.Context, subscription source.Subscription, a
 	l := &log{
 		follower: f, subscription: subscription, wanted: subscriberFor(subscription), marked: make(chan struct{}, 1),
 		tables: lists.Map(subscription.Tables, func(t query.Tracked) string { return sqltext.Fold(t.Name.Name) }),
-		at:     from.logRow, schema: from.Schema,
+		at:     from.logRow, passed: from.logRow, schema: from.Schema,
 	}
+	f.entityIDs.Store(subscription.EntityID, true)
 	if len(l.tables) == 0 {
 		return l, nil
 	}
@@ -173,6 +176,7 @@ func (l *log) Next(ctx context.Context, emit func(*source.Change)) (source.Windo
 	p := &l.follower.poller
 	p.mu.Lock()
 	defer p.mu.Unlock()
+	l.passed = l.at
 	if r.view.taken.Before(l.lastMark) {
 		l.wake()
 	}
@@ -248,12 +252,16 @@ func (l *log) await(ctx context.Context, r *request) error {
 }
 
 // Mark checks the triggers as Next does, and fails if it finds a gap. Changes made without a trigger do not move
-// the log, so the mark would otherwise count as reached before Next noticed the gap.
+// the log, and a restore moves it back, so the mark would otherwise count as reached before Next noticed the gap.
 func (l *log) Mark(ctx context.Context) (source.Position, error) {
 	defer l.wake()
 	if len(l.tables) == 0 {
 		return logRow{}.position(schema.Summary{}), nil
 	}
+	p := &l.follower.poller
+	p.mu.Lock()
+	passed := l.passed
+	p.mu.Unlock()
 	now, err := l.follower.freshView(ctx, endOnly)
 	if err != nil {
 		return "", err
@@ -261,7 +269,9 @@ func (l *log) Mark(ctx context.Context) (source.Position, error) {
 	if _, err := l.inspect(now.inventory); err != nil {
 		return "", err
 	}
-	p := &l.follower.poller
+	if !now.mayHold(passed) {
+		return "", errPositionLost
+	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if now.taken.After(l.lastMark) {

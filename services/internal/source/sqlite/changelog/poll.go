@@ -86,6 +86,15 @@ func (f *Follower) recentView(ctx context.Context) (*view, error) {
 	return f.freshView(ctx, endOnly)
 }
 
+// currentView is recentView, but includes all that this follower has done to the subscribers.
+func (f *Follower) currentView(ctx context.Context) (*view, error) {
+	now, err := f.recentView(ctx)
+	if err == nil && now.revision != f.revision.Load() {
+		return f.freshView(ctx, endOnly)
+	}
+	return now, err
+}
+
 func (f *Follower) keepPolling() {
 	p := &f.poller
 	for {

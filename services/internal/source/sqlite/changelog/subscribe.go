@@ -170,6 +170,16 @@ func (f *Follower) Subscribe(ctx context.Context, s source.Subscription) (source
 
 // Unsubscribe implements source.Capturer.
 func (f *Follower) Unsubscribe(ctx context.Context, id string) error {
+	// No process gives an entity a row of its own any more, so there is no need to look again for each entity that leaves.
+	if _, isEntity := f.entityIDs.Load(id); isEntity {
+		now, err := f.currentView(ctx)
+		if err != nil {
+			return err
+		}
+		if _, found := now.subscribers[id]; !found {
+			return nil
+		}
+	}
 	now, err := f.freshView(ctx, withInventory)
 	if err != nil {
 		return err
@@ -208,10 +218,7 @@ func (f *Follower) Retain(ctx context.Context, readerID string, saved map[string
 	// This comes first, so that no earlier confirmation can be written after an entity that lags has been taken over.
 	oldest := oldestOf(saved)
 	f.confirm(readerID, oldest)
-	now, err := f.recentView(ctx)
-	if err == nil && now.revision != f.revision.Load() {
-		now, err = f.freshView(ctx, endOnly)
-	}
+	now, err := f.currentView(ctx)
 	if err != nil {
 		return err
 	}
