@@ -12,8 +12,10 @@ import (
 // These size limits apply only on an account that requires one. A full bucket or object store refuses writes, and drops
 // nothing.
 const (
-	bucketBytes  = 64 << 20
-	objectsBytes = 512 << 20
+	bucketBytes    = 64 << 20
+	objectsBytes   = 512 << 20
+	heartbeatBytes = 1 << 20
+	sleepBytes     = 7 << 20
 )
 
 // A Bucket is a key-value bucket whose reads are never stale. It has direct
@@ -26,6 +28,10 @@ type Bucket struct {
 
 // Bucket creates or updates a bucket. A ttl of 0 keeps keys for ever.
 func (b *Bus) Bucket(ctx context.Context, name, description string, ttl time.Duration) (*Bucket, error) {
+	return b.bucket(ctx, name, description, ttl, bucketBytes)
+}
+
+func (b *Bus) bucket(ctx context.Context, name, description string, ttl time.Duration, requiredBytes int64) (*Bucket, error) {
 	stream, err := b.stream(ctx, jetstream.StreamConfig{
 		Name:              "KV_" + name,
 		Description:       description,
@@ -36,7 +42,7 @@ func (b *Bus) Bucket(ctx context.Context, name, description string, ttl time.Dur
 		Discard:           jetstream.DiscardNew,
 		AllowRollup:       true,
 		DenyDelete:        true,
-	}, bucketBytes)
+	}, requiredBytes)
 	if err != nil {
 		return nil, err
 	}

@@ -112,7 +112,7 @@ func New(ctx context.Context, conn *nats.Conn, o Options) (*Bus, error) {
 	if err != nil {
 		return nil, err
 	}
-	b.heartbeats, err = b.Bucket(ctx, HeartbeatBucket, "The processes whose leases are in force", b.ackWait)
+	b.heartbeats, err = b.bucket(ctx, HeartbeatBucket, "The processes whose leases are in force", b.ackWait, heartbeatBytes)
 	if err != nil {
 		return nil, err
 	}
@@ -120,7 +120,7 @@ func New(ctx context.Context, conn *nats.Conn, o Options) (*Bus, error) {
 	if err != nil {
 		return nil, err
 	}
-	b.sleep, err = b.Bucket(ctx, SleepBucket, "Which entities are idle, and have no streams", 0)
+	b.sleep, err = b.bucket(ctx, SleepBucket, "Which entities are idle, and have no streams", 0, sleepBytes)
 	if err != nil {
 		return nil, err
 	}
