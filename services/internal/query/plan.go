@@ -39,6 +39,8 @@ type Level struct {
 	With string `json:"with,omitempty"`
 	// Option is T-SQL's OPTION clause, after a line break. It has to end the statement that SQL stands in.
 	Option string `json:"option,omitempty"`
+	// QuotedStrings has each name in double quotes that SQL has as a string, because no column had that name.
+	QuotedStrings []string `json:"quotedStrings,omitempty"`
 	// Keyed, if set, takes the place of SQL and With when rows are read by their keys.
 	Keyed *Keyed `json:"keyed,omitempty"`
 	// Columns are the statement's result columns, in its order.

@@ -107,9 +107,10 @@ func TestARowIDIsTheIntegerPrimaryKey(t *testing.T) {
 func TestDoubleQuotesMakeAStringWhereNoColumnHasTheName(t *testing.T) {
 	db := musicStore(query.SQLite)
 	e := entity("InvoiceId",
-		`SELECT InvoiceId, coalesce("BillingCity", "") AS city, "it's" AS x FROM Invoice WHERE InvoiceDate < date("now")`)
+		`SELECT InvoiceId, coalesce("BillingCity", "") AS city, "it's" || 'BillingCity' AS x FROM Invoice WHERE InvoiceDate < date("now")`)
 	plan := db.planOf(t, e)
-	want := `SELECT InvoiceId, coalesce("BillingCity", '') AS city, 'it''s' AS x FROM Invoice WHERE InvoiceDate < date('now')`
+	want := `SELECT InvoiceId, coalesce("BillingCity", '') AS city, 'it''s' || 'BillingCity' AS x ` +
+		`FROM Invoice WHERE InvoiceDate < date('now')`
 	if plan.Root.SQL != want || plan.Clock == nil {
 		t.Errorf("it runs as %s, with the clock %v", plan.Root.SQL, plan.Clock)
 	}

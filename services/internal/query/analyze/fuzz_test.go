@@ -29,6 +29,10 @@ var rewrittenSeeds = []string{
 	`SELECT * FROM (SELECT InvoiceId, TrackId, Quantity FROM InvoiceLine) s PIVOT (SUM(Quantity) FOR TrackId IN ([1], [2])) p`,
 	`SELECT i.InvoiceId, t.Name FROM Invoice i, json_each(i.BillingCity) j JOIN Track t ON lower(t.Name) = j.value OR t.TrackId = -i.Total`,
 	`SELECT i.InvoiceId, (SELECT Quantity FROM InvoiceLine l WHERE l.InvoiceId = i.InvoiceId FOR JSON PATH) AS j FROM Invoice i`,
+	`SELECT InvoiceId, k, v FROM InvoiceLine WITH (NOLOCK) UNPIVOT (v FOR k IN (trackid, Quantity)) u OPTION (MAXRECURSION 5)`,
+	`SELECT i.InvoiceId, r.* FROM ONLY Invoice i, ROWS FROM (unnest(i.Total), json_each(i.BillingCity)) r`,
+	`SELECT InvoiceId, "a" AS k FROM Invoice UNION ALL SELECT Name, "" FROM Genre ORDER BY 1 LIMIT 5`,
+	`SELECT i.InvoiceId FROM Invoice i JOIN Track t ON i.Total BETWEEN t.Milliseconds AND t.UnitPrice`,
 	`SELECT i.InvoiceId, t.n FROM Invoice i JOIN Totals t ON t.InvoiceId = i.InvoiceId`,
 }
 

@@ -23,8 +23,9 @@ type level struct {
 	parent     *level
 	children   []*level
 	depth      int
-	// text is the user's statement, with SQLite's strings in double quotes respelled.
-	text string
+	// text is the user's statement, with SQLite's strings in double quotes respelled. quotedStrings has those as they were written.
+	text          string
+	quotedStrings []string
 
 	// tree is nil if the statement could not be parsed. Nothing below is set then.
 	tree      *syntax.Query

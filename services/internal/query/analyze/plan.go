@@ -44,6 +44,7 @@ func (l *level) plan() query.Level {
 		l.with, l.sql = l.statement.SQL()
 	}
 	p := query.Level{Name: l.name, With: l.with, SQL: l.sql, Key: labelsOf(l.key), OrderBy: l.order, Grouped: l.isGrouped()}
+	p.QuotedStrings = l.quotedStrings
 	if n := l.tree.MaxRecursion; n != "" {
 		p.Option = "\nOPTION (MAXRECURSION " + n + ")"
 	}

@@ -12,24 +12,25 @@ import (
 // SQLite reads "open" as a string where no column has that name. The source's connections have that turned off, or a column that
 // is dropped would become its own name in every document. So such strings are found here, and put in single quotes.
 
-// A respelling is a statement with those strings in single quotes. first is the first of them.
+// A respelling is a statement with those strings in single quotes. names has them as they were written, and first is where one begins.
 type respelling struct {
 	text  string
-	first *syntax.Column
+	names []string
+	first int
 }
 
 // takeText gives the level its statement, with a warning if that has been respelled.
 func (l *level) takeText(known *knowledge) {
 	l.text = l.definition.Query
-	if known == nil || known.respelled[l.definition].first == nil {
+	if known == nil || known.respelled[l.definition].names == nil {
 		return
 	}
 	r := known.respelled[l.definition]
-	l.text = r.text
+	l.text, l.quotedStrings = r.text, r.names
 	issue := model.SQLError.Issue("no table here has a column with this name in double quotes, so it is read as a string").
 		WithHint("If it is a string, put it between single quotes. Otherwise correct the name.")
 	issue.Severity = model.SeverityWarning
-	l.flag(r.first.Start, issue)
+	l.flag(r.first, issue)
 }
 
 // respellStrings notes the statements that have such strings, and reports whether there are any. A name that the running plan reads as
@@ -39,23 +40,30 @@ func (a *analyzer) respellStrings(known *knowledge, running *query.Plan) bool {
 		if l.statement == nil {
 			continue
 		}
-		names := slices.DeleteFunc(slices.Clone(l.statement.QuotedStrings), func(name *syntax.Column) bool {
-			return running != nil && readsAsColumn(&running.Root, l.name, l.text[name.Start:name.End], a.dialect.Literal(name.Name))
-		})
-		slices.SortFunc(names, func(x, y *syntax.Column) int { return y.Start - x.Start })
-		text := l.text
-		for _, name := range names {
-			text = text[:name.Start] + a.dialect.Literal(name.Name) + text[name.End:]
-			known.respelled[l.definition] = respelling{text: text, first: name}
+		found := slices.SortedFunc(slices.Values(l.statement.QuotedStrings), func(x, y *syntax.Column) int { return y.Start - x.Start })
+		r := respelling{text: l.text}
+		for _, name := range found {
+			r.names = append(r.names, l.text[name.Start:name.End])
+			r.text, r.first = r.text[:name.Start]+a.dialect.Literal(name.Name)+r.text[name.End:], name.Start
+		}
+		if r.names != nil && (running == nil || !readsAsColumn(&running.Root, l.name, r.names)) {
+			known.respelled[l.definition] = r
 		}
 	}
 	return len(known.respelled) > 0
 }
 
-// readsAsColumn reports whether a planned level of that name has the quoted name, and not the string.
-func readsAsColumn(planned *query.Level, level, quoted, literal string) bool {
-	if planned.Name == level {
-		return strings.Contains(planned.SQL, quoted) && !strings.Contains(planned.SQL, literal)
+// readsAsColumn reports whether a planned level of that name still has one of the quoted names, and had fewer strings of that name.
+func readsAsColumn(planned *query.Level, level string, names []string) bool {
+	if planned.Name != level {
+		return slices.ContainsFunc(planned.Children, func(child query.Level) bool { return readsAsColumn(&child, level, names) })
 	}
-	return slices.ContainsFunc(planned.Children, func(child query.Level) bool { return readsAsColumn(&child, level, quoted, literal) })
+	gained := map[string]int{}
+	for _, name := range names {
+		gained[name]++
+	}
+	for _, name := range planned.QuotedStrings {
+		gained[name]--
+	}
+	return slices.ContainsFunc(names, func(name string) bool { return gained[name] > 0 && strings.Contains(planned.SQL, name) })
 }

@@ -21,6 +21,11 @@ var composed = []dialectCase{
 	{"tsql", `SELECT j.a FROM t CROSS APPLY OPENJSON(t.b, '$.c') WITH (a int '$.a', d nvarchar(max) AS JSON) j`},
 	{"tsql", `SELECT a, [1], [2] FROM (SELECT a, b, c FROM t) s PIVOT (SUM(c) FOR b IN ([1], [2])) AS p`},
 	{"tsql", `SELECT a, k, v FROM t UNPIVOT (v FOR k IN (b, c)) AS p`},
+	{"tsql", `SELECT a FROM t WITH (NOLOCK FORCESEEK (ix (a))) JOIN u (NOLOCK) ON 1 = 1 OPTION (USE HINT ('x'), MAXRECURSION 9)`},
+	{"tsql", `SELECT a FROM (SELECT TOP 1 a FROM t ORDER BY b UNION ALL SELECT TOP 1 a FROM u ORDER BY c) x`},
+	{"postgres", `SELECT r.a FROM ONLY t, ROWS FROM (unnest(t.a), f(t.b) AS (c int)) WITH ORDINALITY r (a)`},
+	{"postgres", `SELECT a OPERATOR(s.+) OPERATOR(-) b AS c FROM t`},
+	{"sqlite", `SELECT coalesce(a, "") AS b FROM t`},
 }
 
 // writing are statements that a WITH clause leads to more than reading.
