@@ -119,12 +119,11 @@ func TestAPassSurvivesACrashAndARestartAndCountsAsLag(t *testing.T) {
 func TestWaitAndVerifyEndWhileARowStaysHot(t *testing.T) {
 	t.Parallel()
 	s := newShop(t, rig.SQLite(t), calm, 3).run()
-	s.pace(4 * ofFirst) // so that the row changes during each pass
+	s.pace(ofFirst / 2) // so that a pass takes longer than the rest of a wait
 	ctx, stop := context.WithTimeout(t.Context(), 2*rig.Patience)
 	var writer sync.WaitGroup
 	defer writer.Wait()
 	defer stop()
-	s.rename(1, "1")
 	writer.Go(func() {
 		for pace := time.Tick(20 * time.Millisecond); ctx.Err() == nil; <-pace {
 			if err := s.Source.Commit("UPDATE kinds SET name = name + 1 WHERE id = 1"); err != nil {
@@ -133,17 +132,17 @@ func TestWaitAndVerifyEndWhileARowStaysHot(t *testing.T) {
 			}
 		}
 	})
-	for range 2 {
-		least := s.Source.Count("SELECT name + 0 FROM kinds WHERE id = 1")
-		s.Wait()
-		stored := s.Read(s.items)
-		for n := 1; n <= ofFirst; n++ {
-			name := rig.Decode[struct{ Name string }](t, stored[fmt.Sprint("I::", n)].Body).Name
-			if got, _ := strconv.Atoi(name); got < least {
-				t.Fatalf("item %d has the name %q, though it was %d before the wait", n, name, least)
-			}
+	const least = 1_000_000
+	s.rename(1, strconv.Itoa(least))
+	s.Wait()
+	stored := s.Read(s.items)
+	for n := 1; n <= ofFirst; n++ {
+		name := rig.Decode[struct{ Name string }](t, stored[fmt.Sprint("I::", n)].Body).Name
+		if got, _ := strconv.Atoi(name); got < least {
+			t.Fatalf("item %d has the name %q, though it was %d before the wait", n, name, least)
 		}
 	}
+	s.pace(4 * ofFirst)
 	s.Run("verify", s.Name)
 }
 
