@@ -157,7 +157,7 @@ func (x *Examiner) describe(ctx context.Context, c *Candidate) {
 			if issue.Code == model.KeyNotUnique && d.Table != nil {
 				issue = issue.AsWarning()
 			}
-			c.AddIssues(issue)
+			c.AddIssues(c.judgeTies(issue))
 		}
 	}
 
