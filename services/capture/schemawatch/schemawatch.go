@@ -20,6 +20,9 @@ import (
 // checkEvery is how often the source's catalog is asked whether a table has changed.
 const checkEvery = 2 * time.Second
 
+// settingsEvery is how often the source is asked whether the settings of its sessions have changed.
+const settingsEvery = time.Minute
+
 // A Watcher watches the tables of one run.
 type Watcher struct {
 	Job    *supervise.Job
@@ -33,6 +36,7 @@ type Watcher struct {
 // once when asked by an assembler, which writes nothing after it has noticed a change.
 func (w Watcher) Watch(ctx context.Context) error {
 	lookup := func(names []query.Name) (query.Catalog, error) { return w.Source.Lookup(ctx, names, nil) }
+	settingsChecked := time.Now()
 	var answered uint64
 	for {
 		pause, cancel := context.WithTimeout(ctx, streams.UntilTick(checkEvery))
@@ -50,6 +54,10 @@ func (w Watcher) Watch(ctx context.Context) error {
 			if err == nil && !changed {
 				changed, err = w.functionsChanged(ctx)
 			}
+			if err == nil && !changed && time.Since(settingsChecked) > settingsEvery {
+				settingsChecked = time.Now()
+				changed, err = w.settingsChanged(ctx)
+			}
 		default:
 			return err
 		}
@@ -62,12 +70,16 @@ func (w Watcher) Watch(ctx context.Context) error {
 	}
 }
 
-// Check gives failure.ErrSetUpAgain if a change to one of the run's tables or functions was committed before the call.
+// Check gives failure.ErrSetUpAgain if a change to one of the run's tables or functions was committed before the call, or if
+// the source's sessions have other settings.
 func (w Watcher) Check(ctx context.Context) error {
 	if err := CheckVersion(ctx, w.Source, w.Run.Plan.Reads, w.Version); err != nil {
 		return err
 	}
 	changed, err := w.functionsChanged(ctx)
+	if err == nil && !changed {
+		changed, err = w.settingsChanged(ctx)
+	}
 	if changed {
 		return failure.ErrSetUpAgain
 	}
@@ -84,6 +96,16 @@ func (w Watcher) functionsChanged(ctx context.Context) (bool, error) {
 	}
 	texts, err := surveyor.FunctionTexts(ctx, names)
 	return err == nil && !slices.Equal(drift.RecordFunctions(names, texts), w.Run.Surroundings.Functions), err
+}
+
+// settingsChanged reports whether a session has other settings than the run has recorded, as after a change of the login's language.
+func (w Watcher) settingsChanged(ctx context.Context) (bool, error) {
+	surveyor, surveys := w.Source.(source.Surveyor)
+	if !surveys || w.Run.Surroundings.Settings == "" {
+		return false, nil
+	}
+	settings, err := surveyor.SessionSettings(ctx)
+	return err == nil && drift.RecordSettings(settings) != w.Run.Surroundings.Settings, err
 }
 
 // CheckVersion returns failure.ErrSetUpAgain if any of the tables has changed since the catalog version known.
