@@ -45,13 +45,22 @@ func (s *session) inWALMode(ctx context.Context) (bool, error) {
 	return mode == "wal", err
 }
 
-// journalWarnings has a warning if the file is not in WAL mode.
+// journalWarnings has an issue if the file is not in WAL mode.
 func (s *session) journalWarnings(ctx context.Context) ([]model.Issue, error) {
 	if wal, err := s.inWALMode(ctx); wal || err != nil {
 		return nil, err
 	}
-	return []model.Issue{model.SQLiteNotInWAL.Issue("the SQLite file is not in WAL mode, so a read can delay a commit by half a second, " +
-		"and a document that takes longer is read only while the application is not writing")}, nil
+	return []model.Issue{notInWALMode(seesWaitingWriters)}, nil
+}
+
+// notInWALMode is an error on a system where no read could give way to a commit.
+func notInWALMode(seesWriters bool) model.Issue {
+	if !seesWriters {
+		return model.SQLiteNotInWAL.Issue("the SQLite file is not in WAL mode, and on this system Rootstream cannot see a waiting commit, " +
+			"so a long read would fail the application's writes").AsError()
+	}
+	return model.SQLiteNotInWAL.Issue("the SQLite file is not in WAL mode, so a read can delay a commit by half a second, " +
+		"and a document that takes longer is read only while the application is not writing")
 }
 
 // awaitCommit waits until no other process is committing, or waiting to.

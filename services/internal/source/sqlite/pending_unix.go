@@ -10,6 +10,8 @@ import (
 	sqlite3 "modernc.org/sqlite/lib"
 )
 
+const seesWaitingWriters = true
+
 // pendingByte is the byte of the file that a writer locks while it waits for the readers to end, and until it has committed.
 const pendingByte = 1 << 30
 
