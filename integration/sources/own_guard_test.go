@@ -88,3 +88,22 @@ func TestASuperusersScriptSparesAnOwnersLoginTheFullIdentity(t *testing.T) {
 	rig.Must(t, p.Source.Commit("ALTER TABLE shelf DROP CONSTRAINT shelf_pkey", "DELETE FROM shelf WHERE id = 2"))
 	p.says(p.delete(), "DROP SCHEMA IF EXISTS rootstream_guard")
 }
+
+func TestAnIdentityIndexThatCanBeDroppedConcurrentlyIsRefused(t *testing.T) {
+	for order, becomesConstraint := range map[string]bool{"ASC": true, "DESC": false} {
+		t.Run(order, func(t *testing.T) {
+			t.Parallel()
+			p := newPipeline(t, postgres(t, keyed, "CREATE UNIQUE INDEX loose ON t (id "+order+")",
+				"ALTER TABLE t REPLICA IDENTITY USING INDEX loose"), "SELECT id, note FROM t")
+			p.refuses("plan", unguarded, "DROP INDEX CONCURRENTLY", "plan --sql")
+			script := p.Run("plan", "-f", p.File(), "--sql")
+			p.Source.Exec(script, script)
+			p.run()
+			if _, err := p.Source.DB.Exec("DROP INDEX CONCURRENTLY loose"); (err != nil) != becomesConstraint {
+				t.Fatalf("dropping the index gives: %v", err)
+			}
+			p.Source.Exec(write)
+			p.Converge()
+		})
+	}
+}

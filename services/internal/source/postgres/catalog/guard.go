@@ -71,7 +71,7 @@ func (c *Catalog) Unguarded(s connection.Server, r *Relation) *model.Issue {
 	const exposed = "the database has no enabled event trigger %s, so the updates and deletes of %s fail " +
 		"if it loses its replica identity while it is published"
 	if !c.lacksGuard(r) {
-		return nil
+		return r.looseIndexWarning()
 	}
 	if reason := c.whyFullIsUnsafe(s, r); reason != "" {
 		return new(model.PublicationUnguarded.Issue(exposed+". REPLICA IDENTITY FULL is no cure, since %s", publication.Guard, r.Name, reason))
@@ -87,10 +87,11 @@ func (c *Catalog) Unguarded(s connection.Server, r *Relation) *model.Issue {
 // GuardStatements returns a DBA's statements that keep the table's writes working. They install the trigger if the DBA may, and
 // otherwise set REPLICA IDENTITY FULL, unless Rootstream does that itself.
 func (c *Catalog) GuardStatements(s connection.Server, r *Relation) []string {
+	statements := r.looseIndexCures()
 	if !c.lacksGuard(r) {
-		return nil
+		return statements
 	}
-	statements := []string{publication.InstallGuard()}
+	statements = append(statements, publication.InstallGuard())
 	if full := r.FullIdentityStatements(); len(full) > 0 && c.whyFullIsUnsafe(s, r) == "" && !c.KeepsFull(s, r) {
 		statements = append(statements, publication.UnlessGuarded(full...))
 	}

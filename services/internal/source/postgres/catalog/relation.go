@@ -95,6 +95,8 @@ type Leaf struct {
 	Alterable bool
 	// Constraints are those that PostgreSQL would accept in place of a default identity.
 	Constraints []UniqueConstraint
+	// LooseIndex is nil unless the identity is such an index.
+	LooseIndex *LooseIndex
 }
 
 // A UniqueConstraint is a constraint of a leaf, with the name of its index.

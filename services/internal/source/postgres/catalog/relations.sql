@@ -101,6 +101,14 @@ SELECT (
           WHERE l.relreplident = 'd' AND u.conrelid = l.oid AND u.contype = 'u' AND i.indisunique AND i.indisvalid AND i.indimmediate
             AND NOT EXISTS (
               SELECT FROM pg_attribute WHERE attrelid = l.oid AND attnum = ANY (u.conkey) AND (NOT attnotnull OR attgenerated <> ''))),
+        'looseIndex', (
+          SELECT json_build_object('oid', x.oid::int8, 'name', x.relname, 'fitsConstraint', NOT EXISTS (
+            SELECT FROM generate_series(0, i.indnkeyatts - 1) k JOIN pg_opclass o ON o.oid = i.indclass[k]
+            JOIN pg_attribute a ON a.attrelid = l.oid AND a.attnum = i.indkey[k]
+            WHERE i.indoption[k] <> 0 OR NOT o.opcdefault OR i.indcollation[k] <> a.attcollation))
+          FROM pg_index i JOIN pg_class x ON x.oid = i.indexrelid
+          WHERE l.relreplident = 'i' AND i.indrelid = l.oid AND i.indisreplident AND NOT x.relispartition
+            AND NOT EXISTS (SELECT FROM pg_constraint WHERE conrelid = l.oid AND conindid = x.oid AND contype IN ('p', 'u'))),
         'identity', ARRAY(
           SELECT a.attname FROM pg_index i
           JOIN pg_attribute a ON a.attrelid = l.oid AND a.attnum = ANY (i.indkey[0:i.indnkeyatts - 1])
