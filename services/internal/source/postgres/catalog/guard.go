@@ -74,7 +74,8 @@ func (c *Catalog) Unguarded(s connection.Server, r *Relation) *model.Issue {
 		return r.looseIndexWarning()
 	}
 	if reason := c.whyFullIsUnsafe(s, r); reason != "" {
-		return new(model.PublicationUnguarded.Issue(exposed+". REPLICA IDENTITY FULL is no cure, since %s", publication.Guard, r.Name, reason))
+		const incurable = exposed + ". REPLICA IDENTITY FULL is no cure, since %s"
+		return new(model.PublicationUnguarded.Issue(incurable, publication.Guard, r.Name, reason))
 	}
 	if len(r.FullIdentityChanges()) == 0 {
 		return nil
