@@ -40,7 +40,8 @@ func TestARestoredEntityKnowsItsSource(t *testing.T) {
 	p.Converge()
 }
 
-const subscribers = "SELECT count(*) FROM rootstream_subscribers"
+// subscribers counts the readers that a SQLite file has rows for. Their keys begin with the reader's id and a slash.
+const subscribers = "SELECT count(DISTINCT substr(entity, 1, instr(entity, '/'))) FROM rootstream_subscribers"
 
 var subscribing = map[string]struct {
 	open  func(testing.TB) *rig.Source
