@@ -58,6 +58,12 @@ func TestRetention(t *testing.T) {
 	s.Source.Exec("DELETE FROM ORDERS WHERE ORDER_ID = 1", "UPDATE CUSTOMERS SET NAME = 'Changed'")
 	s.pass(48 * time.Hour)
 	s.cleanUp()
+	// The log reader would read on for the stopped entity, if a migration did not keep it from the table.
+	migration, err := s.Source.SQLServer.DB.Begin()
+	rig.Must(t, err)
+	defer func() { _ = migration.Rollback() }()
+	_, err = migration.Exec("ALTER TABLE ORDERS ADD NOTE int")
+	rig.Must(t, err)
 	s.up()
 	rig.Until(t, "status warns while there is time", func() bool { return s.Status(s.entity).Warns("RETENTION_RUNNING_OUT") })
 	if left := *s.Status(s.entity).RetentionLeftSeconds / 3600; left < 23 || left > 25 {
@@ -65,11 +71,15 @@ func TestRetention(t *testing.T) {
 	}
 	equal(t, "warnings", len(s.Notified("RETENTION_RUNNING_OUT")), warnings+1)
 
+	s.down()
+	rig.Must(t, migration.Rollback())
 	s.pass(48 * time.Hour)
 	s.cleanUp()
+	s.up()
+	rig.Until(t, "status tells of the loss before a start", func() bool { return s.Status(s.entity).Warns(retentionExceeded) })
+	s.notifiedOnce(retentionExceeded)
 	s.Try("start", s.name())
 	s.Await(s.entity, "FAILED", retentionExceeded)
-	s.notifiedOnce(retentionExceeded)
 	if again := s.Try("start", s.name()); again.Status != 1 || !strings.Contains(again.Err+again.Out, retentionExceeded) {
 		t.Errorf("a start from a useless position: %+v", again)
 	}
