@@ -36,10 +36,14 @@ func (e *Entity) Depths(ctx context.Context) ([]Depth, error) {
 		if record, _, err := e.readSleep(ctx); err != nil {
 			return nil, err
 		} else if record.Asleep {
-			return []Depth{{Stage: Windows}, {Stage: Roots}, {Stage: Docs}, {Stage: Rechecks}}, nil
+			return sleepingDepths(), nil
 		}
 	}
 	return depths, nil
+}
+
+func sleepingDepths() []Depth {
+	return []Depth{{Stage: Windows}, {Stage: Roots}, {Stage: Docs}, {Stage: Rechecks}}
 }
 
 func (e *Entity) depth(ctx context.Context, stage Stage) (Depth, error) {

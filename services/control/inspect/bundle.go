@@ -163,7 +163,7 @@ func (s *Service) bundleEntity(ctx context.Context, v store.View) (e bundleEntit
 	definition := &v.Entity.Definition
 	e.Options, e.WriteStrategy, e.RefreshAllOn = definition.Model.Options, definition.WriteStrategy, definition.RefreshAllOn
 	e.Root = redactedLevel(query.DialectOf(v.Pipeline.Source.Kind), definition.Model.Root)
-	e.Status, err = s.status(ctx, v)
+	e.Status, err = statusOf(ctx, s.Store.Survey(ctx, 1), v)
 	if err != nil {
 		return e, err
 	}

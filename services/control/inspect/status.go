@@ -21,12 +21,15 @@ func (s *Service) Statuses(ctx context.Context, selection api.Selection) (api.St
 	if err != nil {
 		return api.Statuses{}, err
 	}
-	statuses, err := config.InParallel(ctx, views, s.status)
+	survey := s.Store.Survey(ctx, len(views))
+	statuses, err := config.InParallel(ctx, views, func(ctx context.Context, v store.View) (api.Status, error) {
+		return statusOf(ctx, survey, v)
+	})
 	return api.Statuses{Entities: statuses}, err
 }
 
-func (s *Service) status(ctx context.Context, v store.View) (api.Status, error) {
-	stored, err := s.Store.Status(ctx, v)
+func statusOf(ctx context.Context, survey *store.Survey, v store.View) (api.Status, error) {
+	stored, err := survey.Status(ctx, v)
 	if err != nil {
 		return api.Status{}, err
 	}

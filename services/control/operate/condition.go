@@ -17,8 +17,8 @@ type condition struct {
 	Error *model.Issue
 }
 
-func (s *Service) condition(ctx context.Context, v store.View) (condition, error) {
-	stored, err := s.Store.Status(ctx, v)
+func conditionOf(ctx context.Context, survey *store.Survey, v store.View) (condition, error) {
+	stored, err := survey.Status(ctx, v)
 	if err != nil {
 		return condition{}, err
 	}

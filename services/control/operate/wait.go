@@ -80,12 +80,13 @@ func (s *Service) Wait(ctx context.Context, selection api.Selection, timeout tim
 			return api.Waited{}, err
 		}
 	}
+	survey := s.Store.Survey(ctx, len(waiters))
 	entities, err := config.InParallel(ctx, waiters, func(ctx context.Context, w *waiter) (api.EntityWaited, error) {
 		v, exists := s.Mirror.View(w.EntityID)
 		if !exists {
 			return w.EntityWaited, nil
 		}
-		status, err := s.condition(ctx, v)
+		status, err := conditionOf(ctx, survey, v)
 		w.State = status.State
 		if timedOut && !w.Done && w.Error == nil {
 			w.Error = new(config.About(v, timeoutIssue(timeout, status.Error)))
@@ -122,7 +123,7 @@ func (s *Service) poll(ctx context.Context, w *waiter) error {
 	}
 	// A full status queries every stream, so it is read only if the entity looks stopped, failed or held.
 	if !v.Active() || v.Holding() || progress.Swept.Held != nil {
-		status, err := s.condition(ctx, v)
+		status, err := conditionOf(ctx, s.Store.Survey(ctx, 1), v)
 		if err != nil {
 			return err
 		}

@@ -50,8 +50,8 @@ type Catalog interface {
 	// Version changes when one of the tables is dropped, or when its columns, keys, identity or capture change. It is called every
 	// few seconds for every entity, so it should be very cheap, and its answer may be a second or two old.
 	Version(ctx context.Context, tables []model.TableName) (string, error)
-	// Refresh makes the next Version show all that was committed before this call.
-	Refresh()
+	// Refresh makes the next Version show all that was committed before this call, at least for these tables. None means all.
+	Refresh(tables ...model.TableName)
 	// Stamp returns a text that is never empty. The text differs from all earlier stamps if, before the call, one of the tables
 	// had its columns, keys or identity altered or its values rewritten. Other events may change the stamp too, but a change to
 	// rows never does. It is called after every batch, so it must be one cheap statement.

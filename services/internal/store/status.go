@@ -28,7 +28,13 @@ type Status struct {
 
 // Status works out an entity's status from its records and its streams.
 func (s *Store) Status(ctx context.Context, v View) (Status, error) {
-	progress, _, err := s.Progress.GetOrZero(ctx, v.ID())
+	return s.Survey(ctx, 1).Status(ctx, v)
+}
+
+// Status is like Store.Status.
+func (s *Survey) Status(ctx context.Context, v View) (Status, error) {
+	entity := s.store.bus.Entity(v.ID())
+	progress, err := s.progressOf(ctx, v.ID())
 	if err != nil {
 		return Status{}, err
 	}
@@ -37,10 +43,12 @@ func (s *Store) Status(ctx context.Context, v View) (Status, error) {
 		status.Warnings = append(status.Warnings, fault.AsWarning())
 	}
 	status.Lag = v.lag(progress)
-	if status.Depths, err = s.bus.Entity(v.ID()).Depths(ctx); err != nil {
-		return Status{}, err
+	if mayHaveStreams := v.Run != nil || v.Entity.Starts().Serial > 0; mayHaveStreams {
+		if status.Depths, err = s.streams.Depths(ctx, entity); err != nil {
+			return Status{}, err
+		}
 	}
-	skipped, warnings, err := s.Skipped.status(ctx, v.ID())
+	skipped, warnings, err := s.skipped(ctx, v.ID())
 	if err != nil {
 		return Status{}, err
 	}
@@ -53,7 +61,7 @@ func (s *Store) Status(ctx context.Context, v View) (Status, error) {
 		status.Warnings = append(status.Warnings, UnreadableKeysWarning(progress.UnreadableKeys))
 	}
 	if v.Pipeline.Target != nil && v.Pipeline.Target.Kind.HoldsRows() && slices.ContainsFunc(status.Depths, hasRechecks) {
-		queued, err := s.bus.Entity(v.ID()).MarkRechecks(ctx)
+		queued, err := entity.MarkRechecks(ctx)
 		if err != nil {
 			return Status{}, err
 		}
@@ -159,11 +167,11 @@ func (v View) Copying(progress *Progress) bool {
 }
 
 // degradedBy returns the first problem that makes an active entity DEGRADED, or nil.
-func (s *Store) degradedBy(ctx context.Context, v View, status *Status) (*model.Issue, error) {
-	if err := s.bus.Unwritable(); err != nil {
+func (s *Survey) degradedBy(ctx context.Context, v View, status *Status) (*model.Issue, error) {
+	if err := s.store.bus.Unwritable(); err != nil {
 		return new(model.StoreUnwritable.Issue("%v", err)), nil
 	}
-	if failure, err := s.Failures.Any(ctx, v.ID()); err != nil || failure != nil {
+	if failure, err := s.failure(ctx, v.ID()); err != nil || failure != nil {
 		return failure, err
 	}
 	if stalled := cmp.Or(status.Progress.Health.Stalled, status.Progress.LogStalled); stalled != nil {
@@ -181,7 +189,7 @@ func (s *Store) degradedBy(ctx context.Context, v View, status *Status) (*model.
 			return new(model.ServiceMissing.Issue("no %s is taking the entity's work", services[depth.Stage])), nil
 		}
 	}
-	if leased, err := s.bus.Entity(v.ID()).Leased(ctx); err != nil || leased {
+	if leased, err := s.streams.Leased(ctx, s.store.bus.Entity(v.ID())); err != nil || leased {
 		return nil, err
 	}
 	// A capture takes a moment to pick up an entity that has just been started.

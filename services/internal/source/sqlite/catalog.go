@@ -286,4 +286,4 @@ func (d *database) Grants(context.Context, source.Needs) ([]string, error) {
 	return nil, nil
 }
 
-func (d *database) Refresh() { d.versions.Refresh() }
+func (d *database) Refresh(tables ...model.TableName) { d.versions.Refresh(tables...) }

@@ -38,7 +38,7 @@ func (t *tableVersions) Version(ctx context.Context, tables []model.TableName) (
 }
 
 // Refresh implements source.Catalog.
-func (t *tableVersions) Refresh() { t.versions.Refresh() }
+func (t *tableVersions) Refresh(tables ...model.TableName) { t.versions.Refresh(tables...) }
 
 func (t *tableVersions) readVersions(ctx context.Context, tables []model.TableName) (map[model.TableName]string, error) {
 	versions, locked, err := t.catalog.ReadModified(ctx, tables)

@@ -27,7 +27,7 @@ func (c *Catalog) CaptureVersion(ctx context.Context, tables []model.TableName) 
 }
 
 // Refresh has each table looked at again when its version is next asked for.
-func (c *Catalog) Refresh() { c.refreshed.Store(new(time.Now())) }
+func (c *Catalog) Refresh(...model.TableName) { c.refreshed.Store(new(time.Now())) }
 
 func version(tables []*Description, pick func(*Description) string) string {
 	var all strings.Builder
