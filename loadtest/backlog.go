@@ -4,11 +4,9 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"strings"
-	"time"
 
 	"github.com/jackc/pgx/v5"
 
-	"github.com/rootstream/rootstream/integration/postgrestest"
 	"github.com/rootstream/rootstream/integration/rig"
 )
 
@@ -39,60 +37,42 @@ END $$`
 func backlog(b *bench) []figure {
 	s := b.base()
 	_, to := b.clusters()
-	replica := &shop{t: s.t, target: postgrestest.Open(s.t, to.Database(s.t))}
-	replica.onTarget(shopTables...)
-	s.Source.Exec("CREATE PUBLICATION plain FOR TABLE " + strings.Join(tableNames, ", "))
-	replica.onTarget("CREATE SUBSCRIPTION plain CONNECTION '" + s.Source.URL + "' PUBLICATION plain")
-	defer replica.onTarget("DROP SUBSCRIPTION plain")
+	plain := s.subscribe(to, "plain", strings.Join(tableNames, ", "), "copy_data = true", shopTables...)
+	defer plain.drop()
 
+	// The table entities have a pipeline of their own, so that they read the log for themselves.
+	tables := new(*s)
+	tables.Pipeline = s.Deployment.Pipeline(s.Source, s.Target)
+	tables.Name, tables.Limits = "flat", s.Limits
 	s.onTarget("CREATE SCHEMA flat")
 	for _, table := range tableNames {
-		s.Entities = append(s.Entities, &rig.Entity{
-			Name: "flat_" + table, Table: "public." + table, Settings: rig.Settings{"group": "flat"},
-			Target: rig.Settings{"table": "flat." + table, "documentColumn": ""},
+		tables.Entities = append(tables.Entities, &rig.Entity{
+			Name: table, Table: "public." + table, Target: rig.Settings{"table": "flat." + table, "documentColumn": ""},
 		})
 	}
-	s.Apply()
+	tables.Apply()
+	tables.await("")
 	s.await("")
-	rig.Until(s.t, "the subscription has copied its tables", func() bool {
-		var copying int
-		rig.Must(s.t, replica.target.QueryRow("SELECT count(*) FROM pg_subscription_rel WHERE srsubstate <> 'r'").Scan(&copying))
-		return copying == 0
-	})
-	replica.onTarget("ALTER SUBSCRIPTION plain DISABLE")
-	s.command("stop")
-	rig.Until(s.t, "nobody reads the log", func() bool {
-		return s.Source.Count("SELECT count(*) FROM pg_replication_slots WHERE active") == 0
-	})
+	plain.pause()
+	tables.pause()
+	s.pause()
+	s.awaitNoReader()
 
 	s.Source.Exec(fmt.Sprintf(backlogSQL, s.orders))
-	var end string
-	rig.Must(s.t, s.Source.DB.QueryRow("SELECT pg_current_wal_insert_lsn()").Scan(&end))
+	end := s.endOfWAL()
 	s.Source.Exec("CHECKPOINT")
 	s.onTarget("VACUUM ANALYZE", "CHECKPOINT")
 
-	nested := s.costOf(func() { s.command("start?entity=orders"); s.await("entity=orders") })
-	flat := s.costOf(func() { s.command("start-group?groupId=flat"); s.await("groupId=flat") })
-	// PostgreSQL does not restart a subscription's worker at once, so its time begins when the worker has connected.
-	replica.onTarget("ALTER SUBSCRIPTION plain ENABLE")
-	poll := func(query string) {
-		for s.Source.Count(query) == 0 {
-			time.Sleep(10 * time.Millisecond)
-		}
-	}
-	poll("SELECT count(*) FROM pg_stat_replication WHERE application_name = 'plain'")
-	native := timed(func() {
-		poll("SELECT count(*) FROM pg_stat_replication WHERE application_name = 'plain' AND replay_lsn >= '" + end + "'")
-	})
+	nested, flat := s.costOf(s.catchUp), tables.costOf(tables.catchUp)
+	native := plain.catchUp(end)
 
 	s.check()
 	for _, table := range tableNames {
 		s.same(table, "TABLE "+table, "TABLE flat."+table, s.target)
-		s.same(table, "TABLE "+table, "TABLE "+table, replica.target)
+		s.same(table, "TABLE "+table, "TABLE "+table, plain.target)
 	}
-	s.Entities = s.Entities[:1]
-	s.command("stop-group?groupId=flat")
-	s.Apply("--prune", "--yes")
+	tables.command("stop")
+	tables.Run("delete", tables.Name, "--yes")
 	return []figure{
 		ratio("Catching up on small transactions", rate(s.orders, nested.took), s.plainLoop(), 10, "transactions", "a plain loop").
 			costing(nested, s.orders),

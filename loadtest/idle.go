@@ -2,39 +2,34 @@ package main
 
 import (
 	"fmt"
-	"strconv"
 	"time"
-
-	"github.com/rootstream/rootstream/integration/rig"
 )
 
-const idleEntities = 100
-
-// idle counts the processor time of Rootstream, with its NATS, and of the whole source cluster.
-func idle(b *bench) (figures []figure) {
-	b.clusters()
-	b.apart(func(t *session) {
-		s := b.newShop(t, 10)
-		s.Entities = nil
-		for n := range idleEntities {
-			table := "t" + strconv.Itoa(n)
-			s.Source.Exec("CREATE TABLE "+table+" (id int PRIMARY KEY, v text)", "INSERT INTO "+table+" VALUES (1, 'one')")
-			s.Entities = append(s.Entities, &rig.Entity{Name: table, Table: "public." + table, Target: rig.Settings{"documentColumn": ""}})
+// idle counts the processor time of Rootstream, with its NATS, and of the whole source cluster, while nothing changes.
+func idle(b *bench) []figure {
+	s := b.wholeSchema()
+	time.Sleep(b.settle)
+	pid := s.Processes[0].PID()
+	var resident float64
+	c := s.costOf(func() {
+		for range 10 {
+			time.Sleep(b.watch / 10)
+			resident = max(resident, residentMiB(s.t, pid))
 		}
-		s.Apply()
-		s.await("")
-		for _, e := range s.Entities {
-			s.same(e.Name, "TABLE "+e.Name, "TABLE "+e.Name, s.target)
-		}
-		time.Sleep(b.watch / 2) // for the start to die down
-
-		c := s.costOf(func() { time.Sleep(b.watch) })
-		percent := func(used time.Duration) float64 { return 100 * float64(used) / float64(c.took) }
-		figures = []figure{{
-			Scenario: "100 idle table entities", Value: percent(c.own + c.source), Unit: "% of a core", AtMost: 5,
-			Detail: fmt.Sprintf("Rootstream %.1f%%, source %.1f%%; %.0f MiB", percent(c.own), percent(c.source), peakMiB(t, s.Processes[0].PID())),
-		}}
-		s.command("stop")
 	})
-	return figures
+
+	// The figures count only if the entities are still following their tables.
+	for n := 0; n < len(s.Entities); n += 10 {
+		s.Source.Exec("UPDATE " + s.Entities[n].Name + " SET name = 'woken' WHERE id = 1")
+	}
+	s.await("")
+	s.checkTables()
+
+	percent := func(used time.Duration) float64 { return 100 * float64(used) / float64(c.took) }
+	what := fmt.Sprintf("%d idle table entities: ", len(s.Entities))
+	return []figure{
+		{Scenario: what + "processor", Value: percent(c.own + c.source), Unit: "% of a core", AtMost: 5,
+			Detail: fmt.Sprintf("Rootstream %.1f%%, source %.1f%%", percent(c.own), percent(c.source))},
+		{Scenario: what + "resident memory", Value: resident, Unit: " MiB", AtMost: 400, Detail: "all services and NATS in one process"},
+	}
 }

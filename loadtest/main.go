@@ -25,10 +25,11 @@ import (
 )
 
 type options struct {
-	Scale float64       `default:"1" help:"Multiplies the 200,000 orders and the backlog."`
-	Only  []string      `placeholder:"NAME" help:"Run only these: ${scenarios}. The last runs only when it is named."`
-	Watch time.Duration `default:"20s" help:"For how long latency and idle cost are watched."`
-	JSON  bool          `name:"json" help:"Print JSON."`
+	Scale  float64       `default:"1" help:"Multiplies the 200,000 orders, the backlogs, the 1,000 tables and the 2 GB of WAL."`
+	Only   []string      `placeholder:"NAME" help:"Run only these: ${scenarios}. The last runs only when it is named."`
+	Watch  time.Duration `default:"20s" help:"For how long latency and idle cost are watched."`
+	Settle time.Duration `default:"90s" help:"For how long entities are left alone before their idle cost is watched."`
+	JSON   bool          `name:"json" help:"Print JSON."`
 }
 
 // A figure is one line of the report.
@@ -54,7 +55,8 @@ type scenario struct {
 
 var scenarios = []scenario{
 	{"snapshot", snapshot}, {"fanout", fanOut}, {"backlog", backlog}, {"latency", latency}, {"hotrow", hotRow},
-	{"replicas", replicas}, {"tenfold", tenfold}, {"idle", idle}, {"sqlserver", sqlServer},
+	{"replicas", replicas}, {"tenfold", tenfold}, {"wide", wideBacklog}, {"stopped", stoppedEntity},
+	{"tables", manyTables}, {"idle", idle}, {"sqlserver", sqlServer},
 }
 
 func main() {
@@ -97,7 +99,7 @@ func measure(ctx context.Context, o options) (figures []figure, ok bool) {
 			}
 			rig.Must(s, os.Setenv("ROOTSTREAM_TEST_BINARY", binary))
 		}
-		b := &bench{session: s, orders: int(200_000 * o.Scale), watch: o.Watch}
+		b := &bench{session: s, orders: int(200_000 * o.Scale), watch: o.Watch, settle: o.Settle}
 		for _, scenario := range scenarios {
 			if slices.Contains(o.Only, scenario.name) {
 				s.Logf("%s", scenario.name)

@@ -24,6 +24,17 @@ func TestASmallRun(t *testing.T) {
 	}
 }
 
+func TestASmallRunOfWholeSchemas(t *testing.T) {
+	postgrestest.Database(t) // or skip
+	figures, ok := measure(t.Context(), options{Scale: 0.002, Watch: time.Second, Only: []string{"wide", "stopped", "tables", "idle"}})
+	if !ok || len(figures) != 6 {
+		t.Fatalf("ok is %v, with %d figures", ok, len(figures))
+	}
+	if slots := figures[2]; slots.Value != 1 {
+		t.Errorf("%+v", slots)
+	}
+}
+
 func TestTheReportJudgesEachGoal(t *testing.T) {
 	var out strings.Builder
 	err := report(&out, options{Scale: 1}, []figure{

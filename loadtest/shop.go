@@ -14,10 +14,12 @@ import (
 // A bench is what the scenarios share.
 type bench struct {
 	*session
-	orders int
-	watch  time.Duration
+	orders        int
+	watch, settle time.Duration
 
-	from, to *postgrestest.Cluster
+	from, to, stockFrom, stockTo *postgrestest.Cluster
+	// schema is the many small tables, after their first snapshots.
+	schema *shop
 	// copied is the shop at its base size, after its first snapshot.
 	copied *shop
 }
@@ -59,9 +61,11 @@ var shopTables = []string{
 
 func (b *bench) newShop(t *session, orders int) *shop {
 	from, to := b.clusters()
-	source, url := rig.PostgresAt(t, from.Database(t)), to.Database(t)
-	source.Exec(shopTables...)
-	source.Exec(
+	s := emptyShop(t, from, to)
+	s.orders, s.entity = orders, rig.Orders()
+	s.Entities = []*rig.Entity{s.entity}
+	s.Source.Exec(shopTables...)
+	s.Source.Exec(
 		fmt.Sprintf("INSERT INTO customers SELECT n, 'Customer ' || n FROM generate_series(1, %d) n", orders/10),
 		fmt.Sprintf("INSERT INTO orders SELECT n, 'SO-' || n, 1 + n %% %d FROM generate_series(1, %d) n", orders/10, orders),
 		fmt.Sprintf("INSERT INTO order_lines SELECT 1 + n / 5, 1 + n %% 5, 'SKU-' || n %% 9973, 1 + n %% 4, 1 + n %% 997 / 10.0 "+
@@ -69,13 +73,19 @@ func (b *bench) newShop(t *session, orders int) *shop {
 		fmt.Sprintf("INSERT INTO shipments SELECT n, 'DHL', 'TRK-' || n FROM generate_series(1, %d) n", orders),
 		"CREATE INDEX ON orders (customer_id)",
 	)
+	return s
+}
+
+// emptyShop is a new deployment with a pipeline between two new databases, and neither tables nor entities.
+func emptyShop(t *session, from, to *postgrestest.Cluster) *shop {
+	source, url := rig.PostgresAt(t, from.Database(t)), to.Database(t)
 	target := &rig.JSONBTarget{URL: url, DB: postgrestest.Open(t, url)}
-	s := &shop{t: t, orders: orders, entity: rig.Orders(), target: target.DB}
+	s := &shop{t: t, target: target.DB}
 	var fromErr, toErr error
 	s.sourcePID, fromErr = from.PID()
 	s.targetPID, toErr = to.PID()
 	rig.Must(t, errors.Join(fromErr, toErr))
-	s.Pipeline = deploy(t).Pipeline(source, target, s.entity)
+	s.Pipeline = deploy(t).Pipeline(source, target)
 	s.Limits["pollInterval"] = "500ms" // the default, which the rig shortens
 	return s
 }
@@ -96,14 +106,36 @@ func (s *shop) onTarget(statements ...string) {
 }
 
 func (s *shop) command(path string) {
-	rig.Get[struct{}](s.Deployment, http.MethodPost, "/pipelines/shop/commands/sync/"+path)
+	rig.Get[struct{}](s.Deployment, http.MethodPost, "/pipelines/"+s.Name+"/commands/sync/"+path)
 }
 
 // await is `rootstream wait` without the start of a process.
 func (s *shop) await(query string) {
-	if !rig.Get[struct{ Done bool }](s.Deployment, http.MethodPost, "/pipelines/shop/commands/sync/wait?"+query).Done {
+	if !rig.Get[struct{ Done bool }](s.Deployment, http.MethodPost, "/pipelines/"+s.Name+"/commands/sync/wait?"+query).Done {
 		s.t.Fatalf("%s did not catch up", query)
 	}
+}
+
+// pause puts the pipeline into maintenance. Stopping its entities would not do, since their changes would still be read.
+func (s *shop) pause() {
+	rig.Get[struct{}](s.Deployment, http.MethodPost, "/pipelines/"+s.Name+"/commands/maintenance/enter")
+}
+
+// catchUp ends a pause, and waits.
+func (s *shop) catchUp() {
+	rig.Get[struct{}](s.Deployment, http.MethodPost, "/pipelines/"+s.Name+"/commands/maintenance/exit")
+	s.await("")
+}
+
+func (s *shop) awaitNoReader() {
+	rig.Until(s.t, "nobody reads the log", func() bool {
+		return s.Source.Count("SELECT count(*) FROM pg_replication_slots WHERE active AND database = current_database()") == 0
+	})
+}
+
+func (s *shop) endOfWAL() (end string) {
+	rig.Must(s.t, s.Source.DB.QueryRow("SELECT pg_current_wal_insert_lsn()").Scan(&end))
+	return end
 }
 
 // copy times the first snapshot, from the command to its last document being

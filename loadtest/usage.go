@@ -21,8 +21,12 @@ func proc(t *session, pid int, file string) string {
 }
 
 // peakMiB is the most memory that a process has had resident.
-func peakMiB(t *session, pid int) float64 {
-	_, rest, _ := strings.Cut(proc(t, pid, "status"), "VmHWM:")
+func peakMiB(t *session, pid int) float64 { return statusMiB(t, pid, "VmHWM:") }
+
+func residentMiB(t *session, pid int) float64 { return statusMiB(t, pid, "VmRSS:") }
+
+func statusMiB(t *session, pid int, field string) float64 {
+	_, rest, _ := strings.Cut(proc(t, pid, "status"), field)
 	kib, err := strconv.ParseFloat(strings.Fields(rest)[0], 64)
 	rig.Must(t, err)
 	return kib / 1024
@@ -30,7 +34,6 @@ func peakMiB(t *session, pid int) float64 {
 
 // processorTime is what a process and all its children, living or ended, have used.
 func processorTime(t *session, pid int) (total time.Duration) {
-	const tick = 10 * time.Millisecond
 	files, err := filepath.Glob("/proc/[0-9]*/stat")
 	rig.Must(t, err)
 	for _, file := range files {
@@ -43,11 +46,23 @@ func processorTime(t *session, pid int) (total time.Duration) {
 		if parent := fields[1]; own != strconv.Itoa(pid) && parent != strconv.Itoa(pid) {
 			continue
 		}
-		for _, field := range fields[11:15] {
-			ticks, err := strconv.Atoi(field)
-			rig.Must(t, err)
-			total += time.Duration(ticks) * tick
-		}
+		total += sumOfTicks(t, fields[11:15])
+	}
+	return total
+}
+
+// commandsTime is what the processes that the load test has run to their end have used.
+func commandsTime(t *session) time.Duration {
+	stat := proc(t, os.Getpid(), "stat")
+	return sumOfTicks(t, strings.Fields(stat[strings.LastIndexByte(stat, ')')+1:])[13:15])
+}
+
+func sumOfTicks(t *session, fields []string) (total time.Duration) {
+	const tick = 10 * time.Millisecond
+	for _, field := range fields {
+		ticks, err := strconv.Atoi(field)
+		rig.Must(t, err)
+		total += time.Duration(ticks) * tick
 	}
 	return total
 }
@@ -75,6 +90,8 @@ func (now ticks) stolenSince(before ticks) float64 {
 type cost struct {
 	took, own, source, target time.Duration
 }
+
+func (c cost) all() time.Duration { return c.own + c.source + c.target }
 
 // costOf measures work on the shop's first process and its two clusters.
 func (s *shop) costOf(work func()) cost {
