@@ -86,7 +86,9 @@ func (s session) run(ctx context.Context) error {
 	}
 	postponed := &requeue.Postponed{Job: job, Run: run, Agenda: owed, Progress: s.progress, Outbox: out, Log: log}
 	schema := schemawatch.Watcher{Job: job, Source: s.source, Run: run, Version: ready.CatalogVersion}
-	health := sourcewatch.Health{Job: job, Source: s.source, Log: s.logReader, Run: run, Subscription: ready.Subscription, Progress: s.progress}
+	health := sourcewatch.Health{
+		Job: job, Source: s.source, Log: s.logReader, Run: run, Subscription: ready.Subscription, Progress: s.progress,
+	}
 	marks := &targetwatch.Marks{
 		Job: job, Reader: reader, Progress: s.progress, Outbox: out, AtStart: target.Mark(run.TargetMark), Save: s.record.SaveMark,
 	}
@@ -110,7 +112,7 @@ func (s session) run(ctx context.Context) error {
 		s.progress.KeepSaved, out.KeepBarriersComing, s.tasks(reader, nullKeys, out, log, fanOuts).Run, fanOuts.Run, answers.Run,
 		health.Watch, schema.Watch, targetWatcher.Watch, deletes.Consume, s.identity().Watch, nullKeys.Watch, job.Streams.SleepWhenIdle,
 	}
-	if job.TargetKind().HoldsRows() {
+	if job.TargetKind().MayClash() {
 		parts = append(parts, postponed.Consume)
 	}
 	if followsLog {

@@ -1,5 +1,5 @@
-// Package changelog takes an entity's changes from the log reader, reduces them to links, and publishes those as windows. It follows the source's
-// clock in the same way.
+// Package changelog takes an entity's changes from the log reader, reduces them to links, and publishes those as windows.
+// It follows the source's clock in the same way.
 package changelog
 
 import (
@@ -186,10 +186,10 @@ func (f *Follower) measure(window logreader.Window, links []messages.Links, coun
 }
 
 // needsWhole reports whether the rest of a large transaction must go into the same window as the part that has been read.
-// The delete guard counts deletes per window, and a target table's unique indexes need the deletes before the inserts.
+// The delete guard counts deletes per window, and a target's unique indexes need the deletes before the inserts.
 func (f *Follower) needsWhole() bool {
 	guardCounts := f.reducer.removing && f.job.Definition().Model.Options.DeleteLimit() > 0
-	return !f.job.TargetKind().AppendOnly() && (guardCounts || f.job.TargetKind().HoldsRows())
+	return !f.job.TargetKind().AppendOnly() && (guardCounts || f.job.TargetKind().MayClash())
 }
 
 // pace delays the next read until the last window is in the target. If that window is slow, it waits only for the window before

@@ -161,7 +161,7 @@ func (p *Postponed) send(ctx context.Context, first, last uint64, settled bool) 
 // Await returns once the rows that were postponed before the call are in the target. It does not wait for rows that are postponed
 // later, since on a busy source there may always be some.
 func (p *Postponed) Await(ctx context.Context) error {
-	if !p.Job.TargetKind().HoldsRows() {
+	if !p.Job.TargetKind().MayClash() {
 		return nil
 	}
 	first, err := p.Job.Streams.MarkRechecks(ctx)

@@ -128,7 +128,9 @@ func (d *difference) table(was, now *model.Entity, target *model.TargetKind) {
 		old := before[i]
 		halt(old.From.Type.Name != f.From.Type.Name, "the column %s changes from %s to %s", f.From.Name, old.From.Type.Name, f.From.Type.Name)
 		retyped := halt(old.ChosenType != f.ChosenType, "the field %s changes its type", f.Name)
-		d.outdates = d.outdates || target.HoldsDocuments() && (retyped || old.From.Type.Family.JSONType() != f.From.Type.Family.JSONType())
+		from, to := old.From.Type.Family, f.From.Type.Family
+		storedDifferently := from.JSONType() != to.JSONType() || target.TypesNumbers && from != to
+		d.outdates = d.outdates || target.HoldsDocuments() && (retyped || storedDifferently)
 	}
 	for _, f := range before {
 		removed := d.note(in(after, f) < 0, "the field %s is removed", f.Name)

@@ -309,6 +309,8 @@ func (c *comparison) outdates(written *Column, to model.Type) bool {
 	switch {
 	case d.Table == nil && from.Family != to.Family:
 		return true // an expression such as 1/2 can give another result
+	case c.Target.TypesNumbers && from.Family != to.Family:
+		return true
 	case rowOf(from, to) == OtherFamily:
 		// In a target table, the operator converts the column just as the source's column was converted, so its values stay right.
 		return written.Key || !c.Target.HoldsRows() || d.Destination.DocumentColumn != ""

@@ -32,6 +32,10 @@ type TargetKind struct {
 
 	// RendersGS1 is set if an id may be rendered as GS1 element strings.
 	RendersGS1 bool `json:"rendersGS1"`
+	// HasUniqueIndexes is set for a target of documents in which a user can make a field unique. Ask with MayClash.
+	HasUniqueIndexes bool `json:"-"`
+	// TypesNumbers is set for a target of documents that stores the same JSON number differently for an integer, a decimal and a float.
+	TypesNumbers bool `json:"-"`
 
 	// The remaining fields apply to a target that holds rows.
 
@@ -75,6 +79,9 @@ func (k *TargetKind) HoldsRows() bool { return k.Holds == Rows }
 
 // AppendOnly reports whether the target is a feed of changes. Nothing in it can be read back, compared or swept.
 func (k *TargetKind) AppendOnly() bool { return k.Holds == Changes }
+
+// MayClash reports whether a root may have to wait for another to give up a unique value.
+func (k *TargetKind) MayClash() bool { return k.HoldsRows() || k.HasUniqueIndexes }
 
 // HoldsNested reports whether the target can store child levels.
 func (k *TargetKind) HoldsNested() bool {
