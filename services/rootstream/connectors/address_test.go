@@ -65,6 +65,15 @@ var urlPairs = map[string][]urlPair{
 		{"couchbase://a,b", "couchbase://a,c", false},
 		{"couchbase://db:11210", "couchbase://db:11211", false},
 	},
+	"mongodb": {
+		{"mongodb://app:old@a,B/shop?w=1", "mongodb://other:n%40w@b:27017,a/shop?tlsCAFile=/gone/ca.pem", true},
+		{"mongodb://[::1]/shop", "mongodb://[::1]:27017/shop", true},
+		{"mongodb+srv://app:old@db.test/shop", "mongodb+srv://app:new@db.test/shop", true},
+		{"mongodb+srv://db.test/shop", "mongodb://db.test/shop", false},
+		{"mongodb://db/shop", "mongodb://db/copy", false},
+		{"mongodb://db:27017/shop", "mongodb://db:27018/shop", false},
+		{"nonsense", "other nonsense", false},
+	},
 	"sqlite": {
 		{"/data/a.db", "/data/b.db", false},
 		{"/data/a.db", "/data//a.db", true},

@@ -8,6 +8,7 @@ import (
 	sqlserversource "github.com/rootstream/rootstream/services/internal/source/sqlserver"
 	"github.com/rootstream/rootstream/services/internal/target/couchbase"
 	"github.com/rootstream/rootstream/services/internal/target/feed"
+	"github.com/rootstream/rootstream/services/internal/target/mongodb"
 	"github.com/rootstream/rootstream/services/internal/target/natskv"
 	postgrestarget "github.com/rootstream/rootstream/services/internal/target/postgres"
 	sqlservertarget "github.com/rootstream/rootstream/services/internal/target/sqlserver"
@@ -25,6 +26,7 @@ var All = &connector.Registry{
 		couchbase.Connector,
 		sqlservertarget.Connector,
 		postgrestarget.Connector,
+		mongodb.Connector,
 		natskv.Connector,
 		feed.Connector,
 	},
