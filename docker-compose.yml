@@ -206,6 +206,34 @@ services:
       sqlserver-init: {condition: service_completed_successfully}
       postgres: {condition: service_healthy}
 
+  mongodb:
+    <<: *lasting
+    profiles: [mongodb]
+    image: mongo:8
+    environment:
+      MONGO_INITDB_ROOT_USERNAME: root
+      MONGO_INITDB_ROOT_PASSWORD: ${MONGODB_PASSWORD:?run deploy/make-env.sh}
+    volumes: ["mongodb:/data/db"]
+    ports: ["127.0.0.1:27017:27017"]
+    healthcheck:
+      # It asks by the service's name, since the server that creates the user listens only on loopback.
+      test: [CMD, mongosh, --quiet, --host, mongodb, --eval, "db.runCommand({ping: 1})"]
+      interval: 10s
+      timeout: 10s
+      start_period: 1m
+
+  mongodb-init:
+    <<: *apply
+    profiles: [mongodb]
+    command: [apply, -f, /shop/mongodb.yaml, --start]
+    environment:
+      <<: *apply-environment
+      MONGODB_URL: mongodb://root:${MONGODB_PASSWORD:?run deploy/make-env.sh}@mongodb:27017/shop?authSource=admin
+    depends_on:
+      control: {condition: service_healthy}
+      sqlserver-init: {condition: service_completed_successfully}
+      mongodb: {condition: service_healthy}
+
   prometheus:
     <<: *lasting
     profiles: [monitoring]
@@ -272,6 +300,7 @@ volumes:
   sqlserver:
   couchbase:
   postgres:
+  mongodb:
   prometheus:
   grafana:
   go:

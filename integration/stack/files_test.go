@@ -35,6 +35,10 @@ func TestSecretsAreMadeOnceAndHaveNoDefault(t *testing.T) {
 		if _, err := load(t, path, threeNodes); err == nil || !strings.Contains(err.Error(), "make-env.sh") {
 			t.Errorf("without %s: %v", name, err)
 		}
+		added, kept := strings.CutPrefix(read(t, makeEnv(t, folder)), strings.Replace(secrets, line, "", 1))
+		if !kept || !strings.HasPrefix(added, name+"=") || len(added) != len(line) {
+			t.Errorf("another run did not add just %s", name)
+		}
 	}
 }
 

@@ -93,6 +93,18 @@ func TestTheStackConvergesWithThreeAssemblersAndWriters(t *testing.T) {
 		}
 	})
 
+	t.Run("the profile mongodb", func(t *testing.T) {
+		s := &stack{s.Project, t, s.hosts}
+		target := rig.MongoDB(t).(*rig.MongoTarget)
+		s.resolve(s.variable("mongodb-init", "MONGODB_URL"), target.URL)
+		s.once("mongodb-init")
+		s.client("wait", "storefront", "--timeout", rig.Patience.String())
+		got, want := len(target.Read(nil, &rig.Entity{Name: "orders"})), oracle.Source.Count("SELECT COUNT(*) FROM dbo.Orders")
+		if got != want {
+			t.Errorf("MongoDB has %d orders of %d", got, want)
+		}
+	})
+
 	nats.Shutdown()
 	rig.Until(t, "the health check fails without NATS", func() bool { return s.healthCheck("writer", last.URL).Run() != nil })
 }
