@@ -47,12 +47,15 @@ func (s scenario) String() string {
 	return fmt.Sprintf("%d,%s,%s,%s", s.seed, s.feature.name, s.fault.name, s.route.name)
 }
 
-func TestFaults(t *testing.T) {
+func TestFaults(t *testing.T) { playAll(t, *runs, scenarioOf, "-runs") }
+
+// playAll plays the scenarios of that many seeds. runsFlag names the flag that sets their number.
+func playAll(t *testing.T, runs int, scenarioOf func(seed uint64) scenario, runsFlag string) {
 	rig.Binary(t)
 	first, turns := rig.Seed(t), make(chan struct{}, *atOnce)
 	var all sync.WaitGroup
 	defer all.Wait()
-	for i := range uint64(*runs) {
+	for i := range uint64(runs) {
 		s := scenarioOf(first + i)
 		turns <- struct{}{}
 		all.Go(func() {
@@ -62,7 +65,7 @@ func TestFaults(t *testing.T) {
 				t.Run(s.String(), func(t *testing.T) {
 					defer func() {
 						if t.Failed() {
-							t.Logf("FAILED %s; run it alone with -seed %d -runs 1", s, s.seed)
+							t.Logf("FAILED %s; run it alone with -seed %d %s 1", s, s.seed, runsFlag)
 						}
 					}()
 					if struck := s.play(t); !struck && attempt == attempts {
