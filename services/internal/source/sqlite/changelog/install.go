@@ -143,7 +143,8 @@ func (e *editor) dropTriggers(ctx context.Context, check *triggerCheck) error {
 	folded := sqltext.Fold(check.name)
 	if entry := e.tables[folded]; entry != nil {
 		// The triggers that this editor has made are listed without a name.
-		entry.triggers = slices.DeleteFunc(entry.triggers, func(o object) bool { return o.name == "" || sqltext.IndexOfName(names, o.name) >= 0 })
+		ours := func(o object) bool { return o.name == "" || sqltext.IndexOfName(names, o.name) >= 0 }
+		entry.triggers = slices.DeleteFunc(entry.triggers, ours)
 	}
 	if check.installed == nil {
 		return nil
