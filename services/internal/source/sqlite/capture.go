@@ -40,13 +40,6 @@ func (tx followedTx) LetWriterCommit(ctx context.Context) (bool, error) {
 	return tx.letWriterCommit(ctx)
 }
 
-// These are what the catalog says of capture.
-var (
-	ownTables        = changelog.OwnTables
-	enableStatements = changelog.EnableStatements
-	obstacle         = changelog.Obstacle
-)
-
 // enabledTables gives the case-folded names of the tables that may be followed. A session reads them once.
 func (s *session) enabledTables(ctx context.Context) (_ map[string]bool, err error) {
 	if s.enabled == nil {

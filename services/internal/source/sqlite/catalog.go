@@ -12,6 +12,7 @@ import (
 	"github.com/rootstream/rootstream/services/internal/model"
 	"github.com/rootstream/rootstream/services/internal/query"
 	"github.com/rootstream/rootstream/services/internal/source"
+	"github.com/rootstream/rootstream/services/internal/source/sqlite/changelog"
 	"github.com/rootstream/rootstream/services/internal/source/sqlite/schema"
 	"github.com/rootstream/rootstream/services/internal/source/sqlite/sqltext"
 )
@@ -19,7 +20,7 @@ import (
 func isMain(schema string) bool { return schema == "" || sqltext.SameName(schema, sqltext.MainSchema) }
 
 func isInternal(name string) bool {
-	return strings.HasPrefix(sqltext.Fold(name), "sqlite_") || slices.Contains(ownTables, sqltext.Fold(name))
+	return strings.HasPrefix(sqltext.Fold(name), "sqlite_") || slices.Contains(changelog.OwnTables, sqltext.Fold(name))
 }
 
 func (d *database) Dialect() query.Dialect { return query.SQLite }
@@ -138,14 +139,14 @@ func (s *session) describeTable(ctx context.Context, t *schema.Table) (*query.Ta
 }
 
 func (s *session) capture(ctx context.Context, t *schema.Table) (query.Capture, error) {
-	if obstacle := obstacle(t); obstacle != "" {
+	if obstacle := changelog.Obstacle(t); obstacle != "" {
 		return query.Capture{Obstacle: obstacle}, nil
 	}
 	enabled, err := s.enabledTables(ctx)
 	if enabled[sqltext.Fold(t.Name)] {
 		return query.Capture{Enabled: true, Keyless: true}, nil
 	}
-	return query.Capture{Enable: enableStatements(t.Name), Keyless: true}, err
+	return query.Capture{Enable: changelog.EnableStatements(t.Name), Keyless: true}, err
 }
 
 // readsClock matches what makes SQLite's date functions, which it calls
