@@ -110,7 +110,7 @@ func (w Watcher) settingsChanged(ctx context.Context) (bool, error) {
 
 // CheckVersion returns failure.ErrSetUpAgain if any of the tables has changed since the catalog version known.
 func CheckVersion(ctx context.Context, src source.Source, tables []model.TableName, known string) error {
-	src.Refresh()
+	src.Refresh(tables...)
 	version, err := src.Version(ctx, tables)
 	if err == nil && version != known {
 		return failure.ErrSetUpAgain

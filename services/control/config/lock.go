@@ -44,7 +44,8 @@ func (s *Saved) ExclusivelyFor(ctx context.Context, entities int, write func(con
 }
 
 // ChangeIntent applies change to the record of each entity that the caller has checked. It refuses them all if one has been
-// saved or deleted since the check, or is now in maintenance. change reports whether it changed anything.
+// saved or deleted since the check, or is now in maintenance. change reports whether it changed anything, and is called
+// for several entities at once.
 func (s *Saved) ChangeIntent(ctx context.Context, checked []store.View, change func(store.View, *store.Entity) bool) (api.Outcome, error) {
 	outcome := api.Outcome{Entities: []api.Commanded{}, Issues: []model.Issue{}}
 	err := s.ExclusivelyFor(ctx, len(checked), func(ctx context.Context) error {
@@ -60,8 +61,11 @@ func (s *Saved) ChangeIntent(ctx context.Context, checked []store.View, change f
 			views[i] = v
 		}
 		advance := api.BeginStep(ctx, api.StepSaving, len(views))
-		for _, v := range views {
-			done := api.Commanded{EntityRef: RefOf(v)}
+		outcome.Entities = make([]api.Commanded, len(views))
+		return WriteEach(len(views), func(i int) error {
+			defer advance()
+			v, done := views[i], &outcome.Entities[i]
+			done.EntityRef = RefOf(v)
 			_, err := s.store.Entities.Update(ctx, v.ID(), func(e *store.Entity) error {
 				done.Changed = change(v, e)
 				if !done.Changed {
@@ -69,13 +73,8 @@ func (s *Saved) ChangeIntent(ctx context.Context, checked []store.View, change f
 				}
 				return nil
 			})
-			if err != nil {
-				return err
-			}
-			outcome.Entities = append(outcome.Entities, done)
-			advance()
-		}
-		return nil
+			return err
+		})
 	})
 	return outcome, err
 }

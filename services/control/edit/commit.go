@@ -6,13 +6,14 @@ import (
 	"encoding/json"
 
 	"github.com/rootstream/rootstream/services/control/api"
+	"github.com/rootstream/rootstream/services/control/config"
 	"github.com/rootstream/rootstream/services/control/examine"
 	"github.com/rootstream/rootstream/services/internal/lifecycle"
 	"github.com/rootstream/rootstream/services/internal/model"
 	"github.com/rootstream/rootstream/services/internal/store"
 )
 
-// commit settles an edit under the lock, and stores it unless that finds an error. It writes one record at a time, in an
+// commit settles an edit under the lock, and stores it unless that finds an error. It writes record by record, in an
 // order that lets a repeat of the edit finish the work if the first attempt is interrupted.
 func (s *Service) commit(ctx context.Context, e *edit) error {
 	return s.Config.ExclusivelyFor(ctx, len(e.candidates), func(ctx context.Context) error {
@@ -33,13 +34,15 @@ func (s *Service) commit(ctx context.Context, e *edit) error {
 					return err
 				}
 			}
-			for i, c := range e.candidates {
-				if step := &e.steps[i]; step.change.Stops == stopping {
-					if err := s.write(ctx, c, step); err != nil {
-						return err
-					}
-					advance()
+			err := config.WriteEach(len(e.candidates), func(i int) error {
+				if e.steps[i].change.Stops != stopping {
+					return nil
 				}
+				defer advance()
+				return s.write(ctx, e.candidates[i], &e.steps[i])
+			})
+			if err != nil {
+				return err
 			}
 		}
 		return nil

@@ -13,13 +13,19 @@ type Metrics struct {
 	registerer prometheus.Registerer
 	mu         sync.Mutex
 	entities   map[entityName]*EntityMetrics
+	// counters and histograms have, by name, the metrics without further labels. Each has a series for every entity.
+	counters   map[string]*prometheus.CounterVec
+	histograms map[string]*prometheus.HistogramVec
 }
 
 type entityName struct{ pipeline, entity string }
 
 // NewMetrics registers an entity's metrics when work on it begins, and drops them when it is deleted.
 func NewMetrics(registerer prometheus.Registerer) *Metrics {
-	return &Metrics{registerer: registerer, entities: map[entityName]*EntityMetrics{}}
+	return &Metrics{
+		registerer: registerer, entities: map[entityName]*EntityMetrics{},
+		counters: map[string]*prometheus.CounterVec{}, histograms: map[string]*prometheus.HistogramVec{},
+	}
 }
 
 // EntityMetrics are the metrics of one entity.
@@ -33,18 +39,19 @@ type EntityMetrics struct {
 	AffectedRoots     prometheus.Counter
 	MissingRoots      prometheus.Counter
 	SkippedRoots      prometheus.Counter
-	FanoutRoots       prometheus.Histogram
-	Derivation        prometheus.Histogram
-	Reread            prometheus.Histogram
-	Write             prometheus.Histogram
-	Latency           prometheus.Histogram
+	FanoutRoots       prometheus.Observer
+	Derivation        prometheus.Observer
+	Reread            prometheus.Observer
+	Write             prometheus.Observer
+	Latency           prometheus.Observer
 	Documents         *prometheus.CounterVec
 	Redeliveries      *prometheus.CounterVec
 	Rechecks          *prometheus.CounterVec
 
 	// entityID is the entity that last asked for the metrics. A new one can take the name of one that was deleted.
 	entityID string
-	all      []prometheus.Collector
+	// own has the metrics with further labels. They are not shared, or a job that is ending could bring back a series that was dropped.
+	own []prometheus.Collector
 }
 
 func nameOf(v store.View) entityName { return entityName{v.Pipeline.Name, v.Entity.Definition.Name} }
@@ -54,8 +61,8 @@ func (m *Metrics) entity(v store.View) *EntityMetrics {
 	defer m.mu.Unlock()
 	name := nameOf(v)
 	if m.entities[name] == nil {
-		m.entities[name] = newEntityMetrics(prometheus.Labels{"pipeline": name.pipeline, "entity": name.entity})
-		m.registerer.MustRegister(m.entities[name].all...)
+		m.entities[name] = m.newEntityMetrics(name)
+		m.registerer.MustRegister(m.entities[name].own...)
 	}
 	m.entities[name].entityID = v.ID()
 	return m.entities[name]
@@ -66,47 +73,69 @@ func (m *Metrics) drop(name entityName, entityID string) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	if metrics := m.entities[name]; metrics != nil && metrics.entityID == entityID {
-		for _, collector := range metrics.all {
+		for _, collector := range metrics.own {
 			m.registerer.Unregister(collector)
+		}
+		for _, counter := range m.counters {
+			counter.DeleteLabelValues(name.pipeline, name.entity)
+		}
+		for _, histogram := range m.histograms {
+			histogram.DeleteLabelValues(name.pipeline, name.entity)
 		}
 		delete(m.entities, name)
 	}
 }
 
-func newEntityMetrics(labels prometheus.Labels) *EntityMetrics {
-	m := new(EntityMetrics)
+var entityLabels = []string{"pipeline", "entity"}
+
+func (m *Metrics) counter(name, help string) *prometheus.CounterVec {
+	if m.counters[name] == nil {
+		m.counters[name] = prometheus.NewCounterVec(prometheus.CounterOpts{Namespace: "rootstream", Name: name, Help: help}, entityLabels)
+		m.registerer.MustRegister(m.counters[name])
+	}
+	return m.counters[name]
+}
+
+func (m *Metrics) histogram(name, help string, buckets []float64) *prometheus.HistogramVec {
+	if m.histograms[name] == nil {
+		options := prometheus.HistogramOpts{Namespace: "rootstream", Name: name, Help: help, Buckets: buckets}
+		m.histograms[name] = prometheus.NewHistogramVec(options, entityLabels)
+		m.registerer.MustRegister(m.histograms[name])
+	}
+	return m.histograms[name]
+}
+
+func (m *Metrics) newEntityMetrics(of entityName) *EntityMetrics {
+	e := new(EntityMetrics)
+	labels := prometheus.Labels{"pipeline": of.pipeline, "entity": of.entity}
 	counters := func(name, help string, by ...string) *prometheus.CounterVec {
 		vector := prometheus.NewCounterVec(prometheus.CounterOpts{Namespace: "rootstream", Name: name, Help: help, ConstLabels: labels}, by)
-		m.all = append(m.all, vector)
+		e.own = append(e.own, vector)
 		return vector
 	}
-	counter := func(name, help string) prometheus.Counter { return counters(name, help).WithLabelValues() }
-	histogram := func(name, help string, buckets []float64) prometheus.Histogram {
-		h := prometheus.NewHistogram(prometheus.HistogramOpts{
-			Namespace: "rootstream", Name: name, Help: help, ConstLabels: labels, Buckets: buckets,
-		})
-		m.all = append(m.all, h)
-		return h
+	counter := func(name, help string) prometheus.Counter { return m.counter(name, help).With(labels) }
+	histogram := func(name, help string, buckets []float64) prometheus.Observer {
+		return m.histogram(name, help, buckets).With(labels)
 	}
 	seconds := []float64{.005, .025, .1, .25, 1, 2.5, 10, 60, 300}
 
-	m.WindowChanges = counter("datamodel_window_changes_total", "Changed rows read from the source's log.")
-	m.IrrelevantUpdates = counter("datamodel_irrelevant_updates_total", "Updates that changed no column that the model reads.")
-	m.DroppedRows = counter("datamodel_dropped_rows_total", "Changed rows that lead to no root, because their key or link holds NULL.")
-	m.Escalations = counter("datamodel_escalations_total", "Full sweeps started in place of changes that were lost.")
-	m.Refreshes = counter("refreshes_total", "Sweeps started because a change may bear on every document.")
-	m.FanoutPasses = counter("fanout_passes_total", "Passes begun over the roots of changed rows that many documents embed.")
-	m.AffectedRoots = counter("datamodel_affected_roots_total", "Roots that changes led to.")
-	m.MissingRoots = counter("datamodel_missing_roots_total", "Roots that were read again and not found.")
-	m.SkippedRoots = counter("datamodel_skipped_roots_total", "Roots skipped for a data error.")
-	m.FanoutRoots = histogram("datamodel_fanout_roots", "Roots that one window led to.", prometheus.ExponentialBuckets(1, 10, 7))
-	m.Derivation = histogram("datamodel_derivation_seconds", "Time to turn a window into root keys and queue them.", seconds)
-	m.Reread = histogram("datamodel_reread_seconds", "Time to read a batch of roots from the source.", seconds)
-	m.Write = histogram("write_seconds", "Time to write a batch to the target.", seconds)
-	m.Latency = histogram("commit_to_target_seconds",
+	e.WindowChanges = counter("datamodel_window_changes_total", "Changed rows read from the source's log.")
+	e.IrrelevantUpdates = counter("datamodel_irrelevant_updates_total", "Updates that changed no column that the model reads.")
+	e.DroppedRows = counter("datamodel_dropped_rows_total", "Changed rows that lead to no root, because their key or link holds NULL.")
+	e.Escalations = counter("datamodel_escalations_total", "Full sweeps started in place of changes that were lost.")
+	e.Refreshes = counter("refreshes_total", "Sweeps started because a change may bear on every document.")
+	e.FanoutPasses = counter("fanout_passes_total", "Passes begun over the roots of changed rows that many documents embed.")
+	e.AffectedRoots = counter("datamodel_affected_roots_total", "Roots that changes led to.")
+	e.MissingRoots = counter("datamodel_missing_roots_total", "Roots that were read again and not found.")
+	e.SkippedRoots = counter("datamodel_skipped_roots_total", "Roots skipped for a data error.")
+	e.FanoutRoots = histogram("datamodel_fanout_roots", "Roots that one window led to.", prometheus.ExponentialBuckets(1, 10, 7))
+	e.Derivation = histogram("datamodel_derivation_seconds", "Time to turn a window into root keys and queue them.", seconds)
+	e.Reread = histogram("datamodel_reread_seconds", "Time to read a batch of roots from the source.", seconds)
+	e.Write = histogram("write_seconds", "Time to write a batch to the target.", seconds)
+	e.Latency = histogram("commit_to_target_seconds",
 		"Time from a commit in the source to its documents being in the target, for the first commit of each window.", seconds)
-	m.Documents = counters("documents_total", "Documents that reached the target, by outcome.", "outcome")
-	m.Redeliveries = counters("redeliveries_total", "Messages taken over from another worker, by service.", "service")
-	m.Rechecks = counters("rechecks_total", "Roots queued to be read again, by delay.", "delay")
-	return m
+	e.Documents = counters("documents_total", "Documents that reached the target, by outcome.", "outcome")
+	e.Redeliveries = counters("redeliveries_total", "Messages taken over from another worker, by service.", "service")
+	e.Rechecks = counters("rechecks_total", "Roots queued to be read again, by delay.", "delay")
+	return e
 }

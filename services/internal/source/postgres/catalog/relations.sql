@@ -150,5 +150,6 @@ SELECT (
   FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
   WHERE c.relname = wanted.name::name AND c.relkind IN ('r', 'p', 'v', 'm', 'f')
     AND CASE wanted.schema WHEN '' THEN pg_table_is_visible(c.oid) ELSE n.nspname = wanted.schema::name END)
-FROM unnest($1::text[], $2::text[]) WITH ORDINALITY AS wanted (schema, name, place)
+-- The subqueries hide the lists' lengths from the planner, so that it keeps one plan. Planning costs many times what one table does.
+FROM unnest((SELECT $1::text[]), (SELECT $2::text[])) WITH ORDINALITY AS wanted (schema, name, place)
 ORDER BY wanted.place
