@@ -60,7 +60,7 @@ func (s *Survey) Status(ctx context.Context, v View) (Status, error) {
 	if progress.UnreadableKeys > 0 {
 		status.Warnings = append(status.Warnings, UnreadableKeysWarning(progress.UnreadableKeys))
 	}
-	if v.Pipeline.Target != nil && v.Pipeline.Target.Kind.HoldsRows() && slices.ContainsFunc(status.Depths, hasRechecks) {
+	if v.Pipeline.Target != nil && v.Pipeline.Target.Kind.MayClash() && slices.ContainsFunc(status.Depths, hasRechecks) {
 		queued, err := entity.MarkRechecks(ctx)
 		if err != nil {
 			return Status{}, err
