@@ -56,6 +56,8 @@ type scenario struct {
 var scenarios = []scenario{
 	{"snapshot", snapshot}, {"fanout", fanOut}, {"backlog", backlog}, {"latency", latency}, {"hotrow", hotRow},
 	{"replicas", replicas}, {"tenfold", tenfold}, {"wide", wideBacklog}, {"stopped", stoppedEntity},
+	{"mongodb-snapshot", inMongoDB(storeSnapshot)}, {"mongodb-backlog", inMongoDB(storeBacklog)},
+	{"mongodb-latency", inMongoDB(storeLatency)},
 	{"tables", manyTables}, {"idle", idle}, {"sqlserver", sqlServer},
 }
 

@@ -6,6 +6,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/rootstream/rootstream/integration/mongotest"
 	"github.com/rootstream/rootstream/integration/postgrestest"
 )
 
@@ -15,6 +16,21 @@ func TestASmallRun(t *testing.T) {
 	o := options{Scale: 0.002, Watch: time.Second, Only: []string{"snapshot", "fanout", "backlog", "latency", "hotrow"}}
 	figures, ok := measure(t.Context(), o)
 	if !ok || len(figures) != 9 {
+		t.Fatalf("ok is %v, with %d figures", ok, len(figures))
+	}
+	for _, f := range figures {
+		if math.IsNaN(f.Value) || math.IsInf(f.Value, 0) || f.Value <= 0 {
+			t.Errorf("%+v", f)
+		}
+	}
+}
+
+func TestASmallRunIntoMongoDB(t *testing.T) {
+	postgrestest.Database(t) // or skip
+	mongotest.Require(t)
+	o := options{Scale: 0.001, Watch: time.Second, Only: []string{"mongodb-snapshot", "mongodb-backlog", "mongodb-latency"}}
+	figures, ok := measure(t.Context(), o)
+	if !ok || len(figures) != 3 {
 		t.Fatalf("ok is %v, with %d figures", ok, len(figures))
 	}
 	for _, f := range figures {

@@ -3,6 +3,7 @@ package mongotest
 import (
 	"errors"
 	"os"
+	"os/exec"
 	"sync"
 	"testing"
 )
@@ -28,6 +29,14 @@ func Private(tb testing.TB, options Options) *Server {
 		}
 	})
 	return server
+}
+
+// Require skips the test where MongoDB is absent, and starts no server.
+func Require(tb testing.TB) {
+	tb.Helper()
+	if _, err := exec.LookPath("mongod"); err != nil {
+		require(tb, ErrNotInstalled)
+	}
 }
 
 // require skips the test where MongoDB is absent, except in CI, which installs it.
