@@ -123,7 +123,10 @@ SELECT (
         above (oid) AS (SELECT c.oid UNION SELECT inhparent FROM pg_inherits JOIN above ON inhrelid = above.oid),
         family (oid) AS (TABLE below UNION TABLE above),
         member AS (
-          SELECT r.prpubid, to_jsonb(r) ->> 'prattrs' IS NOT NULL AS listed FROM pg_publication_rel r JOIN family ON r.prrelid = family.oid)
+          -- OFFSET makes it seek. A join would read every published table for each table that is described.
+          SELECT r.* FROM family, LATERAL (
+            SELECT prpubid, to_jsonb(r) ->> 'prattrs' IS NOT NULL AS listed
+            FROM pg_publication_rel r WHERE prrelid = family.oid OFFSET 0) r)
       SELECT p.pubname FROM pg_publication p
       WHERE (p.pubupdate OR p.pubdelete) AND CASE
         WHEN p.oid IN (SELECT prpubid FROM member WHERE listed) THEN true
