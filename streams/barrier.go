@@ -24,8 +24,9 @@ func (e *Entity) report(r *messages.Report) {
 
 // Barriers numbers the barriers that one capture sends, and tracks which of them have passed every lane.
 type Barriers struct {
-	sender       string
-	subscription *nats.Subscription
+	sender string
+	entity *Entity
+	count  func(r *messages.Report, passed uint64)
 
 	mu      sync.Mutex
 	issued  uint64
@@ -37,18 +38,37 @@ type Barriers struct {
 // Barriers subscribes to the reports of an entity's writers. It calls count with each report and with the last barrier
 // that has passed every lane. Callers of Wait wake only after count has returned.
 func (e *Entity) Barriers(lanes int, count func(r *messages.Report, passed uint64)) (*Barriers, error) {
-	b := &Barriers{sender: nuid.Next(), lanes: make([]uint64, lanes), changed: make(chan struct{})}
-	var err error
-	b.subscription, err = e.bus.conn.Subscribe(e.reportSubject(), func(msg *nats.Msg) {
+	b := &Barriers{sender: nuid.Next(), entity: e, count: count, lanes: make([]uint64, lanes), changed: make(chan struct{})}
+	r := &e.bus.reports
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.listeners == nil {
+		if _, err := e.bus.conn.Subscribe(e.bus.Entity("*").reportSubject(), r.deliver); err != nil {
+			return nil, fmt.Errorf("listen to the writers: %w", err)
+		}
+		r.listeners = map[string][]*Barriers{}
+	}
+	r.listeners[e.id] = append(slices.Clip(r.listeners[e.id]), b)
+	return b, nil
+}
+
+// reportListeners shares one subscription among the entities that a process captures, since each subscription has a goroutine.
+type reportListeners struct {
+	mu sync.Mutex
+	// listeners is by entity id, and nil before the first. Its slices are replaced, and never written to.
+	listeners map[string][]*Barriers
+}
+
+func (r *reportListeners) deliver(msg *nats.Msg) {
+	r.mu.Lock()
+	listeners := r.listeners[entityOf(msg.Subject)]
+	r.mu.Unlock()
+	for _, b := range listeners {
 		if report, err := decodeAs[*messages.Report](msg.Data); err == nil {
-			count(report, b.note(report))
+			b.count(report, b.note(report))
 			b.wake()
 		}
-	})
-	if err != nil {
-		return nil, fmt.Errorf("listen to the writers: %w", err)
 	}
-	return b, nil
 }
 
 func (b *Barriers) note(r *messages.Report) (passed uint64) {
@@ -106,4 +126,12 @@ func (b *Barriers) Wait(ctx context.Context, number uint64) error {
 }
 
 // Close stops listening.
-func (b *Barriers) Close() { _ = b.subscription.Unsubscribe() }
+func (b *Barriers) Close() {
+	r, id := &b.entity.bus.reports, b.entity.id
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.listeners[id] = slices.DeleteFunc(slices.Clone(r.listeners[id]), func(other *Barriers) bool { return other == b })
+	if len(r.listeners[id]) == 0 {
+		delete(r.listeners, id)
+	}
+}

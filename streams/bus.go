@@ -75,6 +75,8 @@ type Bus struct {
 	notices               notices
 	waking, fallingAsleep *semaphore.Weighted
 
+	reports reportListeners
+
 	largePulls, spillReads *semaphore.Weighted
 }
 

@@ -1,11 +1,15 @@
 package streams
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"math/rand/v2"
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"golang.org/x/sync/errgroup"
 )
 
 // DefaultKeepAwake is the default of Options.KeepAwake.
@@ -115,8 +119,9 @@ func (r *roster) nextPatience(patience, slept time.Duration) time.Duration {
 }
 
 // SleepWhenIdle puts the entity to sleep whenever it has no work and enough others are more active, until ctx ends. Call Keep or
-// Create first.
-func (e *Entity) SleepWhenIdle(ctx context.Context) error {
+// Create first. The entity stays awake while busy reports true. whileAwake runs from each waking until the next sleep, and its error
+// ends SleepWhenIdle. Either may be nil.
+func (e *Entity) SleepWhenIdle(ctx context.Context, busy func() bool, whileAwake func(context.Context) error) error {
 	r := &e.bus.roster
 	defer r.remove(e.id)
 	if err := e.untilWoken(ctx); err != nil {
@@ -124,7 +129,7 @@ func (e *Entity) SleepWhenIdle(ctx context.Context) error {
 	}
 	for patience := time.Duration(0); ; {
 		r.woke(e.id)
-		if err := e.untilAsleep(ctx, patience); err != nil {
+		if err := e.stayAwake(ctx, patience, busy, whileAwake); err != nil {
 			return err
 		}
 		fell := time.Now()
@@ -133,6 +138,22 @@ func (e *Entity) SleepWhenIdle(ctx context.Context) error {
 		}
 		patience = r.nextPatience(patience, time.Since(fell))
 	}
+}
+
+// errFellAsleep ends the work that runs while an entity is awake.
+var errFellAsleep = errors.New("the entity has fallen asleep")
+
+// stayAwake runs work until the entity has fallen asleep.
+func (e *Entity) stayAwake(ctx context.Context, patience time.Duration, busy func() bool, work func(context.Context) error) error {
+	group, ctx := errgroup.WithContext(ctx)
+	group.Go(func() error { return cmp.Or(e.untilAsleep(ctx, patience, busy), errFellAsleep) })
+	if work != nil {
+		group.Go(func() error { return work(ctx) })
+	}
+	if err := group.Wait(); !errors.Is(err, errFellAsleep) {
+		return err
+	}
+	return nil
 }
 
 func (e *Entity) untilWoken(ctx context.Context) error {
@@ -150,7 +171,7 @@ func (e *Entity) untilWoken(ctx context.Context) error {
 	}
 }
 
-func (e *Entity) untilAsleep(ctx context.Context, patience time.Duration) error {
+func (e *Entity) untilAsleep(ctx context.Context, patience time.Duration, busy func() bool) error {
 	r := &e.bus.roster
 	// Work may stay queued for long, as a held window or a late recheck does. So the streams are looked at less and less often.
 	backoff := Backoff{First: r.brief(), Longest: r.ackWait}
@@ -164,22 +185,22 @@ func (e *Entity) untilAsleep(ctx context.Context, patience time.Duration) error 
 			backoff.Reset()
 			nextTry = time.Time{}
 		}
-		if !due || time.Now().Before(nextTry) {
+		if !due || time.Now().Before(nextTry) || busy != nil && busy() {
 			continue
 		}
-		if slept, err := e.sleepIfStillDue(ctx, patience); slept || err != nil {
+		if slept, err := e.sleepIfStillDue(ctx, patience, busy); slept || err != nil {
 			return err
 		}
 		triedAfter, nextTry = lastActive, time.Now().Add(backoff.next())
 	}
 }
 
-func (e *Entity) sleepIfStillDue(ctx context.Context, patience time.Duration) (bool, error) {
+func (e *Entity) sleepIfStillDue(ctx context.Context, patience time.Duration, busy func() bool) (bool, error) {
 	if err := e.bus.fallingAsleep.Acquire(ctx, 1); err != nil {
 		return false, err
 	}
 	defer e.bus.fallingAsleep.Release(1)
-	if due, _ := e.bus.roster.due(e.id, patience); !due {
+	if due, _ := e.bus.roster.due(e.id, patience); !due || busy != nil && busy() {
 		return false, nil
 	}
 	return e.fallAsleep(ctx)
@@ -188,16 +209,7 @@ func (e *Entity) sleepIfStillDue(ctx context.Context, patience time.Duration) (b
 // Pause waits between two runs of a periodic check. For an entity that is awake it waits for one period. Where many sleep they wait
 // longer, so that together they check no more often than a few dozen would. That longer wait ends when the entity wakes.
 func (e *Entity) Pause(ctx context.Context, period time.Duration) error {
-	return e.pause(ctx, period, period)
-}
-
-// PauseUntilTick is like Pause, but ends at a multiple of the period. See UntilTick.
-func (e *Entity) PauseUntilTick(ctx context.Context, period time.Duration) error {
-	return e.pause(ctx, UntilTick(period), period)
-}
-
-func (e *Entity) pause(ctx context.Context, wait, period time.Duration) error {
-	if err := Sleep(ctx, wait); err != nil {
+	if err := Sleep(ctx, period); err != nil {
 		return err
 	}
 	_, changed := e.keeper.now()

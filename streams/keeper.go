@@ -131,11 +131,10 @@ func (e *Entity) beginAsleep(ctx context.Context) error {
 	return nil
 }
 
-// use wakes the entity, and keeps it awake until done is called.
+// use wakes the entity, and keeps it awake until done is called. Even if it fails, the entity no longer counts as asleep. So whatever
+// makes up for a window that could not be published is running.
 func (e *Entity) use(ctx context.Context) (done func(), err error) {
-	if err := e.keeper.acquire(ctx); err != nil {
-		return nil, err
-	}
+	e.keeper.lock <- struct{}{}
 	defer e.keeper.release()
 	if !e.keeper.is(awake) {
 		if err := e.wake(ctx); err != nil {

@@ -17,19 +17,24 @@ const noticeSubject = "notice"
 // announce sends a notice to the workers of all processes. If it is lost, they find out at their next look at the list of streams.
 func (e *Entity) announce() { _ = e.bus.conn.Publish(e.subject(noticeSubject), nil) }
 
+// entityOf returns the id of the entity that a subject belongs to.
+func entityOf(subject string) string { return strings.Split(subject, ".")[1] }
+
 // notices passes notices on to the workers of one process that wait for them.
 type notices struct {
 	mu sync.Mutex
-	// expected has a channel for each waiting worker, by entity id.
-	expected map[string][]chan struct{}
+	// expected has the waiting workers, by entity id.
+	expected map[string][]*noticeWaiter
 	// stopLooking is set while any worker waits.
 	stopLooking context.CancelFunc
 }
 
+type noticeWaiter struct{ notify context.CancelFunc }
+
 func (b *Bus) subscribeToNotices() error {
-	b.notices.expected = map[string][]chan struct{}{}
+	b.notices.expected = map[string][]*noticeWaiter{}
 	_, err := b.conn.Subscribe(b.Entity("*").subject(noticeSubject), func(msg *nats.Msg) {
-		b.notices.deliver(strings.Split(msg.Subject, ".")[1])
+		b.notices.deliver(entityOf(msg.Subject))
 	})
 	if err != nil {
 		return fmt.Errorf("listen for entities that wake: %w", err)
@@ -41,28 +46,27 @@ func (n *notices) deliver(id string) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	for _, waiter := range n.expected[id] {
-		select {
-		case waiter <- struct{}{}:
-		default:
-		}
+		waiter.notify()
 	}
 }
 
-// expectNotices returns a channel that gets a value when it is worth looking at the entity's streams again.
-func (e *Entity) expectNotices() (noticed <-chan struct{}, stop func()) {
-	n, waiter := &e.bus.notices, make(chan struct{}, 1)
+// expectNotice returns a context that ends with ctx, or when it is worth looking at the entity's streams again.
+func (e *Entity) expectNotice(ctx context.Context) (noticed context.Context, stop func()) {
+	n, waiter := &e.bus.notices, new(noticeWaiter)
+	noticed, waiter.notify = context.WithCancel(ctx)
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	n.expected[e.id] = append(n.expected[e.id], waiter)
 	if n.stopLooking == nil {
-		var ctx context.Context
-		ctx, n.stopLooking = context.WithCancel(context.Background())
-		go e.bus.makeUpForLostNotices(ctx)
+		var looking context.Context
+		looking, n.stopLooking = context.WithCancel(context.Background())
+		go e.bus.makeUpForLostNotices(looking)
 	}
-	return waiter, func() {
+	return noticed, func() {
+		waiter.notify()
 		n.mu.Lock()
 		defer n.mu.Unlock()
-		n.expected[e.id] = slices.DeleteFunc(n.expected[e.id], func(other chan struct{}) bool { return other == waiter })
+		n.expected[e.id] = slices.DeleteFunc(n.expected[e.id], func(other *noticeWaiter) bool { return other == waiter })
 		if len(n.expected[e.id]) == 0 {
 			delete(n.expected, e.id)
 		}
@@ -94,53 +98,63 @@ func (b *Bus) makeUpForLostNotices(ctx context.Context) {
 
 // awaitNoticed returns once holds has reported true. It asks at first, and after each notice.
 func (e *Entity) awaitNoticed(ctx context.Context, holds func() (bool, error)) error {
-	noticed, stop := e.expectNotices()
-	defer stop()
-	for {
-		if held, err := holds(); held || err != nil {
+	for ctx.Err() == nil {
+		noticed, stop := e.expectNotice(ctx)
+		held, err := holds()
+		if held || err != nil {
+			stop()
 			return err
 		}
-		select {
-		case <-ctx.Done():
-			return ctx.Err()
-		case <-noticed:
-		}
+		<-noticed.Done()
+		stop()
 	}
+	return ctx.Err()
 }
 
-// WhileAwake runs work whenever the entity has streams, until ctx ends or work returns by itself. Once no consume loop of work has a
-// queue to read, work's context ends. So a loop that is still busy with a message is never interrupted by the entity's sleep.
-func (e *Entity) WhileAwake(ctx context.Context, r ErrorReporter, work func(context.Context) error) error {
-	hasStreams := func() (bool, error) {
+// WhileAwake runs work whenever the entity has streams, until ctx ends or work returns by itself. It then calls ended. Once no consume
+// loop of work has a queue to read, work's context ends. So a loop that is busy with a message is never interrupted by the entity's sleep.
+//
+// It keeps no goroutine while the entity sleeps: it returns, and goes on in another when the entity wakes.
+func (e *Entity) WhileAwake(ctx context.Context, r ErrorReporter, work func(context.Context) error, ended func()) {
+	backoff := FailureBackoff()
+	for again := false; ctx.Err() == nil; again = true {
+		noticed, stop := e.expectNotice(ctx)
 		exists, err := e.exists(ctx, Windows)
 		if err == nil {
 			r.Succeeded(ctx)
 		}
-		return exists, err
-	}
-	for backoff := FailureBackoff(); ctx.Err() == nil; {
-		if err := e.awaitNoticed(ctx, hasStreams); err != nil {
-			if ctx.Err() == nil && r.Failed(ctx, err) {
-				return err
-			}
-			_ = backoff.Wait(ctx)
-			continue
+		if err == nil && !exists {
+			context.AfterFunc(noticed, func() {
+				stop()
+				e.WhileAwake(ctx, r, work, ended)
+			})
+			return
 		}
-		working, end := context.WithCancel(ctx)
-		err := work(context.WithValue(working, loopsKey{}, &loopCount{end: end}))
-		ended := working.Err() != nil
-		end()
-		if !ended {
-			return err
+		stop()
+		if err != nil && (ctx.Err() != nil || r.Failed(ctx, err)) {
+			break
 		}
-		// If only some of the streams were lost, this keeps the loop from spinning until the capture has noticed.
-		if exists, _ := e.exists(ctx, Windows); exists {
-			_ = backoff.Wait(ctx)
-		} else {
+		// If only some of the streams were lost, the pause keeps this loop from spinning until the capture has noticed.
+		if again && backoff.Wait(ctx) != nil {
+			break
+		}
+		began := time.Now()
+		if err == nil && !whileLoopsRun(ctx, work) {
+			break
+		}
+		if time.Since(began) > backoff.First {
 			backoff.Reset()
 		}
 	}
-	return nil
+	ended()
+}
+
+// whileLoopsRun runs work until none of its consume loops has a queue to read. It reports false if work returned by itself.
+func whileLoopsRun(ctx context.Context, work func(context.Context) error) bool {
+	ctx, end := context.WithCancel(ctx)
+	defer end()
+	_ = work(context.WithValue(ctx, loopsKey{}, &loopCount{end: end})) // It reports its own errors.
+	return ctx.Err() != nil
 }
 
 type loopsKey struct{}

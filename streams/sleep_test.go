@@ -313,14 +313,17 @@ func TestWorkersRunOnlyWhileTheEntityIsAwake(t *testing.T) {
 	var reporter countingReporter
 	var running, handled atomic.Int32
 	f.background(func(ctx context.Context) error {
-		return worker.WhileAwake(ctx, &reporter, func(ctx context.Context) error {
+		ended := make(chan struct{})
+		worker.WhileAwake(ctx, &reporter, func(ctx context.Context) error {
 			running.Add(1)
 			defer running.Add(-1)
 			return worker.ConsumeWindows(ctx, &reporter, func(context.Context, *streams.Delivery, *messages.Window) error {
 				handled.Add(1)
 				return nil
 			})
-		})
+		}, func() { close(ended) })
+		<-ended
+		return nil
 	})
 	for round := range int32(3) {
 		must(t, f.PublishWindow(t.Context(), &messages.Window{}))
@@ -356,7 +359,7 @@ func TestTheMostRecentlyActiveEntitiesStayAwake(t *testing.T) {
 		t.Fatal("the new entities past the second do not begin asleep")
 	}
 	for _, e := range entities {
-		f.background(e.SleepWhenIdle)
+		f.background(func(ctx context.Context) error { return e.SleepWhenIdle(ctx, nil, nil) })
 		f.background(func(ctx context.Context) error {
 			return e.ConsumeWindows(ctx, new(countingReporter), func(context.Context, *streams.Delivery, *messages.Window) error { return nil })
 		})

@@ -2,8 +2,7 @@ package capture
 
 import (
 	"context"
-
-	"golang.org/x/sync/errgroup"
+	"sync"
 
 	"github.com/rootstream/rootstream/services/capture/agenda"
 	"github.com/rootstream/rootstream/services/capture/changelog"
@@ -14,6 +13,7 @@ import (
 	"github.com/rootstream/rootstream/services/capture/nullkeys"
 	"github.com/rootstream/rootstream/services/capture/outbox"
 	"github.com/rootstream/rootstream/services/capture/paging"
+	"github.com/rootstream/rootstream/services/capture/periodic"
 	"github.com/rootstream/rootstream/services/capture/progress"
 	"github.com/rootstream/rootstream/services/capture/requeue"
 	"github.com/rootstream/rootstream/services/capture/schemawatch"
@@ -108,19 +108,26 @@ func (s session) run(ctx context.Context) error {
 		Postponed: postponed, Doubts: doubts, NullKeys: nullKeys, Schema: schema, Target: targetWatcher,
 	}
 
-	parts := []part{
-		s.progress.KeepSaved, out.KeepBarriersComing, s.tasks(reader, nullKeys, out, log, fanOuts).Run, fanOuts.Run, answers.Run,
-		health.Watch, schema.Watch, targetWatcher.Watch, deletes.Consume, s.identity().Watch, nullKeys.Watch, job.Streams.SleepWhenIdle,
-	}
+	whileAwake := []part{out.KeepBarriersComing, deletes.Consume}
 	if job.TargetKind().MayClash() {
-		parts = append(parts, postponed.Consume)
+		whileAwake = append(whileAwake, postponed.Consume)
+	}
+	sleepWhenIdle := func(ctx context.Context) error {
+		return job.Streams.SleepWhenIdle(ctx, out.AwaitsBarrier, func(ctx context.Context) error { return s.together(ctx, nil, whileAwake...) })
+	}
+	attend := func(ctx context.Context) error { return job.Attend(ctx, answers.Duty(), fanOuts.Duty()) }
+	checks := append(targetWatcher.Periodic(), health.Periodic())
+	parts := []part{
+		s.progress.KeepSaved, s.tasks(reader, nullKeys, out, log, fanOuts).Run, attend, schema.Watch, nullKeys.Watch,
+		targetWatcher.Consumers.Watch, targetWatcher.Restarts.Watch, sleepWhenIdle, s.identity().Watch,
 	}
 	if followsLog {
-		parts = append(parts, log.Follow, log.KeepTicking, log.KeepLagNoted)
+		checks = append(checks, log.LagCheck())
+		parts = append(parts, log.Follow, log.KeepTicking)
 	} else {
 		job.Reporter("lease").Succeeded(ctx)
 	}
-	return schema.Explain(ctx, together(ctx, parts...))
+	return schema.Explain(ctx, s.together(ctx, checks, parts...))
 }
 
 // rest looks after an entity that is stopped or has failed. Such an entity publishes nothing, but its changes are still read
@@ -140,9 +147,9 @@ func (s session) rest(ctx context.Context) error {
 	protector := sourcewatch.WriteProtector{Job: job, Source: s.source, Run: run}
 	runner := s.tasks(reader, nullkeys.NewCounter(job, reader, s.progress), nil, nil, nil)
 	keeper := setup.LogKeeper{Job: job, Source: s.source, Log: s.logReader, Run: run}
-	return together(ctx,
-		s.progress.KeepSaved, runner.Run, health.Watch, s.consumers(reader).Watch, s.identity().Watch, protector.Watch, keeper.Keep,
-		job.Streams.SleepWhenIdle)
+	sleepWhenIdle := func(ctx context.Context) error { return job.Streams.SleepWhenIdle(ctx, nil, nil) }
+	return s.together(ctx, []periodic.Check{health.Periodic()},
+		s.progress.KeepSaved, runner.Run, s.consumers(reader).Watch, protector.Watch, keeper.Keep, sleepWhenIdle, s.identity().Watch)
 }
 
 // tasks builds the runner of snapshots, sweeps and verifications. out, log and fanOuts are nil for an entity that is not running.
@@ -177,11 +184,28 @@ func (s session) consumers(reader *assemble.Assembler) *targetwatch.Consumers {
 	return &targetwatch.Consumers{Job: s.job, Run: s.record.Run(), Layout: reader.Layout, Progress: s.progress}
 }
 
-// together runs parts until the first of them fails, and gives its error.
-func together(ctx context.Context, parts ...part) error {
-	group, ctx := errgroup.WithContext(ctx)
-	for _, part := range parts {
-		group.Go(func() error { return part(ctx) })
+// together runs checks and parts until the first of them fails, and gives its error.
+func (s session) together(ctx context.Context, checks []periodic.Check, parts ...part) error {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	var first error
+	var once sync.Once
+	fail := func(err error) {
+		once.Do(func() { first = err })
+		cancel()
 	}
-	return group.Wait()
+	run := func(p part) {
+		if err := p(ctx); err != nil {
+			fail(err)
+		}
+	}
+	var running sync.WaitGroup
+	for _, p := range parts[1:] {
+		running.Go(func() { run(p) })
+	}
+	awaitChecks := periodic.Start(ctx, s.job.Streams, checks, fail)
+	run(parts[0]) // This goroutine would otherwise only wait.
+	running.Wait()
+	awaitChecks()
+	return first
 }

@@ -5,6 +5,7 @@ import (
 	"runtime"
 	"runtime/debug"
 	"runtime/metrics"
+	"time"
 )
 
 // leastHeadroom is the least that the heap may grow between two collections. A smaller heap may only double.
@@ -35,4 +36,46 @@ func paceCollections() {
 		runtime.AddCleanup(new(*byte), pace, next)
 	}
 	pace(100)
+}
+
+const (
+	// trimEvery is how often the process looks for memory to give back.
+	trimEvery = 10 * time.Second
+	// quietAllocation is the most that a process allocates in that time if it is idle.
+	quietAllocation = 16 << 20
+	// leastTrim is the least spare memory that is worth a collection.
+	leastTrim = 32 << 20
+)
+
+// worthTrimming reports whether a process is idle, and holds much more memory than its heap needs. An idle process collects rarely,
+// and would keep room for its heap to double.
+func worthTrimming(allocated, live, held uint64) bool {
+	return allocated < quietAllocation && held > live+max(leastTrim, live/4)
+}
+
+// trimWhenIdle gives spare memory back to the system whenever the process is idle, unless GOGC is set.
+func trimWhenIdle() {
+	if os.Getenv("GOGC") != "" {
+		return
+	}
+	samples := []metrics.Sample{
+		{Name: "/gc/heap/allocs:bytes"}, {Name: "/gc/heap/live:bytes"},
+		{Name: "/memory/classes/heap/objects:bytes"}, {Name: "/memory/classes/heap/free:bytes"},
+	}
+	var before uint64
+	wasBusy := false
+	for range time.Tick(trimEvery) {
+		metrics.Read(samples)
+		total, live := samples[0].Value.Uint64(), samples[1].Value.Uint64()
+		allocated := total - before
+		before = total
+		if worthTrimming(allocated, live, samples[2].Value.Uint64()+samples[3].Value.Uint64()) {
+			if wasBusy {
+				runtime.GC() // Pooled buffers go only at the second collection, and a stack shrinks by half at each.
+			}
+			debug.FreeOSMemory()
+			wasBusy = false
+		}
+		wasBusy = wasBusy || allocated >= quietAllocation
+	}
 }

@@ -12,3 +12,20 @@ func TestOnlyALargeHeapWithFewPointersIsCollectedSooner(t *testing.T) {
 		}
 	}
 }
+
+func TestOnlyAnIdleProcessWithMuchToSpareIsTrimmed(t *testing.T) {
+	const mib = 1 << 20
+	for name, c := range map[string]struct {
+		allocated, live, held uint64
+		want                  bool
+	}{
+		"idle after work":               {mib, 130 * mib, 260 * mib, true},
+		"busy":                          {500 * mib, 130 * mib, 260 * mib, false},
+		"small":                         {mib, 20 * mib, 40 * mib, false},
+		"large, with little of it free": {mib, 1000 * mib, 1100 * mib, false},
+	} {
+		if got := worthTrimming(c.allocated, c.live, c.held); got != c.want {
+			t.Errorf("%s: got %v", name, got)
+		}
+	}
+}

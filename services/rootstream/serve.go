@@ -112,6 +112,7 @@ func (c *serve) Validate() error {
 }
 
 func (c *serve) Run(ctx context.Context, s *command.Session) error {
+	go trimWhenIdle()
 	level, _ := zerolog.ParseLevel(c.LogLevel) // validated
 	tail := new(logtail.Tail)
 	log := newLog(level, tail, c.LogFormat == "text" || c.LogFormat == "auto" && !s.JSON && term.IsTerminal(os.Stderr))

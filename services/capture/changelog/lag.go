@@ -6,12 +6,12 @@ import (
 	"time"
 
 	"github.com/rootstream/rootstream/services/capture/logreader"
+	"github.com/rootstream/rootstream/services/capture/periodic"
 	"github.com/rootstream/rootstream/services/capture/progress"
 	"github.com/rootstream/rootstream/services/internal/model"
 	"github.com/rootstream/rootstream/services/internal/source"
 	"github.com/rootstream/rootstream/services/internal/store"
 	"github.com/rootstream/rootstream/services/internal/supervise"
-	"github.com/rootstream/rootstream/streams"
 )
 
 // lagGrace is added to two poll intervals. A log that has not been known to be fully read for that long is overdue.
@@ -99,7 +99,7 @@ func (l *logLag) overdueSince() time.Time {
 
 func (l *logLag) overdue() time.Time {
 	since := l.followedUntil()
-	if time.Since(since) < 2*l.job.Limits().PollInterval+lagGrace {
+	if age := time.Since(since); age < lagGrace || age < 2*l.job.Limits().PollInterval+lagGrace {
 		return time.Time{}
 	}
 	return since
@@ -112,15 +112,14 @@ func (l *logLag) note(since time.Time) {
 	}
 }
 
-// KeepLagNoted updates the lag in the progress until ctx ends. The reported lag thus keeps growing while the follower is blocked
-// on a read of the log or on a full queue.
-func (f *Follower) KeepLagNoted(ctx context.Context) error {
-	for {
-		if err := streams.Sleep(ctx, streams.UntilTick(2*time.Second)); err != nil {
-			return err
-		}
+// LagCheck keeps the lag in the progress up to date. The reported lag thus keeps growing while the follower is blocked on a read of the
+// log or on a full queue. It asks no server, and so is never skipped.
+func (f *Follower) LagCheck() periodic.Check {
+	run := func(context.Context) error {
 		f.lag.reached(f.cursor.CurrentAt())
+		return nil
 	}
+	return periodic.Check{Run: run, Every: 2 * time.Second, OnTicks: true, Delayed: true, Urgent: func() bool { return true }}
 }
 
 // close records since when the log is unread, so that the reported lag grows until the log is read again.

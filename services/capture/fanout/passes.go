@@ -14,6 +14,7 @@ import (
 	"github.com/rootstream/rootstream/services/internal/model"
 	"github.com/rootstream/rootstream/services/internal/source"
 	"github.com/rootstream/rootstream/services/internal/store"
+	"github.com/rootstream/rootstream/services/internal/supervise"
 )
 
 // worker is the name under which the passes' failures show in status.
@@ -39,26 +40,17 @@ type rotation struct {
 	passes []*pass
 }
 
-// Run makes passes until ctx ends. They take none of the source's slots for snapshots, since a change must not wait for a snapshot or
-// a sweep to end. Their failures are retried here, so that they do not keep the log from being read.
-func (r *Runner) Run(ctx context.Context) error {
+// Duty makes the passes that are pending. They take none of the source's slots for snapshots, since a change must not wait for a snapshot
+// or a sweep to end. Their failures are retried here, so that they do not keep the log from being read.
+func (r *Runner) Duty() supervise.Duty {
 	pager := r.pages.NewSlotlessPager(messages.FromFanOut, worker)
-	for {
-		_, err := r.job.Until(ctx, func(view store.View) bool {
-			// Void links count too, so that they are removed from the record.
-			stored := view.Requests.FanOuts
-			return stored.Len() > 0 && stored.Generation <= r.run.Generation
-		})
-		if err != nil {
-			return err
-		}
-		err = r.job.Reporter(worker).Retry(ctx, func(ctx context.Context) error {
-			return (&rotation{Runner: r, pager: pager}).drain(ctx)
-		})
-		if err != nil {
-			return err
-		}
+	due := func(view store.View) bool {
+		// Void links count too, so that they are removed from the record.
+		stored := view.Requests.FanOuts
+		return stored.Len() > 0 && stored.Generation <= r.run.Generation
 	}
+	drain := func(ctx context.Context) error { return (&rotation{Runner: r, pager: pager}).drain(ctx) }
+	return supervise.Duty{Due: due, Do: func(ctx context.Context, _ store.View) error { return r.job.Reporter(worker).Retry(ctx, drain) }}
 }
 
 // drain makes passes until no fan-out is pending. After a failure, the passes that were running begin again.
@@ -75,7 +67,7 @@ func (r *rotation) drain(ctx context.Context) error {
 			}
 		}
 		if len(r.passes) == 0 {
-			return r.job.Env.Mirror.Sync(ctx) // or Run would find the fan-outs that have just ended
+			return r.job.Env.Mirror.Sync(ctx) // or Duty would find the fan-outs that have just ended
 		}
 		if err := r.turn(ctx); err != nil {
 			return err

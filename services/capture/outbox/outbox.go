@@ -57,7 +57,9 @@ func Open(job *supervise.Job, run *store.Run, recorder *progress.Recorder) (*Out
 		job: job, progress: recorder, opened: time.Now(), publishing: make(chan struct{}, 1), sent: make(chan struct{}, 1),
 		header: messages.Header{Generation: run.Generation, Epoch: run.Epoch},
 	}
-	if since := recorder.Read().BehindSince; !since.IsZero() {
+	if since := recorder.Read().BehindSince; !since.IsZero() && job.Streams.Asleep() {
+		o.noteLag(0) // The last session ended before it could note that its windows had arrived.
+	} else if !since.IsZero() {
 		o.underWay = []queuedWindow{{barrier: 1, committed: since}} // what the last session left queued
 	}
 	var err error
@@ -219,7 +221,7 @@ func (o *Outbox) Await(ctx context.Context, barrier uint64) error {
 
 // Flush returns when all that was published before the call has been through its lane. It does not wake an entity that sleeps.
 func (o *Outbox) Flush(ctx context.Context) error {
-	if !o.awaitsBarrier() && o.job.Streams.Asleep() {
+	if !o.AwaitsBarrier() && o.job.Streams.Asleep() {
 		return nil
 	}
 	barrier, err := o.PublishRoots(ctx, "", nil)
@@ -229,8 +231,8 @@ func (o *Outbox) Flush(ctx context.Context) error {
 	return o.Await(ctx, barrier)
 }
 
-// awaitsBarrier reports whether a barrier has yet to come out of some lane.
-func (o *Outbox) awaitsBarrier() bool {
+// AwaitsBarrier reports whether a barrier has yet to come out of some lane.
+func (o *Outbox) AwaitsBarrier() bool {
 	issued, passed := o.barriers.Progress()
 	o.mu.Lock()
 	defer o.mu.Unlock()
@@ -241,7 +243,7 @@ func (o *Outbox) awaitsBarrier() bool {
 // still queued, so that barriers do not pile up in a queue that is stuck.
 func (o *Outbox) KeepBarriersComing(ctx context.Context) error {
 	for {
-		if !o.awaitsBarrier() {
+		if !o.AwaitsBarrier() {
 			select {
 			case <-ctx.Done():
 				return ctx.Err()
@@ -254,7 +256,7 @@ func (o *Outbox) KeepBarriersComing(ctx context.Context) error {
 		o.mu.Lock()
 		overdue := time.Since(o.lastBarrier) >= resendAfter
 		o.mu.Unlock()
-		if !overdue || !o.awaitsBarrier() {
+		if !overdue || !o.AwaitsBarrier() {
 			continue
 		}
 		queued, err := o.job.Streams.QueuedWindows(ctx)

@@ -11,12 +11,12 @@ import (
 
 	"github.com/rootstream/rootstream/services/capture/failure"
 	"github.com/rootstream/rootstream/services/capture/logreader"
+	"github.com/rootstream/rootstream/services/capture/periodic"
 	"github.com/rootstream/rootstream/services/capture/progress"
 	"github.com/rootstream/rootstream/services/internal/model"
 	"github.com/rootstream/rootstream/services/internal/source"
 	"github.com/rootstream/rootstream/services/internal/store"
 	"github.com/rootstream/rootstream/services/internal/supervise"
-	"github.com/rootstream/rootstream/streams"
 )
 
 // Health looks for problems that would otherwise go unnoticed: lost streams, a source that has stopped capturing changes, and
@@ -30,34 +30,24 @@ type Health struct {
 	Progress     *progress.Recorder
 }
 
-// Watch checks the health three times in each ack wait, until ctx ends. For an entity that sleeps, it may ask NATS and the source less
-// often, for as long as the log reader has no news.
-func (h Health) Watch(ctx context.Context) error {
-	period := h.Job.Env.Bus.AckWait() / 3
+// Periodic checks the health three times in each ack wait. For an entity that sleeps, it may ask NATS and the source less often, for as
+// long as the log reader has no news.
+func (h Health) Periodic() periodic.Check {
+	var state logreader.State
 	tidied := time.Now()
-	for {
+	run := func(ctx context.Context) error {
 		if err := h.checkStreams(ctx); err != nil {
 			return err
 		}
-		state := h.logState()
-		if err := h.checkLog(ctx, state); err != nil {
+		state = h.logState()
+		if err := h.checkLog(ctx, state); err != nil || time.Since(tidied) < time.Hour || h.Job.Streams.Asleep() {
 			return err
 		}
-		if time.Since(tidied) > time.Hour && !h.Job.Streams.Asleep() {
-			tidied = time.Now()
-			if err := h.Job.Streams.RemoveStraySpills(ctx); err != nil {
-				return err
-			}
-		}
-		for skips := h.Job.Streams.ExtraPause(period) / period; skips >= 0; skips-- {
-			if err := streams.Sleep(ctx, streams.UntilTick(period)); err != nil {
-				return err
-			}
-			if !h.Job.Streams.Asleep() || !quiet(state, h.logState()) {
-				break
-			}
-		}
+		tidied = time.Now()
+		return h.Job.Streams.RemoveStraySpills(ctx)
 	}
+	urgent := func() bool { return !quiet(state, h.logState()) }
+	return periodic.Check{Run: run, Every: h.Job.Env.Bus.AckWait() / 3, OnTicks: true, Urgent: urgent}
 }
 
 // quiet reports whether the log reader had nothing to say of an entity at either of two times.

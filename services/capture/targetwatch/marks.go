@@ -7,6 +7,7 @@ import (
 
 	"github.com/rootstream/rootstream/services/capture/failure"
 	"github.com/rootstream/rootstream/services/capture/outbox"
+	"github.com/rootstream/rootstream/services/capture/periodic"
 	"github.com/rootstream/rootstream/services/capture/progress"
 	"github.com/rootstream/rootstream/services/internal/assemble"
 	"github.com/rootstream/rootstream/services/internal/model"
@@ -36,25 +37,24 @@ func (m *Marks) destination() *LazyDestination {
 	return &LazyDestination{Job: m.Job, Layout: m.Reader.Layout}
 }
 
-// watch polls the target's mark, and returns a failure.TargetLoss if it shows a loss. If the mark has changed without a loss,
-// watch stores it and goes on, so a snapshot is not interrupted.
-func (m *Marks) watch(ctx context.Context) error {
+// poll reads the target's mark regularly, and fails with a failure.TargetLoss if it shows a loss. If the mark has changed without a
+// loss, poll stores it and goes on, so a snapshot is not interrupted.
+func (m *Marks) poll() periodic.Check {
 	stored := m.AtStart
-	for {
+	run := func(ctx context.Context) error {
 		now, err := m.since(ctx, m.destination(), stored)
-		if err != nil || now == "" {
-			return err // an empty mark without an error means that this kind of target has no marks
-		}
-		if now != stored {
-			if err := m.Save(ctx, now); err != nil {
-				return err
-			}
-			stored = now
-		}
-		if err := m.Job.Streams.PauseUntilTick(ctx, checkEvery); err != nil {
+		switch {
+		case err != nil:
 			return err
+		case now == "":
+			return periodic.ErrFinished // This kind of target has no marks.
+		case now == stored:
+			return nil
 		}
+		stored = now
+		return m.Save(ctx, now)
 	}
+	return periodic.Check{Run: run, Every: checkEvery, OnTicks: true}
 }
 
 // stored gives the mark that is in the store now.

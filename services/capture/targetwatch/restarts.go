@@ -35,9 +35,9 @@ type Restarts struct {
 	judged bool
 }
 
-// watch judges the last writes of the previous session. It then checks for restarts regularly, and advances the stored position
+// Watch judges the last writes of the previous session. It then checks for restarts regularly, and advances the stored position
 // past the new writes.
-func (r *Restarts) watch(ctx context.Context) error {
+func (r *Restarts) Watch(ctx context.Context) error {
 	if err := r.Judge(ctx); err != nil || r.Progress.Read().LastWrites.Server == "" {
 		return err
 	}

@@ -10,6 +10,7 @@ import (
 	"github.com/rootstream/rootstream/services/capture/compare"
 	"github.com/rootstream/rootstream/services/capture/fanout"
 	"github.com/rootstream/rootstream/services/capture/outbox"
+	"github.com/rootstream/rootstream/services/capture/periodic"
 	"github.com/rootstream/rootstream/services/capture/progress"
 	"github.com/rootstream/rootstream/services/capture/requeue"
 	"github.com/rootstream/rootstream/services/internal/assemble"
@@ -38,21 +39,18 @@ type Sample struct {
 	Marks     *Marks
 }
 
-// watch looks at the target once in each ack wait.
-func (s *Sample) watch(ctx context.Context) error {
-	every := max(s.Job.Env.Bus.AckWait(), checkEvery)
-	for {
-		if err := s.Job.Streams.Pause(ctx, every); err != nil {
-			return err
-		}
+// poll looks at the target once in each ack wait.
+func (s *Sample) poll() periodic.Check {
+	run := func(ctx context.Context) error {
 		// Errors are ignored here, because the workers that read the source and write the target report them.
 		limited, cancel := context.WithTimeout(ctx, lookTimeout(s.Job, s.Run))
-		loss, _ := s.look(limited, s.Marks.destination())
-		cancel()
-		if loss != "" {
+		defer cancel()
+		if loss, _ := s.look(limited, s.Marks.destination()); loss != "" {
 			return s.Marks.lost(ctx, loss)
 		}
+		return nil
 	}
+	return periodic.Check{Run: run, Every: max(s.Job.Env.Bus.AckWait(), checkEvery), Delayed: true}
 }
 
 // lookTimeout returns the time limit for one check of the target. It allows one ack wait for each catch-up with the log, which is

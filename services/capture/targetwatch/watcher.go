@@ -6,7 +6,7 @@ import (
 	"context"
 	"time"
 
-	"golang.org/x/sync/errgroup"
+	"github.com/rootstream/rootstream/services/capture/periodic"
 )
 
 // checkEvery is how often the target is asked whether it has lost documents.
@@ -20,14 +20,9 @@ type Watcher struct {
 	Restarts  *Restarts
 }
 
-// Watch runs each check at its own pace, until one of them fails.
-func (w Watcher) Watch(ctx context.Context) error {
-	group, ctx := errgroup.WithContext(ctx)
-	group.Go(func() error { return w.Marks.watch(ctx) })
-	group.Go(func() error { return w.Sample.watch(ctx) })
-	group.Go(func() error { return w.Consumers.Watch(ctx) })
-	group.Go(func() error { return w.Restarts.watch(ctx) })
-	return group.Wait()
+// Periodic gives the checks that every kind of target needs. Consumers and Restarts have a Watch of their own.
+func (w Watcher) Periodic() []periodic.Check {
+	return []periodic.Check{w.Marks.poll(), w.Sample.poll()}
 }
 
 // Check gives a failure.TargetLoss if the target lost documents before the call.

@@ -39,24 +39,21 @@ type Answerer struct {
 	Target    targetwatch.Watcher
 }
 
-// Run answers requests until ctx ends.
-func (a Answerer) Run(ctx context.Context) error {
-	for {
-		view, err := a.Job.Until(ctx, func(v store.View) bool { return v.Requests.Wait > a.Progress.Read().Wait.Serial })
-		if err != nil {
-			return err
-		}
-		answer := store.Wait{Serial: view.Requests.Wait}
-		if err := a.reachTarget(ctx, answer.Serial); model.HasCode(err, model.ScanNotVisible) {
-			answer.Issue = new(model.IssueOf(err, model.ScanNotVisible))
-		} else if err != nil {
-			return err
-		}
-		answer.Issue = cmp.Or(answer.Issue, a.Progress.Read().Consumers.Error)
-		if err := a.Progress.Record(ctx, func(p *store.Progress) { p.Wait = answer }); err != nil {
-			return err
-		}
+// Duty answers the requests.
+func (a Answerer) Duty() supervise.Duty {
+	unanswered := func(v store.View) bool { return v.Requests.Wait > a.Progress.Read().Wait.Serial }
+	return supervise.Duty{Due: unanswered, Do: a.answer}
+}
+
+func (a Answerer) answer(ctx context.Context, view store.View) error {
+	answer := store.Wait{Serial: view.Requests.Wait}
+	if err := a.reachTarget(ctx, answer.Serial); model.HasCode(err, model.ScanNotVisible) {
+		answer.Issue = new(model.IssueOf(err, model.ScanNotVisible))
+	} else if err != nil {
+		return err
 	}
+	answer.Issue = cmp.Or(answer.Issue, a.Progress.Read().Consumers.Error)
+	return a.Progress.Record(ctx, func(p *store.Progress) { p.Wait = answer })
 }
 
 func (a Answerer) reachTarget(ctx context.Context, serial uint64) error {

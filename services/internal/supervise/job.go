@@ -43,22 +43,24 @@ type Job struct {
 	reporters map[string]*ErrorReporter
 }
 
-func (j *Job) run(ctx context.Context, log zerolog.Logger) {
+// run does the job, and then calls ended. It may return before that, while the entity sleeps.
+func (j *Job) run(ctx context.Context, log zerolog.Logger, ended func()) {
 	j.Log = log.With().Str("entity", j.View.Name()).Logger()
 	j.Streams = j.Env.Bus.Entity(j.View.ID())
 	j.Overlap = overlap.NewChecker(j.View, j.Env.Mirror, &j.Env.places, j.Env.Connections)
 	j.stopped = ctx.Done()
-	defer j.ClearFailures(context.WithoutCancel(ctx))
 	work := func(ctx context.Context) error {
+		defer j.ClearFailures(context.WithoutCancel(ctx))
 		return j.Reporter("").Retry(ctx, func(ctx context.Context) error { return j.service.Work(ctx, j) })
 	}
 	if j.service.SetsUp {
 		_ = work(ctx)
+		ended()
 		return
 	}
-	_ = j.Streams.WhileAwake(ctx, j.Reporter("streams"), func(ctx context.Context) error {
-		defer j.ClearFailures(context.WithoutCancel(ctx))
-		return work(ctx)
+	j.Streams.WhileAwake(ctx, j.Reporter("streams"), work, func() {
+		j.ClearFailures(context.WithoutCancel(ctx))
+		ended()
 	})
 }
 

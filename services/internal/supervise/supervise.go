@@ -161,15 +161,19 @@ func (f *follower) start(ctx context.Context, view store.View, t terms, previous
 	next := &running{terms: t, stop: stop, done: make(chan struct{})}
 	f.jobs[view.ID()] = next
 	metrics := f.env.Metrics.entity(view)
-	f.all.Go(func() {
-		defer close(next.done)
-		defer stop()
+	f.all.Add(1)
+	ended := func() {
+		stop()
+		close(next.done)
+		f.all.Done()
+	}
+	go func() {
 		if previous != nil {
 			previous.stop()
 			<-previous.done
 		}
-		(&Job{Env: f.env, View: view, Metrics: metrics, service: f.service, terms: t, slots: f.slots}).run(ctx, f.log)
-	})
+		(&Job{Env: f.env, View: view, Metrics: metrics, service: f.service, terms: t, slots: f.slots}).run(ctx, f.log, ended)
+	}()
 }
 
 // settings are a pipeline's connection settings without the limits, which can change without a restart.
