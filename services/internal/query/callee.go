@@ -8,4 +8,6 @@ type Callee struct {
 	Through string
 	// ReadsNoTable is set if it is known to compute its value from its arguments alone.
 	ReadsNoTable bool
+	// AcceptsNull is set for an operator that may give a value although an operand is NULL. Lineage takes it that none does.
+	AcceptsNull bool
 }

@@ -26,6 +26,10 @@ func (a *analyzer) judgeCallees(db Inspector) error {
 			if !callee.ReadsNoTable {
 				const message = "%s stands for function %s, which may read tables whose changes are not followed"
 				l.flag(nowhere, model.UserFunctionDependency.Issue(message, callee.Through, callee.Function))
+			} else if callee.AcceptsNull {
+				const message = "%s stands for function %s, which is not STRICT, so a row with NULL could not be traced to its roots"
+				l.flag(nowhere, model.UserFunctionDependency.Issue(message, callee.Through, callee.Function).
+					WithHint("Declare the function STRICT with ALTER FUNCTION, or write its expression in the statement."))
 			}
 		}
 	}

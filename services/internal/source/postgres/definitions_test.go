@@ -3,6 +3,7 @@ package postgres
 import (
 	"fmt"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/rootstream/rootstream/services/internal/model"
@@ -114,6 +115,9 @@ func TestAnOverloadIsJudgedWhereItIsUsed(t *testing.T) {
 
 	// An implicit cast is taken to be in the body of every function.
 	s.Exec("DROP CAST (grade AS int)")
+	lax := describe("SELECT id, id * name AS x FROM t").Verdict.Reasons
+	s.Equal("an operator that accepts NULL", len(lax) == 1 && strings.Contains(lax[0].Hint, "STRICT"), true)
+	s.Exec("ALTER FUNCTION pad STRICT")
 	pure := describe("SELECT id, id * name AS x FROM t")
 	s.Equal("an operator that reads no table", pure.Verdict.Mode, model.ModeCDC)
 	s.Equal("the functions to watch", pure.Called, []query.Name{{Schema: "public", Name: "pad"}})

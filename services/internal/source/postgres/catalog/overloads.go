@@ -29,10 +29,11 @@ type overload struct {
 	// Operator is 0 unless it is an operator.
 	Operator, Function    uint32
 	Schema, Name, Through string
+	Strict                bool
 }
 
 // Objects with an OID below 16384 are built in. An extension's count as built in too.
-const overloadsSQL = `SELECT o.operator, p.oid, n.nspname, p.proname, o.through FROM (
+const overloadsSQL = `SELECT o.operator, p.oid, n.nspname, p.proname, o.through, p.proisstrict FROM (
 		SELECT oid, oprcode::oid, 'the operator ' || oid::regoperator::text FROM pg_operator o WHERE oid >= 16384
 			AND NOT EXISTS (SELECT FROM pg_depend WHERE classid = 'pg_operator'::regclass AND objid = o.oid AND deptype = 'e')
 		UNION ALL
@@ -63,6 +64,7 @@ func (c *Catalog) Callees(ctx context.Context, statement string, views []model.T
 				continue
 			}
 			callee := query.Callee{Function: query.Name{Schema: o.Schema, Name: o.Name}, Through: o.Through}
+			callee.AcceptsNull = o.Operator != 0 && !o.Strict
 			if callee.ReadsNoTable, err = usesOnlyArguments(ctx, conn, []uint32{o.Function}); err != nil {
 				return err
 			}
