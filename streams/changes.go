@@ -61,29 +61,44 @@ func (c *Changes) Load(ctx context.Context) (*messages.Positions, error) {
 	} else if err != nil {
 		return nil, err
 	}
-	var positions *messages.Positions
-	var found Stored
-	for {
-		found, err = c.next(ctx, c.positionsSubject(), found.Sequence)
-		if errors.Is(err, messages.ErrUnreadable) {
-			return nil, c.Delete(ctx)
-		} else if err != nil {
-			return nil, err
-		}
-		latest, ok := found.message.(*messages.Positions)
-		if !ok {
-			break
-		}
-		positions = latest
-	}
-	if positions == nil {
+	positions, sequence, err := c.lastPositions(ctx)
+	if errors.Is(err, messages.ErrUnreadable) || err == nil && positions == nil {
 		return nil, c.Delete(ctx)
+	} else if err != nil {
+		return nil, err
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.stream = stream
-	c.saved = found.Sequence
+	c.saved = sequence
 	return positions, nil
+}
+
+// Peek reads the saved positions for somebody who does not hold the lease. It gives positions without entities if there is no stream.
+func (c *Changes) Peek(ctx context.Context) (*messages.Positions, error) {
+	if _, err := c.bus.js.Stream(ctx, c.Name()); errors.Is(err, jetstream.ErrStreamNotFound) {
+		return &messages.Positions{}, nil
+	}
+	positions, _, err := c.lastPositions(ctx)
+	if err == nil && positions == nil {
+		err = errors.New("the positions are being written")
+	}
+	return positions, err
+}
+
+// lastPositions gives nil if the stream has no whole positions. The sequence is that of the last message on their subject.
+func (c *Changes) lastPositions(ctx context.Context) (positions *messages.Positions, sequence uint64, err error) {
+	var found Stored
+	for {
+		if found, err = c.next(ctx, c.positionsSubject(), found.Sequence); err != nil {
+			return nil, 0, err
+		}
+		latest, ok := found.message.(*messages.Positions)
+		if !ok {
+			return positions, found.Sequence, nil
+		}
+		positions = latest
+	}
 }
 
 // find looks the stream up, and fails with ErrChangesLost unless it can be trusted.

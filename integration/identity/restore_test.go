@@ -106,7 +106,6 @@ func TestARestoredEntityThatIsStoppedLetsTheApplicationWrite(t *testing.T) {
 	restored.Run("start", "shop")
 	restored.Converge()
 	restored.Run("stop", "shop")
-	rig.Until(t, "the slot is free", func() bool { return source.Count(slots+" AND active") == 0 })
 
 	source.Exec("ALTER EVENT TRIGGER rootstream_guard DISABLE", "ALTER TABLE items DROP CONSTRAINT items_pkey")
 	rig.Until(t, "the application can update", func() bool {

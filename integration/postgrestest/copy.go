@@ -9,7 +9,14 @@ import (
 )
 
 // Copy starts a second primary from a base backup of the cluster. It has the same system identifier, and no slots.
-func (c *Cluster) Copy() (_ *Cluster, err error) {
+func (c *Cluster) Copy() (*Cluster, error) { return c.fromBackup() }
+
+// Standby starts a standby of the cluster, which replicates through a physical slot called standby.
+func (c *Cluster) Standby() (*Cluster, error) {
+	return c.fromBackup("--write-recovery-conf", "--create-slot", "--slot", "standby", "--dbname", "dbname=postgres")
+}
+
+func (c *Cluster) fromBackup(options ...string) (_ *Cluster, err error) {
 	copied := &Cluster{programs: c.programs, owner: c.owner}
 	if copied.dir, err = os.MkdirTemp("", "postgrestest-"); err != nil {
 		return nil, err
@@ -17,7 +24,8 @@ func (c *Cluster) Copy() (_ *Cluster, err error) {
 	if err := errors.Join(copied.owner.own(copied.dir), copied.startJanitor()); err != nil {
 		return nil, errors.Join(err, os.RemoveAll(copied.dir))
 	}
-	err = copied.run("pg_basebackup", "-D", "data", "-h", "127.0.0.1", "-p", strconv.Itoa(c.port), "-U", "postgres", "-c", "fast", "--no-sync")
+	options = append(options, "-D", "data", "-h", "127.0.0.1", "-p", strconv.Itoa(c.port), "-U", "postgres", "-c", "fast", "--no-sync")
+	err = copied.run("pg_basebackup", options...)
 	if err == nil {
 		copied.port, err = freePort()
 	}

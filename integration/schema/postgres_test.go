@@ -24,10 +24,13 @@ const ownSlots = " FROM pg_replication_slots WHERE database = current_database()
 func recreateSlot(l *live) {
 	l.run()
 	l.pause()
-	l.Source.Exec("DELETE FROM accounts WHERE id = -2", "UPDATE accounts SET name = 'missed' WHERE id = -1")
-	rig.Until(l.t, "the slot is free", func() bool { return l.Source.Count("SELECT count(*)"+ownSlots+" AND active") == 0 })
 	slot := l.rows(l.Source, "SELECT slot_name"+ownSlots)[0]
-	l.Source.Exec("SELECT pg_drop_replication_slot('"+slot+"')", "SELECT pg_create_logical_replication_slot('"+slot+"', 'pgoutput')")
+	rig.Until(l.t, "the slot is dropped", func() bool {
+		l.Source.Exec("SELECT pg_terminate_backend(active_pid)" + ownSlots)
+		return l.Source.Commit("SELECT pg_drop_replication_slot('"+slot+"')") == nil
+	})
+	l.Source.Exec("DELETE FROM accounts WHERE id = -2", "UPDATE accounts SET name = 'missed' WHERE id = -1",
+		"SELECT pg_create_logical_replication_slot('"+slot+"', 'pgoutput')")
 	l.start()
 	l.Await(l.accounts, "HELD", "ORPHANS_FOUND") // the table may have rows that are not the entity's
 	l.holds("name", "missed")

@@ -31,7 +31,6 @@ func (l *live) writesWithoutAKey(table string) {
 func loseIdentityWhileStopped(l *live) {
 	l.copied()
 	l.pause()
-	rig.Until(l.t, "the slot is free", func() bool { return l.Source.Count("SELECT count(*)"+ownSlots+" AND active") == 0 })
 	l.writesWithoutAKey("accounts")
 	l.start("--snapshot")
 	l.Wait()

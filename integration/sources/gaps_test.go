@@ -53,7 +53,8 @@ func TestAGapThatWaitMeetsIsRebuilt(t *testing.T) {
 	t.Parallel()
 	p := newPipeline(t, postgres(t, "CREATE TABLE t (id int PRIMARY KEY)", "INSERT INTO t VALUES (1)"), "SELECT id FROM t")
 	p.Limits["pollInterval"] = "5s"
-	publication := "rootstream_" + p.run().Status(p.entity).EntityID
+	var publication string
+	rig.Must(t, p.run().Source.DB.QueryRow("SELECT pubname FROM pg_publication").Scan(&publication))
 	rig.Must(t, p.Source.Commit("ALTER PUBLICATION "+publication+" SET (publish = 'update')", "INSERT INTO t VALUES (2)",
 		"ALTER PUBLICATION "+publication+" SET (publish = 'insert, update, delete, truncate')"))
 	p.Converge()

@@ -33,6 +33,10 @@ type message struct {
 	Roots     []root               `msgpack:"roots"`
 	Documents []root               `msgpack:"documents"`
 	Position  string               `msgpack:"position"`
+	// Entities has the positions of a pipeline's log reader.
+	Entities map[string]struct {
+		Position string `msgpack:"position"`
+	} `msgpack:"entities"`
 	// Object names a message that was spilled.
 	Object string `msgpack:"object"`
 
@@ -116,7 +120,7 @@ func (q queues) first(stage string) message {
 	return queued[0]
 }
 
-// position gives the message with the saved position.
+// position gives the message with the position that a release has saved.
 func (q queues) position() message {
 	q.t.Helper()
 	raw, err := q.stream(windows).GetLastMsgForSubject(q.t.Context(), "rootstream."+q.id+".position")
@@ -124,6 +128,21 @@ func (q queues) position() message {
 	m := readMessage(q.t, raw.Subject, raw.Data)
 	m.sequence = raw.Sequence
 	return m
+}
+
+// readersPosition gives the position that the pipeline's log reader has saved for the entity, or "" if it has none.
+func (q queues) readersPosition() string {
+	q.t.Helper()
+	const subject = "rootstream.*.positions"
+	for name := range q.js.StreamNames(q.t.Context(), jetstream.WithStreamListSubject(subject)).Name() {
+		stream, err := q.js.Stream(q.t.Context(), name)
+		rig.Must(q.t, err)
+		raw, err := stream.GetMsg(q.t.Context(), 1, jetstream.WithGetMsgSubject(subject))
+		if err == nil {
+			return readMessage(q.t, raw.Subject, raw.Data).Entities[q.id].Position
+		}
+	}
+	return ""
 }
 
 // awaitWindow returns when a window is queued and the position has passed it, so that the log will not give it again.

@@ -289,8 +289,8 @@ func (s *shop) checkStoredFields() {
 	s.t.Helper()
 	for _, e := range s.copied() {
 		was, q := s.was.positions[e].Position, s.queuesOf(s.p, e)
-		rig.Until(s.t, "the position has moved", func() bool { return q.position().Position != was })
-		s.checkFields("the position", factsOf(s.t, []byte(was)), factsOf(s.t, []byte(q.position().Position)))
+		rig.Until(s.t, "the position has moved", func() bool { return !slices.Contains([]string{"", was}, q.readersPosition()) })
+		s.checkFields("the position", factsOf(s.t, []byte(was)), factsOf(s.t, []byte(q.readersPosition())))
 	}
 	s.rewriteRecords(s.p)
 	s.checkRecords(s.was.records)

@@ -59,6 +59,8 @@ type Reader struct {
 	admitted bool
 	// saved are the positions in the change stream, or nil if it does not exist.
 	saved *messages.Positions
+	// retained are the last positions that the source has been told, or nil.
+	retained *messages.Positions
 	// nextSave is nil while nobody waits for a save.
 	nextSave *pendingSave
 	// saveFailure is why the last attempt to write the change stream failed, if it did. All have failed since saveFailedSince.

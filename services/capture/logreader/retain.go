@@ -29,6 +29,9 @@ func (r *Reader) keepRetained(ctx context.Context) error {
 		}
 		saved, err := r.retain(ctx, told, known)
 		if err == nil {
+			if saved != told {
+				r.noteRetained(saved)
+			}
 			told = saved
 			backoff.Reset()
 			continue
@@ -36,6 +39,18 @@ func (r *Reader) keepRetained(ctx context.Context) error {
 		r.log.Debug().Err(err).Msg("could not tell the source what it may forget")
 		if err := backoff.Wait(ctx); err != nil {
 			return err
+		}
+	}
+}
+
+func (r *Reader) noteRetained(saved *messages.Positions) {
+	r.mu.Lock()
+	r.retained = saved
+	r.mu.Unlock()
+	for _, record := range saved.Entities {
+		if record.Lost != nil {
+			r.removeDeleted()
+			return
 		}
 	}
 }

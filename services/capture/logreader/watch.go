@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/rootstream/rootstream/services/internal/lifecycle"
+	"github.com/rootstream/rootstream/services/internal/model"
 	"github.com/rootstream/rootstream/streams"
 )
 
@@ -36,11 +37,18 @@ func (r *Reader) watch(ctx context.Context) error {
 	}
 }
 
+// removeDeleted gives up the positions of deleted entities. Each stays among the saved ones, as lost, until the source has been told.
+// So whoever deletes an entity can see when the source keeps nothing for it.
 func (r *Reader) removeDeleted() {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	for id, m := range r.members {
-		if view, exists := r.env.Mirror.View(id); !exists || view.Entity.Phase() == lifecycle.Deleting {
+		view, exists := r.env.Mirror.View(id)
+		switch {
+		case exists && view.Entity.Phase() != lifecycle.Deleting:
+		case m.Lost == nil:
+			r.giveUp(m, model.RebuildRequired.Issue("the entity was being deleted"))
+		case r.retained != nil && r.retained.Entities[id].Lost != nil:
 			r.remove(m)
 		}
 	}

@@ -163,8 +163,31 @@ func (i Identity) release(ctx context.Context, former store.SourceUse) error {
 		if _, err := source.ReleaseIdle(ctx, old, former.Inherited); err != nil {
 			return err
 		}
-		return old.Release(ctx, i.Job.View.SubscriptionID())
+		if err := old.Release(ctx, i.Job.View.SubscriptionID()); err != nil {
+			return err
+		}
+		if needed, err := i.othersRemainOn(ctx, former); needed || err != nil {
+			return err
+		}
+		return old.Release(ctx, i.Job.View.ReaderID())
 	})
+}
+
+// othersRemainOn reports whether another entity of the pipeline has yet to leave a former source. It could go on there if the
+// pipeline's url were changed back, so the last entity to leave releases the pipeline's reader.
+func (i Identity) othersRemainOn(ctx context.Context, former store.SourceUse) (bool, error) {
+	mirror := i.Job.Env.Mirror
+	if err := mirror.Sync(ctx); err != nil {
+		return false, err
+	}
+	return slices.ContainsFunc(mirror.ViewsOf(i.Job.View.Pipeline.ID), func(v store.View) bool {
+		if v.ID() == i.Job.View.ID() || v.Sources == nil || v.Run == nil || !v.Run.HasPosition() || v.Entity.Definition.SnapshotOnly {
+			return false
+		}
+		theirs := v.Sources.Current
+		sameDatabase := !former.Identity.Known() || theirs.Identity.Continues(former.Identity)
+		return theirs.Settings.URL == former.Settings.URL && sameDatabase
+	}), nil
 }
 
 // warnUnreleased notifies the operators, once for each start, that a former source could not be released. It sends nothing if

@@ -42,7 +42,7 @@ type backupEntity struct {
 	Schedules []model.Schedule `json:"schedules,omitempty"`
 	// Started is set if the entity has ever been started, so the source may keep a slot or a subscription for it.
 	Started bool `json:"started,omitempty"`
-	// Source is a sealed store.SourceUse: the database that its documents came from, and its subscriptions there.
+	// Source is a sealed store.SourceUse: the database that its documents came from, and the ids that it and its reader have there.
 	Source string `json:"source,omitempty"`
 	// used is Source decrypted, once the backup is open. It is nil for an entity that has never been started.
 	used *store.SourceUse
@@ -124,7 +124,7 @@ func (s *Service) backupEntities(views []store.View) (entities []backupEntity, e
 
 func (s *Service) sealSource(v store.View) (string, error) {
 	used := v.UsedSources().Current
-	used.Inherited = lists.AppendNew(slices.Clone(used.Inherited), v.SubscriptionID())
+	used.Inherited = lists.AppendNew(slices.Clone(used.Inherited), v.SubscriptionID(), v.ReaderID())
 	text, err := json.Marshal(used)
 	if err != nil {
 		return "", err

@@ -93,6 +93,10 @@ func (s *Service) restorationOf(backedUp backupPipeline) (r restoration, issues 
 		if !exists {
 			r.entities = append(r.entities, entity.record(definition))
 			r.sources[definition.ID] = entity.used
+			if used := entity.used; used != nil {
+				// A backup of this very deployment names the reader that the pipeline has now.
+				used.Inherited = slices.DeleteFunc(used.Inherited, func(id string) bool { return id == s.Store.ReaderID(r.pipeline.ID) })
+			}
 			continue
 		}
 		definition.ID = v.ID()

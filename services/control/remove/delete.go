@@ -4,14 +4,15 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"maps"
 	"slices"
 	"time"
 
 	"github.com/rootstream/rootstream/services/control/api"
 	"github.com/rootstream/rootstream/services/control/config"
-	"github.com/rootstream/rootstream/services/control/connect"
 	"github.com/rootstream/rootstream/services/internal/lifecycle"
 	"github.com/rootstream/rootstream/services/internal/model"
+	"github.com/rootstream/rootstream/services/internal/source"
 	"github.com/rootstream/rootstream/services/internal/store"
 	"github.com/rootstream/rootstream/services/internal/syncstatus"
 )
@@ -71,11 +72,8 @@ func (s *Service) Prune(ctx context.Context, views []store.View) (FormerSources,
 		return nil, err
 	}
 	var gone FormerSources
-	for _, v := range views {
-		if _, err := s.remove(ctx, v, false); err != nil {
-			return nil, err
-		}
-		gone.add(v, true)
+	if _, err := s.removeAll(ctx, views, false, &gone); err != nil {
+		return nil, err
 	}
 	return gone, nil
 }
@@ -113,19 +111,20 @@ func (s *Service) deleteIdle(ctx context.Context, views []store.View, force bool
 	if err != nil {
 		return api.Outcome{}, err
 	}
-	var gone FormerSources
+	var marked []store.View
 	for i, v := range views {
-		if !outcome.Entities[i].Changed {
+		if outcome.Entities[i].Changed {
+			marked = append(marked, v)
+		} else {
 			running = append(running, config.About(v, model.EntityRunning.Issue("%s has just been started, and was not deleted", v.Name())))
-			continue
 		}
-		left, err := s.remove(ctx, v, force)
-		if err != nil {
-			return api.Outcome{}, err
-		}
-		outcome.Issues = append(outcome.Issues, left...)
-		gone.add(v, len(left) == 0)
 	}
+	var gone FormerSources
+	left, err := s.removeAll(ctx, marked, force, &gone)
+	if err != nil {
+		return api.Outcome{}, err
+	}
+	outcome.Issues = append(outcome.Issues, left...)
 	outcome.Leftovers = s.CleanUpSources(ctx, gone)
 	if len(running) > 0 {
 		return api.Outcome{}, api.Refuse(running...)
@@ -147,41 +146,64 @@ func subscribed(v store.View) bool {
 	return v.Entity.Starts().Serial > 0 && v.Pipeline.Source.Kind.Retains != ""
 }
 
-// remove clears away an entity that is marked as being deleted. If it fails the
-// mark stays, and deleting the entity again finishes the job.
-func (s *Service) remove(ctx context.Context, v store.View, force bool) (left []model.Issue, err error) {
+// removeAll clears away entities that are marked as being deleted, and notes their sources in gone. It returns an issue for each
+// source that could not be released, if force is set.
+func (s *Service) removeAll(ctx context.Context, views []store.View, force bool, gone *FormerSources) (left []model.Issue, err error) {
+	byPipeline := map[string][]store.View{}
+	for _, v := range views {
+		byPipeline[v.Pipeline.ID] = append(byPipeline[v.Pipeline.ID], v)
+	}
+	for _, id := range slices.Sorted(maps.Keys(byPipeline)) {
+		views := byPipeline[id]
+		reader := &readerRelease{Service: s, view: views[len(views)-1], force: force, subscribed: slices.ContainsFunc(views, subscribed)}
+		for _, v := range views {
+			if err := s.remove(ctx, v, reader); err != nil {
+				return nil, err
+			}
+		}
+		for _, v := range views {
+			gone.add(v, reader.sourceErr == nil)
+		}
+		if v := reader.view; reader.sourceErr != nil {
+			left = append(left, config.About(v, model.SourceNotReleased.Issue("the source may still keep %s for the log reader with the id %s: %s",
+				v.Pipeline.Source.Kind.Retains, v.ReaderID(), api.Reason(reader.sourceErr))))
+		}
+	}
+	return left, nil
+}
+
+// remove clears away one entity. The pipeline's reader is released with the last that is deleted, whose job is the last to end. If
+// remove fails the entity's mark stays, and deleting it again finishes the job.
+func (s *Service) remove(ctx context.Context, v store.View, reader *readerRelease) error {
 	// The lease of a capture that has died runs out after the ack wait.
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 2*s.Bus.AckWait()+time.Minute)
+	patience := 2*s.Bus.AckWait() + time.Minute
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 2*patience)
 	defer cancel()
 	entity := s.Bus.Entity(v.ID())
-	err = entity.WithLease(ctx, func(ctx context.Context) error {
-		if err := s.unsubscribe(ctx, v); err != nil && !force {
-			return api.Refuse(stillSubscribed(v, err))
-		} else if err != nil {
-			left = append(left, config.About(v, model.SourceNotReleased.Issue(
-				"the source may still keep %s for the entity with the id %s: %s",
-				v.Pipeline.Source.Kind.Retains, v.SubscriptionID(), api.Reason(err))))
+	err := entity.WithLease(ctx, func(ctx context.Context) error {
+		if subscribed(v) && !reader.sourceDown {
+			// The first release kept changes under the entity's own id.
+			reader.sourceErr = s.onSource(ctx, v, func(ctx context.Context, src source.Source) error {
+				return src.Unsubscribe(ctx, v.SubscriptionID())
+			})
+			reader.sourceDown = reader.sourceErr != nil
+		}
+		if v.ID() == reader.view.ID() && (reader.force || reader.sourceErr == nil) {
+			releasing, cancel := context.WithTimeout(ctx, patience)
+			defer cancel()
+			if err := reader.run(releasing); err != nil {
+				return err
+			}
+		}
+		if reader.sourceErr != nil && !reader.force {
+			return api.Refuse(stillSubscribed(v, reader.sourceErr))
 		}
 		if err := entity.Delete(ctx); err != nil {
 			return err
 		}
 		return s.Store.Forget(ctx, v.ID())
 	})
-	return left, errors.Join(err, s.Mirror.Sync(ctx))
-}
-
-func (s *Service) unsubscribe(ctx context.Context, v store.View) error {
-	if !subscribed(v) {
-		return nil
-	}
-	src, release, err := s.Servers.Source(v.Pipeline)
-	if err != nil {
-		return err
-	}
-	defer release()
-	ctx, cancel := context.WithTimeout(ctx, 2*connect.Timeout)
-	defer cancel()
-	return src.Unsubscribe(ctx, v.SubscriptionID())
+	return errors.Join(err, s.Mirror.Sync(ctx))
 }
 
 func stillSubscribed(v store.View, err error) model.Issue {

@@ -2,6 +2,7 @@ package remove
 
 import (
 	"context"
+	"maps"
 	"slices"
 	"strings"
 
@@ -21,6 +22,8 @@ type formerSource struct {
 	used store.SourceUse
 	// subscribed has the ids of the subscriptions that the database may still keep changes for.
 	subscribed []string
+	// readers has, by pipeline id, the log readers of those subscriptions. One is released once it has no entity there.
+	readers map[string]string
 	// inherited has the subscriptions that the entities had before a restore, which another deployment may be reading.
 	inherited []string
 	// neverRan has the deleted entities whose tables a DBA may have prepared in vain.
@@ -41,7 +44,7 @@ func (all *FormerSources) of(used store.SourceUse) *formerSource {
 			return d
 		}
 	}
-	*all = append(*all, &formerSource{used: used})
+	*all = append(*all, &formerSource{used: used, readers: map[string]string{}})
 	return (*all)[len(*all)-1]
 }
 
@@ -53,12 +56,11 @@ func (all *FormerSources) add(v store.View, freed bool) {
 		// A DBA may have prepared the tables of an entity that never ran.
 		sources.Current.Tables = lists.AppendNew(sources.Current.Tables, examine.ReadsOf(v)...)
 	}
-	// After a change of source, the pipeline's URL may not lead to the database that has the entity's subscription.
-	pointsElsewhere := v.Fault != nil && v.Fault.Issue.Code == model.SourceChanged || sources.Current.Settings.URL != v.Pipeline.Source.URL
-	sources.Current.Released = freed && !pointsElsewhere
+	sources.Current.Released = freed && !pointsElsewhere(v)
 	for _, used := range append(sources.Former, sources.Current) {
 		if d := all.of(used); !used.Released && v.Entity.Starts().Serial > 0 {
 			d.subscribed = lists.AppendNew(d.subscribed, v.SubscriptionID())
+			d.readers[v.Pipeline.ID] = v.ReaderID()
 			d.inherited = lists.AppendNew(d.inherited, used.Inherited...)
 		}
 	}
@@ -69,11 +71,28 @@ func (all *FormerSources) add(v store.View, freed bool) {
 	}
 }
 
+// pointsElsewhere reports whether the pipeline's URL may not lead to the database that has an entity's subscription, as after a change
+// of source.
+func pointsElsewhere(v store.View) bool {
+	return v.Fault != nil && v.Fault.Issue.Code == model.SourceChanged || v.UsedSources().Current.Settings.URL != v.Pipeline.Source.URL
+}
+
+// addIdleReaders lists as subscribed the readers that no remaining entity needs in a database.
+func (s *Service) addIdleReaders(d *formerSource) {
+	for _, v := range s.remainingOn(d) {
+		if v.Entity.Starts().Serial > 0 {
+			delete(d.readers, v.Pipeline.ID)
+		}
+	}
+	d.subscribed = append(slices.Sorted(maps.Values(d.readers)), d.subscribed...)
+}
+
 // CleanUpSources releases what the databases still keep for deleted entities, and lists what only a person can remove.
 func (s *Service) CleanUpSources(ctx context.Context, all FormerSources) (leftovers []api.Leftover) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), connect.AskTimeout)
 	defer cancel()
 	for _, d := range all {
+		s.addIdleReaders(d)
 		var found []source.Leftover
 		var use string
 		err := s.Connections.Visit(ctx, d.used, func(src source.Source, now model.Identity) (err error) {

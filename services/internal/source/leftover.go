@@ -22,15 +22,15 @@ type Departure struct {
 	Baselines []model.Baseline
 	// Last is set when no other entity reads the database at all.
 	Last bool
-	// Subscribed has the ids of the entities whose subscriptions could not be freed.
+	// Subscribed has the ids of the readers and entities for which the database could not be told to free what it keeps.
 	Subscribed []string
 }
 
 // A Cleaner knows what capture leaves in a database.
 type Cleaner interface {
-	// Release is Unsubscribe for a database that the entity has left. It works on a replica,
-	// and keeps the subscription that the entity has in another database of the same server.
-	Release(ctx context.Context, entityID string) error
+	// Release is Unsubscribe for a database that a reader or an entity has left. It works on a replica,
+	// and keeps what there is under the same id in another database of the same server.
+	Release(ctx context.Context, id string) error
 	// Leftovers lists what remains for a departure whose subscriptions were all freed. It changes nothing.
 	Leftovers(ctx context.Context, d Departure) ([]Leftover, error)
 	// PossibleLeftovers lists what may remain in a database that cannot be asked. It does not connect.

@@ -30,6 +30,8 @@ type View struct {
 	Sources *Sources
 	// Fault and Held may be left over from an earlier start. Use Failed and Holding to find out whether they apply.
 	Fault, Held *Fault
+
+	deploymentID string
 }
 
 // ID is the entity's id.
@@ -250,7 +252,7 @@ func (m *Mirror) Pipelines() []*model.Pipeline {
 func (m *Mirror) View(entityID string) (View, bool) {
 	m.mu.RLock()
 	defer m.mu.RUnlock()
-	return m.records.view(entityID)
+	return m.view(entityID)
 }
 
 // Views gives every entity's records, in order of pipeline and name.
@@ -268,7 +270,7 @@ func (m *Mirror) views(wanted func(*Entity) bool) []View {
 		if !wanted(entity) {
 			continue
 		}
-		if view, ok := m.records.view(id); ok {
+		if view, ok := m.view(id); ok {
 			views = append(views, view)
 		}
 	}
@@ -279,13 +281,16 @@ func (m *Mirror) views(wanted func(*Entity) bool) []View {
 	return views
 }
 
-func (r *records) view(id string) (View, bool) {
+// view needs the lock.
+func (m *Mirror) view(id string) (View, bool) {
+	r := &m.records
 	entity := r.entities[id]
 	if entity == nil || r.pipelines[entity.Definition.PipelineID] == nil {
 		return View{}, false
 	}
 	view := View{Pipeline: r.pipelines[entity.Definition.PipelineID], Entity: entity, Run: r.runs[id], Fault: r.faults[id], Held: r.held[id]}
 	view.Sources = r.sources[id]
+	view.deploymentID = m.store.deploymentID
 	if requests := r.requests[id]; requests != nil {
 		view.Requests = *requests
 	}

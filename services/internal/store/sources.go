@@ -26,8 +26,8 @@ type SourceUse struct {
 	Tables []model.TableName `json:"tables,omitempty"`
 	// Baselines say how the tables that Rootstream may have altered in this database were set up before.
 	Baselines []model.Baseline `json:"baselines,omitempty"`
-	// Inherited are the subscriptions that the entity had before it was restored from a backup. Each is listed until it is
-	// dropped, or is found to be in use by another deployment.
+	// Inherited are the ids of the entity and its reader before it was restored from a backup. Each is listed until it is
+	// released, or is found to be in use by another deployment.
 	Inherited []string `json:"inherited,omitempty"`
 	// Released is set once a former database keeps no changes for the entity.
 	Released bool `json:"released,omitempty"`
@@ -67,10 +67,7 @@ func (c *SourceConsent) Allows(now model.Identity, run *Run) bool {
 	return c.Pending(run) && now.Continues(c.Identity)
 }
 
-// ReaderID is the id under which a source keeps changes for the entity's pipeline.
-func (v View) ReaderID() string { return v.Pipeline.ID }
-
-// SubscriptionID is the id under which a source keeps changes for the entity.
+// SubscriptionID is the id under which a source knows the entity. The first release kept the entity's changes under it.
 func (v View) SubscriptionID() string { return cmp.Or(v.Entity.Subscription, v.ID()) }
 
 // UsedSources returns a copy of the entity's sources, with the tables of its run added. Until a capture has stored any,

@@ -47,10 +47,11 @@ type Store struct {
 	// Hasher is keyed with the deployment's secret.
 	Hasher *model.Hasher
 
-	bus      *streams.Bus
-	vault    *vault
-	config   *streams.Bucket
-	released Table[[]uint64]
+	bus          *streams.Bus
+	vault        *vault
+	config       *streams.Bucket
+	released     Table[[]uint64]
+	deploymentID string
 }
 
 // Open creates the store if it is new. It refuses a store that a later release wrote, or whose credentials were encrypted with
@@ -91,6 +92,9 @@ func Open(ctx context.Context, bus *streams.Bus, secretKey string, connectors *c
 		Failures:  &Failures{bus: bus, table: NewTable[model.Issue](failures, "trouble")},
 	}
 	if err := vault.check(ctx, NewTable[string](config, "secret")); err != nil {
+		return nil, err
+	}
+	if s.deploymentID, err = loadDeploymentID(ctx, NewTable[string](config, "deployment")); err != nil {
 		return nil, err
 	}
 	if s.Hasher, err = model.NewHasher(secretKey); err != nil {

@@ -144,7 +144,8 @@ func (r *reader) retain(ctx context.Context, saved map[string]source.Position) e
 	r.mu.Lock()
 	needed := r.needed()
 	r.confirm(needed)
-	tidy := r.tidy
+	// While this process reads no log, another may have been reading.
+	tidy := r.tidy && len(r.logs) > 0
 	r.tidy = true
 	r.mu.Unlock()
 	if tidy {

@@ -108,6 +108,8 @@ const retainedWarning = 1 << 30
 
 // Health does not compare the slot with a position, because the caller's position may be older than what the running log has confirmed.
 func (s Slot) Health() source.Health {
+	// A url that leads to another database is reported as that, and has cost no change yet.
+	s.elsewhere = false
 	health := source.Health{RetainedBytes: s.retained, Stalled: s.gap(s.Confirmed)}
 	if s.retained >= retainedWarning {
 		health.Warnings = append(health.Warnings, model.WALRetained.Issue("replication slot %s keeps %d GB of WAL on the source", s.Name,

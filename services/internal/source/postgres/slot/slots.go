@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/jackc/pgx/v5"
+	"golang.org/x/sync/semaphore"
 
 	"github.com/rootstream/rootstream/services/internal/lists"
 	"github.com/rootstream/rootstream/services/internal/model"
@@ -16,12 +17,13 @@ import (
 
 // Slots are the replication slots of one server.
 type Slots struct {
-	pool  *connection.Pool
-	reads connection.Batch[string, Slot]
+	pool     *connection.Pool
+	reads    connection.Batch[string, Slot]
+	dropping *semaphore.Weighted
 }
 
 // New gives the slots of the pool's server.
-func New(pool *connection.Pool) *Slots { return &Slots{pool: pool} }
+func New(pool *connection.Pool) *Slots { return &Slots{pool: pool, dropping: semaphore.NewWeighted(1)} }
 
 const readSQL = `SELECT name, slot_name IS NOT NULL, coalesce(confirmed_flush_lsn, '0/0')::text, coalesce(catalog_xmin::text, '0')::int8,
   slot_name IS NOT NULL AND database IS DISTINCT FROM current_database(),
@@ -94,12 +96,20 @@ func (all *Slots) evict(ctx context.Context, s Slot) error {
 
 // Drop drops a slot, if it is there.
 func (all *Slots) Drop(ctx context.Context, name string) error {
+	// A session holds a slot while it drops it, and would be evicted by a second call.
+	if err := all.dropping.Acquire(ctx, 1); err != nil {
+		return connection.Classify(err)
+	}
+	defer all.dropping.Release(1)
 	s, err := all.Free(ctx, name, func(Slot) error { return nil })
 	if err != nil || !s.Exists {
 		return err
 	}
 	return all.pool.With(ctx, func(ctx context.Context, conn *pgx.Conn) error {
 		_, err := conn.Exec(ctx, "SELECT pg_drop_replication_slot(slot_name) FROM pg_replication_slots WHERE slot_name = $1", name)
+		if connection.SQLState(err) == connection.UndefinedObject {
+			return nil // Somebody else was quicker.
+		}
 		return connection.CuredByServer(ctx, conn, err, connection.Server.GrantReplication)
 	})
 }

@@ -2,12 +2,14 @@ package subscribe
 
 import (
 	"context"
+	"time"
 
 	"github.com/rootstream/rootstream/services/internal/model"
 	"github.com/rootstream/rootstream/services/internal/source"
 	"github.com/rootstream/rootstream/services/internal/source/postgres/catalog"
 	"github.com/rootstream/rootstream/services/internal/source/postgres/position"
 	"github.com/rootstream/rootstream/services/internal/source/postgres/publication"
+	"github.com/rootstream/rootstream/streams"
 )
 
 func (sub *Subscriber) Health(ctx context.Context, subscription source.Subscription, at source.Position) (source.Health, error) {
@@ -35,8 +37,18 @@ func (sub *Subscriber) Health(ctx context.Context, subscription source.Subscript
 	return health, err
 }
 
-// InUse reports whether a process holds the slot of a reader, or of an entity from before pipelines had readers.
+// restartTime is ample for a reader to replace its stream by another.
+const restartTime = 2 * time.Second
+
+// InUse reports whether a process reads the slot of a reader, or of an entity from before pipelines had readers.
 func (sub *Subscriber) InUse(ctx context.Context, id string) (bool, error) {
-	s, err := sub.slots.Read(ctx, publication.OwnName(id))
-	return s.InUse(), err
+	for began := time.Now(); ; {
+		s, err := sub.slots.Read(ctx, publication.OwnName(id))
+		if err != nil || !s.Exists || s.InUse() || time.Since(began) > restartTime {
+			return s.InUse(), err
+		}
+		if err := streams.Sleep(ctx, streams.UntilTick(restartTime/10)); err != nil {
+			return false, err
+		}
+	}
 }

@@ -41,7 +41,8 @@ func (sub *Subscriber) alter(ctx context.Context, statements, grants []string) e
 
 // alterOwn alters or drops an own publication, which an earlier login may have made.
 func (sub *Subscriber) alterOwn(ctx context.Context, pubName, statement string) error {
-	return sub.alter(ctx, []string{statement}, []string{sub.ownerStatement(pubName)})
+	// Entities may make the same change at once, so each waits its turn.
+	return sub.alter(ctx, []string{publication.LockGuard, statement}, []string{sub.ownerStatement(pubName)})
 }
 
 func (sub *Subscriber) ownerStatement(pubName string) string {
