@@ -73,7 +73,7 @@ func (d *destination) Equal(stored, want []byte) bool {
 	if bytes.Equal(stored, want) {
 		return true
 	}
-	written, err := new(encoder).encode(d.schema, "", want)
+	written, err := d.schema.encode("", want)
 	return err == nil && bytes.Equal(stored, d.schema.decode(written))
 }
 

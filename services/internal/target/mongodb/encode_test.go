@@ -80,7 +80,7 @@ func TestEachValueGetsItsTypeOrStaysText(t *testing.T) {
 	} {
 		d := withField(query.Postgres, model.Type{Family: c.family, Name: c.name})
 		body := []byte(`{"v":` + c.value + `}`)
-		encoded, err := new(encoder).encode(d.schema, "id", body)
+		encoded, err := d.schema.encode("id", body)
 		if got, want := bson.Raw(encoded).String(), `{"_id": "id","v": `+c.stored+`}`; err != nil || squeezed(got) != squeezed(want) {
 			t.Errorf("%s %s is stored as %s, %v; want %s", c.family, c.value, got, err, want)
 			continue
@@ -100,7 +100,7 @@ func squeezed(text string) string { return strings.ReplaceAll(text, " ", "") }
 func TestAGUIDOfSQLServerIsReadBackInCapitals(t *testing.T) {
 	d := withField(query.TSQL, model.Type{Family: model.UUID})
 	body := []byte(`{"v":"00112233-4455-6677-8899-AABBCCDDEEFF"}`)
-	encoded, err := new(encoder).encode(d.schema, "id", body)
+	encoded, err := d.schema.encode("id", body)
 	if err != nil || encoded.Lookup("v").Type != bsoncore.TypeBinary || !bytes.Equal(d.schema.decode(encoded), body) {
 		t.Errorf("got %s, %v", encoded, err)
 	}
@@ -130,6 +130,20 @@ func TestAStoredValueOfAnotherTypeDiffers(t *testing.T) {
 	}
 }
 
+func TestABodyThatIsCutShortIsRefused(t *testing.T) {
+	const body = `{"a": [1.5, "\"]", {"b": null}], "v": {"c": ["}\\"]}, "d": true}`
+	d := withField(query.Postgres, model.Type{Family: model.JSON})
+	for n := range len(body) {
+		if encoded, err := d.schema.encode("id", []byte(body[:n])); err == nil {
+			t.Errorf("%s gave %s", body[:n], encoded)
+		}
+	}
+	encoded, err := d.schema.encode("id", []byte(body))
+	if got := d.schema.decode(encoded); err != nil || string(got) != squeezed(body) {
+		t.Errorf("the whole body gave %s, %v", got, err)
+	}
+}
+
 func TestDecimalsAgreeWithTheDrivers(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		number := rapid.StringMatching(`-?(0|[1-9][0-9]{0,37})(\.[0-9]{1,20})?(e-?[0-9]{1,3})?`).Draw(t, "number")
@@ -154,9 +168,8 @@ func BenchmarkEncode(b *testing.B) {
 	}
 	body := []byte(`{"order_id":5001,"order_no":"SO-5001","customer_name":"Customer 7","lines":[` + strings.Join(lines, ",") + `]}`)
 	s := &schema{members: map[string]*schema{"lines": {members: map[string]*schema{"unit_price": {family: model.Decimal}}}}}
-	var e encoder
 	for b.Loop() {
-		if _, err := e.encode(s, "ORDER::5001", body); err != nil {
+		if _, err := s.encode("ORDER::5001", body); err != nil {
 			b.Fatal(err)
 		}
 	}

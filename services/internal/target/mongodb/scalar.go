@@ -6,6 +6,7 @@ import (
 	"math"
 	"strconv"
 	"time"
+	"unicode/utf8"
 
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/google/uuid"
@@ -36,6 +37,9 @@ func (s *schema) appendScalar(dst, value []byte) ([]byte, bsoncore.Type) {
 }
 
 func appendUnquoted(dst, quoted []byte) []byte {
+	if text := quoted[1 : len(quoted)-1]; bytes.IndexByte(text, '\\') < 0 && utf8.Valid(text) {
+		return append(dst, text...)
+	}
 	dst, _ = jsontext.AppendUnquote(dst, quoted) // It replaces invalid UTF-8, which is its only error here.
 	return dst
 }
@@ -58,11 +62,13 @@ func (s *schema) appendNumber(dst, number []byte) ([]byte, bsoncore.Type) {
 }
 
 func parseInteger(number []byte) (int64, bool) {
-	if bytes.ContainsAny(number, ".eE") || string(number) == "-0" {
-		return 0, false
+	for _, c := range number {
+		if c == '.' || c > '9' {
+			return 0, false
+		}
 	}
 	whole, err := strconv.ParseInt(string(number), 10, 64)
-	return whole, err == nil
+	return whole, err == nil && string(number) != "-0"
 }
 
 // parseDouble accepts a number only if the nearest Double prints with the same digits.

@@ -96,14 +96,13 @@ func (w *batchWriter) write(ctx context.Context) error {
 
 // encodeAll returns a change for each document that is within MongoDB's limits.
 func (w *batchWriter) encodeAll() []*change {
-	var e encoder
 	all := make([]change, len(w.batch.Documents))
 	changes := make([]*change, 0, len(all))
 	for i, doc := range w.batch.Documents {
 		all[i] = change{index: i, id: doc.ID}
 		var err error
 		if doc.Body != nil {
-			all[i].document, err = e.encode(w.schema, doc.ID, doc.Body)
+			all[i].document, err = w.schema.encode(doc.ID, doc.Body)
 		}
 		switch {
 		case errors.Is(err, errNotJSON), errors.Is(err, errNULInKey):
