@@ -18,6 +18,8 @@ func loseTarget(r *run) strike {
 		}
 		_, err := target.DB.Exec(ways[r.random.IntN(len(ways))])
 		rig.Must(r.t, err)
+	case *rig.MongoTarget:
+		loseCollection(r, target)
 	default:
 		r.PurgeBucket(r.orders)
 	}

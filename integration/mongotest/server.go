@@ -109,32 +109,56 @@ func (s *Server) create(program string) (err error) {
 	if err := s.initiate(); err != nil {
 		return err
 	}
+	if len(s.members) > 1 {
+		if err := s.addMembers(); err != nil {
+			return err
+		}
+	}
 	if s.Client, err = mongo.Connect(options.Client().ApplyURI(s.URL("")).SetServerSelectionTimeout(patience)); err != nil {
 		return err
 	}
 	return s.awaitPrimary()
 }
 
-// initiate forms the replica set and creates the first user. A server allows both from its own machine while it has no user.
+// initiate makes the first member a replica set, which elects it at once, and creates the first user. A server allows both from
+// its own machine while it has no user.
 func (s *Server) initiate() error {
 	first := s.members[0]
 	if !s.options.Standalone {
-		var members []bson.M
-		for i, m := range s.members {
-			members = append(members, bson.M{"_id": i, "host": m.addr()})
-		}
-		// The long election timeout keeps a busy machine from causing elections that no test has asked for.
-		config := bson.M{"_id": setName, "members": members, "settings": bson.M{"electionTimeoutMillis": 60_000, "heartbeatIntervalMillis": 500}}
-		if err := first.run(bson.D{{Key: "replSetInitiate", Value: config}}); err != nil {
+		if err := first.run(bson.D{{Key: "replSetInitiate", Value: configOf(s.members[:1])}}); err != nil {
 			return err
 		}
 	}
 	return retry(func() error {
-		if !s.options.Standalone {
-			_ = first.run(bson.D{{Key: "replSetStepUp", Value: 1}}) // If this fails, so does the next command.
-		}
 		return first.run(bson.D{{Key: "createUser", Value: rootUser}, {Key: "pwd", Value: s.password}, {Key: "roles", Value: bson.A{"root"}}})
 	})
+}
+
+// addMembers returns when the other members have joined the first, and have all that it has.
+func (s *Server) addMembers() error {
+	first := s.members[0]
+	if err := first.runAs(s.login(), bson.D{{Key: "replSetReconfig", Value: configOf(s.members)}, {Key: "force", Value: true}}); err != nil {
+		return err
+	}
+	return retry(func() error {
+		return first.runAs(s.login(), bson.D{
+			{Key: "appendOplogNote", Value: 1}, {Key: "data", Value: bson.M{}}, {Key: "writeConcern", Value: bson.M{"w": len(s.members)}},
+		})
+	})
+}
+
+// configOf has a long election timeout, so that a busy machine causes no election that a test has not asked for.
+func configOf(members []*member) bson.M {
+	var hosts []bson.M
+	for i, m := range members {
+		hosts = append(hosts, bson.M{"_id": i, "host": m.addr()})
+	}
+	settings := bson.M{"electionTimeoutMillis": 60_000, "heartbeatIntervalMillis": 500}
+	return bson.M{"_id": setName, "version": 1, "members": hosts, "settings": settings}
+}
+
+func (s *Server) login() options.Credential {
+	return options.Credential{Username: rootUser, Password: s.password}
 }
 
 // retry repeats work until it succeeds, or until patience has run out.
@@ -226,11 +250,10 @@ func (s *Server) StepDown() error {
 	if err != nil {
 		return err
 	}
-	login := options.Credential{Username: rootUser, Password: s.password}
 	return retry(func() error {
 		if old.isPrimary() {
 			command := bson.D{{Key: "replSetStepDown", Value: 11}, {Key: "secondaryCatchUpPeriodSecs", Value: 10}}
-			if err := old.runAs(login, command); err != nil {
+			if err := old.runAs(s.login(), command); err != nil {
 				return err
 			}
 		}
