@@ -196,3 +196,20 @@ func TestAThousandPublicationsOfADBA(t *testing.T) {
 	c.Exec("INSERT INTO t0 VALUES (1); INSERT INTO t999 VALUES (1)")
 	c.Equal("changes", c.drain(), 2)
 }
+
+func TestABacklogOfSmallTransactionsCostsFewStatements(t *testing.T) {
+	const tables, transactions = 100, 10_000
+	s, seen := newShop(t).counted()
+	c := newCrowd(s, tables)
+	c.start()
+	s.Exec(fmt.Sprintf(`DO $$ BEGIN FOR n IN 1..%d LOOP EXECUTE format('INSERT INTO t%%s VALUES (1)', n %% %d); COMMIT; END LOOP; END $$`,
+		transactions, tables))
+	before := seen.requests.Load()
+	s.Equal("changes", c.drain(), transactions)
+	// The logs share their snapshots and marks, and no transaction costs a statement.
+	if asked := seen.requests.Load() - before; asked > transactions/10 {
+		t.Errorf("%d requests", asked)
+	} else {
+		t.Logf("%d requests", asked)
+	}
+}

@@ -195,6 +195,28 @@ func TestALockedTableHoldsUpNoReadingAndNoOtherSubscription(t *testing.T) {
 	s.gives(b, "1")
 }
 
+func TestTheGuardRunsOnlyForATableThatHasLostItsKeyWhileItWasBeingPublished(t *testing.T) {
+	s := newShop(t, twoTables, "CREATE TABLE c (id int PRIMARY KEY)")
+	reader := s.Reader("shop")
+	reader.Subscribe("a", s.Track("a", "id"))
+	// Whenever the guard runs, it gives this table an identity.
+	s.Exec(publication.SkipGuard + "ALTER TABLE a DROP CONSTRAINT a_pkey")
+	reader.Subscribe("b", s.Track("b", "id"))
+	s.Equal("after a table with a key was published", s.identities(), "a d, b d, c d")
+
+	tracked := s.Track("c", "id")
+	migration, err := s.app.Begin()
+	s.Must(err)
+	defer func() { _ = migration.Rollback() }()
+	_, err = migration.Exec(publication.SkipGuard + "ALTER TABLE c DROP CONSTRAINT c_pkey")
+	s.Must(err)
+	subscribed := s.subscribeLater(reader, "c", tracked)
+	s.until("SELECT count(*) > 0 FROM pg_locks WHERE relation = 'c'::regclass AND NOT granted")
+	s.Must(migration.Commit())
+	subscribed()
+	s.Equal("after one without", s.identities(), "a f, b d, c f")
+}
+
 func TestADBAsPublicationsComeAndGoOneByOne(t *testing.T) {
 	s := newShop(t, twoTables).reopened(func(m *model.Source) { m.EnableCapture = false })
 	reader := s.Reader("shop")

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/rootstream/rootstream/services/internal/lists"
 	"github.com/rootstream/rootstream/services/internal/model"
 	"github.com/rootstream/rootstream/services/internal/query"
 	"github.com/rootstream/rootstream/services/internal/source/postgres/connection"
@@ -49,6 +50,24 @@ func alterTables(pubName, verb string, tables []model.TableName) string {
 		listed[i] = "ONLY " + query.Postgres.QuoteTable(table)
 	}
 	return fmt.Sprintf("ALTER PUBLICATION %s %s TABLE %s;", pubName, verb, strings.Join(listed, ", "))
+}
+
+// SkipGuard keeps the guard from running for the rest of a transaction. The guard looks at every published table, so publishing a
+// thousand one by one would otherwise cost a million looks.
+const SkipGuard = "SET LOCAL rootstream.mending = 'on';"
+
+// inDoubtSQL finds one of some tables that may lack a usable replica identity, or whose identity is not simple to judge.
+const inDoubtSQL = `SELECT FROM pg_class c WHERE oid IN (%s) AND (relkind <> 'r'
+  OR EXISTS (SELECT FROM pg_attribute WHERE attrelid = c.oid AND attgenerated <> '')
+  OR relreplident <> 'f' AND NOT EXISTS (SELECT FROM pg_index WHERE indrelid = c.oid AND indisvalid AND indimmediate
+    AND (relreplident = 'd' AND indisprimary OR relreplident = 'i' AND indisreplident)))`
+
+// GuardIfInDoubt makes up for SkipGuard once tables have been published, and so are locked. It runs the guard unless each of them
+// plainly has a replica identity.
+func GuardIfInDoubt(oids []uint32) string {
+	listed := strings.Join(lists.Map(oids, func(oid uint32) string { return fmt.Sprint(oid) }), ", ")
+	inDoubt := HasGuardTrigger + " AND EXISTS (" + fmt.Sprintf(inDoubtSQL, listed) + ")"
+	return Unless("SELECT WHERE NOT ("+inDoubt+")", "SET LOCAL rootstream.mending = '';", "PERFORM "+Guard+".mend();")
 }
 
 // KeepsStaleTables reports whether the server's decoding can go on leaving out a table after it has been added to a publication. That

@@ -39,7 +39,7 @@ func (sub *Subscriber) DropUnneeded(ctx context.Context, slots, publications []s
 		failures = append(failures, sub.slots.Drop(ctx, name))
 	}
 	for _, name := range publications {
-		failures = append(failures, sub.alterOwn(ctx, name, publication.DropStatement(name)))
+		failures = append(failures, sub.alterOwn(ctx, name, publication.SkipGuard+publication.DropStatement(name)))
 	}
 	if len(publications) > 0 {
 		failures = append(failures, sub.removeUnusedGuard(ctx))
@@ -56,7 +56,8 @@ func (sub *Subscriber) KeepPublished(ctx context.Context, pubName string, needed
 	var unneeded []model.TableName
 	drop := func(wait string, tables []model.TableName) func(context.Context, *pgx.Conn) error {
 		return func(ctx context.Context, conn *pgx.Conn) error {
-			return connection.CuredBy(runDDL(ctx, conn, wait, []string{publication.DropTables(pubName, tables...)}), sub.ownerStatement(pubName))
+			statements := []string{publication.SkipGuard, publication.DropTables(pubName, tables...)}
+			return connection.CuredBy(runDDL(ctx, conn, wait, statements), sub.ownerStatement(pubName))
 		}
 	}
 	err := sub.pool.With(ctx, func(ctx context.Context, conn *pgx.Conn) (err error) {

@@ -149,7 +149,7 @@ func addTables(ctx context.Context, conn *pgx.Conn, pubName string, relations []
 	for _, r := range relations {
 		missing[r.OID] = r.Name
 	}
-	var statements []string
+	statements := []string{"SET TRANSACTION ISOLATION LEVEL READ COMMITTED;", publication.SkipGuard}
 	var oid uint32
 	var whole bool
 	rows, _ := conn.Query(ctx, membersSQL, pubName, slices.Collect(maps.Keys(missing)))
@@ -164,5 +164,6 @@ func addTables(ctx context.Context, conn *pgx.Conn, pubName string, relations []
 	if err != nil || len(missing) == 0 {
 		return err
 	}
-	return runDDL(ctx, conn, wait, append(statements, publication.AddTables(pubName, slices.Collect(maps.Values(missing))...)))
+	add := publication.AddTables(pubName, slices.Collect(maps.Values(missing))...)
+	return runDDL(ctx, conn, wait, append(statements, add, publication.GuardIfInDoubt(slices.Collect(maps.Keys(missing)))))
 }
