@@ -58,7 +58,7 @@ func (s *Service) Wait(ctx context.Context, selection api.Selection, timeout tim
 	if err != nil {
 		return api.Waited{}, err
 	}
-	queue := waitQueue{pending: waiters, poll: s.poll, view: s.Mirror.View, caughtUp: caughtUp}
+	queue := waitQueue{pending: waiters, poll: s.poll, mirror: s.Mirror, caughtUp: caughtUp}
 	timedOut := false
 	for backoff := (streams.Backoff{First: 5 * time.Millisecond, Longest: 200 * time.Millisecond}); ; {
 		if err := queue.round(ctx, pendingPerRound); err != nil {

@@ -10,17 +10,29 @@ import (
 	"github.com/rootstream/rootstream/services/internal/store"
 )
 
-func TestARoundOfAWaitReadsNoMoreForMoreEntities(t *testing.T) {
-	const entities = 1000
+// allRunning is a mirror in which every entity runs, but for one that may have been deleted.
+type allRunning struct{ deleted string }
+
+func (m *allRunning) ChangesSince(*store.Cursor) ([]string, bool) {
+	return []string{"999", m.deleted}, false
+}
+
+func (m *allRunning) View(id string) (store.View, bool) {
 	running := store.View{Pipeline: &model.Pipeline{}, Entity: &store.Entity{}}
 	running.Entity.Apply(lifecycle.Start{})
-	polls, finished, caughtUp, deleted := map[string]int{}, false, 0, ""
+	return running, id != m.deleted
+}
+
+func TestARoundOfAWaitReadsNoMoreForMoreEntities(t *testing.T) {
+	const entities = 1000
+	mirror := new(allRunning)
+	polls, finished, caughtUp := map[string]int{}, false, 0
 	queue := waitQueue{
-		view:     func(id string) (store.View, bool) { return running, id != deleted },
+		mirror:   mirror,
 		caughtUp: func() { caughtUp++ },
 		poll: func(_ context.Context, w *waiter) error {
 			polls[w.EntityID]++
-			if w.EntityID == deleted {
+			if w.EntityID == mirror.deleted {
 				w.Error = new(model.NotFound.Issue("deleted"))
 			} else {
 				w.Done = finished
@@ -46,7 +58,7 @@ func TestARoundOfAWaitReadsNoMoreForMoreEntities(t *testing.T) {
 			t.Fatalf("entity %d was polled %d times in one turn", n, count)
 		}
 	}
-	deleted = "700"
+	mirror.deleted = "700"
 	if round(); !queue.failed {
 		t.Error("the entity that is gone had to wait for its turn")
 	}
