@@ -361,7 +361,8 @@ func TestTheMostRecentlyActiveEntitiesStayAwake(t *testing.T) {
 	for _, e := range entities {
 		f.background(func(ctx context.Context) error { return e.SleepWhenIdle(ctx, nil, nil) })
 		f.background(func(ctx context.Context) error {
-			return e.ConsumeWindows(ctx, new(countingReporter), func(context.Context, *streams.Delivery, *messages.Window) error { return nil })
+			ignore := func(context.Context, *streams.Delivery, *messages.Window) error { return nil }
+			return e.ConsumeWindows(ctx, new(countingReporter), ignore)
 		})
 	}
 	for _, e := range entities {

@@ -52,7 +52,7 @@ var faults = []fault{
 	{name: "target-slow", strike: func(r *run) strike { return slow(r, r.target) }},
 	{name: "target-cut", strike: func(r *run) strike { return cut(r, r.target) }},
 	{name: "target-lost", strike: loseTarget, losesDocuments: true},
-	{name: "full-streams", strike: fillStreams, needsLanes: true},
+	{name: "full-streams", deploy: neverAsleep, strike: fillStreams, needsLanes: true},
 	{name: "store-damaged", deploy: embedded, strike: damageStore, ofNATS: true},
 	{name: "disk-full", deploy: onSmallDisk, strike: fillDisk, ofNATS: true},
 	{name: "wipe-behind-backlog", prepare: withSpareOrders, strike: wipeBehindBacklog, needsLanes: true},

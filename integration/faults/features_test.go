@@ -5,8 +5,6 @@ package faults_test
 import (
 	"fmt"
 	"time"
-
-	"github.com/rootstream/rootstream/integration/rig"
 )
 
 // A feature begins its work and the random writes, and knows nothing of the fault to come.
@@ -139,7 +137,7 @@ func sweep(r *run) {
 		r.wait(r.orders)
 		r.command("reconcile?entityId=" + r.entityID)
 	} else {
-		rig.Must(r.t, js.DeleteStream(r.t.Context(), r.streamName([]string{"WINDOWS", "ROOTS", "DOCS"}[r.random.IntN(3)])))
+		r.loseStream(js, []string{"WINDOWS", "ROOTS", "DOCS"}[r.random.IntN(3)])
 		r.command("start?entity=orders")
 	}
 	r.startWrites()

@@ -33,6 +33,9 @@ func loseNode(r *run) strike {
 	return strike{felt: func() bool { return true }, heal: func() {}, aftermath: leader.Start}
 }
 
+// neverAsleep is for a fault that changes the settings of streams, which must then not be deleted.
+func neverAsleep(_ *run, o *rig.Options) { o.Env = append(o.Env, "ROOTSTREAM_KEEP_AWAKE=16") }
+
 // fillStreams takes the target down until the lanes are full and push back on
 // the windows. Their stream is made small enough to fill too, and so is that of
 // the rechecks, for which a sweep then has to stand in.

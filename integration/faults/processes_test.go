@@ -3,6 +3,7 @@
 package faults_test
 
 import (
+	"errors"
 	"fmt"
 	"net/http"
 	"slices"
@@ -97,7 +98,8 @@ func (r *run) freezeAtWork(victim *rig.Process) (takenOver func(successor *rig.P
 		redelivered := func() bool { return successor.Metric("rootstream_redeliveries_total") > 0 }
 		rig.Until(r.t, "the message is delivered again, or done", func() bool {
 			consumer, err := input.Consumer(r.t.Context(), held.Name)
-			return redelivered() || err == nil && consumer.CachedInfo().Delivered.Stream > held.Delivered.Stream
+			asleep := errors.Is(err, jetstream.ErrStreamNotFound) || errors.Is(err, jetstream.ErrConsumerNotFound)
+			return redelivered() || asleep || err == nil && consumer.CachedInfo().Delivered.Stream > held.Delivered.Stream
 		})
 		return redelivered()
 	}

@@ -239,6 +239,22 @@ func (r *run) stream(js jetstream.JetStream, stage string) (stream jetstream.Str
 	return stream
 }
 
+// loseStream deletes one of the entity's streams. If the entity sleeps, it loses the record of that instead.
+func (r *run) loseStream(js jetstream.JetStream, stage string) {
+	r.t.Helper()
+	ctx := r.t.Context()
+	if err := js.DeleteStream(ctx, r.streamName(stage)); !errors.Is(err, jetstream.ErrStreamNotFound) {
+		rig.Must(r.t, err)
+	}
+	records, err := js.KeyValue(ctx, "rootstream_sleep")
+	rig.Must(r.t, err)
+	record, err := records.Get(ctx, r.entityID)
+	rig.Must(r.t, err)
+	if rig.Decode[struct{ Asleep bool }](r.t, record.Value()).Asleep {
+		rig.Must(r.t, records.Delete(ctx, r.entityID))
+	}
+}
+
 // awaitRechecks returns when no recheck is queued or in a lane, but for the late ones.
 // On a busy machine the snapshot's batches are redelivered, and so are their rechecks.
 func (r *run) awaitRechecks() {
