@@ -32,7 +32,7 @@ func (l *Log) takeOver(ctx context.Context, emit func(*source.Change)) (int, err
 		return 0, nil
 	}
 	if l.takeover == nil {
-		l.startTakeover()
+		l.startTakeover(0)
 	}
 	select {
 	case <-l.takeover.done:
@@ -51,7 +51,8 @@ func (l *Log) takeOver(ctx context.Context, emit func(*source.Change)) (int, err
 	l.takeover = nil
 	moved := l.current().MovedTo(*to)
 	if !l.canRead(ctx, moved) {
-		return 0, nil // The old slot still has everything, and the next call starts over.
+		l.startTakeover(time.Second) // The old slot still has everything.
+		return 0, nil
 	}
 	old := l.member()
 	if err := l.join(ctx, moved); err != nil {
@@ -66,19 +67,27 @@ func (l *Log) takeOver(ctx context.Context, emit func(*source.Change)) (int, err
 // canRead reports whether a position's slot and publications have had no gap since they were made ready.
 func (l *Log) canRead(ctx context.Context, at position.Position) bool {
 	s, err := l.follower.slots.Read(ctx, at.Slot)
-	if err != nil || s.Check(at.LSN) != nil {
+	if err == nil {
+		err = s.Check(at.LSN)
+	}
+	if model.IsFatal(err) {
+		l.reader.stopLending(at.Slot)
+	}
+	if err != nil {
 		return false
 	}
 	_, err = l.follower.audit(ctx, l.subscription, at)
 	return err == nil
 }
 
-func (l *Log) startTakeover() {
+func (l *Log) startTakeover(pause time.Duration) {
 	ctx, stop := context.WithCancel(context.Background())
 	t := &takeover{stop: stop, done: make(chan struct{})}
 	l.takeover = t
 	go func() {
-		t.destination = l.prepare(ctx)
+		if streams.Sleep(ctx, pause) == nil {
+			t.destination = l.prepare(ctx)
+		}
 		close(t.done)
 		if t.destination != nil {
 			l.member().Want(t.destination.LSN)
@@ -133,4 +142,13 @@ func (r *reader) lend(slotName string, offered bool) string {
 		r.lent = slotName
 	}
 	return r.lent
+}
+
+// stopLending makes way for another slot to be lent, if the given one is.
+func (r *reader) stopLending(slotName string) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.lent == slotName {
+		r.lent = ""
+	}
 }
