@@ -103,3 +103,20 @@ func TestARowThatMayRemoveRootsIsSetAsideUnlessItDoes(t *testing.T) {
 	s.pace(0)
 	s.Converge()
 }
+
+func TestDeletesThatAFailingSearchCannotCountAreLeftToTheRefresh(t *testing.T) {
+	t.Parallel()
+	s := newShop(t, rig.SQLite(t), rig.Options{}, 30)
+	s.items.Root.Query = "SELECT i.id, i.price, k.name FROM items i JOIN kinds k ON k.id = abs(i.kind_id) WHERE k.active = 1 AND i.price > 0"
+	s.items.Options["maxDeletesPerWindow"] = ofFirst - 1
+	all := s.run().documents()
+	s.beginSlowPass()
+	// The filter keeps reads from the new item, but a search has no filters, and overflows on it.
+	rig.Must(t, s.Source.Commit(
+		deactivate, "INSERT INTO items VALUES (9999, -9223372036854775807 - 1, 0)", "UPDATE items SET price = 2 WHERE id <= 10",
+	))
+	rig.Until(t, "the search has failed", func() bool { return len(s.Notified("DATA_MODEL_SEARCH_FAILED")) > 0 })
+	s.pace(0)
+	rig.Until(t, "the deletes are held or applied", func() bool { return s.Status(s.items).State == "HELD" || s.documents() < all })
+	equal(t, "documents", s.documents(), all)
+}

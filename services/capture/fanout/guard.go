@@ -41,11 +41,16 @@ func (r *Runner) Guard(ctx context.Context) error {
 	}
 	links, passed := removing(pending)
 	err = r.countGone(ctx, links, max(int64(r.reader.Options.DeleteLimit())-passed, 0))
-	// The deriver deals with a search that fails, by asking for a refresh.
-	if errors.Is(err, errOverLimit) || errors.Is(err, source.ErrSearchFailed) {
-		return r.outbox.PublishFanOuts(ctx, links, passed, pending.Oldest().Since)
+	searchFailed := errors.Is(err, source.ErrSearchFailed)
+	if !searchFailed && !errors.Is(err, errOverLimit) {
+		return err
 	}
-	return err
+	if err := r.outbox.PublishFanOuts(ctx, links, passed, pending.Oldest().Since); err != nil || !searchFailed {
+		return err
+	}
+	// The deriver cannot count this window either, so it does not hold it but asks for a refresh. The caller has to see that request,
+	// or its deletes would pass uncounted.
+	return r.outbox.AwaitPublished(ctx)
 }
 
 // removing returns the pending links that may have removed roots, and the deletes that have passed the guard beside them.
