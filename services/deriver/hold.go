@@ -121,10 +121,7 @@ func (d *deriver) listOrphans(ctx context.Context) error {
 
 // throttle limits the lookups of roots to the rate that is set for snapshots.
 func (d *deriver) throttle(ctx context.Context, roots int) error {
-	if rate := d.job.Limits().SnapshotRowsPerSecond; rate > 0 {
-		return streams.Sleep(ctx, time.Duration(roots)*time.Second/time.Duration(rate))
-	}
-	return nil
+	return d.job.Pace(ctx, time.Now(), roots)
 }
 
 func (d *deriver) recordHold(ctx context.Context, delivery *streams.Delivery, issue model.Issue, hold store.Hold) error {

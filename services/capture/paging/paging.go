@@ -74,8 +74,9 @@ type Pager struct {
 
 	// inFlight has the barriers of the pages that are not known to be in the target.
 	inFlight []uint64
-	// notBefore is when the rate allows the next page to be read.
-	notBefore time.Time
+	// lastRead is when the last page was read. lastCost is its number of rows, times the number of tasks that shared the rate.
+	lastRead time.Time
+	lastCost int
 }
 
 // PageSize returns the number of roots in the next page. With several lanes, that is at most a little less than one batch for
@@ -104,14 +105,14 @@ func (p *Pager) Throttle(ctx context.Context, rows int) error {
 	if limits.SnapshotRowsPerSecond == 0 {
 		return nil
 	}
-	if err := streams.Sleep(ctx, time.Until(p.notBefore)); err != nil {
+	if err := p.job.Pace(ctx, p.lastRead, p.lastCost); err != nil {
 		return err
 	}
 	running, err := p.job.Env.Bus.SlotsTaken(ctx, p.job.View.Pipeline.ID, limits.MaxConcurrentSnapshots)
 	if p.slotless {
 		running++
 	}
-	p.notBefore = time.Now().Add(time.Duration(rows*max(running, 1)) * time.Second / time.Duration(limits.SnapshotRowsPerSecond))
+	p.lastRead, p.lastCost = time.Now(), rows*max(running, 1)
 	return err
 }
 
@@ -139,7 +140,7 @@ func (p *Pager) EachPage(ctx context.Context, after model.Key, page func([]model
 		}
 		if len(keys) < size {
 			// The last page counts against the rate too. Otherwise many small tables could be read with no limit.
-			return streams.Sleep(ctx, time.Until(p.notBefore))
+			return p.job.Pace(ctx, p.lastRead, p.lastCost)
 		}
 	}
 }
