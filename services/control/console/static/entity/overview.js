@@ -88,6 +88,7 @@ function position(status) {
     retention != null && ['Retention left', duration(retention)],
     status.retainedBytes > 0 && ['Log retained', bytes(status.retainedBytes)],
     status.backlogBytes > 0 && ['Backlog in NATS', bytes(status.backlogBytes)],
+    status.fanOuts > 0 && ['Fan-outs pending', number(status.fanOuts)],
     ['Rechecks waiting', number(queueOf(status, 'RECHECKS').messages)],
     snapshot?.finished && [
       'Last full copy',
