@@ -98,14 +98,14 @@ func (w Watcher) functionsChanged(ctx context.Context) (bool, error) {
 	return err == nil && !slices.Equal(drift.RecordFunctions(names, texts), w.Run.Surroundings.Functions), err
 }
 
-// settingsChanged reports whether a session has other settings than the run has recorded, as after a change of the login's language.
+// settingsChanged reports whether the source now gives a session other settings than the run has recorded.
 func (w Watcher) settingsChanged(ctx context.Context) (bool, error) {
 	surveyor, surveys := w.Source.(source.Surveyor)
 	if !surveys || w.Run.Surroundings.Settings == "" {
 		return false, nil
 	}
 	settings, err := surveyor.SessionSettings(ctx)
-	return err == nil && drift.RecordSettings(settings) != w.Run.Surroundings.Settings, err
+	return err == nil && settings != w.Run.Surroundings.Settings, err
 }
 
 // CheckVersion returns failure.ErrSetUpAgain if any of the tables has changed since the catalog version known.

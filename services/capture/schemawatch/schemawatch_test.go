@@ -19,12 +19,12 @@ type speaking struct {
 	language string
 }
 
-func (speaking) Refresh()                                                   {}
+func (speaking) Refresh(...model.TableName)                                 {}
 func (speaking) Version(context.Context, []model.TableName) (string, error) { return "", nil }
 func (s speaking) SessionSettings(context.Context) (string, error)          { return s.language, nil }
 
 func TestAnotherLanguageHasTheEntitySetUpAgain(t *testing.T) {
-	run := &store.Run{Surroundings: drift.Surroundings{Settings: drift.RecordSettings("us_english")}}
+	run := &store.Run{Surroundings: drift.Surroundings{Settings: "us_english"}}
 	for language, want := range map[string]error{"us_english": nil, "Deutsch": failure.ErrSetUpAgain} {
 		if got := (Watcher{Source: speaking{language: language}, Run: run}).Check(t.Context()); !errors.Is(got, want) {
 			t.Errorf("%s: got %v, want %v", language, got, want)

@@ -86,6 +86,7 @@ func (s Steps) advance(ctx context.Context, checkpoint *streams.Checkpoint) (Rea
 		return Ready{}, err
 	}
 	reader.Reads = drift.Reads(planned.tables)
+	reader.Settings = planned.surroundings.Settings
 
 	activation := activation{job: s.Job, record: s.Record, progress: s.Progress, layout: reader.Layout, position: position}
 	if err := activation.activate(ctx, planned); err != nil {

@@ -20,7 +20,7 @@ func (p planner) survey(ctx context.Context, analysis *query.Analysis) (now drif
 	if err != nil {
 		return now, failure.OfSource(err)
 	}
-	now.Settings = drift.RecordSettings(settings)
+	now.Settings = settings
 	names := p.record.run.Surroundings.FunctionNames()
 	if analysis != nil {
 		names = analysis.Called

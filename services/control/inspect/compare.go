@@ -69,6 +69,9 @@ func (s *Service) compareWithSource(
 	}
 	definition := &v.Entity.Definition
 	assembler := assemble.Assembler{Source: src, Layout: d.Layout, Options: definition.Model.Options, AnyReplica: definition.SnapshotOnly}
+	if v.Run != nil {
+		assembler.Settings = v.Run.Surroundings.Settings
+	}
 	found := make([]api.Comparison, len(keys))
 	err = assembler.Build(ctx, keys, func(i int, built document.Built) error {
 		found[i] = api.Comparison{RootKey: api.RootKeyOf(keys[i]), Result: compareRoot(d, keys[i], stored[i], built), Fields: []string{}}

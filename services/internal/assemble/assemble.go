@@ -38,13 +38,15 @@ type Assembler struct {
 	// Reads lists the tables to check after each read, in case row-level security has filtered their rows or masking has changed
 	// their values.
 	Reads []query.TableRead
+	// Settings are the session settings that the entity's run records.
+	Settings string
 	// Confirm, if set, is called after each transaction of Build. If it fails, that transaction's rows are not used.
 	Confirm func(context.Context) error
 }
 
 func (a *Assembler) readOptions() source.ReadOptions {
 	o := source.OptionsOf(a.Options)
-	o.AnyReplica, o.Reads = a.AnyReplica, a.Reads
+	o.AnyReplica, o.Reads, o.Settings = a.AnyReplica, a.Reads, a.Settings
 	return o
 }
 

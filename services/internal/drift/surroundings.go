@@ -10,8 +10,8 @@ import (
 
 // Surroundings are what the results of a Query entity's statements depend on, besides tables and views. They are stored with the plan.
 type Surroundings struct {
-	// Settings is a hash of the session's settings. It is empty if none were recorded.
-	Settings  string     `json:"settings,omitempty"`
+	// Settings is the source's text for its sessions' settings, which all reads of the run use. It is empty if none were recorded.
+	Settings  string     `json:"session,omitempty"`
 	Functions []Function `json:"functions,omitempty"`
 }
 
@@ -20,9 +20,6 @@ type Function struct {
 	Name       model.TableName `json:"name"`
 	Definition string          `json:"definition"`
 }
-
-// RecordSettings hashes the text that a source gives for its settings.
-func RecordSettings(text string) string { return hash(text) }
 
 // RecordFunctions pairs the names of functions with the texts that a source gives for them.
 func RecordFunctions(names []query.Name, texts []string) []Function {

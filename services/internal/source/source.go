@@ -84,6 +84,8 @@ type ReadOptions struct {
 	// Reads lists the tables that are read. It is needed where the database cannot itself refuse a
 	// filtered or masked read, so that the connector has to check each table.
 	Reads []query.TableRead
+	// Settings, if set, is a text from Surveyor.SessionSettings. The read has those settings, whichever its connection began with.
+	Settings string
 }
 
 // OptionsOf takes the read options from a model's.

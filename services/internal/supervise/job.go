@@ -88,6 +88,7 @@ func (j *Job) Assembler(plan *query.Plan) (*assemble.Assembler, error) {
 	reader := &assemble.Assembler{Source: src, Layout: j.Layout(plan), Options: entity.Model.Options, AnyReplica: entity.SnapshotOnly}
 	if j.View.Run != nil {
 		reader.Reads = drift.Reads(j.View.Run.Tables)
+		reader.Settings = j.View.Run.Surroundings.Settings
 	}
 	return reader, err
 }

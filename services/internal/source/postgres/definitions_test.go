@@ -159,16 +159,32 @@ func TestAFunctionsTextChangesWithAllThatItCalls(t *testing.T) {
 	s.Equal("which have changed", []bool{after[0] != before[0], after[1] != before[1]}, []bool{true, false})
 }
 
-func TestEveryConnectionHasTheLocaleOfTheFirst(t *testing.T) {
-	s := newShop(t)
-	settings := func(of *shop) string {
-		text, err := of.Source.(source.Surveyor).SessionSettings(t.Context())
+func TestAReadHasTheLocaleThatItNamesOrElseThatOfTheFirstConnection(t *testing.T) {
+	s := newShop(t, "CREATE TABLE one (id int PRIMARY KEY)", "INSERT INTO one VALUES (1)")
+	settings := func() string {
+		text, err := s.Source.(source.Surveyor).SessionSettings(t.Context())
 		s.Must(err)
 		return text
 	}
-	first := settings(s)
+	level := s.Level("SELECT id, current_setting('xmlbinary') AS form FROM one", "id")
+	read := func(of *shop, settings string) (form string) {
+		options := source.OptionsOf(model.Options{})
+		options.Settings = settings
+		s.Must(of.Source.Read(t.Context(), options, func(tx source.Tx) error {
+			key, _ := model.NewKey([]byte("1"))
+			return tx.Rows(t.Context(), level, []model.Key{key}, func(_ int, values [][]byte) error {
+				form = strings.Trim(string(values[1]), `"`)
+				return nil
+			})
+		}))
+		return form
+	}
+	before := settings()
 	s.Exec("ALTER DATABASE " + s.ask("SELECT current_database()") + " SET xmlbinary = hex")
+	s.Equal("with the settings of a new session", read(s, settings()), "hex")
+	s.Equal("with none, afterwards", read(s, ""), "base64")
 	s.Source.(*database).pool.DB.SetMaxIdleConns(0)
-	s.Equal("on a new connection", settings(s), first)
-	s.Equal("another process sees the change", settings(s.reopened(func(*model.Source) {})) != first, true)
+	s.Equal("with none, on a new connection", read(s, ""), "base64")
+	restarted := s.reopened(func(*model.Source) {})
+	s.Equal("in another process", []string{read(restarted, before), read(restarted, "")}, []string{"base64", "hex"})
 }

@@ -8,18 +8,12 @@ import (
 	"github.com/rootstream/rootstream/services/internal/lists"
 	"github.com/rootstream/rootstream/services/internal/query"
 	"github.com/rootstream/rootstream/services/internal/source"
-	"github.com/rootstream/rootstream/services/internal/source/postgres/connection"
 )
 
 var _ source.Surveyor = (*Catalog)(nil)
 
 // SessionSettings implements source.Surveyor.
-func (c *Catalog) SessionSettings(ctx context.Context) (settings string, err error) {
-	err = c.pool.With(ctx, func(ctx context.Context, conn *pgx.Conn) error {
-		return conn.QueryRow(ctx, connection.LocaleSQL).Scan(&settings)
-	})
-	return settings, err
-}
+func (c *Catalog) SessionSettings(ctx context.Context) (string, error) { return c.pool.NewLocale(ctx) }
 
 // functionTextsSQL hashes the users' functions of each name, with those that they depend on or have a word for in their bodies.
 // Objects with an OID below 16384 are built in. Older servers lack the column prosqlbody.

@@ -61,6 +61,7 @@ type Pool struct {
 
 	snapshots Shared[Snapshot]
 	walEnds   Shared[pglogrepl.LSN]
+	locales   Shared[string]
 }
 
 // NewPool reads a connection string. It does not connect yet.

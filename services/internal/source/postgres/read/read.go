@@ -42,6 +42,8 @@ type transaction struct {
 	repeatable bool
 	// filtered is set if row-level security may hide rows.
 	filtered bool
+	// locale is source.ReadOptions.Settings.
+	locale string
 }
 
 // Begin implements sqlread.Database.
@@ -51,7 +53,7 @@ func (r *Reader) Begin(ctx context.Context, o source.ReadOptions) (sqlread.Tx, e
 		return nil, connection.Classify(err)
 	}
 	repeatable := o.Consistency != model.ReadCommitted
-	return &transaction{conn: conn, types: r.types, repeatable: repeatable, filtered: o.AcceptLoginView}, nil
+	return &transaction{conn: conn, types: r.types, repeatable: repeatable, filtered: o.AcceptLoginView, locale: o.Settings}, nil
 }
 
 // opening gives the statements that begin the transaction, or nothing if it has begun.
@@ -64,7 +66,10 @@ func (t *transaction) opening(conn *pgconn.PgConn) string {
 		begin = "BEGIN READ ONLY, ISOLATION LEVEL REPEATABLE READ"
 	}
 	if t.filtered {
-		return begin + ";" + connection.ApplyPolicies
+		begin += ";" + connection.ApplyPolicies
+	}
+	if set := connection.UseLocale(conn, t.locale); set != "" {
+		begin += ";" + set
 	}
 	return begin
 }

@@ -13,10 +13,15 @@ import (
 )
 
 // A Catalog answers questions about one database's structure. It caches nothing.
-type Catalog struct{ db connection.DB }
+type Catalog struct {
+	db       connection.DB
+	language connection.Shared[string]
+}
 
 // New makes the catalog of a database.
-func New(db connection.DB) *Catalog { return &Catalog{db: db} }
+func New(db connection.DB) *Catalog {
+	return &Catalog{db: db, language: connection.Shared[string]{Fetch: db.ReadLanguage}}
+}
 
 // Names of system objects are in lower case throughout, as a case-sensitive or
 // Turkish collation needs them.

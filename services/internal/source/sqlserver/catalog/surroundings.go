@@ -3,7 +3,6 @@ package catalog
 import (
 	"context"
 	"database/sql"
-	"fmt"
 
 	"github.com/rootstream/rootstream/services/internal/lists"
 	"github.com/rootstream/rootstream/services/internal/model"
@@ -15,12 +14,7 @@ import (
 var _ source.Surveyor = (*Catalog)(nil)
 
 // SessionSettings implements source.Surveyor. A session has the login's language, which also decides the order of a date's parts.
-func (c *Catalog) SessionSettings(ctx context.Context) (string, error) {
-	var language string
-	var firstDay int
-	_, err := c.db.One(ctx, "SELECT @@LANGUAGE, @@DATEFIRST", nil, &language, &firstDay)
-	return fmt.Sprint(language, " ", firstDay), err
-}
+func (c *Catalog) SessionSettings(ctx context.Context) (string, error) { return c.language.Fresh(ctx) }
 
 const functionTextsSQL = `SELECT COALESCE(OBJECT_DEFINITION(OBJECT_ID(j.value)), N'') FROM OPENJSON(@p1) AS j ORDER BY CAST(j.[key] AS int)`
 

@@ -132,6 +132,7 @@ func (t *transaction) Query(ctx context.Context, s *sqlread.Statement, row func(
 
 // Run runs a batch, and calls read with its results.
 func (t *transaction) Run(ctx context.Context, batch string, args []any, read func(*sql.Rows) error) error {
+	batch = connection.UseLanguage(t.options.Settings) + batch
 	if !t.options.AnyReplica {
 		batch = tsql.RequirePrimary + batch
 	}
