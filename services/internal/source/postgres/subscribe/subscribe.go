@@ -146,7 +146,10 @@ func (sub *Subscriber) end(ctx context.Context, own *ownObjects, succeeded bool)
 		own.unused = false
 		undo, cancel := context.WithTimeout(context.WithoutCancel(ctx), 15*time.Second)
 		defer cancel()
-		_ = sub.DropOwn(undo, own.name)
+		// If the slot is being read, this process was frozen, and its successor has positions there.
+		if s, err := sub.slots.Read(undo, own.name); err == nil && !s.InUse() {
+			_ = sub.DropOwn(undo, own.name)
+		}
 	}
 }
 
