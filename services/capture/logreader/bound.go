@@ -1,6 +1,7 @@
 package logreader
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"time"
@@ -12,8 +13,11 @@ import (
 	"github.com/rootstream/rootstream/services/internal/source"
 )
 
-// failingFor is how long a log may fail in a way that can pass by itself, while others work, before its position may be given up.
+// failingFor is how long a log may stay unopened, or fail in a way that can pass by itself, before its position may be given up.
+// Only the time in which other logs work counts, since after an outage they do not all come back at once.
 const failingFor = 10 * time.Minute
+
+var errNotOpened = model.SourceUnavailable.Issue("its position is in another database, or it could not be set up").Transient()
 
 // limit is the most that the change stream keeps for all of the pipeline's entities.
 func (r *Reader) limit() int64 {
@@ -62,25 +66,25 @@ func (r *Reader) releaseFailing(ctx context.Context) {
 		var cause model.Issue
 		if gap, lost := errors.AsType[*failure.Gap](failure.OfLog(f.err)); lost {
 			cause = gap.Cause
-		} else if health, err := r.source.Health(ctx, *f.subscription, f.at); err == nil && health.RetainedBytes > limit {
+		} else if health, err := r.source.Health(ctx, f.subscription, f.at); err == nil && health.RetainedBytes > limit {
 			cause = model.RebuildRequired.Issue("the source kept more than the maxBacklogBytes of %s while the entity's changes could not be read: %s",
 				humanize.IBytes(uint64(limit)), model.IssueOf(f.err, model.SourceUnavailable).Message)
 		} else {
 			continue
 		}
 		r.mu.Lock()
-		if f.member.failure != nil && f.member.Lost == nil {
+		if f.member.open == nil && f.member.Lost == nil {
 			r.giveUp(f.member, cause)
 		}
 		r.mu.Unlock()
 	}
 }
 
-// A failingLog is a member whose log has been failing for a while, as it was at one moment.
+// A failingLog is a member whose log has not been read for a while, as it was at one moment.
 type failingLog struct {
 	member       *member
 	err          error
-	subscription *source.Subscription
+	subscription source.Subscription
 	at           source.Position
 }
 
@@ -92,12 +96,19 @@ func (r *Reader) failing() (found []failingLog) {
 		othersWork = othersWork || m.open != nil && m.open.gaveWindow
 	}
 	for _, m := range r.members {
-		if m.failure == nil || m.Lost != nil {
+		if !othersWork {
+			m.strandedSince = time.Time{}
+		}
+		if m.open != nil || m.Lost != nil {
 			continue
 		}
-		lasted := time.Since(m.failedSince)
-		if model.IsFatal(m.failure) && lasted >= r.grace() || othersWork && lasted >= failingFor {
-			found = append(found, failingLog{member: m, err: m.failure, subscription: m.subscription, at: m.head})
+		if othersWork && m.strandedSince.IsZero() {
+			m.strandedSince = time.Now()
+		}
+		lasting := model.IsFatal(m.failure) && time.Since(m.failedSince) >= r.grace()
+		if lasting || othersWork && time.Since(m.strandedSince) >= failingFor {
+			subscription := cmp.Or(m.subscription, &source.Subscription{ReaderID: r.key.readerID, EntityID: m.Subscription})
+			found = append(found, failingLog{member: m, err: cmp.Or[error](m.failure, errNotOpened), subscription: *subscription, at: m.head})
 		}
 	}
 	return found

@@ -30,6 +30,8 @@ type fakeSource struct {
 	committed chan struct{}
 	forgotten int
 	retained  map[string]source.Position
+	// unsubscribed is the last id that Unsubscribe was called with.
+	unsubscribed string
 	// failures holds the error that the log of an entity is to give.
 	failures map[string]error
 }
@@ -66,7 +68,10 @@ func (s *fakeSource) Subscribe(context.Context, source.Subscription) (source.Pos
 	return s.end(), nil
 }
 
-func (s *fakeSource) Unsubscribe(context.Context, string) error { return nil }
+func (s *fakeSource) Unsubscribe(_ context.Context, id string) error {
+	s.update(func() { s.unsubscribed = id })
+	return nil
+}
 
 func (s *fakeSource) Health(_ context.Context, _ source.Subscription, at source.Position) (source.Health, error) {
 	return source.Health{RetainedBytes: int64(numberOf(s.end())-numberOf(at)) << 20}, nil

@@ -27,6 +27,8 @@ type member struct {
 	open        *openLog
 	failure     error
 	failedSince time.Time
+	// strandedSince is since when the log has given no window while other logs work. It is zero otherwise.
+	strandedSince time.Time
 	// label, currentAt and stalled are from the log's latest windows.
 	label     string
 	currentAt time.Time
@@ -91,6 +93,7 @@ func (m *member) add(window source.Window, read *batch, serial uint64) (added bo
 	news := matters || !m.open.gaveWindow || (m.stalled == nil) != (window.Stalled == nil)
 	m.open.gaveWindow = true
 	m.failedSince = time.Time{}
+	m.strandedSince = time.Time{}
 	m.head = window.End
 	m.label = window.Label
 	m.stalled = window.Stalled

@@ -41,7 +41,7 @@ type Reader struct {
 	// pumps counts the open logs. None is read before started is closed.
 	pumps   sync.WaitGroup
 	started chan struct{}
-	// subscribing is held in part by each Subscribe, and as a whole while the source is told what to retain.
+	// subscribing is held in part by each Subscribe and Adopt, and as a whole while the source is told what to retain.
 	subscribing *semaphore.Weighted
 	// claimed, saveSoon and retainSoon each hold at most one wake-up.
 	claimed, saveSoon, retainSoon chan struct{}
@@ -51,7 +51,9 @@ type Reader struct {
 
 	mu      sync.Mutex
 	members map[string]*member
-	serial  uint64
+	// departed has the ids of the subscriptions that were given up, until the source has freed what it kept for each alone.
+	departed map[string]bool
+	serial   uint64
 	// queued is the size of all changes in memory. roomMade is closed and replaced when it falls.
 	queued   int
 	roomMade chan struct{}
@@ -83,7 +85,7 @@ func load(ctx context.Context, env *supervise.Env, key readerKey, changes *strea
 		log:     env.Log.With().Str("service", "capture").Str("pipeline", key.pipelineID).Logger(),
 		started: make(chan struct{}), subscribing: semaphore.NewWeighted(math.MaxInt32), roomMade: make(chan struct{}),
 		claimed: make(chan struct{}, 1), saveSoon: make(chan struct{}, 1), retainSoon: make(chan struct{}, 1),
-		members: map[string]*member{}, trimmed: map[string]uint64{},
+		members: map[string]*member{}, departed: map[string]bool{}, trimmed: map[string]uint64{},
 	}
 	if saved != nil {
 		if err := r.resume(ctx, saved); err != nil {
@@ -99,6 +101,9 @@ func (r *Reader) resume(ctx context.Context, saved *messages.Positions) error {
 	r.serial = saved.Serial + serialsPerLife
 	for id, record := range saved.Entities {
 		r.members[id] = newMember(id, record)
+		if record.Lost != nil {
+			r.departed[record.Subscription] = true
+		}
 	}
 	stored, err := r.changes.Entities(ctx)
 	if err != nil {

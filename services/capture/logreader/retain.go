@@ -2,7 +2,9 @@ package logreader
 
 import (
 	"context"
+	"maps"
 	"math"
+	"slices"
 	"time"
 
 	"github.com/rootstream/rootstream/messages"
@@ -17,8 +19,6 @@ const retainTimeout = time.Minute
 // its log for longer, which its health shows.
 func (r *Reader) keepRetained(ctx context.Context) error {
 	var told *messages.Positions
-	// known holds the subscriptions that the source may keep something for.
-	known := map[string]bool{}
 	backoff := streams.Backoff{First: saveEvery, Longest: 15 * time.Second}
 	for {
 		select {
@@ -27,7 +27,7 @@ func (r *Reader) keepRetained(ctx context.Context) error {
 		case <-ctx.Done():
 			return ctx.Err()
 		}
-		saved, err := r.retain(ctx, told, known)
+		saved, err := r.retain(ctx, told)
 		if err == nil {
 			if saved != told {
 				r.noteRetained(saved)
@@ -43,6 +43,19 @@ func (r *Reader) keepRetained(ctx context.Context) error {
 	}
 }
 
+// EnsureSaved makes sure that there are positions to tell the source, even if no entity has one. The source may be keeping its log for
+// a change stream that was lost, or for a reader that died before its first save. The caller has checked the source's identity.
+func (r *Reader) EnsureSaved(ctx context.Context) error {
+	r.mu.Lock()
+	r.admitted = true
+	exists := r.saved != nil
+	r.mu.Unlock()
+	if exists {
+		return nil
+	}
+	return r.awaitSave(ctx)
+}
+
 func (r *Reader) noteRetained(saved *messages.Positions) {
 	r.mu.Lock()
 	r.retained = saved
@@ -56,7 +69,7 @@ func (r *Reader) noteRetained(saved *messages.Positions) {
 }
 
 // retain tells the source the saved positions, unless it has been told them or cannot be told now. It returns those that it knows then.
-func (r *Reader) retain(ctx context.Context, told *messages.Positions, known map[string]bool) (*messages.Positions, error) {
+func (r *Reader) retain(ctx context.Context, told *messages.Positions) (*messages.Positions, error) {
 	if !r.subscribing.TryAcquire(math.MaxInt32) {
 		return told, nil
 	}
@@ -64,6 +77,7 @@ func (r *Reader) retain(ctx context.Context, told *messages.Positions, known map
 	r.mu.Lock()
 	saved := r.saved
 	ready := saved != told && r.admitted && r.allJoinedIn(saved)
+	departed := slices.Collect(maps.Keys(r.departed))
 	r.mu.Unlock()
 	if !ready {
 		return told, nil
@@ -74,19 +88,16 @@ func (r *Reader) retain(ctx context.Context, told *messages.Positions, known map
 	for _, record := range saved.Entities {
 		if record.Lost == nil {
 			needed[record.Subscription] = source.Position(record.Position)
-			known[record.Subscription] = true
 		}
 	}
 	// A reader that has been replaced would take away what its successor's new entities need.
-	if len(known) > len(needed) || told == nil {
-		if err := streams.ConfirmLease(r.ctx); err != nil {
-			return told, err
-		}
+	if err := streams.ConfirmLease(r.ctx); err != nil {
+		return told, err
 	}
 	if err := r.source.Retain(ctx, r.key.readerID, needed); err != nil {
 		return told, err
 	}
-	for id := range known {
+	for _, id := range departed {
 		if _, kept := needed[id]; kept {
 			continue
 		}
@@ -94,7 +105,9 @@ func (r *Reader) retain(ctx context.Context, told *messages.Positions, known map
 		if err := r.source.Unsubscribe(ctx, id); err != nil {
 			return told, err
 		}
-		delete(known, id)
+		r.mu.Lock()
+		delete(r.departed, id)
+		r.mu.Unlock()
 	}
 	return saved, nil
 }

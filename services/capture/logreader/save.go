@@ -189,6 +189,12 @@ func (r *Reader) save(ctx context.Context) error {
 	r.mu.Unlock()
 
 	sequence, err := r.changes.Save(ctx, positions)
+	if err == nil {
+		// This comes before a Subscribe that waits may return, or the source could be told the position that it has replaced.
+		r.mu.Lock()
+		r.saved = positions
+		r.mu.Unlock()
+	}
 	if awaited != nil {
 		awaited.err = err
 		close(awaited.done)
@@ -196,9 +202,6 @@ func (r *Reader) save(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	r.mu.Lock()
-	r.saved = positions
-	r.mu.Unlock()
 	wake(r.retainSoon)
 	for id := range r.trimmed {
 		if err := r.trim(ctx, id, positions.Entities[id], sequence); err != nil {

@@ -42,6 +42,11 @@ func (r *Reader) Adopt(ctx context.Context, entityID string, subscription source
 	if _, err := r.member(entityID); err == nil {
 		return r.awaitSave(ctx)
 	}
+	// A call of Retain that does not know of the entity could drop what its log is about to take over.
+	if err := r.subscribing.Acquire(ctx, 1); err != nil {
+		return err
+	}
+	defer r.subscribing.Release(1)
 	return r.join(ctx, entityID, subscription, at)
 }
 
@@ -80,6 +85,7 @@ func (r *Reader) remove(m *member) {
 // giveUp drops a member's changes, and stops its log. The caller holds the lock.
 func (r *Reader) giveUp(m *member, cause model.Issue) {
 	m.Lost = &messages.Loss{Code: string(cause.Code), Message: cause.Message, Hint: cause.Hint}
+	r.departed[m.Subscription] = true
 	r.free(m.publish(messages.Place{Serial: math.MaxUint64}))
 	if m.open != nil {
 		m.open.stop()

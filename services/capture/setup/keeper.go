@@ -8,6 +8,7 @@ import (
 	"github.com/rootstream/rootstream/services/capture/failure"
 	"github.com/rootstream/rootstream/services/capture/logreader"
 	"github.com/rootstream/rootstream/services/capture/sourcewatch"
+	"github.com/rootstream/rootstream/services/internal/lifecycle"
 	"github.com/rootstream/rootstream/services/internal/model"
 	"github.com/rootstream/rootstream/services/internal/source"
 	"github.com/rootstream/rootstream/services/internal/store"
@@ -61,8 +62,16 @@ func (k LogKeeper) keepUntilFault(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if err := k.claim(ctx, checkpoint); err != nil || !k.hasLog() {
+	if err := k.claim(ctx, checkpoint); err != nil {
 		return err
+	}
+	if k.Run.Phase() != lifecycle.New && !k.Job.Definition().SnapshotOnly {
+		if err := k.Log.EnsureSaved(ctx); err != nil {
+			return err
+		}
+	}
+	if !k.hasLog() {
+		return nil
 	}
 	if err := k.Log.Keep(ctx, k.Job.View.ID(), SubscriptionOf(k.Job, k.Run)); err != nil {
 		return err
