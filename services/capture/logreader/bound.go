@@ -67,8 +67,8 @@ func (r *Reader) releaseFailing(ctx context.Context) {
 		if gap, lost := errors.AsType[*failure.Gap](failure.OfLog(f.err)); lost {
 			cause = gap.Cause
 		} else if health, err := r.source.Health(ctx, f.subscription, f.at); err == nil && health.RetainedBytes > limit {
-			cause = model.RebuildRequired.Issue("the source kept more than the maxBacklogBytes of %s while the entity's changes could not be read: %s",
-				humanize.IBytes(uint64(limit)), model.IssueOf(f.err, model.SourceUnavailable).Message)
+			cause = model.RebuildRequired.Issue("the source kept more than the maxBacklogBytes of %s while the entity's changes "+
+				"could not be read: %s", humanize.IBytes(uint64(limit)), model.IssueOf(f.err, model.SourceUnavailable).Message)
 		} else {
 			continue
 		}
