@@ -20,8 +20,8 @@ var mongoFaults = []struct {
 	server func(testing.TB) *mongotest.Server
 }{
 	{fault{name: "target-killed", strike: killMongoDB}, privateMongoDB(1)},
-	{fault{name: "target-cut", strike: func(r *run) strike { return cut(r, r.target) }}, mongotest.Shared},
 	{fault{name: "primary-stepped-down", strike: stepDown}, privateMongoDB(3)},
+	{fault{name: "target-cut", strike: func(r *run) strike { return cut(r, r.target) }}, mongotest.Shared},
 	{fault{name: "target-slow", strike: func(r *run) strike { return slow(r, r.target) }}, mongotest.Shared},
 	{fault{name: "target-lost", strike: loseTarget, losesDocuments: true}, mongotest.Shared},
 	{frozen("writer"), mongotest.Shared},
