@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/rootstream/rootstream/messages"
 )
@@ -95,6 +96,12 @@ type RecheckMark struct {
 func (e *Entity) MarkRechecks(ctx context.Context) (mark RecheckMark, err error) {
 	err = e.visit(ctx, func(uint64) error {
 		info, err := e.streamInfo(ctx, Rechecks, e.rechecks("*").subject)
+		if errors.Is(err, jetstream.ErrStreamNotFound) {
+			// Only the capture's session knows by itself that the entity sleeps.
+			if record, _, _ := e.readSleep(ctx); record != nil && record.Asleep {
+				return nil
+			}
+		}
 		if err != nil {
 			return err
 		}

@@ -105,8 +105,10 @@ func TestAnEntitySleepsWithItsCheckpointAndAWindowWakesIt(t *testing.T) {
 	must(t, checkpoint.Save(t.Context(), "{}"))
 	intact, err := f.Intact(t.Context())
 	must(t, err)
-	_, err = f.MarkRechecks(t.Context())
-	must(t, err)
+	for _, reader := range []*streams.Entity{f.Entity, f.bus.Entity("e1")} {
+		_, err = reader.MarkRechecks(t.Context())
+		must(t, err)
+	}
 	if depth := f.depth(streams.Docs); !intact || depth != 0 || f.streamsOf(f.Entity) != 0 {
 		t.Fatalf("asleep, intact is %v and there are %d streams", intact, f.streamsOf(f.Entity))
 	}
