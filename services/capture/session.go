@@ -15,6 +15,7 @@ import (
 	"github.com/rootstream/rootstream/services/capture/paging"
 	"github.com/rootstream/rootstream/services/capture/periodic"
 	"github.com/rootstream/rootstream/services/capture/progress"
+	"github.com/rootstream/rootstream/services/capture/replacement"
 	"github.com/rootstream/rootstream/services/capture/requeue"
 	"github.com/rootstream/rootstream/services/capture/schemawatch"
 	"github.com/rootstream/rootstream/services/capture/setup"
@@ -103,9 +104,10 @@ func (s session) run(ctx context.Context) error {
 			Job: job, Run: run, Progress: s.progress, Outbox: out, Doubts: doubts, Marks: marks, AtStart: lastWrites,
 		},
 	}
+	replacements := replacement.NewKeeper(owed, reader.Layout, s.progress)
 	answers := waits.Answerer{
 		Job: job, Agenda: owed, Progress: s.progress, Outbox: out, Log: log, FanOuts: fanOuts,
-		Postponed: postponed, Doubts: doubts, NullKeys: nullKeys, Schema: schema, Target: targetWatcher,
+		Postponed: postponed, Doubts: doubts, NullKeys: nullKeys, Schema: schema, Target: targetWatcher, Replacements: replacements,
 	}
 
 	whileAwake := []part{out.KeepBarriersComing, deletes.Consume}
@@ -119,7 +121,7 @@ func (s session) run(ctx context.Context) error {
 	checks := append(targetWatcher.Periodic(), health.Periodic())
 	parts := []part{
 		s.progress.KeepSaved, s.tasks(reader, nullKeys, out, log, fanOuts).Run, attend, schema.Watch, nullKeys.Watch,
-		targetWatcher.Consumers.Watch, targetWatcher.Restarts.Watch, sleepWhenIdle, s.identity().Watch,
+		targetWatcher.Consumers.Watch, targetWatcher.Restarts.Watch, replacements.Run, sleepWhenIdle, s.identity().Watch,
 	}
 	if followsLog {
 		checks = append(checks, log.LagCheck())
@@ -146,10 +148,12 @@ func (s session) rest(ctx context.Context) error {
 	health := sourcewatch.Health{Job: job, Source: s.source, Log: s.logReader, Run: run, Subscription: subscription, Progress: s.progress}
 	protector := sourcewatch.WriteProtector{Job: job, Source: s.source, Run: run}
 	runner := s.tasks(reader, nullkeys.NewCounter(job, reader, s.progress), nil, nil, nil)
+	replacements := replacement.NewKeeper(agenda.Agenda{Job: job, Run: run}, reader.Layout, s.progress)
 	keeper := setup.LogKeeper{Job: job, Source: s.source, Log: s.logReader, Run: run}
 	sleepWhenIdle := func(ctx context.Context) error { return job.Streams.SleepWhenIdle(ctx, nil, nil) }
 	return s.together(ctx, []periodic.Check{health.Periodic()},
-		s.progress.KeepSaved, runner.Run, s.consumers(reader).Watch, protector.Watch, keeper.Keep, sleepWhenIdle, s.identity().Watch)
+		s.progress.KeepSaved, runner.Run, s.consumers(reader).Watch, protector.Watch, keeper.Keep, sleepWhenIdle, s.identity().Watch,
+		replacements.Tidy)
 }
 
 // tasks builds the runner of snapshots, sweeps and verifications. out, log and fanOuts are nil for an entity that is not running.

@@ -43,6 +43,9 @@ func (outcome *batchResult) count(d *messages.Document, result target.Result) {
 			outcome.skip(d, messages.Problem{Code: string(model.AggregateTooLarge), Message: result.Reason})
 			return
 		}
+	case target.Refused:
+		outcome.skip(d, messages.Problem{Code: string(model.DocumentRefused), Message: result.Reason})
+		return
 	case target.Foreign:
 		if d.Body != nil {
 			return // another root's document has the id, and the recheck decides which of them owns it

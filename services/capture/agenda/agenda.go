@@ -45,6 +45,8 @@ func (a Agenda) owedSweep(view store.View, p *store.Progress) (store.Sweep, bool
 		return store.Sweep{Trigger: syncstatus.SweepAfterSnapshot, Serial: a.Run.Snapshot().Serial, Mode: syncstatus.SweepTargetIDs}, true
 	case p.OwesComparison():
 		return a.comparison(p), true
+	case p.OwesFilling() && !a.OwesRewrite(p):
+		return store.Sweep{Trigger: syncstatus.SweepToReplace, Serial: p.Replacement.Serial, Mode: syncstatus.SweepFull}, true
 	}
 	return a.rewrite(), a.OwesRewrite(p)
 }

@@ -119,6 +119,8 @@ func (w Sweeper) markAnswered(swept *store.Swept, ended store.Sweep) {
 		swept.Comparison = ended.Serial
 	case syncstatus.SweepToRewrite:
 		swept.Rewrite = ended.Serial
+	case syncstatus.SweepToReplace:
+		swept.Replacement = ended.Serial
 	case syncstatus.SweepForRespelling:
 		swept.Respelling = ended.Serial
 		swept.RespellingAfter = ended.Finished.Add(w.Agenda.PauseAfter(ended))

@@ -14,6 +14,7 @@ import (
 	"github.com/rootstream/rootstream/services/capture/nullkeys"
 	"github.com/rootstream/rootstream/services/capture/outbox"
 	"github.com/rootstream/rootstream/services/capture/progress"
+	"github.com/rootstream/rootstream/services/capture/replacement"
 	"github.com/rootstream/rootstream/services/capture/requeue"
 	"github.com/rootstream/rootstream/services/capture/schemawatch"
 	"github.com/rootstream/rootstream/services/capture/targetwatch"
@@ -37,6 +38,8 @@ type Answerer struct {
 	NullKeys  *nullkeys.Counter
 	Schema    schemawatch.Watcher
 	Target    targetwatch.Watcher
+
+	Replacements *replacement.Keeper
 }
 
 // Duty answers the requests.
@@ -91,6 +94,9 @@ func (a Answerer) reachTarget(ctx context.Context, serial uint64) error {
 		return err
 	}
 	if err := a.NullKeys.Check(ctx); err != nil {
+		return err
+	}
+	if err := a.Replacements.Await(ctx); err != nil {
 		return err
 	}
 	if err := a.checkStreams(ctx); err != nil {

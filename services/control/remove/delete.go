@@ -147,7 +147,7 @@ func subscribed(v store.View) bool {
 }
 
 // removeAll clears away entities that are marked as being deleted, and notes their sources in gone. It returns an issue for each
-// source that could not be released, if force is set.
+// source that could not be released, if force is set, and for each replacement that may be left in a target.
 func (s *Service) removeAll(ctx context.Context, views []store.View, force bool, gone *FormerSources) (left []model.Issue, err error) {
 	byPipeline := map[string][]store.View{}
 	for _, v := range views {
@@ -161,6 +161,7 @@ func (s *Service) removeAll(ctx context.Context, views []store.View, force bool,
 				return nil, err
 			}
 		}
+		left = append(left, s.abandonReplacements(ctx, views)...)
 		for _, v := range views {
 			gone.add(v, reader.sourceErr == nil)
 		}

@@ -222,6 +222,8 @@ var (
 		"Nothing needs doing. They are written when the other rows have changed, and the entity stops if none ever does.")
 	TargetConstraint = declare("TARGET_CONSTRAINT", GroupWarning,
 		"Nothing needs doing if the source keeps the same rule. Otherwise drop the constraint, since a row that breaks it stops the entity.")
+	TargetMappingDiffers = declare("TARGET_MAPPING_DIFFERS", GroupWarning,
+		"Nothing needs doing. The cluster needs room for both indexes meanwhile.")
 	TargetKeyNotIndexed = declare("TARGET_KEY_NOT_INDEXED", GroupWarning,
 		"Index the key's columns on the target, or every batch scans the table.")
 	TargetKeyCollation = declare("TARGET_KEY_COLLATION", GroupWarning,
@@ -254,6 +256,8 @@ var (
 		"Map a field to the column, give it a default, or let it hold NULL.")
 	TargetSideEffects = declare("TARGET_SIDE_EFFECTS", GroupTarget,
 		"Disable the target table's foreign keys and triggers, then start the entity.")
+	TargetMappingInvalid = declare("TARGET_MAPPING_INVALID", GroupTarget,
+		"Correct the settings or the mappings of the entity's target.")
 	IncompatibleDataTypes = declare("INCOMPATIBLE_DATA_TYPES", GroupTarget,
 		"Change the target's column first, or leave the field out.")
 )
@@ -270,6 +274,8 @@ var (
 		"Give those rows a key, choose another key, or leave them out with IS NOT NULL in a Query entity.")
 	ValueNotUTF8 = declare("VALUE_NOT_UTF8", GroupData,
 		"Mend the text in the source, or leave its column out.")
+	DocumentRefused = declare("DOCUMENT_REFUSED", GroupData,
+		"Mend the value in the source, or change the mappings of the entity's target.")
 	AggregateTooLarge = declare("AGGREGATE_TOO_LARGE", GroupData,
 		"Raise maxItemsPerLevel or maxDocumentBytes, or make the document or its id smaller.")
 )
@@ -299,6 +305,10 @@ var (
 		"Check the source. Rootstream keeps trying, and loses nothing meanwhile.")
 	TargetUnavailable = declare("TARGET_UNAVAILABLE", GroupSystem,
 		"Check the target. Rootstream keeps trying, and loses nothing meanwhile.")
+	TargetBlocked = declare("TARGET_BLOCKED", GroupSystem,
+		"Free disk space on the cluster, lift the block or open the index. Rootstream keeps trying, and loses nothing meanwhile.")
+	ReplacementIncomplete = declare("REPLACEMENT_INCOMPLETE", GroupSystem,
+		"Mend the skipped roots or the mappings, or delete those documents from the index. The switch then follows by itself.")
 	TargetNotFound = declare("TARGET_NOT_FOUND", GroupSystem,
 		"Create it in the target, or correct its name.")
 	TargetExpiresDocuments = declare("TARGET_EXPIRES_DOCUMENTS", GroupSystem,

@@ -36,6 +36,8 @@ type TargetKind struct {
 	HasUniqueIndexes bool `json:"-"`
 	// TypesNumbers is set for a target of documents that stores the same JSON number differently for an integer, a decimal and a float.
 	TypesNumbers bool `json:"-"`
+	// ReplacesPlaces is set if a destination takes its form from the entity, and is replaced when that changes. No two entities share one.
+	ReplacesPlaces bool `json:"-"`
 
 	// The remaining fields apply to a target that holds rows.
 

@@ -33,7 +33,7 @@ func KeyspaceOf(p *model.Pipeline, d *model.Entity) Keyspace {
 	if t.Kind.DefaultSchema != "" {
 		space.Place = strings.TrimPrefix(space.Place, t.Kind.DefaultSchema+".")
 	}
-	if ids.Prefix != "" {
+	if ids.Prefix != "" && !t.Kind.ReplacesPlaces {
 		space.prefix = ids.Prefix + ids.Separator
 	}
 	return space
@@ -62,6 +62,10 @@ func SharedKeyspace(target *model.TargetKind, d *model.Entity, other string) mod
 	if target.HoldsRows() {
 		return model.DocumentKeyspaceShared.Issue("%s writes the table %s too", other, target.PlaceName(d)).
 			WithHint("Give each entity a table of its own.")
+	}
+	if target.ReplacesPlaces {
+		return model.DocumentKeyspaceShared.Issue("%s writes %s too", other, target.PlaceName(d)).
+			WithHint("Give each entity an index of its own. One search can name several.")
 	}
 	return model.DocumentKeyspaceShared.Issue("%s writes %s too, and their ids cannot be told apart", other, target.PlaceName(d))
 }

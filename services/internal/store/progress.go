@@ -45,8 +45,23 @@ type Progress struct {
 	Resend  Resend  `json:"resend,omitzero"`
 	Refresh Refresh `json:"refresh,omitzero"`
 
+	Replacement Replacement `json:"replacement,omitzero"`
+
 	Consumers  Consumers  `json:"consumers,omitzero"`
 	LastWrites LastWrites `json:"lastWrites,omitzero"`
+}
+
+// A Replacement is a place in the target that is filled beside the one that readers use. See target.Replacer.
+type Replacement struct {
+	// Name is empty while there is none.
+	Name string `json:"name,omitempty"`
+	// Serial rises with each new name. The sweep that fills the replacement has this serial.
+	Serial uint64 `json:"serial,omitempty"`
+}
+
+// OwesFilling reports whether there is a replacement that no sweep has filled yet.
+func (p *Progress) OwesFilling() bool {
+	return p.Replacement.Name != "" && p.Swept.Replacement < p.Replacement.Serial
 }
 
 // LastWrites describes the writes made after a known position of the target. It is kept for a target whose server can
@@ -161,6 +176,8 @@ type Swept struct {
 	Rewrite uint64 `json:"rewrite,omitempty"`
 	// Comparison is the serial of the last comparison that finished or was cancelled.
 	Comparison uint64 `json:"comparison,omitempty"`
+	// Replacement is the serial of the last replacement that was filled.
+	Replacement uint64 `json:"replacement,omitempty"`
 	// Retried is how many saves and starts the entity had had when its skipped roots were last retried.
 	Retried uint64 `json:"retried,omitempty"`
 	// Respelling is the serial of the last completed sweep for respelled keys. RespellingAfter is the earliest time for

@@ -62,6 +62,7 @@ const (
 	SweepToRewrite     SweepTrigger = "REWRITE"
 	SweepToCompare     SweepTrigger = "COMPARE"
 	SweepToRefresh     SweepTrigger = "REFRESH"
+	SweepToReplace     SweepTrigger = "REPLACE"
 	SweepForRespelling SweepTrigger = "RESPELLING"
 )
 

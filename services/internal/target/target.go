@@ -132,7 +132,7 @@ type Result struct {
 	Outcome Outcome
 	// Stored is the body that a Foreign outcome left in place.
 	Stored []byte
-	// Reason explains TooLarge and Rejected. A database's own words may quote
+	// Reason explains TooLarge, Refused and Rejected. For Rejected it may have a database's own words, which may quote
 	// the row, so it is shown in status and kept out of logs.
 	Reason string
 }
@@ -159,4 +159,6 @@ const (
 	// that another row has. The rest of the batch is not affected. In a postponed batch,
 	// the first row that clashes with a row outside the batch has a Reason.
 	Clashed
+	// Refused means that the target cannot take the body, which is a data error of its root. The rest of the batch is not affected.
+	Refused
 )
