@@ -234,6 +234,35 @@ services:
       sqlserver-init: {condition: service_completed_successfully}
       mongodb: {condition: service_healthy}
 
+  opensearch:
+    <<: *lasting
+    profiles: [opensearch]
+    image: opensearchproject/opensearch:3.5.0
+    # It has no login, so its port is not published.
+    environment:
+      discovery.type: single-node
+      DISABLE_INSTALL_DEMO_CONFIG: "true"
+      DISABLE_SECURITY_PLUGIN: "true"
+      OPENSEARCH_JAVA_OPTS: -Xms512m -Xmx512m
+    volumes: ["opensearch:/usr/share/opensearch/data"]
+    healthcheck:
+      test: [CMD, curl, -fsS, -o, /dev/null, "http://127.0.0.1:9200/_cluster/health?wait_for_status=yellow&timeout=5s"]
+      interval: 10s
+      timeout: 10s
+      start_period: 2m
+
+  opensearch-init:
+    <<: *apply
+    profiles: [opensearch]
+    command: [apply, -f, /shop/opensearch.yaml, --start]
+    environment:
+      <<: *apply-environment
+      OPENSEARCH_URL: http://opensearch:9200
+    depends_on:
+      control: {condition: service_healthy}
+      sqlserver-init: {condition: service_completed_successfully}
+      opensearch: {condition: service_healthy}
+
   prometheus:
     <<: *lasting
     profiles: [monitoring]
@@ -301,6 +330,7 @@ volumes:
   couchbase:
   postgres:
   mongodb:
+  opensearch:
   prometheus:
   grafana:
   go:

@@ -58,6 +58,8 @@ var scenarios = []scenario{
 	{"replicas", replicas}, {"tenfold", tenfold}, {"wide", wideBacklog}, {"stopped", stoppedEntity},
 	{"mongodb-snapshot", inMongoDB(storeSnapshot)}, {"mongodb-backlog", inMongoDB(storeBacklog)},
 	{"mongodb-latency", inMongoDB(storeLatency)},
+	{"opensearch-snapshot", inOpenSearch(storeSnapshot)}, {"opensearch-backlog", inOpenSearch(storeBacklog)},
+	{"opensearch-latency", inOpenSearch(storeLatency)},
 	{"tables", manyTables}, {"idle", idle}, {"sqlserver", sqlServer},
 }
 

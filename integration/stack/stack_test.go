@@ -6,6 +6,7 @@ import (
 
 	"github.com/nats-io/nats-server/v2/server"
 
+	"github.com/rootstream/rootstream/integration/opensearchtest"
 	"github.com/rootstream/rootstream/integration/rig"
 )
 
@@ -102,6 +103,19 @@ func TestTheStackConvergesWithThreeAssemblersAndWriters(t *testing.T) {
 		got, want := len(target.Read(nil, &rig.Entity{Name: "orders"})), oracle.Source.Count("SELECT COUNT(*) FROM dbo.Orders")
 		if got != want {
 			t.Errorf("MongoDB has %d orders of %d", got, want)
+		}
+	})
+
+	t.Run("the profile opensearch", func(t *testing.T) {
+		s := &stack{s.Project, t, s.hosts}
+		target := rig.OpenSearchOn(t, opensearchtest.Private(t, opensearchtest.Options{}))
+		target.Prefix = "" // The profile's file names the index.
+		s.resolve(s.variable("opensearch-init", "OPENSEARCH_URL"), target.URL)
+		s.once("opensearch-init")
+		s.client("wait", "search", "--timeout", rig.Patience.String())
+		got, want := len(target.Read(nil, &rig.Entity{Name: "orders"})), oracle.Source.Count("SELECT COUNT(*) FROM dbo.Orders")
+		if got != want {
+			t.Errorf("OpenSearch has %d orders of %d", got, want)
 		}
 	})
 

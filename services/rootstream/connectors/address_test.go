@@ -74,6 +74,13 @@ var urlPairs = map[string][]urlPair{
 		{"mongodb://db:27017/shop", "mongodb://db:27018/shop", false},
 		{"nonsense", "other nonsense", false},
 	},
+	"opensearch": {
+		{"https://app:old@Search:9200/", "https://app:new@search:9200", true},
+		{"https://search", "https://search:443", true},
+		{"https://search:9200", "https://search:9201", false},
+		{"https://proxy/a", "https://proxy/b", false},
+		{"nonsense", "other nonsense", false},
+	},
 	"sqlite": {
 		{"/data/a.db", "/data/b.db", false},
 		{"/data/a.db", "/data//a.db", true},

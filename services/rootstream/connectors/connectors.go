@@ -10,6 +10,7 @@ import (
 	"github.com/rootstream/rootstream/services/internal/target/feed"
 	"github.com/rootstream/rootstream/services/internal/target/mongodb"
 	"github.com/rootstream/rootstream/services/internal/target/natskv"
+	"github.com/rootstream/rootstream/services/internal/target/opensearch"
 	postgrestarget "github.com/rootstream/rootstream/services/internal/target/postgres"
 	sqlservertarget "github.com/rootstream/rootstream/services/internal/target/sqlserver"
 )
@@ -27,6 +28,7 @@ var All = &connector.Registry{
 		sqlservertarget.Connector,
 		postgrestarget.Connector,
 		mongodb.Connector,
+		opensearch.Connector,
 		natskv.Connector,
 		feed.Connector,
 	},
