@@ -171,7 +171,7 @@ var (
 	RetentionRunningOut = declare("RETENTION_RUNNING_OUT", GroupWarning,
 		"Get the entity running and caught up, or lengthen the source's retention.")
 	WALRetained = declare("WAL_RETAINED", GroupWarning,
-		"Get the entity running and caught up, or delete it. Until then the source's disk fills.")
+		"Keep a capture running, and mend or delete any entity whose changes cannot be read. Until then the source's disk fills.")
 	PublicationBlocksWrites = declare("PUBLICATION_BLOCKS_WRITES", GroupWarning,
 		"Give the table a primary key or REPLICA IDENTITY FULL, or take it out of the publication.")
 	PublicationUnguarded = declare("PUBLICATION_UNGUARDED", GroupWarning,
@@ -318,7 +318,7 @@ var (
 	CaptureStalled = declare("CAPTURE_STALLED", GroupSystem,
 		"Start SQL Server Agent and the database's capture job.")
 	ReplicationSlotsExhausted = declare("REPLICATION_SLOTS_EXHAUSTED", GroupSystem,
-		"Each entity needs a slot and a sender. "+
+		"Each pipeline needs a slot and a sender. "+
 			"Raise max_replication_slots and max_wal_senders and restart PostgreSQL, or drop slots that nobody uses.")
 	ScanNotVisible = declare("SCAN_NOT_VISIBLE", GroupSystem,
 		"Grant the login VIEW DATABASE STATE.")
