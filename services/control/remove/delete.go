@@ -80,8 +80,9 @@ func (s *Service) Prune(ctx context.Context, views []store.View) (FormerSources,
 
 func (s *Service) deleteIdle(ctx context.Context, views []store.View, force bool) (api.Outcome, error) {
 	var running []model.Issue
+	survey := s.Store.Survey(ctx, len(views))
 	for _, v := range views {
-		status, err := s.Store.Status(ctx, v)
+		status, err := survey.Status(ctx, v)
 		if err != nil {
 			return api.Outcome{}, err
 		}
@@ -153,6 +154,7 @@ func (s *Service) removeAll(ctx context.Context, views []store.View, force bool,
 	for _, v := range views {
 		byPipeline[v.Pipeline.ID] = append(byPipeline[v.Pipeline.ID], v)
 	}
+	advance := api.BeginStep(ctx, api.StepDeleting, len(views))
 	for _, id := range slices.Sorted(maps.Keys(byPipeline)) {
 		views := byPipeline[id]
 		reader := &readerRelease{Service: s, view: views[len(views)-1], force: force, subscribed: slices.ContainsFunc(views, subscribed)}
@@ -160,6 +162,7 @@ func (s *Service) removeAll(ctx context.Context, views []store.View, force bool,
 			if err := s.remove(ctx, v, reader); err != nil {
 				return nil, err
 			}
+			advance()
 		}
 		left = append(left, s.abandonReplacements(ctx, views)...)
 		for _, v := range views {
