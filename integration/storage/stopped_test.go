@@ -36,7 +36,7 @@ func TestAStoppedEntitySurvivesSQLServersCleanup(t *testing.T) {
 			"SELECT COUNT(*) FROM cdc.dbo_items_CT WHERE id IN ('1', '2')",
 		},
 		"Change Tracking": {
-			rig.ChangeTracking, func(s *rig.Source) { s.SQLServer.Server.CleanUpChangeTracking(s.SQLServer.Name) },
+			rig.ChangeTracking, func(s *rig.Source) { rig.Must(t, s.SQLServer.Server.CleanUpChangeTracking(s.SQLServer.Name)) },
 			"SELECT COUNT(*) FROM CHANGETABLE(CHANGES items, NULL) AS c WHERE c.id IN ('1', '2')",
 		},
 	} {

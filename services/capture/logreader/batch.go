@@ -103,7 +103,8 @@ func (l *layout) conversionsFrom(packed []*messages.ChangedTable) ([]conversion,
 	conversions := make([]conversion, len(packed))
 	for i, was := range packed {
 		c := &conversions[i]
-		c.table = slices.IndexFunc(l.tables, func(t *messages.ChangedTable) bool { return was != nil && t.Schema == was.Schema && t.Name == was.Name })
+		same := func(t *messages.ChangedTable) bool { return was != nil && t.Schema == was.Schema && t.Name == was.Name }
+		c.table = slices.IndexFunc(l.tables, same)
 		if c.table < 0 {
 			continue
 		}

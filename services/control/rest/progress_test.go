@@ -28,11 +28,12 @@ func TestProgressGoesBeforeTheAnswerOnlyForThoseWhoAsk(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		t.Cleanup(func() { _ = response.Body.Close() })
 		return response
 	}
 
-	lines := json.NewDecoder(ask("/long", api.ProgressType).Body)
+	streamed := ask("/long", api.ProgressType)
+	defer streamed.Body.Close()
+	lines := json.NewDecoder(streamed.Body)
 	close(goOn)
 	var line, before api.ProgressLine
 	for line.Status == 0 {
@@ -47,6 +48,7 @@ func TestProgressGoesBeforeTheAnswerOnlyForThoseWhoAsk(t *testing.T) {
 	for path, accept := range map[string]string{"/long": "application/json", "/without-steps": api.ProgressType} {
 		response := ask(path, accept)
 		body, _ := io.ReadAll(response.Body)
+		_ = response.Body.Close()
 		kind := response.Header.Get("Content-Type")
 		if response.StatusCode != http.StatusNotFound || kind != "application/json" || string(body) != string(line.Answer)+"\n" {
 			t.Errorf("%s: got %d, %s, %s", path, response.StatusCode, kind, body)

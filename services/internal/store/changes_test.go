@@ -13,8 +13,11 @@ import (
 func (f fixture) mirror(t *testing.T) *store.Mirror {
 	t.Helper()
 	ctx, cancel := context.WithCancel(context.Background())
-	mirror, ended := f.NewMirror(), make(chan error)
-	go func() { ended <- mirror.Run(ctx) }()
+	mirror, ended := f.NewMirror(), make(chan struct{})
+	go func() {
+		defer close(ended)
+		_ = mirror.Run(ctx) // It ends with its context's error.
+	}()
 	t.Cleanup(func() { cancel(); <-ended })
 	must(t, mirror.Sync(ctx))
 	return mirror
