@@ -95,7 +95,7 @@ var layers = []struct{ packages, mayImport string }{
 	{internal + "assemble", pure + "|" + internal + "source"},
 	{internal + "store", pure + "|messages|streams|" + internal + "connector"},
 	{internal + "overlap", pure + "|" + internal + "(store|source|target)"},
-	{"services/capture/(failure|progress|periodic|agenda|schemawatch)", shared + "|services/capture/failure"},
+	{"services/capture/(failure|progress|periodic|agenda|schemawatch)", shared + "|services/capture/(failure|periodic)"},
 	{"services/capture/(setup|tasks|waits)", shared + "|services/capture/.*"},
 	{"services/capture/.*", shared + "|services/capture/(failure|progress|periodic|agenda)|" + captureParts},
 	{"services/capture", shared + "|services/capture/.*"},

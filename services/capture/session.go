@@ -114,14 +114,13 @@ func (s session) run(ctx context.Context) error {
 	if job.TargetKind().MayClash() {
 		whileAwake = append(whileAwake, postponed.Consume)
 	}
-	sleepWhenIdle := func(ctx context.Context) error {
-		return job.Streams.SleepWhenIdle(ctx, out.AwaitsBarrier, func(ctx context.Context) error { return s.together(ctx, nil, whileAwake...) })
-	}
-	attend := func(ctx context.Context) error { return job.Attend(ctx, answers.Duty(), fanOuts.Duty()) }
-	checks := append(targetWatcher.Periodic(), health.Periodic())
+	awake := func(ctx context.Context) error { return s.together(ctx, nil, whileAwake...) }
+	sleepWhenIdle := func(ctx context.Context) error { return job.Streams.SleepWhenIdle(ctx, out.AwaitsBarrier, awake) }
+	attend := func(ctx context.Context) error { return job.Attend(ctx, answers.Duty(), fanOuts.Duty(), schema.Duty()) }
+	checks := append(targetWatcher.Periodic(), health.Periodic(), schema.Periodic(), s.identity().Periodic())
 	parts := []part{
-		s.progress.KeepSaved, s.tasks(reader, nullKeys, out, log, fanOuts).Run, attend, schema.Watch, nullKeys.Watch,
-		targetWatcher.Consumers.Watch, targetWatcher.Restarts.Watch, replacements.Run, sleepWhenIdle, s.identity().Watch,
+		s.progress.KeepSaved, s.tasks(reader, nullKeys, out, log, fanOuts).Run, attend, nullKeys.Watch,
+		targetWatcher.Consumers.Watch, targetWatcher.Restarts.Watch, replacements.Run, sleepWhenIdle,
 	}
 	if followsLog {
 		checks = append(checks, log.LagCheck())
@@ -151,9 +150,8 @@ func (s session) rest(ctx context.Context) error {
 	replacements := replacement.NewKeeper(agenda.Agenda{Job: job, Run: run}, reader.Layout, s.progress)
 	keeper := setup.LogKeeper{Job: job, Source: s.source, Log: s.logReader, Run: run}
 	sleepWhenIdle := func(ctx context.Context) error { return job.Streams.SleepWhenIdle(ctx, nil, nil) }
-	return s.together(ctx, []periodic.Check{health.Periodic()},
-		s.progress.KeepSaved, runner.Run, s.consumers(reader).Watch, protector.Watch, keeper.Keep, sleepWhenIdle, s.identity().Watch,
-		replacements.Tidy)
+	return s.together(ctx, []periodic.Check{health.Periodic(), s.identity().Periodic()},
+		s.progress.KeepSaved, runner.Run, s.consumers(reader).Watch, protector.Watch, keeper.Keep, sleepWhenIdle, replacements.Tidy)
 }
 
 // tasks builds the runner of snapshots, sweeps and verifications. out, log and fanOuts are nil for an entity that is not running.

@@ -3,18 +3,17 @@ package schemawatch
 
 import (
 	"context"
-	"errors"
 	"slices"
 	"time"
 
 	"github.com/rootstream/rootstream/services/capture/failure"
+	"github.com/rootstream/rootstream/services/capture/periodic"
 	"github.com/rootstream/rootstream/services/internal/drift"
 	"github.com/rootstream/rootstream/services/internal/model"
 	"github.com/rootstream/rootstream/services/internal/query"
 	"github.com/rootstream/rootstream/services/internal/source"
 	"github.com/rootstream/rootstream/services/internal/store"
 	"github.com/rootstream/rootstream/services/internal/supervise"
-	"github.com/rootstream/rootstream/streams"
 )
 
 // checkEvery is how often the source's catalog is asked whether a table has changed.
@@ -32,42 +31,52 @@ type Watcher struct {
 	Version string
 }
 
-// Watch returns failure.ErrSetUpAgain when a table that the entity reads has changed. It polls the catalog. It also checks at
-// once when asked by an assembler, which writes nothing after it has noticed a change.
-func (w Watcher) Watch(ctx context.Context) error {
-	lookup := func(names []query.Name) (query.Catalog, error) { return w.Source.Lookup(ctx, names, nil) }
+// Periodic polls the catalog, and fails with failure.ErrSetUpAgain when a table that the entity reads has changed.
+func (w Watcher) Periodic() periodic.Check {
 	settingsChecked := time.Now()
-	var answered uint64
-	for {
-		pause, cancel := context.WithTimeout(ctx, streams.UntilTick(checkEvery)+w.Job.Streams.ExtraPause(checkEvery))
-		view, err := w.Job.Until(pause, func(v store.View) bool { return v.Requests.Catalog > answered })
-		cancel()
-		var changed bool
-		switch {
-		case err == nil:
-			answered = view.Requests.Catalog
-			changed, err = drift.Outdated(w.Run.Tables, lookup)
-		case ctx.Err() == nil && errors.Is(err, context.DeadlineExceeded):
-			var version string
-			version, err = w.Source.Version(ctx, w.Run.Plan.Reads)
-			changed = version != w.Version
-			if err == nil && !changed {
-				changed, err = w.functionsChanged(ctx)
-			}
-			if err == nil && !changed && time.Since(settingsChecked) > settingsEvery {
-				settingsChecked = time.Now()
-				changed, err = w.settingsChanged(ctx)
-			}
-		default:
-			return err
+	run := func(ctx context.Context) error {
+		version, err := w.Source.Version(ctx, w.Run.Plan.Reads)
+		changed := version != w.Version
+		if err == nil && !changed {
+			changed, err = w.functionsChanged(ctx)
 		}
-		if err != nil {
-			// If the source is unreachable, the workers that read it report that.
-			w.Job.Log.Debug().Err(err).Msg("could not ask the source about its catalog")
-		} else if changed {
-			return failure.ErrSetUpAgain
+		if err == nil && !changed && time.Since(settingsChecked) > settingsEvery {
+			settingsChecked = time.Now()
+			changed, err = w.settingsChanged(ctx)
 		}
+		return w.verdict(changed, err)
 	}
+	return periodic.Check{Run: run, Every: checkEvery, OnTicks: true, Delayed: true}
+}
+
+// Duty is like Periodic, but looks at once when asked by an assembler, which writes nothing after it has noticed a change.
+func (w Watcher) Duty() supervise.Duty {
+	var answered uint64
+	answer := func(ctx context.Context, view store.View) error {
+		answered = view.Requests.Catalog
+		lookup := func(names []query.Name) (query.Catalog, error) { return w.Source.Lookup(ctx, names, nil) }
+		return w.verdict(drift.Outdated(w.Run.Tables, lookup))
+	}
+	return supervise.Duty{Due: func(v store.View) bool { return v.Requests.Catalog > answered }, Do: answer}
+}
+
+func (w Watcher) verdict(changed bool, err error) error {
+	if err != nil {
+		// If the source is unreachable, the workers that read it report that.
+		w.Job.Log.Debug().Err(err).Msg("could not ask the source about its catalog")
+	} else if changed {
+		return failure.ErrSetUpAgain
+	}
+	return nil
+}
+
+// Watch runs both Periodic and Duty, for an entity that is still being set up.
+func (w Watcher) Watch(ctx context.Context) error {
+	ctx, fail := context.WithCancelCause(ctx)
+	awaitCheck := periodic.Start(ctx, w.Job.Streams, []periodic.Check{w.Periodic()}, fail)
+	fail(w.Job.Attend(ctx, w.Duty()))
+	awaitCheck()
+	return context.Cause(ctx)
 }
 
 // Check gives failure.ErrSetUpAgain if a change to one of the run's tables or functions was committed before the call, or if

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/rootstream/rootstream/services/capture/failure"
+	"github.com/rootstream/rootstream/services/capture/periodic"
 	"github.com/rootstream/rootstream/services/internal/model"
 	"github.com/rootstream/rootstream/services/internal/source"
 	"github.com/rootstream/rootstream/services/internal/store"
@@ -74,28 +75,26 @@ func (i Identity) record(ctx context.Context) (_ *store.Sources, change *model.I
 	return sources, change, err
 }
 
-// Watch regularly identifies the source and releases the entity's former sources, until ctx ends.
-func (i Identity) Watch(ctx context.Context) error {
-	for {
-		sources, change, err := i.record(ctx)
-		switch {
-		case err != nil:
-			// If the source is unreachable, the workers that read it report that.
-			i.Job.Log.Debug().Err(err).Msg("could not identify the source")
-		case change != nil && i.Job.View.Active():
-			return failure.ErrSetUpAgain
-		case change == nil:
-			if err := i.ReleaseInherited(ctx); err != nil {
-				i.Job.Log.Debug().Err(err).Msg("could not free the subscription from before the restore")
-			}
-			if err := i.releaseFormer(ctx, sources); err != nil {
-				return err
-			}
+// Periodic regularly identifies the source and releases the entity's former sources.
+func (i Identity) Periodic() periodic.Check {
+	return periodic.Check{Run: i.check, Every: identifyEvery}
+}
+
+func (i Identity) check(ctx context.Context) error {
+	sources, change, err := i.record(ctx)
+	switch {
+	case err != nil:
+		// If the source is unreachable, the workers that read it report that.
+		i.Job.Log.Debug().Err(err).Msg("could not identify the source")
+	case change != nil && i.Job.View.Active():
+		return failure.ErrSetUpAgain
+	case change == nil:
+		if err := i.ReleaseInherited(ctx); err != nil {
+			i.Job.Log.Debug().Err(err).Msg("could not free the subscription from before the restore")
 		}
-		if err := i.Job.Streams.Pause(ctx, identifyEvery); err != nil {
-			return err
-		}
+		return i.releaseFormer(ctx, sources)
 	}
+	return nil
 }
 
 // ReleaseInherited drops the subscriptions of the deployment whose backup the entity was restored from. Otherwise the source
