@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net/http"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/opensearch-project/opensearch-go/v4"
@@ -31,7 +32,24 @@ func startOpenSearch(t *session) documentStore {
 	client, err := opensearchapi.NewClient(opensearchapi.Config{Client: opensearch.Config{Addresses: []string{target.URL}}})
 	rig.Must(t, err)
 	t.Cleanup(func() { _ = client.Client.Close() })
-	return searchStore{SearchTarget: target, t: t, client: client}
+	s := searchStore{SearchTarget: target, t: t, client: client}
+	s.warmUp()
+	return s
+}
+
+// warmUp has the server compile its code. Otherwise Rootstream, which runs first, would pay for that and the baseline would not.
+func (s searchStore) warmUp() {
+	const bulks = 20
+	index := "/" + s.Prefix + "warm"
+	s.Server.Do(s.t, http.MethodPut, index, `{"mappings":{"properties":{"lines":{"type":"nested"}}}}`)
+	for bulk := range bulks {
+		var request strings.Builder
+		for n := bulk * bulkSize; n < (bulk+1)*bulkSize; n++ {
+			fmt.Fprintf(&request, `{"create":{"_id":"%d"}}`+"\n"+`{"id":%[1]d,"lines":[{"sku":"S-%[1]d","price":1.5}]}`+"\n", n)
+		}
+		s.Server.Do(s.t, http.MethodPost, index+"/_bulk", request.String())
+	}
+	s.Server.Do(s.t, http.MethodDelete, index, "")
 }
 
 // plain names the baselines' index.
