@@ -18,7 +18,7 @@ func (e *Entity) reportSubject() string { return e.subject("reports") }
 // covers all earlier ones.
 func (e *Entity) report(r *messages.Report) {
 	if data, err := messages.Encode(r); err == nil {
-		_ = e.bus.conn.Publish(e.reportSubject(), data)
+		_ = e.bus.Conn().Publish(e.reportSubject(), data)
 	}
 }
 
@@ -43,7 +43,7 @@ func (e *Entity) Barriers(lanes int, count func(r *messages.Report, passed uint6
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.listeners == nil {
-		if _, err := e.bus.conn.Subscribe(e.bus.Entity("*").reportSubject(), r.deliver); err != nil {
+		if _, err := e.bus.Conn().Subscribe(e.bus.Entity("*").reportSubject(), r.deliver); err != nil {
 			return nil, fmt.Errorf("listen to the writers: %w", err)
 		}
 		r.listeners = map[string][]*Barriers{}

@@ -11,19 +11,11 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/rootstream/rootstream/messages"
+	"github.com/rootstream/rootstream/streams/broker"
 )
 
 // ErrTakenOver means that another capture has moved the checkpoint since this one read it.
 var ErrTakenOver = errors.New("another capture has taken the entity over")
-
-// JetStream gives this code for a wrong expected sequence on a replicated stream.
-const codeSequenceInFlight jetstream.ErrorCode = 10164
-
-// IsConflict reports whether a conditional write failed because another write came first.
-func IsConflict(err error) bool {
-	refusal, ok := errors.AsType[*jetstream.APIError](err)
-	return ok && (refusal.ErrorCode == jetstream.JSErrCodeStreamWrongLastSequence || refusal.ErrorCode == codeSequenceInFlight)
-}
 
 // A Checkpoint is a capture's saved position. It lives in the windows' stream,
 // on a subject that nobody consumes, so it cannot outlive the windows before it. While the entity sleeps, it is in the record of that.
@@ -77,19 +69,19 @@ func (e *Entity) Checkpoint(ctx context.Context) (*Checkpoint, error) {
 }
 
 // checkpointMessage reads the checkpoint from the stream of windows. It is the zero message if there is none.
-func (e *Entity) checkpointMessage(ctx context.Context) (leaderMessage, error) {
-	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+func (e *Entity) checkpointMessage(ctx context.Context) (broker.LeaderMessage, error) {
+	ctx, cancel := context.WithTimeout(ctx, broker.RequestTimeout)
 	defer cancel()
-	last, err := e.bus.readFromLeader(ctx, e.StreamName(Windows), messageQuery{LastOf: e.checkpointSubject()})
+	last, err := e.bus.ReadFromLeader(ctx, e.StreamName(Windows), broker.MessageQuery{LastOf: e.checkpointSubject()})
 	if err != nil && !errors.Is(err, jetstream.ErrMsgNotFound) && !errors.Is(err, jetstream.ErrStreamNotFound) {
-		return leaderMessage{}, fmt.Errorf("read the checkpoint: %w", err)
+		return broker.LeaderMessage{}, fmt.Errorf("read the checkpoint: %w", err)
 	}
 	return last, nil
 }
 
 // RemoveCheckpoint deletes the saved position. The entity's capture takes that to mean that queued work was lost.
 func (e *Entity) RemoveCheckpoint(ctx context.Context) error {
-	windows, err := e.bus.js.Stream(ctx, e.StreamName(Windows))
+	windows, err := e.bus.JetStream().Stream(ctx, e.StreamName(Windows))
 	if err == nil {
 		err = windows.Purge(ctx, jetstream.WithPurgeSubject(e.checkpointSubject()))
 	}
@@ -152,7 +144,7 @@ func (e *Entity) publishCheckpoint(ctx context.Context, data []byte, replaces ui
 		msg := &nats.Msg{Subject: e.checkpointSubject(), Data: data, Header: nats.Header{}}
 		msg.Header.Set(jetstream.MsgRollup, jetstream.MsgRollupSubject)
 		ack, err := e.send(ctx, Windows, msg, jetstream.WithExpectLastSequencePerSubject(replaces))
-		if IsConflict(err) {
+		if broker.IsConflict(err) {
 			return ErrTakenOver
 		} else if err == nil {
 			sequence = ack.Sequence

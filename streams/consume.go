@@ -9,6 +9,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/rootstream/rootstream/messages"
+	"github.com/rootstream/rootstream/streams/timing"
 )
 
 // stopGrace is how long a handler may go on with its message after the loop is told to stop.
@@ -77,7 +78,7 @@ type loop[M messages.Message] struct {
 func (l *loop[M]) run(ctx context.Context) error {
 	loopsOf(ctx).add(1)
 	var consumer jetstream.Consumer
-	backoff, readFailed := FailureBackoff(), false
+	backoff, readFailed := timing.FailureBackoff(), false
 	for ctx.Err() == nil {
 		var delivery *Delivery
 		var err error
@@ -149,10 +150,10 @@ func (l *loop[M]) open(ctx context.Context, waiting func()) (consumer jetstream.
 // the ack wait also runs for a message that sits in a buffer.
 func (l *loop[M]) next(ctx context.Context, consumer jetstream.Consumer) (*Delivery, error) {
 	bus := l.entity.bus
-	ackWait := min(bus.ackWait, consumer.CachedInfo().Config.AckWait)
+	ackWait := min(bus.AckWait(), consumer.CachedInfo().Config.AckWait)
 	// The server may send the message at any time during the pull, and the ack wait runs from then. So a pull lasts only a
 	// third of the ack wait.
-	asked, reconnects := time.Now(), bus.conn.Stats().Reconnects
+	asked, reconnects := time.Now(), bus.Conn().Stats().Reconnects
 	msg, err := bus.pull(ctx, consumer.CachedInfo(), ackWait/3)
 	if errors.Is(err, errNoMessage) {
 		return nil, nil
@@ -163,7 +164,7 @@ func (l *loop[M]) next(ctx context.Context, consumer jetstream.Consumer) (*Deliv
 	if err != nil {
 		return nil, err
 	}
-	return &Delivery{conn: bus.conn, js: bus.js, msg: msg, meta: meta, ackWait: ackWait, sureAt: asked, reconnects: reconnects}, nil
+	return &Delivery{conn: bus.Conn(), js: bus.JetStream(), msg: msg, meta: meta, ackWait: ackWait, sureAt: asked, reconnects: reconnects}, nil
 }
 
 // work handles one message, queues its rechecks and acknowledges it. It returns only fatal errors.
@@ -188,7 +189,7 @@ func (l *loop[M]) work(stop context.Context, delivery *Delivery) error {
 	var err, fatal error
 	if l.delay > 0 {
 		l.reporter.Succeeded(held) // the loop has no work until the message is due
-		err = Sleep(waiting, time.Until(delivery.meta.Timestamp.Add(l.delay)))
+		err = timing.Sleep(waiting, time.Until(delivery.meta.Timestamp.Add(l.delay)))
 	}
 	if err == nil {
 		fatal, err = l.retry(held, waiting, j.attempt)
@@ -205,7 +206,7 @@ func (l *loop[M]) work(stop context.Context, delivery *Delivery) error {
 // retry calls step until it succeeds, fails fatally, loses its message or is stopped. A fatal error is returned as both
 // results.
 func (l *loop[M]) retry(ctx, waiting context.Context, step func(context.Context) error) (fatal, err error) {
-	for backoff := FailureBackoff(); ; {
+	for backoff := timing.FailureBackoff(); ; {
 		err = step(ctx)
 		if err == nil || errors.Is(err, ErrLost) || waiting.Err() != nil {
 			return nil, err

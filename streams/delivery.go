@@ -11,6 +11,8 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/rootstream/rootstream/messages"
+	"github.com/rootstream/rootstream/streams/broker"
+	"github.com/rootstream/rootstream/streams/timing"
 )
 
 // ErrLost means that JetStream has redelivered the worker's message to another worker.
@@ -175,7 +177,7 @@ func (d *Delivery) confirm(ctx context.Context) error {
 }
 
 func (d *Delivery) inProgress(ctx context.Context) error {
-	ctx, cancel := context.WithTimeout(ctx, min(d.ackWait/2, requestTimeout))
+	ctx, cancel := context.WithTimeout(ctx, min(d.ackWait/2, broker.RequestTimeout))
 	defer cancel()
 	if _, err := d.conn.RequestWithContext(ctx, d.msg.Reply, []byte("+WPI")); errors.Is(err, nats.ErrNoResponders) {
 		// The consumer is gone or has no leader. Its replacement will deliver the message again.
@@ -195,7 +197,7 @@ func (d *Delivery) keepAlive(ctx context.Context, lose func()) (stop func()) {
 	done := make(chan struct{})
 	go func() {
 		defer close(done)
-		for Sleep(ctx, d.ackWait/5) == nil {
+		for timing.Sleep(ctx, d.ackWait/5) == nil {
 			if errors.Is(d.heartbeat(ctx), ErrLost) {
 				lose()
 				return

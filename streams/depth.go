@@ -47,7 +47,7 @@ func sleepingDepths() []Depth {
 }
 
 func (e *Entity) depth(ctx context.Context, stage Stage) (Depth, error) {
-	stream, err := e.bus.js.Stream(ctx, e.StreamName(stage))
+	stream, err := e.bus.JetStream().Stream(ctx, e.StreamName(stage))
 	if err != nil {
 		return Depth{}, fmt.Errorf("measure the stream %s: %w", e.StreamName(stage), err)
 	}
@@ -62,7 +62,7 @@ func (e *Entity) depth(ctx context.Context, stage Stage) (Depth, error) {
 			return Depth{}, err
 		}
 	}
-	if depth.Messages > 0 && stage != Rechecks && time.Since(state.FirstTime) > e.bus.ackWait {
+	if depth.Messages > 0 && stage != Rechecks && time.Since(state.FirstTime) > e.bus.AckWait() {
 		depth.Unattended, err = e.unattended(ctx, stream)
 	}
 	return depth, err
@@ -85,7 +85,7 @@ func (e *Entity) unattended(ctx context.Context, stream jetstream.Stream) (bool,
 	for info := range consumers.Info() {
 		// A heartbeat counts as a delivery here. A pending message proves nothing, since it stays pending after its worker
 		// dies.
-		recent := info.Delivered.Last != nil && time.Since(*info.Delivered.Last) < e.bus.ackWait
+		recent := info.Delivered.Last != nil && time.Since(*info.Delivered.Last) < e.bus.AckWait()
 		attended = attended || info.NumWaiting > 0 || recent
 	}
 	return !attended, consumers.Err()
@@ -109,7 +109,7 @@ func (e *Entity) queued(ctx context.Context, q queue) (uint64, error) {
 }
 
 func (e *Entity) streamInfo(ctx context.Context, stage Stage, subject string) (*jetstream.StreamInfo, error) {
-	stream, err := e.bus.js.Stream(ctx, e.StreamName(stage))
+	stream, err := e.bus.JetStream().Stream(ctx, e.StreamName(stage))
 	if err == nil && stream.CachedInfo().State.Msgs == 0 {
 		return stream.CachedInfo(), nil
 	}

@@ -8,6 +8,8 @@ import (
 
 	"github.com/rootstream/rootstream/messages"
 	"github.com/rootstream/rootstream/streams"
+	"github.com/rootstream/rootstream/streams/streamstest"
+	"github.com/rootstream/rootstream/streams/timing"
 )
 
 func (f *fixture) unattended() bool {
@@ -32,8 +34,8 @@ func TestAQueueIsUnattendedOnceItsOnlyWorkerDiesWithAMessage(t *testing.T) {
 	})
 	must(t, f.PublishWindow(t.Context(), &messages.Window{}))
 	<-taken
-	must(t, streams.Sleep(t.Context(), f.bus.AckWait()*5/4))
-	eventually(t, "the slow worker counts", func() bool { return !f.unattended() })
+	must(t, timing.Sleep(t.Context(), f.bus.AckWait()*5/4))
+	streamstest.Eventually(t, "the slow worker counts", func() bool { return !f.unattended() })
 	worker.conn.Close()
-	eventually(t, "the queue is unattended", f.unattended)
+	streamstest.Eventually(t, "the queue is unattended", f.unattended)
 }

@@ -10,6 +10,8 @@ import (
 	"time"
 
 	"golang.org/x/sync/errgroup"
+
+	"github.com/rootstream/rootstream/streams/timing"
 )
 
 // DefaultKeepAwake is the default of Options.KeepAwake.
@@ -174,10 +176,10 @@ func (e *Entity) untilWoken(ctx context.Context) error {
 func (e *Entity) untilAsleep(ctx context.Context, patience time.Duration, busy func() bool) error {
 	r := &e.bus.roster
 	// Work may stay queued for long, as a held window or a late recheck does. So the streams are looked at less and less often.
-	backoff := Backoff{First: r.brief(), Longest: r.ackWait}
+	backoff := timing.Backoff{First: r.brief(), Longest: r.ackWait}
 	var triedAfter, nextTry time.Time
 	for {
-		if err := Sleep(ctx, UntilTick(r.brief())); err != nil {
+		if err := timing.Sleep(ctx, timing.UntilTick(r.brief())); err != nil {
 			return err
 		}
 		due, lastActive := r.due(e.id, patience)
@@ -191,7 +193,7 @@ func (e *Entity) untilAsleep(ctx context.Context, patience time.Duration, busy f
 		if slept, err := e.sleepIfStillDue(ctx, patience, busy); slept || err != nil {
 			return err
 		}
-		triedAfter, nextTry = lastActive, time.Now().Add(backoff.next())
+		triedAfter, nextTry = lastActive, time.Now().Add(backoff.Next())
 	}
 }
 
@@ -209,7 +211,7 @@ func (e *Entity) sleepIfStillDue(ctx context.Context, patience time.Duration, bu
 // Pause waits between two runs of a periodic check. For an entity that is awake it waits for one period. Where many sleep they wait
 // longer, so that together they check no more often than a few dozen would. That longer wait ends when the entity wakes.
 func (e *Entity) Pause(ctx context.Context, period time.Duration) error {
-	if err := Sleep(ctx, period); err != nil {
+	if err := timing.Sleep(ctx, period); err != nil {
 		return err
 	}
 	_, changed := e.keeper.now()

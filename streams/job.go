@@ -10,6 +10,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/rootstream/rootstream/messages"
+	"github.com/rootstream/rootstream/streams/broker"
 )
 
 // A job is the consume loop's work on one delivery of one message.
@@ -74,7 +75,7 @@ func (j *job[M]) fetchSpill(ctx context.Context) (messages.Message, error) {
 		if err := j.delivery.confirm(ctx); err != nil {
 			return nil, err
 		}
-		return nil, fmt.Errorf("%w: its object in %s is gone or damaged", messages.ErrUnreadable, SpillBucket)
+		return nil, fmt.Errorf("%w: its object in %s is gone or damaged", messages.ErrUnreadable, broker.SpillBucket)
 	} else if err != nil {
 		return nil, fmt.Errorf("fetch a large message: %w", err)
 	}
@@ -164,7 +165,7 @@ func (j *job[M]) queueRecheck(ctx context.Context, when When, header messages.He
 // settle acknowledges the message if its work is finished, and otherwise returns it to the queue with a Nak. If either request
 // fails, the message is redelivered after the ack wait.
 func (j *job[M]) settle(ctx context.Context, finished bool) {
-	ctx, cancel := Exchange(ctx, j.delivery.conn, requestTimeout)
+	ctx, cancel := broker.Exchange(ctx, j.delivery.conn, broker.RequestTimeout)
 	defer cancel()
 	if finished && !j.delivery.noRetry {
 		j.reporter.Succeeded(ctx)
@@ -172,7 +173,7 @@ func (j *job[M]) settle(ctx context.Context, finished bool) {
 	if j.delivery.report != nil {
 		j.entity.report(j.delivery.report)
 	}
-	j.entity.bus.beforeAck(j.entity.StreamName(j.queue.stage))
+	j.entity.bus.BeforeAck(j.entity.StreamName(j.queue.stage))
 	switch {
 	case j.delivery.lost:
 	case !finished:

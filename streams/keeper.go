@@ -90,7 +90,7 @@ func (e *Entity) keep(ctx context.Context, title string) error {
 	if err != nil {
 		return err
 	}
-	uptime, err := e.bus.uptime(ctx)
+	uptime, err := e.bus.Uptime(ctx)
 	if err != nil {
 		return err
 	}

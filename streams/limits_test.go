@@ -10,16 +10,17 @@ import (
 	"time"
 
 	"github.com/nats-io/nats.go"
-	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/rootstream/rootstream/integration/rig"
 	"github.com/rootstream/rootstream/messages"
 	"github.com/rootstream/rootstream/streams"
+	"github.com/rootstream/rootstream/streams/broker"
+	"github.com/rootstream/rootstream/streams/streamstest"
 )
 
 func busOn(t *testing.T, url string, o streams.Options) *streams.Bus {
 	t.Helper()
-	conn, err := streams.Connect(t.Context(), streams.ConnectOptions{URL: url})
+	conn, err := broker.Connect(t.Context(), broker.ConnectOptions{URL: url})
 	must(t, err)
 	t.Cleanup(conn.Close)
 	bus, err := streams.New(t.Context(), conn, o)
@@ -60,7 +61,9 @@ func TestABacklogOnManyLanesDoesNotCutTheConnection(t *testing.T) {
 						func(context.Context, *streams.Delivery, *messages.Documents) error { handled.Add(1); return nil })
 				})
 			}
-			eventually(t, "every lane is done", func() bool { return handled.Load() >= int64(entities*c.lanes) || server.SlowConsumers() > 0 })
+			streamstest.Eventually(t, "every lane is done", func() bool {
+				return handled.Load() >= int64(entities*c.lanes) || server.SlowConsumers() > 0
+			})
 			if cut, again := server.SlowConsumers(), w.redeliveries.Load(); cut > 0 || again > 0 {
 				t.Fatalf("the server cut the connection %d times, and delivered %d messages again", cut, again)
 			}
@@ -70,7 +73,7 @@ func TestABacklogOnManyLanesDoesNotCutTheConnection(t *testing.T) {
 
 func TestAClusterDeliversSmallAndLargeMessagesOnce(t *testing.T) {
 	t.Parallel()
-	conn, err := streams.Connect(t.Context(), streams.ConnectOptions{URL: rig.StartCluster(t).URL(), Token: rig.NATSToken})
+	conn, err := broker.Connect(t.Context(), broker.ConnectOptions{URL: rig.StartCluster(t).URL(), Token: rig.NATSToken})
 	must(t, err)
 	defer conn.Close()
 	bus, err := streams.New(t.Context(), conn, streams.Options{AckWait: 10 * time.Minute})
@@ -88,63 +91,10 @@ func TestAClusterDeliversSmallAndLargeMessagesOnce(t *testing.T) {
 	stop := f.background(func(ctx context.Context) error {
 		return f.ConsumeDocuments(ctx, 0, w, func(context.Context, *streams.Delivery, *messages.Documents) error { handled.Add(1); return nil })
 	})
-	eventually(t, "every message is handled, long before its ack wait", func() bool { return handled.Load() == int64(len(sizes)) })
+	streamstest.Eventually(t, "every message is handled, long before its ack wait", func() bool { return handled.Load() == int64(len(sizes)) })
 	must(t, stop())
 	if again := w.redeliveries.Load(); again > 0 {
 		t.Errorf("%d messages were delivered again", again)
-	}
-}
-
-func TestSizeLimitsAreSetOnlyWhereRequiredAndNeverLowered(t *testing.T) {
-	t.Parallel()
-	account := func(limits string) string {
-		return "no_auth_user: app\naccounts: {shop: {jetstream: {" + limits + "}, users: [{user: app, password: x}]}}\n"
-	}
-	server := rig.NATSWith(t, "", account("max_file: -1"))
-	bus := busOn(t, server.URL(), streams.Options{})
-	configOf := func(stream string) jetstream.StreamConfig {
-		found, err := bus.JetStream().Stream(t.Context(), stream)
-		must(t, err)
-		return found.CachedInfo().Config
-	}
-	open := func(name string, ttl time.Duration) *streams.Bucket {
-		bucket, err := bus.Bucket(t.Context(), name, "", ttl)
-		must(t, err)
-		return bucket
-	}
-	fill := func(bucket *streams.Bucket, keys int) (err error) {
-		for i := 0; i < keys && err == nil; i++ {
-			_, err = bucket.Put(t.Context(), fmt.Sprint(i), make([]byte, 400<<10))
-		}
-		return err
-	}
-	must(t, fill(open("old", 0), 5))
-
-	server.Reload(account("max_bytes_required: true, disk_max_stream_bytes: 1MiB"))
-	bus = busOn(t, server.URL(), streams.Options{})
-	for _, stream := range []string{"KV_old", "OBJ_rootstream_spill"} {
-		if open("old", 0); configOf(stream).MaxBytes > 0 {
-			t.Errorf("%s had no limit, and has got one of %d bytes", stream, configOf(stream).MaxBytes)
-		}
-	}
-	added := open("new", 0)
-	if err := fill(added, 5); err == nil {
-		t.Error("a bucket of 1 MiB took 2")
-	}
-	if _, err := added.Get(t.Context(), "0"); err != nil {
-		t.Errorf("a full bucket gave %v for its oldest key", err)
-	}
-
-	server.Reload(account("max_bytes_required: true"))
-	raised := configOf("KV_new")
-	raised.MaxBytes = 1 << 30
-	_, err := bus.JetStream().UpdateStream(t.Context(), raised)
-	must(t, err)
-	if open("new", 0); configOf("KV_new").MaxBytes != raised.MaxBytes {
-		t.Errorf("a limit that was raised is now %d bytes", configOf("KV_new").MaxBytes)
-	}
-	if _, err := open("old", time.Hour).Get(t.Context(), "0"); err != nil || configOf("KV_old").MaxAge != time.Hour {
-		t.Errorf("a bucket whose TTL had to change gave %v, and has %v", err, configOf("KV_old").MaxAge)
 	}
 }
 

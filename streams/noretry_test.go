@@ -8,6 +8,7 @@ import (
 
 	"github.com/rootstream/rootstream/messages"
 	"github.com/rootstream/rootstream/streams"
+	"github.com/rootstream/rootstream/streams/streamstest"
 )
 
 // If a fatal error cannot be stored, the message is tried again. That second try may be stopped halfway.
@@ -27,7 +28,7 @@ func TestAnEarlierTryCannotHaveTheMessageDropped(t *testing.T) {
 			return errors.New("not now")
 		})
 	})
-	eventually(t, "the second try has failed", func() bool { return w.failures.Load() >= 2 })
+	streamstest.Eventually(t, "the second try has failed", func() bool { return w.failures.Load() >= 2 })
 	must(t, stop())
 	if f.depth(streams.Docs)+f.depth(streams.Rechecks) == 0 {
 		t.Error("the batch was acknowledged, neither written nor rechecked")

@@ -9,13 +9,15 @@ import (
 	"time"
 
 	"github.com/nats-io/nats.go"
+
+	"github.com/rootstream/rootstream/streams/timing"
 )
 
 // A notice says that an entity has new streams, or work in a queue that may have no consumer. It is a plain NATS message.
 const noticeSubject = "notice"
 
 // announce sends a notice to the workers of all processes. If it is lost, they find out at their next look at the list of streams.
-func (e *Entity) announce() { _ = e.bus.conn.Publish(e.subject(noticeSubject), nil) }
+func (e *Entity) announce() { _ = e.bus.Conn().Publish(e.subject(noticeSubject), nil) }
 
 // entityOf returns the id of the entity that a subject belongs to.
 func entityOf(subject string) string { return strings.Split(subject, ".")[1] }
@@ -33,7 +35,7 @@ type noticeWaiter struct{ notify context.CancelFunc }
 
 func (b *Bus) subscribeToNotices() error {
 	b.notices.expected = map[string][]*noticeWaiter{}
-	_, err := b.conn.Subscribe(b.Entity("*").subject(noticeSubject), func(msg *nats.Msg) {
+	_, err := b.Conn().Subscribe(b.Entity("*").subject(noticeSubject), func(msg *nats.Msg) {
 		b.notices.deliver(entityOf(msg.Subject))
 	})
 	if err != nil {
@@ -79,16 +81,16 @@ func (e *Entity) expectNotice(ctx context.Context) (noticed context.Context, sto
 
 // makeUpForLostNotices acts as if each entity that has streams had sent a notice, three times in each ack wait and after a reconnect.
 func (b *Bus) makeUpForLostNotices(ctx context.Context) {
-	reconnected := b.conn.StatusChanged(nats.CONNECTED)
-	defer b.conn.RemoveStatusListener(reconnected)
+	reconnected := b.Conn().StatusChanged(nats.CONNECTED)
+	defer b.Conn().RemoveStatusListener(reconnected)
 	for {
 		select {
 		case <-ctx.Done():
 			return
 		case <-reconnected:
-		case <-time.After(UntilTick(b.ackWait / 3)):
+		case <-time.After(timing.UntilTick(b.AckWait() / 3)):
 		}
-		for name := range b.streamNames(ctx) {
+		for name := range b.StreamNames(ctx) {
 			if id, ok := strings.CutSuffix(strings.TrimPrefix(name, "RS_"), "_"+string(Windows)); ok {
 				b.notices.deliver(id)
 			}
@@ -116,7 +118,7 @@ func (e *Entity) awaitNoticed(ctx context.Context, holds func() (bool, error)) e
 //
 // It keeps no goroutine while the entity sleeps: it returns, and goes on in another when the entity wakes.
 func (e *Entity) WhileAwake(ctx context.Context, r ErrorReporter, work func(context.Context) error, ended func()) {
-	backoff := FailureBackoff()
+	backoff := timing.FailureBackoff()
 	for again := false; ctx.Err() == nil; again = true {
 		noticed, stop := e.expectNotice(ctx)
 		exists, err := e.exists(ctx, Windows)

@@ -8,6 +8,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/rootstream/rootstream/messages"
+	"github.com/rootstream/rootstream/streams/broker"
 )
 
 // EachPostponed calls visit with each queued message of postponed roots whose sequence is from first to last. It leaves
@@ -33,8 +34,8 @@ func (e *Entity) EachPostponed(ctx context.Context, first, last uint64, visit fu
 }
 
 // nextPostponed reads the first postponed window at or after a sequence.
-func (e *Entity) nextPostponed(ctx context.Context, from uint64) (leaderMessage, error) {
-	ctx, cancel := Exchange(ctx, e.bus.conn, requestTimeout)
+func (e *Entity) nextPostponed(ctx context.Context, from uint64) (broker.LeaderMessage, error) {
+	ctx, cancel := broker.Exchange(ctx, e.bus.Conn(), broker.RequestTimeout)
 	defer cancel()
-	return e.bus.readFromLeader(ctx, e.StreamName(Rechecks), messageQuery{NextOf: e.rechecks(AfterOthers).subject, From: from})
+	return e.bus.ReadFromLeader(ctx, e.StreamName(Rechecks), broker.MessageQuery{NextOf: e.rechecks(AfterOthers).subject, From: from})
 }

@@ -13,17 +13,12 @@ import (
 	"github.com/nats-io/nuid"
 
 	"github.com/rootstream/rootstream/messages"
+	"github.com/rootstream/rootstream/streams/broker"
+	"github.com/rootstream/rootstream/streams/timing"
 )
 
-const (
-	// inlineBytes is the size of the largest message that goes into a stream directly, unless the server's max_payload is lower.
-	// Larger messages go through the Object Store.
-	inlineBytes = 1 << 20
-	headerRoom  = 4 << 10
-
-	// JetStream gives this code when a limit of the stream refuses a message.
-	codeStoreFailed jetstream.ErrorCode = 10077
-)
+// JetStream gives this code when a limit of the stream refuses a message.
+const codeStoreFailed jetstream.ErrorCode = 10077
 
 // PublishWindow returns once the window is durable. It wakes the entity, and waits while the stream is full.
 func (e *Entity) PublishWindow(ctx context.Context, w *messages.Window) error {
@@ -52,7 +47,7 @@ func (e *Entity) publish(ctx context.Context, q queue, m messages.Message, deliv
 	if err != nil {
 		return err
 	}
-	if len(data) > e.bus.inlineLimit() {
+	if len(data) > e.bus.InlineLimit() {
 		if data, err = e.spill(ctx, q, data); err != nil {
 			return err
 		}
@@ -72,32 +67,8 @@ func (e *Entity) publish(ctx context.Context, q queue, m messages.Message, deliv
 	})
 }
 
-func (b *Bus) inlineLimit() int {
-	// The server's limit reads 0 while the connection is down.
-	if limit := int(b.conn.MaxPayload()); limit > 0 {
-		return min(limit, inlineBytes) - headerRoom
-	}
-	return inlineBytes - headerRoom
-}
-
 func (e *Entity) send(ctx context.Context, stage Stage, msg *nats.Msg, options ...jetstream.PublishOpt) (*jetstream.PubAck, error) {
-	return e.bus.send(ctx, e.StreamName(stage), msg, options...)
-}
-
-func (b *Bus) send(ctx context.Context, stream string, msg *nats.Msg, options ...jetstream.PublishOpt) (*jetstream.PubAck, error) {
-	began := time.Now()
-	exchange, cancel := Exchange(ctx, b.conn, requestTimeout)
-	defer cancel()
-	ack, err := b.js.PublishMsg(exchange, msg, options...)
-	if errors.Is(err, context.Canceled) && ctx.Err() == nil {
-		err = nats.ErrDisconnected
-	}
-	if err != nil {
-		b.recordWrite(stream, msg.Subject, began, 0, err)
-		return nil, fmt.Errorf("publish to %s: %w", msg.Subject, err)
-	}
-	b.recordWrite(stream, msg.Subject, began, ack.Sequence, nil)
-	return ack, nil
+	return e.bus.Send(ctx, e.StreamName(stage), msg, options...)
 }
 
 var errFull = errors.New("the queue is full")
@@ -111,7 +82,7 @@ func isFull(err error) bool {
 
 // whileFull repeats try for as long as the queue is full. This is how a slow stage pushes back on the one before it.
 func whileFull(ctx context.Context, try func(context.Context) error) error {
-	backoff := Backoff{First: 2 * time.Millisecond, Longest: 250 * time.Millisecond}
+	backoff := timing.Backoff{First: 2 * time.Millisecond, Longest: 250 * time.Millisecond}
 	for {
 		if err := try(ctx); !isFull(err) {
 			return err
@@ -138,7 +109,7 @@ func (e *Entity) spill(ctx context.Context, q queue, data []byte) ([]byte, error
 	name := e.id + "/" + nuid.Next()
 	ctx, cancel := context.WithTimeout(ctx, time.Minute)
 	defer cancel()
-	if _, err := e.bus.spill.PutBytes(ctx, name, data); err != nil {
+	if _, err := e.bus.Spill().PutBytes(ctx, name, data); err != nil {
 		return nil, fmt.Errorf("store a large message: %w", err)
 	}
 	return messages.Encode(&messages.Spill{Object: name})
@@ -162,7 +133,7 @@ func (e *Entity) RemoveStraySpills(ctx context.Context) error {
 
 // removeSpills removes the entity's objects that are older than a time. The zero time removes all of them.
 func (e *Entity) removeSpills(ctx context.Context, before time.Time) error {
-	objects, err := e.bus.spill.List(ctx)
+	objects, err := e.bus.Spill().List(ctx)
 	if err != nil && !errors.Is(err, jetstream.ErrNoObjectsFound) {
 		return fmt.Errorf("list large messages: %w", err)
 	}
@@ -178,13 +149,13 @@ func (e *Entity) removeSpills(ctx context.Context, before time.Time) error {
 
 // removeSpill deletes an object, and purges the delete marker that would otherwise stay for ever.
 func (b *Bus) removeSpill(ctx context.Context, name string) error {
-	if err := b.spill.Delete(ctx, name); err != nil && !errors.Is(err, jetstream.ErrObjectNotFound) {
+	if err := b.Spill().Delete(ctx, name); err != nil && !errors.Is(err, jetstream.ErrObjectNotFound) {
 		return fmt.Errorf("remove a large message: %w", err)
 	}
-	stream, err := b.js.Stream(ctx, "OBJ_"+SpillBucket)
+	stream, err := b.JetStream().Stream(ctx, "OBJ_"+broker.SpillBucket)
 	if err != nil {
 		return err
 	}
-	marker := "$O." + SpillBucket + ".M." + base64.URLEncoding.EncodeToString([]byte(name))
+	marker := "$O." + broker.SpillBucket + ".M." + base64.URLEncoding.EncodeToString([]byte(name))
 	return stream.Purge(ctx, jetstream.WithPurgeSubject(marker))
 }

@@ -9,6 +9,9 @@ import (
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/rootstream/rootstream/streams/broker"
+	"github.com/rootstream/rootstream/streams/timing"
 )
 
 // A server closes a connection that has more than max_pending bytes waiting to be sent, 64 MiB by default. All the
@@ -32,7 +35,7 @@ var (
 // pull asks a consumer for one message. It waits for it until the clock's next multiple of period (see UntilTick).
 func (b *Bus) pull(ctx context.Context, consumer *jetstream.ConsumerInfo, period time.Duration) (*nats.Msg, error) {
 	grace := period / 10
-	msg, err := b.pullOnce(ctx, consumer, UntilTick(period), grace, smallBytes)
+	msg, err := b.pullOnce(ctx, consumer, timing.UntilTick(period), grace, smallBytes)
 	if !errors.Is(err, errLargeMessage) {
 		return msg, err
 	}
@@ -51,14 +54,14 @@ func (b *Bus) pull(ctx context.Context, consumer *jetstream.ConsumerInfo, period
 // The client library's own pull drops a message that is in flight when ctx ends, which stalls the queue for a whole ack
 // wait. pullOnce returns that message instead.
 func (b *Bus) pullOnce(ctx context.Context, consumer *jetstream.ConsumerInfo, wait, grace time.Duration, maxBytes int) (*nats.Msg, error) {
-	inbox, err := b.conn.SubscribeSync(b.conn.NewInbox())
+	inbox, err := b.Conn().SubscribeSync(b.Conn().NewInbox())
 	if err != nil {
 		return nil, err
 	}
 	defer func() { _ = inbox.Unsubscribe() }()
-	subject := APIPrefix(b.js) + "CONSUMER.MSG.NEXT." + consumer.Stream + "." + consumer.Name
+	subject := broker.APIPrefix(b.JetStream()) + "CONSUMER.MSG.NEXT." + consumer.Stream + "." + consumer.Name
 	request := fmt.Appendf(nil, `{"batch":1,"expires":%d,"max_bytes":%d}`, wait, maxBytes)
-	if err := b.conn.PublishRequest(subject, inbox.Subject, request); err != nil {
+	if err := b.Conn().PublishRequest(subject, inbox.Subject, request); err != nil {
 		return nil, err
 	}
 	waiting, cancel := context.WithTimeout(ctx, wait+grace)
@@ -101,9 +104,9 @@ func nextAnswer(next func() (*nats.Msg, error)) (*nats.Msg, error) {
 
 // readSpill fetches a large message from the object store. It waits while too many bytes are being fetched.
 func (b *Bus) readSpill(ctx context.Context, name string) ([]byte, error) {
-	asking, done := context.WithTimeout(ctx, requestTimeout)
+	asking, done := context.WithTimeout(ctx, broker.RequestTimeout)
 	defer done()
-	info, err := b.spill.GetInfo(asking, name)
+	info, err := b.Spill().GetInfo(asking, name)
 	if err == nil {
 		err = b.checkChunks(asking, info)
 	}
@@ -117,7 +120,7 @@ func (b *Bus) readSpill(ctx context.Context, name string) ([]byte, error) {
 	defer b.spillReads.Release(size)
 	ctx, cancel := context.WithTimeout(ctx, time.Minute)
 	defer cancel()
-	data, err := b.spill.GetBytes(ctx, name)
+	data, err := b.Spill().GetBytes(ctx, name)
 	return data, asDamage(err)
 }
 
@@ -133,11 +136,11 @@ func asDamage(err error) error {
 
 // checkChunks checks that all chunks of an object exist. A fetch would wait for a missing chunk until it timed out.
 func (b *Bus) checkChunks(ctx context.Context, object *jetstream.ObjectInfo) error {
-	stream, err := b.js.Stream(ctx, "OBJ_"+SpillBucket)
+	stream, err := b.JetStream().Stream(ctx, "OBJ_"+broker.SpillBucket)
 	if err != nil {
 		return err
 	}
-	chunks := "$O." + SpillBucket + ".C." + object.NUID
+	chunks := "$O." + broker.SpillBucket + ".C." + object.NUID
 	info, err := stream.Info(ctx, jetstream.WithSubjectFilter(chunks))
 	if err == nil && info.State.Subjects[chunks] < uint64(object.Chunks) {
 		return errSpillDamaged

@@ -7,6 +7,7 @@ import (
 
 	"github.com/rootstream/rootstream/messages"
 	"github.com/rootstream/rootstream/streams"
+	"github.com/rootstream/rootstream/streams/streamstest"
 )
 
 // Dropped, the message would hold its queue up for a whole ack wait.
@@ -27,12 +28,12 @@ func TestAMessageOnItsWayAtAStopIsNotDropped(t *testing.T) {
 		}
 		return consumer.CachedInfo().NumWaiting, consumer.CachedInfo().NumAckPending
 	}
-	eventually(t, "the worker is asking", func() bool { waiting, _ := queue(); return waiting > 0 })
+	streamstest.Eventually(t, "the worker is asking", func() bool { waiting, _ := queue(); return waiting > 0 })
 	worker.frozen.Lock()
 	must(t, f.PublishWindow(t.Context(), &messages.Window{}))
-	eventually(t, "the message is on its way", func() bool { _, pending := queue(); return pending > 0 })
+	streamstest.Eventually(t, "the message is on its way", func() bool { _, pending := queue(); return pending > 0 })
 	stop()
 	time.AfterFunc(50*time.Millisecond, worker.frozen.Unlock)
 	must(t, ended())
-	eventually(t, "the message is done", func() bool { return f.depth(streams.Windows) == 0 })
+	streamstest.Eventually(t, "the message is done", func() bool { return f.depth(streams.Windows) == 0 })
 }

@@ -33,9 +33,9 @@ var Whens = []When{Now, Soon, Late}
 func (b *Bus) delay(when When) time.Duration {
 	switch when {
 	case Soon:
-		return 2 * b.ackWait
+		return 2 * b.AckWait()
 	case Late:
-		return 120 * b.ackWait
+		return 120 * b.AckWait()
 	}
 	return 0
 }
@@ -63,7 +63,7 @@ func (e *Entity) recheck(ctx context.Context, when When, of messages.Header, roo
 	if err != nil {
 		return 0, err
 	}
-	if len(data) > e.bus.inlineLimit() {
+	if len(data) > e.bus.InlineLimit() {
 		if len(roots) == 1 {
 			return 0, errRechecksFull
 		}

@@ -5,27 +5,12 @@ import (
 	"testing"
 	"time"
 
-	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/rootstream/rootstream/messages"
 	"github.com/rootstream/rootstream/streams"
 	"github.com/rootstream/rootstream/streams/streamstest"
 )
-
-func TestAnExchangeEndsWithItsConnection(t *testing.T) {
-	f := newFixture(t, ackWait)
-	conn, err := nats.Connect(f.server.URL(), nats.Token(streamstest.Token), nats.Timeout(time.Minute))
-	must(t, err)
-	defer conn.Close()
-	exchange, cancel := streams.Exchange(t.Context(), conn, time.Hour)
-	defer cancel()
-	if streams.Sleep(exchange, 500*time.Millisecond) != nil {
-		t.Fatal("it ended on a connection that lives")
-	}
-	must(t, conn.ForceReconnect())
-	eventually(t, "the exchange has ended", func() bool { return exchange.Err() != nil })
-}
 
 func TestAFailureToReadIsOverOnceAMessageArrives(t *testing.T) {
 	f := newFixture(t, time.Minute)
@@ -42,7 +27,7 @@ func TestAFailureToReadIsOverOnceAMessageArrives(t *testing.T) {
 			return nil
 		})
 	})
-	eventually(t, "reading has failed", w.failing.Load)
+	streamstest.Eventually(t, "reading has failed", w.failing.Load)
 	must(t, f.bus.JetStream().DeleteConsumer(t.Context(), windows, "rival"))
 	must(t, f.PublishWindow(t.Context(), &messages.Window{}))
 	if <-taken {

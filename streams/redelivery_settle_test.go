@@ -8,6 +8,7 @@ import (
 
 	"github.com/rootstream/rootstream/messages"
 	"github.com/rootstream/rootstream/streams"
+	"github.com/rootstream/rootstream/streams/streamstest"
 )
 
 func (w *world) wantEveryRecheckOnce() {
@@ -25,7 +26,7 @@ func TestAnAmbiguousWriteThatIsNeverTriedAgainGetsItsRechecks(t *testing.T) {
 		return errFatal
 	}, nil)
 	w.change("v1")
-	eventually(t, "the batch is acknowledged", func() bool { return w.depth(streams.Docs) == 0 })
+	streamstest.Eventually(t, "the batch is acknowledged", func() bool { return w.depth(streams.Docs) == 0 })
 	w.wantEveryRecheckOnce()
 }
 
@@ -45,7 +46,7 @@ func TestAnAssemblerWhosePublishGetsNoAnswerHasItsRootsReadAgain(t *testing.T) {
 		})
 	})
 	must(t, w.PublishRoots(t.Context(), 0, &messages.Roots{Roots: []messages.Root{{Key: "[1]", ID: "1"}}}))
-	eventually(t, "the batch is acknowledged", func() bool { return w.depth(streams.Roots) == 0 })
+	streamstest.Eventually(t, "the batch is acknowledged", func() bool { return w.depth(streams.Roots) == 0 })
 	w.wantEveryRecheckOnce()
 }
 
@@ -57,7 +58,7 @@ func TestAWorkerThatKnowsItHasLostDoesNotAcknowledge(t *testing.T) {
 	knows := make(chan struct{})
 	stop := w.writer(zombie.Entity, nil, freeze, func(delivery *streams.Delivery) error {
 		defer close(knows)
-		eventually(t, "the loss is known", func() bool { return errors.Is(delivery.BeginEffect(t.Context()), streams.ErrLost) })
+		streamstest.Eventually(t, "the loss is known", func() bool { return errors.Is(delivery.BeginEffect(t.Context()), streams.ErrLost) })
 		return nil
 	})
 	w.change("v1")

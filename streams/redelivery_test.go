@@ -10,6 +10,7 @@ import (
 
 	"github.com/rootstream/rootstream/messages"
 	"github.com/rootstream/rootstream/streams"
+	"github.com/rootstream/rootstream/streams/broker"
 	"github.com/rootstream/rootstream/streams/streamstest"
 )
 
@@ -107,7 +108,7 @@ func (w *world) pause(r *replica) (h hook, paused, resume func()) {
 
 func (w *world) quietWith(value string) {
 	w.t.Helper()
-	eventually(w.t, "the lane is empty and the target holds "+value, func() bool {
+	streamstest.Eventually(w.t, "the lane is empty and the target holds "+value, func() bool {
 		mark, err := w.MarkRechecks(w.t.Context())
 		must(w.t, err)
 		return !mark.Waiting && w.depth(streams.Docs) == 0 && w.target.Load() == value
@@ -145,7 +146,7 @@ func TestAWorkerThatKnowsItHasLostDoesNotAct(t *testing.T) {
 	frozen()
 	w.writer(w.Entity, nil, nil, nil)
 	w.change("v2")
-	eventually(t, "another worker has written both", func() bool { return w.target.Load() == "v2" })
+	streamstest.Eventually(t, "another worker has written both", func() bool { return w.target.Load() == "v2" })
 
 	thaw()
 	must(t, stop())
@@ -199,7 +200,7 @@ func TestARedeliveryHasItsRootsReadAgain(t *testing.T) {
 	w := newWorld(t, streams.Now)
 	w.change("v1")
 	stop := w.writer(w.Entity, func(*streams.Delivery) error { return errFatal }, nil, nil)
-	eventually(t, "the lane's consumer exists", func() bool { return w.reporter.failures.Load() > 0 })
+	streamstest.Eventually(t, "the lane's consumer exists", func() bool { return w.reporter.failures.Load() > 0 })
 	_ = stop()
 	lane, err := w.bus.JetStream().Consumer(t.Context(), w.StreamName(streams.Docs), "writer-0")
 	must(t, err)
@@ -239,7 +240,7 @@ func TestAnAmbiguousWriteGetsEveryRecheckOnce(t *testing.T) {
 		})
 	})
 	w.change("v1")
-	eventually(t, "the batch is acknowledged", func() bool { return w.depth(streams.Docs) == 0 })
+	streamstest.Eventually(t, "the batch is acknowledged", func() bool { return w.depth(streams.Docs) == 0 })
 	now, soon, late := w.reporter.now.Load(), w.reporter.soon.Load(), w.reporter.late.Load()
 	if now != 1 || soon != 1 || late != 1 || w.depth(streams.Rechecks) != 3 {
 		t.Errorf("%d, %d and %d rechecks, want one of each", now, soon, late)
@@ -285,11 +286,11 @@ func TestAnAssemblerThatHasLostPublishesNothing(t *testing.T) {
 	frozen()
 	assembler(w.Entity, nil)
 	change("v2")
-	eventually(t, "another worker has read both", func() bool { return w.depth(streams.Roots) == 0 && w.target.Load() == "v2" })
+	streamstest.Eventually(t, "another worker has read both", func() bool { return w.depth(streams.Roots) == 0 && w.target.Load() == "v2" })
 
 	thaw()
 	must(t, stop())
-	eventually(t, "the writer is idle", func() bool { return w.depth(streams.Docs) == 0 })
+	streamstest.Eventually(t, "the writer is idle", func() bool { return w.depth(streams.Docs) == 0 })
 	if got := w.target.Load(); got != "v2" {
 		t.Errorf("the target holds %s", got)
 	}
@@ -297,7 +298,7 @@ func TestAnAssemblerThatHasLostPublishesNothing(t *testing.T) {
 
 func TestAWorkerThatReconnectedHasItsRootsReadAgain(t *testing.T) {
 	w := &world{fixture: newFixture(t, time.Minute)}
-	conn, err := streams.Connect(t.Context(), streams.ConnectOptions{URL: w.server.URL(), Token: streamstest.Token})
+	conn, err := broker.Connect(t.Context(), broker.ConnectOptions{URL: w.server.URL(), Token: streamstest.Token})
 	must(t, err)
 	t.Cleanup(conn.Close)
 	bus, err := streams.New(t.Context(), conn, streams.Options{AckWait: time.Minute})
@@ -307,9 +308,9 @@ func TestAWorkerThatReconnectedHasItsRootsReadAgain(t *testing.T) {
 	w.change("v1")
 	held()
 	must(t, conn.ForceReconnect())
-	eventually(t, "it has reconnected", func() bool { return conn.IsConnected() && conn.Stats().Reconnects > 0 })
+	streamstest.Eventually(t, "it has reconnected", func() bool { return conn.IsConnected() && conn.Stats().Reconnects > 0 })
 	release()
-	eventually(t, "the batch is acknowledged", func() bool { return w.depth(streams.Docs) == 0 })
+	streamstest.Eventually(t, "the batch is acknowledged", func() bool { return w.depth(streams.Docs) == 0 })
 	if n := w.reporter.now.Load(); n != 1 {
 		t.Errorf("%d immediate rechecks", n)
 	}

@@ -4,6 +4,9 @@ import (
 	"context"
 	"fmt"
 	"time"
+
+	"github.com/rootstream/rootstream/streams/lease"
+	"github.com/rootstream/rootstream/streams/timing"
 )
 
 // fallAsleep deletes the entity's streams if no work is queued in them, and reports whether it did.
@@ -20,8 +23,8 @@ func (e *Entity) fallAsleep(ctx context.Context) (bool, error) {
 	if record == nil {
 		return false, err
 	}
-	if ctx.Value(heldLease{}) != nil {
-		if err := ConfirmLease(ctx); err != nil {
+	if lease.InContext(ctx) {
+		if err := lease.Confirm(ctx); err != nil {
 			return false, err
 		}
 	}
@@ -51,7 +54,7 @@ func (e *Entity) fallAsleep(ctx context.Context) (bool, error) {
 // Work moves from stream to stream, and is in the next before it leaves the last. So the streams are read in that order, beginning with
 // the rechecks. Work that goes round to those again changes their last sequence, which deleteUnchanged notices.
 func (e *Entity) emptyStreams(ctx context.Context) (*sleepRecord, error) {
-	uptime, err := e.bus.uptime(ctx)
+	uptime, err := e.bus.Uptime(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -92,10 +95,10 @@ func (e *Entity) deleteUnchanged(ctx context.Context, record *sleepRecord) (bool
 			return false, err
 		}
 		// NATS has no conditional deletion. A process that was frozen just now may have been replaced, and its successor have queued work.
-		if since(began) > e.bus.ackWait/3 {
+		if timing.Since(began) > e.bus.AckWait()/3 {
 			return false, nil
 		}
-		if err := e.bus.deleteStream(ctx, e.StreamName(stage)); err != nil {
+		if err := e.bus.DeleteStream(ctx, e.StreamName(stage)); err != nil {
 			return false, err
 		}
 	}
@@ -111,7 +114,7 @@ func (e *Entity) sleptThrough(ctx context.Context, sequence uint64) (bool, error
 	if err != nil || record.Asleep || sequence == 0 {
 		return err == nil && record.Asleep, err
 	}
-	stream, err := e.bus.js.Stream(ctx, e.StreamName(Rechecks))
+	stream, err := e.bus.JetStream().Stream(ctx, e.StreamName(Rechecks))
 	if err != nil {
 		return false, fmt.Errorf("look for the stream %s: %w", e.StreamName(Rechecks), err)
 	}

@@ -9,6 +9,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/rootstream/rootstream/messages"
+	"github.com/rootstream/rootstream/streams/broker"
 )
 
 // SleepBucket says which entities sleep. An entity that sleeps has no streams, and so costs NATS nothing.
@@ -29,7 +30,7 @@ type sleepRecord struct {
 	Asleep bool   `json:"asleep"`
 	// Checkpoint is the encoded checkpoint of an entity that sleeps. It is empty if the entity has none yet.
 	Checkpoint []byte `json:"checkpoint,omitempty"`
-	// Uptime is that of NATS when the entity fell asleep. See uptimeKey.
+	// Uptime is that of NATS when the entity fell asleep. See broker.UptimeKey.
 	Uptime string `json:"uptime,omitempty"`
 	// Last has the last sequence of each stream at that time.
 	Last map[Stage]uint64 `json:"last,omitempty"`
@@ -42,7 +43,7 @@ func (r *sleepRecord) holdsIn(uptime string) bool {
 
 // readSleep returns the entity's record and its revision. An entity that has none is awake.
 func (e *Entity) readSleep(ctx context.Context) (*sleepRecord, uint64, error) {
-	ctx, cancel := Exchange(ctx, e.bus.conn, requestTimeout)
+	ctx, cancel := broker.Exchange(ctx, e.bus.Conn(), broker.RequestTimeout)
 	defer cancel()
 	record := new(sleepRecord)
 	entry, err := e.bus.sleep.Get(ctx, e.id)
@@ -77,14 +78,14 @@ func (e *Entity) writeSleep(ctx context.Context, record *sleepRecord, revision u
 	if err != nil {
 		return err
 	}
-	ctx, cancel := Exchange(ctx, e.bus.conn, requestTimeout)
+	ctx, cancel := broker.Exchange(ctx, e.bus.Conn(), broker.RequestTimeout)
 	defer cancel()
 	if revision == 0 {
 		_, err = e.bus.sleep.Create(ctx, e.id, data)
 	} else {
 		_, err = e.bus.sleep.Update(ctx, e.id, data, revision)
 	}
-	if IsConflict(err) || errors.Is(err, jetstream.ErrKeyExists) {
+	if broker.IsConflict(err) || errors.Is(err, jetstream.ErrKeyExists) {
 		return ErrTakenOver
 	} else if err != nil {
 		return fmt.Errorf("record whether the entity sleeps: %w", err)

@@ -13,6 +13,8 @@ import (
 
 	"github.com/rootstream/rootstream/messages"
 	"github.com/rootstream/rootstream/streams"
+	"github.com/rootstream/rootstream/streams/broker"
+	"github.com/rootstream/rootstream/streams/streamstest"
 )
 
 var allStages = []streams.Stage{streams.Windows, streams.Roots, streams.Docs, streams.Rechecks}
@@ -35,7 +37,7 @@ func (f *fixture) checkpointOf(e *streams.Entity) *streams.Checkpoint {
 
 func (f *fixture) sleep() {
 	f.t.Helper()
-	eventually(f.t, "the entity sleeps", func() bool {
+	streamstest.Eventually(f.t, "the entity sleeps", func() bool {
 		slept, err := f.FallAsleep(f.t.Context())
 		must(f.t, err)
 		return slept
@@ -63,7 +65,7 @@ func (f *fixture) nextSession() *streams.Entity {
 
 // A steppedServer stands where the embedded server does, and calls step after each write and before each deletion of a stream.
 type steppedServer struct {
-	streams.EmbeddedServer
+	broker.EmbeddedServer
 	step func()
 }
 
@@ -294,10 +296,10 @@ func TestALateWorkerAsksForASweepAndAcknowledgesNoLaterMessage(t *testing.T) {
 			late.frozen.Unlock()
 			close(thawed)
 			if !wakes {
-				eventually(t, "a sweep is asked for", func() bool { return reporter.repairs.Load() > 0 })
+				streamstest.Eventually(t, "a sweep is asked for", func() bool { return reporter.repairs.Load() > 0 })
 				return
 			}
-			eventually(t, "the recheck is queued", func() bool { return reporter.now.Load() > 0 })
+			streamstest.Eventually(t, "the recheck is queued", func() bool { return reporter.now.Load() > 0 })
 			_ = stop()
 			roots, err := f.bus.JetStream().Stream(t.Context(), f.StreamName(streams.Roots))
 			must(t, err)
@@ -329,12 +331,12 @@ func TestWorkersRunOnlyWhileTheEntityIsAwake(t *testing.T) {
 	})
 	for round := range int32(3) {
 		must(t, f.PublishWindow(t.Context(), &messages.Window{}))
-		eventually(t, "the worker has handled the window, and asks for another", func() bool {
+		streamstest.Eventually(t, "the worker has handled the window, and asks for another", func() bool {
 			consumer, err := f.bus.JetStream().Consumer(t.Context(), f.StreamName(streams.Windows), "deriver")
 			return err == nil && handled.Load() > round && consumer.CachedInfo().NumWaiting > 0
 		})
 		f.sleep()
-		eventually(t, "the work has ended", func() bool { return running.Load() == 0 })
+		streamstest.Eventually(t, "the work has ended", func() bool { return running.Load() == 0 })
 	}
 	if failures := reporter.failures.Load(); failures > 0 {
 		t.Errorf("%d failures", failures)
@@ -370,5 +372,5 @@ func TestTheMostRecentlyActiveEntitiesStayAwake(t *testing.T) {
 	for _, e := range entities {
 		must(t, e.PublishWindow(t.Context(), &messages.Window{}))
 	}
-	eventually(t, "the two that were active first sleep", asleep(true, true, false, false))
+	streamstest.Eventually(t, "the two that were active first sleep", asleep(true, true, false, false))
 }

@@ -14,6 +14,8 @@ import (
 
 	"github.com/rootstream/rootstream/messages"
 	"github.com/rootstream/rootstream/streams"
+	"github.com/rootstream/rootstream/streams/lease"
+	"github.com/rootstream/rootstream/streams/streamstest"
 )
 
 // Queued messages were put in their lanes by an earlier release, so these must never change.
@@ -46,7 +48,7 @@ func TestAFullLanePushesBackAndKeepsItsOrder(t *testing.T) {
 		}
 		return nil
 	})
-	eventually(t, "the lane is full", func() bool { return published.Load() >= 8 })
+	streamstest.Eventually(t, "the lane is full", func() bool { return published.Load() >= 8 })
 	must(t, f.PublishRoots(t.Context(), 1, &messages.Roots{}))
 	if n := f.depth(streams.Roots); n != 9 {
 		t.Fatalf("%d messages, want a full lane of 8 and one in another", n)
@@ -63,7 +65,7 @@ func TestAFullLanePushesBackAndKeepsItsOrder(t *testing.T) {
 			})
 		})
 	}
-	eventually(t, "all have come", func() bool { return next.Load() == 20 })
+	streamstest.Eventually(t, "all have come", func() bool { return next.Load() == 20 })
 }
 
 func TestALargeMessageGoesThroughTheObjectStore(t *testing.T) {
@@ -78,7 +80,7 @@ func TestALargeMessageGoesThroughTheObjectStore(t *testing.T) {
 			return nil
 		})
 	})
-	eventually(t, "it has come and its object is gone", func() bool {
+	streamstest.Eventually(t, "it has come and its object is gone", func() bool {
 		objects, err := f.bus.JetStream().Stream(t.Context(), "OBJ_rootstream_spill")
 		if must(t, err); objects.CachedInfo().Config.AllowDirect {
 			t.Fatal("a replica that is behind could say that an object is gone")
@@ -137,7 +139,7 @@ func TestRechecksWithNoRoomBecomeASweep(t *testing.T) {
 			return nil
 		})
 	})
-	eventually(t, "the batch is acknowledged", func() bool { return f.depth(streams.Roots) == 0 })
+	streamstest.Eventually(t, "the batch is acknowledged", func() bool { return f.depth(streams.Roots) == 0 })
 	if w.repairs.Load() != 1 {
 		t.Errorf("%d repairs", w.repairs.Load())
 	}
@@ -196,7 +198,7 @@ func TestALeaseChangesHands(t *testing.T) {
 	first.frozen.Lock()
 	must(t, f.WithLease(t.Context(), func(context.Context) error {
 		first.frozen.Unlock()
-		if err := <-ended; !errors.Is(err, streams.ErrLeaseLost) {
+		if err := <-ended; !errors.Is(err, lease.ErrLost) {
 			t.Errorf("the first holder ended with %v", err)
 		}
 		return nil
@@ -227,7 +229,7 @@ func TestABarrierPassesWhenEveryLaneReportsIt(t *testing.T) {
 	first, second := barriers.Next(), barriers.Next()
 	send(0, first)
 	send(1, &messages.Barrier{Sender: "an earlier capture", Number: 99})
-	eventually(t, "both are reported", func() bool { return reports.Load() == 2 })
+	streamstest.Eventually(t, "both are reported", func() bool { return reports.Load() == 2 })
 	if _, passed := barriers.Progress(); passed != 0 {
 		t.Fatalf("barrier %d has passed", passed)
 	}

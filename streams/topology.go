@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/rootstream/rootstream/streams/broker"
 )
 
 // A Stage is one of an entity's four streams.
@@ -119,9 +121,9 @@ func (e *Entity) streamConfig(stage Stage, title string) jetstream.StreamConfig 
 
 // state returns the state of a stream, or nil if it does not exist.
 func (e *Entity) state(ctx context.Context, stage Stage) (*jetstream.StreamState, error) {
-	ctx, cancel := Exchange(ctx, e.bus.conn, requestTimeout)
+	ctx, cancel := broker.Exchange(ctx, e.bus.Conn(), broker.RequestTimeout)
 	defer cancel()
-	stream, err := e.bus.js.Stream(ctx, e.StreamName(stage))
+	stream, err := e.bus.JetStream().Stream(ctx, e.StreamName(stage))
 	if errors.Is(err, jetstream.ErrStreamNotFound) {
 		return nil, nil
 	} else if err != nil {
@@ -159,7 +161,7 @@ func (e *Entity) intact(ctx context.Context, ifAwake func(context.Context) (bool
 		if err != nil {
 			return err
 		}
-		uptime, err := e.bus.uptime(ctx)
+		uptime, err := e.bus.Uptime(ctx)
 		intact = record.Asleep && record.Keeper == e.keeper.id && record.holdsIn(uptime)
 		return err
 	})
@@ -203,12 +205,12 @@ func (e *Entity) Create(ctx context.Context, title string) error {
 // checkpoint is removed before the streams are complete again. The capture then learns of the loss even if this process dies now.
 func (e *Entity) createMissing(ctx context.Context, title string) error {
 	config := e.streamConfig(Windows, title)
-	if e.bus.unsynced {
-		uptime, err := e.bus.uptime(ctx)
+	if e.bus.MayLoseWrites() {
+		uptime, err := e.bus.Uptime(ctx)
 		if err != nil {
 			return err
 		}
-		config.Metadata = map[string]string{uptimeKey: uptime}
+		config.Metadata = map[string]string{broker.UptimeKey: uptime}
 		// Delete the remaining streams too, since their consumers may be ahead of their messages.
 		if err := e.deleteStreams(ctx); err != nil {
 			return err
@@ -239,7 +241,7 @@ func (e *Entity) Delete(ctx context.Context) error {
 
 func (e *Entity) deleteStreams(ctx context.Context) error {
 	for _, stage := range stages {
-		if err := e.bus.deleteStream(ctx, e.StreamName(stage)); err != nil {
+		if err := e.bus.DeleteStream(ctx, e.StreamName(stage)); err != nil {
 			return err
 		}
 	}
@@ -249,18 +251,18 @@ func (e *Entity) deleteStreams(ctx context.Context) error {
 // consumer finds or creates a queue's consumer. One message in flight keeps
 // the queue in order across all replicas.
 func (e *Entity) consumer(ctx context.Context, q queue) (jetstream.Consumer, error) {
-	consumer, err := e.bus.js.Consumer(ctx, e.StreamName(q.stage), q.consumer)
-	if err == nil && consumer.CachedInfo().Config.AckWait == e.bus.ackWait {
+	consumer, err := e.bus.JetStream().Consumer(ctx, e.StreamName(q.stage), q.consumer)
+	if err == nil && consumer.CachedInfo().Config.AckWait == e.bus.AckWait() {
 		return consumer, nil
 	}
 	if err != nil && !errors.Is(err, jetstream.ErrConsumerNotFound) {
 		return nil, err
 	}
-	return e.bus.js.CreateOrUpdateConsumer(ctx, e.StreamName(q.stage), jetstream.ConsumerConfig{
+	return e.bus.JetStream().CreateOrUpdateConsumer(ctx, e.StreamName(q.stage), jetstream.ConsumerConfig{
 		Durable:       q.consumer,
 		FilterSubject: q.subject,
 		AckPolicy:     jetstream.AckExplicitPolicy,
-		AckWait:       e.bus.ackWait,
+		AckWait:       e.bus.AckWait(),
 		MaxAckPending: 1,
 		MaxDeliver:    -1,
 	})

@@ -6,6 +6,8 @@ import (
 	"fmt"
 
 	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/rootstream/rootstream/streams/broker"
 )
 
 // sequenceGap separates the sequences of a stream from those of the stream that it replaces. They never repeat, so the acknowledgement
@@ -38,7 +40,7 @@ func (e *Entity) wake(ctx context.Context) error {
 }
 
 func (e *Entity) restore(ctx context.Context, record *sleepRecord) error {
-	uptime, err := e.bus.uptime(ctx)
+	uptime, err := e.bus.Uptime(ctx)
 	if err != nil {
 		return err
 	}
@@ -48,7 +50,7 @@ func (e *Entity) restore(ctx context.Context, record *sleepRecord) error {
 	for _, stage := range []Stage{Rechecks, Docs, Roots, Windows} {
 		config := e.streamConfig(stage, e.keeper.title)
 		if stage == Windows && uptime != "" {
-			config.Metadata = map[string]string{uptimeKey: uptime}
+			config.Metadata = map[string]string{broker.UptimeKey: uptime}
 		}
 		if err := e.bus.restoreStream(ctx, config, record.Last[stage]); err != nil {
 			return fmt.Errorf("create the stream %s: %w", config.Name, err)
@@ -74,24 +76,24 @@ func (e *Entity) restore(ctx context.Context, record *sleepRecord) error {
 
 // restoreStream creates a stream that had reached a sequence when it was deleted. If the stream is still there, it stays as it is.
 func (b *Bus) restoreStream(ctx context.Context, config jetstream.StreamConfig, reached uint64) error {
-	config.Replicas = b.replicas
+	config.Replicas = b.Replicas()
 	if reached > 0 {
 		config.FirstSeq = reached + sequenceGap
 	}
-	return b.setUp(ctx, func(ctx context.Context) error {
-		_, err := b.js.CreateStream(ctx, config)
+	return b.SetUp(ctx, func(ctx context.Context) error {
+		_, err := b.JetStream().CreateStream(ctx, config)
 		if !errors.Is(err, jetstream.ErrStreamNameAlreadyInUse) {
 			return err
 		}
-		stream, err := b.js.Stream(ctx, config.Name)
+		stream, err := b.JetStream().Stream(ctx, config.Name)
 		if err != nil || stream.CachedInfo().State.LastSeq >= reached {
 			return err
 		}
 		// A capture that had been replaced made it, from an older record.
-		if err := b.deleteStream(ctx, config.Name); err != nil {
+		if err := b.DeleteStream(ctx, config.Name); err != nil {
 			return err
 		}
-		_, err = b.js.CreateStream(ctx, config)
+		_, err = b.JetStream().CreateStream(ctx, config)
 		return err
 	})
 }

@@ -39,18 +39,18 @@ const (
 	internal = "services/internal/"
 	pure     = internal + "(lists|model|query(/[a-z]+)?|document|drift|lifecycle|syncstatus)"
 	// shared is all that a service may use. It has the contracts, and no connector.
-	shared = "messages|streams|" + internal + "([a-z]+|query/analyze)"
+	shared = "messages|streams(/(timing|broker|lease|changestream))?|" + internal + "([a-z]+|query/analyze)"
 	// controlParts are what control's jobs are built from.
 	controlParts = "services/control/(api|pipelinefile|config|connect|policy|examine)"
 	// captureParts are what the capture's jobs are built from.
 	captureParts = "services/capture/(outbox|logreader|changelog|paging|listing|compare|doubt|requeue|fanout|nullkeys)"
 	// pg and sqlite are the folders of those sources' parts, and pgBase what each part of PostgreSQL's may use.
 	pg     = internal + "source/postgres/"
-	pgBase = pure + "|streams|" + internal + "(pglogin|source(/sqlread)?)|" + pg + "connection"
+	pgBase = pure + "|streams/timing|" + internal + "(pglogin|source(/sqlread)?)|" + pg + "connection"
 	sqlite = internal + "source/sqlite/"
 	// mssql is the folder of the SQL Server source's parts, and mssqlBase what each of them may use.
 	mssql     = internal + "source/sqlserver/"
-	mssqlBase = pure + "|streams|" + internal + "(tsql|source(/sqlread)?)"
+	mssqlBase = pure + "|streams/timing|" + internal + "(tsql|source(/sqlread)?)"
 	// outside is what a pure package does without: files, networks, databases and the log.
 	outside = `os|os/.*|net|net/http|database/sql|github.com/(nats-io|rs)/.*`
 )
@@ -58,8 +58,12 @@ const (
 // layers says which of the module's packages a package may import, outside its tests. The first row that fits counts.
 var layers = []struct{ packages, mayImport string }{
 	{"messages|" + internal + "(lists|model|logtail|syncstatus)", ""},
-	{"streams/storedir", ""},
-	{"streams(/.*)?", "messages|streams(/storedir|/embedded)?"},
+	{"streams/(storedir|timing)", ""},
+	{"streams/broker", "streams/timing"},
+	{"streams/lease", "streams/(timing|broker)"},
+	{"streams", "messages|streams/(timing|broker|lease)"},
+	{"streams/changestream", "messages|streams(/broker)?"},
+	{"streams/(embedded|streamstest)", "messages|streams(/(timing|broker|lease|storedir|embedded))?"},
 	{internal + "query/syntax", internal + "model"},
 	{internal + "query", internal + "(model|query/syntax)"},
 	{internal + "query/bound", internal + "(lists|model|query|query/syntax)"},
@@ -82,18 +86,18 @@ var layers = []struct{ packages, mayImport string }{
 	{internal + "source/postgres", pgBase + "|" + internal + "connector|" + pg + "[a-z]+"},
 	{sqlite + "(sqltext|schema)", sqlite + "sqltext"},
 	{sqlite + "trigger", pure + "|" + internal + "source|" + sqlite + "(sqltext|schema)"},
-	{sqlite + "changelog", pure + "|streams|" + internal + "source|" + sqlite + "(sqltext|schema|trigger)"},
+	{sqlite + "changelog", pure + "|streams/timing|" + internal + "source|" + sqlite + "(sqltext|schema|trigger)"},
 	{internal + "source/sqlite", pure + "|" + internal + "(connector|source(/sqlread)?)|" + sqlite + "[a-z]+"},
 	{internal + "source/sourcetest", pure + "|" + internal + "(source|assemble)"},
-	{internal + "source(/.*)?", pure + "|streams|" + internal + "(connector|tsql|pglogin|source(/sqlread)?)"},
+	{internal + "source(/.*)?", pure + "|streams/timing|" + internal + "(connector|tsql|pglogin|source(/sqlread)?)"},
 	{internal + "target/sqlvalue", pure + "|" + internal + "tsql"},
 	{internal + "target/sqltable", pure + "|" + internal + "target(/sqlvalue)?"},
 	{internal + "target/sqltable/sqltest", pure + "|integration/.*|" + internal + "target(/.*)?"},
 	{internal + "target(/.*)?",
-		pure + "|streams|" + internal + "(connector|tsql|pglogin|target(/keyvalue|/natslink|/sqltable|/sqlvalue)?)"},
+		pure + "|streams/(timing|broker)|" + internal + "(connector|tsql|pglogin|target(/keyvalue|/natslink|/sqltable|/sqlvalue)?)"},
 	{internal + "connector", pure + "|" + internal + "(source|target)"},
 	{internal + "assemble", pure + "|" + internal + "source"},
-	{internal + "store", pure + "|messages|streams|" + internal + "connector"},
+	{internal + "store", pure + "|messages|streams(/timing|/broker)?|" + internal + "connector"},
 	{internal + "overlap", pure + "|" + internal + "(store|source|target)"},
 	{"services/capture/(failure|progress|periodic|agenda|schemawatch)", shared + "|services/capture/(failure|periodic)"},
 	{"services/capture/(setup|tasks|waits)", shared + "|services/capture/.*"},

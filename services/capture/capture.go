@@ -18,7 +18,7 @@ import (
 	"github.com/rootstream/rootstream/services/internal/model"
 	"github.com/rootstream/rootstream/services/internal/store"
 	"github.com/rootstream/rootstream/services/internal/supervise"
-	"github.com/rootstream/rootstream/streams"
+	"github.com/rootstream/rootstream/streams/lease"
 )
 
 // Run captures for every pipeline whose lease it gets, until ctx ends.
@@ -42,7 +42,7 @@ func workWith(readers *logreader.Readers) func(context.Context, *supervise.Job) 
 			err := readers.With(ctx, job, func(ctx context.Context, log *logreader.Reader) error {
 				return job.Streams.WithLease(ctx, func(ctx context.Context) error { return runSessions(ctx, job, log) })
 			})
-			if !errors.Is(err, streams.ErrLeaseLost) {
+			if !errors.Is(err, lease.ErrLost) {
 				return err
 			}
 			job.Log.Info().Msg("lost the lease")
@@ -100,7 +100,7 @@ func (s session) recordLoss(ctx context.Context, ended error) error {
 	if lost || model.IsFatal(ended) {
 		// If this capture was frozen and has lost its lease, its successor may have let the source discard the log that it was
 		// reading. That is no real gap.
-		if err := streams.ConfirmLease(ctx); err != nil {
+		if err := lease.Confirm(ctx); err != nil {
 			return err
 		}
 	}

@@ -6,6 +6,7 @@ import (
 	"github.com/rootstream/rootstream/services/capture"
 	"github.com/rootstream/rootstream/services/internal/lifecycle"
 	"github.com/rootstream/rootstream/services/internal/store"
+	"github.com/rootstream/rootstream/streams/changestream"
 )
 
 func TestTheSourceKeepsNothingForAStoppedEntityWhosePositionWasLost(t *testing.T) {
@@ -19,7 +20,7 @@ func TestTheSourceKeepsNothingForAStoppedEntityWhosePositionWasLost(t *testing.T
 	})
 	f.must(err)
 	f.must(f.env.Mirror.Sync(t.Context()))
-	f.must(f.env.Bus.Changes("p").Delete(t.Context()))
+	f.must(changestream.Of(f.env.Bus, "p").Delete(t.Context()))
 
 	f.start(capture.Run, disguise{})
 	f.await("the file has no triggers", func(store.Status) bool {

@@ -10,7 +10,7 @@ import (
 	"github.com/rootstream/rootstream/services/capture"
 	"github.com/rootstream/rootstream/services/internal/lifecycle"
 	"github.com/rootstream/rootstream/services/internal/target"
-	"github.com/rootstream/rootstream/streams"
+	"github.com/rootstream/rootstream/streams/timing"
 )
 
 // A flickering target has item 1 deleted before each look at its document, and inserted again just after.
@@ -50,7 +50,7 @@ func (d flickeringDestination) Get(ctx context.Context, ids []string) ([][]byte,
 			_, err = d.f.db.ExecContext(ctx, "INSERT INTO item VALUES (1)")
 			return bodies, err
 		}
-		if err := streams.Sleep(ctx, 10*time.Millisecond); err != nil {
+		if err := timing.Sleep(ctx, 10*time.Millisecond); err != nil {
 			return nil, err
 		}
 	}

@@ -10,7 +10,7 @@ import (
 	"github.com/rootstream/rootstream/services/internal/lifecycle"
 	"github.com/rootstream/rootstream/services/internal/source"
 	"github.com/rootstream/rootstream/services/internal/store"
-	"github.com/rootstream/rootstream/streams"
+	"github.com/rootstream/rootstream/streams/timing"
 )
 
 // lagging is a source whose log can be made to give nothing until somebody waits for it.
@@ -32,7 +32,7 @@ type laggingLog struct {
 func (l laggingLog) Next(ctx context.Context, emit func(*source.Change)) (source.Window, error) {
 	window, err := l.Log.Next(ctx, emit)
 	for err == nil && l.late.Load() {
-		err = streams.Sleep(ctx, 10*time.Millisecond)
+		err = timing.Sleep(ctx, 10*time.Millisecond)
 	}
 	return window, err
 }

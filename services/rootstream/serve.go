@@ -18,6 +18,7 @@ import (
 	"github.com/rootstream/rootstream/services/rootstream/server"
 	"github.com/rootstream/rootstream/services/rootstream/term"
 	"github.com/rootstream/rootstream/streams"
+	"github.com/rootstream/rootstream/streams/broker"
 )
 
 // serve is the command that runs the services. It has no flags for secrets, since every user of a machine can read a command line.
@@ -91,7 +92,7 @@ func (c *serve) Validate() error {
 		return errors.New("--nats-creds, --nats-ca and --nats-cert are for an external server; name it with --nats")
 	case c.NATS == "" && c.NATSDomain != "":
 		return errors.New("--nats-domain is for an external server; name it with --nats")
-	case !streams.ValidDomain(c.NATSDomain):
+	case !broker.ValidDomain(c.NATSDomain):
 		return errors.New("--nats-domain cannot hold spaces, '.', '*' or '>'")
 	case c.AckWait < 100*time.Millisecond:
 		return errors.New("--ack-wait must be at least 100ms")
@@ -120,7 +121,7 @@ func (c *serve) Run(ctx context.Context, s *command.Session) error {
 		Services: c.Services,
 		Listen:   c.Listen,
 		TLS:      server.TLS{CertFile: c.TLSCert, KeyFile: c.TLSKey},
-		NATS: streams.ConnectOptions{
+		NATS: broker.ConnectOptions{
 			URL: c.NATS, Token: os.Getenv("ROOTSTREAM_NATS_TOKEN"),
 			CredentialsFile: c.NATSCreds, CAFile: c.NATSCA, CertFile: c.NATSCert, KeyFile: c.NATSKey,
 		},

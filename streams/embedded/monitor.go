@@ -14,6 +14,7 @@ import (
 
 	"github.com/rootstream/rootstream/streams"
 	"github.com/rootstream/rootstream/streams/storedir"
+	"github.com/rootstream/rootstream/streams/timing"
 )
 
 // Stored tells the manifest that NATS has acknowledged a message.
@@ -69,8 +70,8 @@ func failureIn(line string) error {
 // monitor refreshes the manifest every second, and restarts a server whose store has failed. After one failed write,
 // NATS refuses all further writes to that stream until it is restarted.
 func (s *Server) monitor(ctx context.Context) {
-	backoff := streams.Backoff{First: time.Second, Longest: 5 * time.Second}
-	for streams.Sleep(ctx, streams.UntilTick(time.Second)) == nil {
+	backoff := timing.Backoff{First: time.Second, Longest: 5 * time.Second}
+	for timing.Sleep(ctx, timing.UntilTick(time.Second)) == nil {
 		if s.Failure() == nil {
 			s.refreshManifest()
 			continue

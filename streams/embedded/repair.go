@@ -8,6 +8,8 @@ import (
 	"slices"
 
 	"github.com/rootstream/rootstream/streams"
+	"github.com/rootstream/rootstream/streams/broker"
+	"github.com/rootstream/rootstream/streams/lease"
 	"github.com/rootstream/rootstream/streams/storedir"
 )
 
@@ -33,17 +35,17 @@ const (
 const sleepStream = "KV_" + streams.SleepBucket
 
 var remedies = map[string]remedy{
-	"KV_rootstream_config":          refuse,
-	"KV_rootstream_access":          refuse,
-	"KV_rootstream_progress":        keepRest,
-	"RS_AUDIT":                      keepRest,
-	"RS_NOTIFICATIONS":              keepRest,
-	"KV_rootstream_sessions":        dropAll,
-	"KV_rootstream_troubles":        dropAll,
-	"KV_" + streams.LeaseBucket:     dropAll,
-	"KV_" + streams.HeartbeatBucket: dropAll,
-	sleepStream:                     dropAll,
-	"OBJ_" + streams.SpillBucket:    dropAll,
+	"KV_rootstream_config":        refuse,
+	"KV_rootstream_access":        refuse,
+	"KV_rootstream_progress":      keepRest,
+	"RS_AUDIT":                    keepRest,
+	"RS_NOTIFICATIONS":            keepRest,
+	"KV_rootstream_sessions":      dropAll,
+	"KV_rootstream_troubles":      dropAll,
+	"KV_" + lease.Bucket:          dropAll,
+	"KV_" + lease.HeartbeatBucket: dropAll,
+	sleepStream:                   dropAll,
+	"OBJ_" + broker.SpillBucket:   dropAll,
 }
 
 var entityStream = regexp.MustCompile(`^RS_[[:alnum:]]+_(WINDOWS|ROOTS|DOCS|RECHECKS|CHANGES)$`)

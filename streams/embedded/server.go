@@ -20,7 +20,7 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/rs/zerolog"
 
-	"github.com/rootstream/rootstream/streams"
+	"github.com/rootstream/rootstream/streams/broker"
 	"github.com/rootstream/rootstream/streams/storedir"
 )
 
@@ -127,7 +127,7 @@ func (o Options) serverOptions() (*server.Options, error) {
 		return nil, fmt.Errorf("%q is not an address to listen on; write it as 127.0.0.1:4222", o.Listen)
 	}
 	options := &server.Options{
-		ServerName:    streams.EmbeddedServerName,
+		ServerName:    broker.EmbeddedServerName,
 		Host:          host,
 		Port:          int(port),
 		Authorization: o.Token,
@@ -155,7 +155,7 @@ func (s *Server) URL() string { return s.server.Load().ClientURL() }
 func (s *Server) Connect() (*nats.Conn, error) {
 	return nats.Connect("", nats.InProcessServer(s), nats.Token(s.options.Authorization), nats.Name("rootstream"),
 		nats.MaxReconnects(-1), nats.ReconnectWait(250*time.Millisecond), nats.ReconnectBufSize(-1),
-		streams.ShortInboxes, nats.Timeout(30*time.Second))
+		broker.ShortInboxes, nats.Timeout(30*time.Second))
 }
 
 // InProcessConn dials whichever server is running now, so that a connection can reconnect after a restart.

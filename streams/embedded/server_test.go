@@ -6,7 +6,7 @@ import (
 
 	"github.com/nats-io/nats.go"
 
-	"github.com/rootstream/rootstream/streams"
+	"github.com/rootstream/rootstream/streams/broker"
 	"github.com/rootstream/rootstream/streams/embedded"
 )
 
@@ -26,11 +26,11 @@ func TestTheServerRefusesASharedDirectoryATakenPortAndBadLogins(t *testing.T) {
 	if _, err := nats.Connect(server.URL()); err == nil {
 		t.Error("a client got in without the token")
 	}
-	_, err = streams.Connect(t.Context(), streams.ConnectOptions{URL: server.URL(), Token: "wrong"})
+	_, err = broker.Connect(t.Context(), broker.ConnectOptions{URL: server.URL(), Token: "wrong"})
 	if err == nil || !strings.Contains(err.Error(), "refused the credentials") {
 		t.Errorf("a wrong token: %v", err)
 	}
-	_, err = streams.Connect(t.Context(), streams.ConnectOptions{URL: "nats://u:hunter2@127.0.0.1:port"})
+	_, err = broker.Connect(t.Context(), broker.ConnectOptions{URL: "nats://u:hunter2@127.0.0.1:port"})
 	if err == nil || strings.Contains(err.Error(), "hunter2") {
 		t.Errorf("a bad URL: %v", err)
 	}

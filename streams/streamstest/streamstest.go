@@ -3,6 +3,7 @@ package streamstest
 
 import (
 	"testing"
+	"time"
 
 	"github.com/nats-io/nats.go"
 	"github.com/rs/zerolog"
@@ -37,4 +38,14 @@ func Start(t testing.TB) *nats.Conn {
 	}
 	t.Cleanup(conn.Close)
 	return conn
+}
+
+// Eventually waits until a condition holds, and fails the test after a minute.
+func Eventually(t testing.TB, what string, holds func() bool) {
+	t.Helper()
+	for deadline := time.Now().Add(time.Minute); !holds(); time.Sleep(5 * time.Millisecond) {
+		if time.Now().After(deadline) {
+			t.Fatalf("gave up waiting until %s", what)
+		}
+	}
 }

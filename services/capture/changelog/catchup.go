@@ -6,7 +6,7 @@ import (
 
 	"github.com/rootstream/rootstream/services/capture/failure"
 	"github.com/rootstream/rootstream/services/internal/model"
-	"github.com/rootstream/rootstream/streams"
+	"github.com/rootstream/rootstream/streams/timing"
 )
 
 // CatchUp returns when every change committed before the call has been published. That includes the passing of time.
@@ -29,7 +29,7 @@ func (f *Follower) PublishCommitted(ctx context.Context) error {
 	if !model.HasCode(err, model.ScanNotVisible) {
 		return err
 	}
-	if err := streams.Sleep(ctx, f.job.Env.Bus.AckWait()); err != nil {
+	if err := timing.Sleep(ctx, f.job.Env.Bus.AckWait()); err != nil {
 		return err
 	}
 	return failure.OfLog(f.cursor.Drain(ctx))

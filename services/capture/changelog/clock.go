@@ -15,6 +15,7 @@ import (
 	"github.com/rootstream/rootstream/services/internal/query"
 	"github.com/rootstream/rootstream/services/internal/source"
 	"github.com/rootstream/rootstream/streams"
+	"github.com/rootstream/rootstream/streams/timing"
 )
 
 const (
@@ -88,7 +89,7 @@ func (f *Follower) KeepTicking(ctx context.Context) error {
 			return err
 		}
 		pause := max(tickEvery, f.job.Limits().PollInterval, tickPauseFactor*time.Since(began))
-		if err := streams.Sleep(ctx, time.Until(began.Add(pause))); err != nil {
+		if err := timing.Sleep(ctx, time.Until(began.Add(pause))); err != nil {
 			return err
 		}
 	}

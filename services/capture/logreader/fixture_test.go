@@ -17,6 +17,7 @@ import (
 	"github.com/rootstream/rootstream/services/internal/supervise"
 	"github.com/rootstream/rootstream/services/rootstream/connectors"
 	"github.com/rootstream/rootstream/streams"
+	"github.com/rootstream/rootstream/streams/changestream"
 	"github.com/rootstream/rootstream/streams/streamstest"
 )
 
@@ -193,7 +194,7 @@ func (f *fixture) start() {
 // crash ends the reader without letting it save anything more, and starts another.
 func (f *fixture) crash() {
 	f.t.Helper()
-	for usurper := f.env.Bus.Changes("p"); ; {
+	for usurper := changestream.Of(f.env.Bus, "p"); ; {
 		saved, err := usurper.Load(f.t.Context())
 		f.must(err)
 		if _, err := usurper.Save(f.t.Context(), saved); err == nil {

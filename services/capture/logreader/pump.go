@@ -8,7 +8,7 @@ import (
 	"github.com/rootstream/rootstream/services/capture/failure"
 	"github.com/rootstream/rootstream/services/internal/model"
 	"github.com/rootstream/rootstream/services/internal/source"
-	"github.com/rootstream/rootstream/streams"
+	"github.com/rootstream/rootstream/streams/lease"
 )
 
 const (
@@ -65,7 +65,7 @@ func (m *member) fail(err error) {
 // successor may have let the source discard the log that it was reading, and that is no real gap.
 func (r *Reader) vouchFor(err error) error {
 	if model.IsFatal(err) {
-		if unproven := streams.ConfirmLease(r.ctx); unproven != nil {
+		if unproven := lease.Confirm(r.ctx); unproven != nil {
 			return unproven
 		}
 	}

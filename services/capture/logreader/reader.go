@@ -21,7 +21,7 @@ import (
 	"github.com/rootstream/rootstream/services/internal/model"
 	"github.com/rootstream/rootstream/services/internal/source"
 	"github.com/rootstream/rootstream/services/internal/supervise"
-	"github.com/rootstream/rootstream/streams"
+	"github.com/rootstream/rootstream/streams/changestream"
 )
 
 // serialsPerLife is more serials than a reader can give out between two saves. A new reader skips them.
@@ -32,7 +32,7 @@ type Reader struct {
 	env     *supervise.Env
 	key     readerKey
 	source  source.Source
-	changes *streams.Changes
+	changes *changestream.Changes
 	log     zerolog.Logger
 
 	// ctx ends with the reader, and carries its lease.
@@ -71,7 +71,7 @@ type Reader struct {
 }
 
 // load reads the saved positions. The caller holds the pipeline's lease.
-func load(ctx context.Context, env *supervise.Env, key readerKey, changes *streams.Changes) (*Reader, error) {
+func load(ctx context.Context, env *supervise.Env, key readerKey, changes *changestream.Changes) (*Reader, error) {
 	// The last holder may have seen entities that this process has not.
 	if err := env.Mirror.Sync(ctx); err != nil {
 		return nil, err

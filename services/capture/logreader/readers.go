@@ -9,6 +9,8 @@ import (
 	"github.com/rootstream/rootstream/services/internal/source"
 	"github.com/rootstream/rootstream/services/internal/supervise"
 	"github.com/rootstream/rootstream/streams"
+	"github.com/rootstream/rootstream/streams/changestream"
+	"github.com/rootstream/rootstream/streams/lease"
 )
 
 // linger is how long a reader outlives its last user. A job that is replaced lets go of it just before its successor asks for it.
@@ -46,7 +48,7 @@ func NewReaders(env *supervise.Env) *Readers {
 }
 
 // With waits until this process reads the log of the job's pipeline, and runs work for as long as it does. If the reader ends,
-// work's context ends and With returns the reason. That is streams.ErrLeaseLost if a new reader should be asked for at once.
+// work's context ends and With returns the reason. That is lease.ErrLost if a new reader should be asked for at once.
 func (all *Readers) With(ctx context.Context, job *supervise.Job, work func(context.Context, *Reader) error) error {
 	src, err := job.Source()
 	if err != nil {
@@ -111,7 +113,7 @@ func (all *Readers) release(key readerKey, shared *sharedReader) {
 
 // run takes the pipeline's lease, and runs its reader.
 func (all *Readers) run(key readerKey, shared *sharedReader) error {
-	changes := all.env.Bus.Changes(key.pipelineID)
+	changes := changestream.Of(all.env.Bus, key.pipelineID)
 	err := changes.WithLease(shared.ctx, func(ctx context.Context) error {
 		reader, err := load(ctx, all.env, key, changes)
 		if err != nil {
@@ -127,10 +129,10 @@ func (all *Readers) run(key readerKey, shared *sharedReader) error {
 	return retryAtOnce(err)
 }
 
-// retryAtOnce turns the errors that only call for a new reader into streams.ErrLeaseLost.
+// retryAtOnce turns the errors that only call for a new reader into lease.ErrLost.
 func retryAtOnce(err error) error {
-	if errors.Is(err, streams.ErrTakenOver) || errors.Is(err, streams.ErrChangesLost) {
-		return streams.ErrLeaseLost
+	if errors.Is(err, streams.ErrTakenOver) || errors.Is(err, changestream.ErrLost) {
+		return lease.ErrLost
 	}
 	return err
 }

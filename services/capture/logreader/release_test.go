@@ -7,6 +7,7 @@ import (
 
 	"github.com/rootstream/rootstream/messages"
 	"github.com/rootstream/rootstream/services/internal/model"
+	"github.com/rootstream/rootstream/streams/changestream"
 )
 
 // age makes an entity's troubles so far an hour older.
@@ -77,7 +78,7 @@ func TestAReaderThatHasBeenReplacedTellsTheSourceNothing(t *testing.T) {
 func TestWhatTheSourceKeptForALostEntityIsFreedAfterACrash(t *testing.T) {
 	f := newFixture(t, 0)
 	f.end()
-	changes := f.env.Bus.Changes("p")
+	changes := changestream.Of(f.env.Bus, "p")
 	saved, err := changes.Load(t.Context())
 	f.must(err)
 	record := saved.Entities["a"]

@@ -9,7 +9,8 @@ import (
 
 	"github.com/rootstream/rootstream/messages"
 	"github.com/rootstream/rootstream/services/internal/source"
-	"github.com/rootstream/rootstream/streams"
+	"github.com/rootstream/rootstream/streams/lease"
+	"github.com/rootstream/rootstream/streams/timing"
 )
 
 // retainTimeout bounds one attempt to tell the source what it may forget.
@@ -19,11 +20,11 @@ const retainTimeout = time.Minute
 // its log for longer, which its health shows.
 func (r *Reader) keepRetained(ctx context.Context) error {
 	var told *messages.Positions
-	backoff := streams.Backoff{First: saveEvery, Longest: 15 * time.Second}
+	backoff := timing.Backoff{First: saveEvery, Longest: 15 * time.Second}
 	for {
 		select {
 		case <-r.retainSoon:
-		case <-time.After(streams.UntilTick(saveEvery)):
+		case <-time.After(timing.UntilTick(saveEvery)):
 		case <-ctx.Done():
 			return ctx.Err()
 		}
@@ -91,7 +92,7 @@ func (r *Reader) retain(ctx context.Context, told *messages.Positions) (*message
 		}
 	}
 	// A reader that has been replaced would take away what its successor's new entities need.
-	if err := streams.ConfirmLease(r.ctx); err != nil {
+	if err := lease.Confirm(r.ctx); err != nil {
 		return told, err
 	}
 	if err := r.source.Retain(ctx, r.key.readerID, needed); err != nil {

@@ -7,6 +7,8 @@ import (
 
 	"github.com/rootstream/rootstream/messages"
 	"github.com/rootstream/rootstream/streams"
+	"github.com/rootstream/rootstream/streams/changestream"
+	"github.com/rootstream/rootstream/streams/timing"
 )
 
 const (
@@ -23,7 +25,7 @@ const (
 
 // keepSaved stores the changes that have waited too long, and then saves the positions, until ctx ends.
 func (r *Reader) keepSaved(ctx context.Context) error {
-	pause := streams.UntilTick(saveEvery)
+	pause := timing.UntilTick(saveEvery)
 	for {
 		select {
 		case <-time.After(pause):
@@ -39,11 +41,11 @@ func (r *Reader) keepSaved(ctx context.Context) error {
 		}
 		r.noteSaveFailure(err)
 		if err != nil {
-			if err := r.changes.Check(ctx); errors.Is(err, streams.ErrChangesLost) {
+			if err := r.changes.Check(ctx); errors.Is(err, changestream.ErrLost) {
 				return err
 			}
 		}
-		pause = max(streams.UntilTick(saveEvery), min(savePauseFactor*time.Since(began), r.env.Bus.AckWait()/3))
+		pause = max(timing.UntilTick(saveEvery), min(savePauseFactor*time.Since(began), r.env.Bus.AckWait()/3))
 	}
 }
 

@@ -9,7 +9,8 @@ import (
 	"github.com/rootstream/rootstream/messages"
 	"github.com/rootstream/rootstream/services/internal/model"
 	"github.com/rootstream/rootstream/services/internal/source"
-	"github.com/rootstream/rootstream/streams"
+	"github.com/rootstream/rootstream/streams/changestream"
+	"github.com/rootstream/rootstream/streams/lease"
 )
 
 // The methods in this file reach the source. Their caller must have made sure that it is the database that the entity reads.
@@ -18,9 +19,9 @@ import (
 // all that is before that position.
 func (r *Reader) Subscribe(ctx context.Context, entityID string, subscription source.Subscription) error {
 	// If the stream was lost, the next reader would not know this position.
-	if err := r.changes.Check(ctx); errors.Is(err, streams.ErrChangesLost) {
+	if err := r.changes.Check(ctx); errors.Is(err, changestream.ErrLost) {
 		r.stop(err)
-		return streams.ErrLeaseLost
+		return lease.ErrLost
 	} else if err != nil {
 		return err
 	}

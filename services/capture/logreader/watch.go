@@ -7,7 +7,8 @@ import (
 
 	"github.com/rootstream/rootstream/services/internal/lifecycle"
 	"github.com/rootstream/rootstream/services/internal/model"
-	"github.com/rootstream/rootstream/streams"
+	"github.com/rootstream/rootstream/streams/changestream"
+	"github.com/rootstream/rootstream/streams/timing"
 )
 
 // watch looks for what nobody tells the reader: deleted entities, a lost change stream, and logs that have been failing for too long.
@@ -18,18 +19,18 @@ func (r *Reader) watch(ctx context.Context) error {
 		r.removeDeleted()
 		if time.Since(checked) >= r.env.Bus.AckWait()/3 {
 			checked = time.Now()
-			if err := r.changes.Check(ctx); errors.Is(err, streams.ErrChangesLost) {
+			if err := r.changes.Check(ctx); errors.Is(err, changestream.ErrLost) {
 				return err
 			}
 			r.releaseFailing(ctx)
 		}
 		// While a large file is applied, the configuration changes all the time.
-		if err := streams.Sleep(ctx, 100*time.Millisecond); err != nil {
+		if err := timing.Sleep(ctx, 100*time.Millisecond); err != nil {
 			return err
 		}
 		select {
 		case <-changed:
-		case <-time.After(streams.UntilTick(r.env.Bus.AckWait() / 3)):
+		case <-time.After(timing.UntilTick(r.env.Bus.AckWait() / 3)):
 			checked = time.Time{}
 		case <-ctx.Done():
 			return ctx.Err()

@@ -16,7 +16,7 @@ import (
 	"github.com/rootstream/rootstream/services/internal/model"
 	"github.com/rootstream/rootstream/services/internal/store"
 	"github.com/rootstream/rootstream/services/internal/supervise"
-	"github.com/rootstream/rootstream/streams"
+	"github.com/rootstream/rootstream/streams/timing"
 )
 
 // pauseFactor spaces the counts, since each may scan the table. The pause after a count is this many times the count's duration.
@@ -62,7 +62,7 @@ func (c *Counter) Watch(ctx context.Context) error {
 			return err
 		}
 		took := time.Duration(c.took.Load())
-		if err := streams.Sleep(ctx, max(pauseFactor*took, time.Second)); err != nil {
+		if err := timing.Sleep(ctx, max(pauseFactor*took, time.Second)); err != nil {
 			return err
 		}
 	}

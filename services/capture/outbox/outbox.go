@@ -14,6 +14,7 @@ import (
 	"github.com/rootstream/rootstream/services/internal/store"
 	"github.com/rootstream/rootstream/services/internal/supervise"
 	"github.com/rootstream/rootstream/streams"
+	"github.com/rootstream/rootstream/streams/timing"
 )
 
 // resendAfter is how long the outbox waits for a barrier before it sends another, in case a writer's report was lost.
@@ -250,7 +251,7 @@ func (o *Outbox) KeepBarriersComing(ctx context.Context) error {
 			case <-o.sent:
 			}
 		}
-		if err := streams.Sleep(ctx, streams.UntilTick(time.Second)); err != nil {
+		if err := timing.Sleep(ctx, timing.UntilTick(time.Second)); err != nil {
 			return err
 		}
 		o.mu.Lock()

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/rootstream/rootstream/streams"
+	"github.com/rootstream/rootstream/streams/timing"
 )
 
 // settleRounds bounds the rounds of SettleRechecks. A recheck can cause another, but such a chain is short unless failures keep
@@ -57,7 +58,7 @@ func (o *Outbox) SettleRechecks(ctx context.Context) error {
 func (o *Outbox) AwaitRechecks(
 	ctx context.Context, mark streams.RecheckMark, pending func(streams.RecheckMark) bool,
 ) (streams.RecheckMark, error) {
-	backoff := streams.Backoff{First: 5 * time.Millisecond, Longest: 250 * time.Millisecond}
+	backoff := timing.Backoff{First: 5 * time.Millisecond, Longest: 250 * time.Millisecond}
 	for pending(mark) {
 		err := backoff.Wait(ctx)
 		if err == nil {

@@ -16,7 +16,7 @@ import (
 	"github.com/rootstream/rootstream/services/internal/model"
 	"github.com/rootstream/rootstream/services/internal/store"
 	"github.com/rootstream/rootstream/services/internal/supervise"
-	"github.com/rootstream/rootstream/streams"
+	"github.com/rootstream/rootstream/streams/timing"
 )
 
 // A live change may have to queue behind all the pages in flight, so they are few while changes flow. Once the source has been
@@ -108,7 +108,7 @@ func (p *Pager) Throttle(ctx context.Context, rows int) error {
 	if err := p.job.Pace(ctx, p.lastRead, p.lastCost); err != nil {
 		return err
 	}
-	running, err := p.job.Env.Bus.SlotsTaken(ctx, p.job.View.Pipeline.ID, limits.MaxConcurrentSnapshots)
+	running, err := p.job.Env.Bus.Leases.SlotsTaken(ctx, p.job.View.Pipeline.ID, limits.MaxConcurrentSnapshots)
 	if p.slotless {
 		running++
 	}
@@ -242,7 +242,7 @@ func (p *Pager) WhileMoving(ctx context.Context, work func(context.Context) erro
 	defer watching.Wait()
 	defer cancel(nil)
 	watching.Go(func() {
-		for streams.Sleep(ctx, p.job.Env.Bus.AckWait()) == nil {
+		for timing.Sleep(ctx, p.job.Env.Bus.AckWait()) == nil {
 			if err := p.UnlessStuck(ctx, p.outbox.AwaitPublished); err != nil {
 				cancel(err)
 			}

@@ -8,7 +8,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/rootstream/rootstream/streams"
+	"github.com/rootstream/rootstream/streams/timing"
 )
 
 // ErrFinished is what a check returns when it need not run again.
@@ -29,7 +29,7 @@ type Check struct {
 
 func (c *Check) pause() time.Duration {
 	if c.OnTicks {
-		return streams.UntilTick(c.Every)
+		return timing.UntilTick(c.Every)
 	}
 	return c.Every
 }

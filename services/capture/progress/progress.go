@@ -9,7 +9,7 @@ import (
 
 	"github.com/rootstream/rootstream/services/internal/lifecycle"
 	"github.com/rootstream/rootstream/services/internal/store"
-	"github.com/rootstream/rootstream/streams"
+	"github.com/rootstream/rootstream/streams/timing"
 )
 
 // ThisProcess identifies this process in store.LastWrites. It is random, so it also changes with every restart.
@@ -118,7 +118,7 @@ func (r *Recorder) KeepSaved(ctx context.Context) error {
 			return ctx.Err()
 		case <-r.noted:
 		}
-		if err := streams.Sleep(ctx, streams.UntilTick(time.Second)); err != nil {
+		if err := timing.Sleep(ctx, timing.UntilTick(time.Second)); err != nil {
 			return err
 		}
 		if err := r.save(ctx); err != nil {

@@ -18,7 +18,7 @@ import (
 	"github.com/rootstream/rootstream/services/internal/store"
 	"github.com/rootstream/rootstream/services/internal/supervise"
 	"github.com/rootstream/rootstream/services/internal/target"
-	"github.com/rootstream/rootstream/streams"
+	"github.com/rootstream/rootstream/streams/lease"
 )
 
 // A Keeper looks after one entity's replacements. It does nothing for a kind of target that has none.
@@ -98,7 +98,7 @@ func (k *Keeper) complete(ctx context.Context) error {
 }
 
 func (k *Keeper) switchOver(ctx context.Context, place target.Replacer) error {
-	if err := streams.ConfirmLease(ctx); err != nil {
+	if err := lease.Confirm(ctx); err != nil {
 		return err
 	}
 	name := k.progress.Read().Replacement.Name

@@ -14,6 +14,7 @@ import (
 	"github.com/rootstream/rootstream/services/internal/store"
 	"github.com/rootstream/rootstream/services/internal/supervise"
 	"github.com/rootstream/rootstream/streams"
+	"github.com/rootstream/rootstream/streams/timing"
 )
 
 // postponedAtOnce is the most roots that are tried again in one transaction of the target.
@@ -33,7 +34,7 @@ type Postponed struct {
 	// Log is nil for a snapshot-only entity.
 	Log *changelog.Follower
 
-	backoff streams.Backoff
+	backoff timing.Backoff
 	// sent is the sequence of the last message whose roots have been retried. lastCount is the number of roots in that round.
 	sent      uint64
 	lastCount int
@@ -43,7 +44,7 @@ type Postponed struct {
 
 // Consume works on the entity's postponed roots until ctx ends.
 func (p *Postponed) Consume(ctx context.Context) error {
-	p.backoff = streams.FailureBackoff()
+	p.backoff = timing.FailureBackoff()
 	return p.Job.Streams.ConsumeRechecks(ctx, streams.AfterOthers, p.Job.Reporter("postponed"), p.round)
 }
 
@@ -82,7 +83,7 @@ func (p *Postponed) round(ctx context.Context, delivery *streams.Delivery, _ *me
 		return nil
 	}
 	// Some rows clashed again. Pause for as long as the round took, to limit the load on the databases.
-	if err := streams.Sleep(ctx, time.Since(started)); err != nil {
+	if err := timing.Sleep(ctx, time.Since(started)); err != nil {
 		return err
 	}
 	return p.backoff.Wait(ctx)

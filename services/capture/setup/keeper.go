@@ -14,6 +14,7 @@ import (
 	"github.com/rootstream/rootstream/services/internal/store"
 	"github.com/rootstream/rootstream/services/internal/supervise"
 	"github.com/rootstream/rootstream/streams"
+	"github.com/rootstream/rootstream/streams/timing"
 )
 
 // A LogKeeper has an entity's changes read while the entity itself takes none, so that the source need not keep them.
@@ -27,7 +28,7 @@ type LogKeeper struct {
 // Keep keeps the log of a stopped or failed entity open until ctx ends. A failure is no fault of the entity's, which meets it again when
 // it is started. The operators are told of one that will not pass by itself.
 func (k LogKeeper) Keep(ctx context.Context) error {
-	backoff := streams.Backoff{First: time.Second, Longest: min(k.Job.Env.Bus.AckWait(), 30*time.Second)}
+	backoff := timing.Backoff{First: time.Second, Longest: min(k.Job.Env.Bus.AckWait(), 30*time.Second)}
 	notified := false
 	for {
 		began := time.Now()

@@ -8,7 +8,7 @@ import (
 	"github.com/rootstream/rootstream/services/internal/drift"
 	"github.com/rootstream/rootstream/services/internal/model"
 	"github.com/rootstream/rootstream/services/internal/query"
-	"github.com/rootstream/rootstream/streams"
+	"github.com/rootstream/rootstream/streams/timing"
 )
 
 const (
@@ -21,7 +21,7 @@ const (
 // in separate transactions.
 func (p planner) awaitViews(ctx context.Context, missing []query.Name) error {
 	for end := time.Now().Add(viewGrace); len(missing) > 0 && time.Now().Before(end); {
-		if err := streams.Sleep(ctx, viewPoll); err != nil {
+		if err := timing.Sleep(ctx, viewPoll); err != nil {
 			return err
 		}
 		found, err := p.source.Lookup(ctx, missing, nil)

@@ -12,7 +12,7 @@ import (
 	"github.com/rootstream/rootstream/services/internal/source"
 	"github.com/rootstream/rootstream/services/internal/store"
 	"github.com/rootstream/rootstream/services/internal/supervise"
-	"github.com/rootstream/rootstream/streams"
+	"github.com/rootstream/rootstream/streams/lease"
 )
 
 // identifyEvery is how often the source is identified again, and how often the release of an unreachable former source is
@@ -156,7 +156,7 @@ func (i Identity) release(ctx context.Context, former store.SourceUse) error {
 		if err != nil || current.SameServer(found) && current.SamePlace(found) {
 			return err
 		}
-		if err := streams.ConfirmLease(ctx); err != nil {
+		if err := lease.Confirm(ctx); err != nil {
 			return err
 		}
 		if _, err := source.ReleaseIdle(ctx, old, former.Inherited); err != nil {

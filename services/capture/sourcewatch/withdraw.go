@@ -8,7 +8,7 @@ import (
 	"github.com/rootstream/rootstream/services/internal/source"
 	"github.com/rootstream/rootstream/services/internal/store"
 	"github.com/rootstream/rootstream/services/internal/supervise"
-	"github.com/rootstream/rootstream/streams"
+	"github.com/rootstream/rootstream/streams/timing"
 )
 
 const (
@@ -43,7 +43,7 @@ func (w WriteProtector) Watch(ctx context.Context) error {
 		for _, issue := range issues {
 			w.Job.Notify(ctx, issue, "")
 		}
-		if err := streams.Sleep(ctx, streams.UntilTick(pause)); err != nil {
+		if err := timing.Sleep(ctx, timing.UntilTick(pause)); err != nil {
 			return err
 		}
 	}

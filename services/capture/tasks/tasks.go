@@ -168,5 +168,5 @@ func (r Runner) runInSlot(ctx context.Context, due task) error {
 // withSlot runs work within the source's limit on concurrent snapshots.
 func withSlot(ctx context.Context, job *supervise.Job, work task) error {
 	slots := func() int { return job.Limits().MaxConcurrentSnapshots }
-	return job.Env.Bus.WithSlot(ctx, job.View.Pipeline.ID, slots, work)
+	return job.Env.Bus.Leases.WithSlot(ctx, job.View.Pipeline.ID, slots, work)
 }

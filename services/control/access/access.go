@@ -16,6 +16,7 @@ import (
 	"github.com/rootstream/rootstream/services/control/policy"
 	"github.com/rootstream/rootstream/services/internal/store"
 	"github.com/rootstream/rootstream/streams"
+	"github.com/rootstream/rootstream/streams/broker"
 )
 
 // Config is what a Directory works with.
@@ -49,7 +50,7 @@ type Directory struct {
 	hashing chan struct{}
 }
 
-func openAccessBucket(ctx context.Context, bus *streams.Bus) (*streams.Bucket, error) {
+func openAccessBucket(ctx context.Context, bus *streams.Bus) (*broker.Bucket, error) {
 	return bus.Bucket(ctx, "rootstream_access", "Users, API tokens and policies", 0)
 }
 
@@ -87,7 +88,7 @@ func (d *Directory) now() time.Time { return d.config.Now().UTC().Truncate(time.
 
 // exclusively runs write while no other replica changes users or makes tokens.
 func (d *Directory) exclusively(ctx context.Context, write func(context.Context) error) error {
-	return d.config.Bus.WithLock(ctx, "access", write)
+	return d.config.Bus.Leases.WithLock(ctx, "access", write)
 }
 
 // digest is a plain SHA-256 hash. Use it only for text that is random or is not secret.

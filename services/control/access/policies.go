@@ -12,6 +12,7 @@ import (
 	"github.com/rootstream/rootstream/services/internal/store"
 	"github.com/rootstream/rootstream/services/internal/supervise"
 	"github.com/rootstream/rootstream/streams"
+	"github.com/rootstream/rootstream/streams/broker"
 )
 
 const (
@@ -32,7 +33,7 @@ type SavedPolicy struct {
 	Issues []model.Issue `json:"issues" doc:"Warnings of patterns that match nothing."`
 }
 
-func policiesIn(bucket *streams.Bucket) store.Table[[]policy.Policy] {
+func policiesIn(bucket *broker.Bucket) store.Table[[]policy.Policy] {
 	return store.NewTable[[]policy.Policy](bucket, "policies")
 }
 

@@ -30,7 +30,7 @@ func (s *Saved) ExclusivelyFor(ctx context.Context, entities int, write func(con
 	case <-ctx.Done():
 		return ctx.Err()
 	}
-	return s.bus.WithLock(ctx, "configuration", func(ctx context.Context) error {
+	return s.bus.Leases.WithLock(ctx, "configuration", func(ctx context.Context) error {
 		if err := s.mirror.Sync(ctx); err != nil {
 			return err
 		}

@@ -9,6 +9,7 @@ import (
 	"github.com/rootstream/rootstream/services/internal/model"
 	"github.com/rootstream/rootstream/services/internal/store"
 	"github.com/rootstream/rootstream/streams"
+	"github.com/rootstream/rootstream/streams/timing"
 )
 
 // SetMaintenance turns a pipeline's maintenance on or off. Maintenance pauses every entity and makes the pipeline read-only.
@@ -72,7 +73,7 @@ func (s *Service) watchCaptures(ctx context.Context, views []store.View) (awaitS
 	return func(ctx context.Context) {
 		ctx, cancel := context.WithTimeout(ctx, captureStopTimeout)
 		defer cancel()
-		backoff := streams.Backoff{First: 5 * time.Millisecond, Longest: 100 * time.Millisecond}
+		backoff := timing.Backoff{First: 5 * time.Millisecond, Longest: 100 * time.Millisecond}
 		for entity, was := range holders {
 			for {
 				if holder, err := entity.Holder(ctx); err != nil || holder != was || backoff.Wait(ctx) != nil {

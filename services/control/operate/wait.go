@@ -11,7 +11,7 @@ import (
 	"github.com/rootstream/rootstream/services/internal/model"
 	"github.com/rootstream/rootstream/services/internal/store"
 	"github.com/rootstream/rootstream/services/internal/syncstatus"
-	"github.com/rootstream/rootstream/streams"
+	"github.com/rootstream/rootstream/streams/timing"
 )
 
 // A waiter is the state of Wait for one entity. serial numbers the request that the entity's capture has to answer.
@@ -26,7 +26,7 @@ type waiter struct {
 
 // refusalGracePeriod is how long a refused login or privilege must last to end a wait. Workers retry more often than that,
 // so a wait that begins just after the problem was fixed does not fail on the old refusal.
-var refusalGracePeriod = 3 * streams.FailureBackoff().Longest
+var refusalGracePeriod = 3 * timing.FailureBackoff().Longest
 
 // Wait returns once everything that was committed before the call is in the target. That includes finishing a pending start,
 // a snapshot and the snapshot's sweep. If an entity is stopped, held or failed, Wait returns at once with Done false. It
@@ -60,7 +60,7 @@ func (s *Service) Wait(ctx context.Context, selection api.Selection, timeout tim
 	}
 	queue := waitQueue{pending: waiters, poll: s.poll, mirror: s.Mirror, caughtUp: caughtUp}
 	timedOut := false
-	for backoff := (streams.Backoff{First: 5 * time.Millisecond, Longest: 200 * time.Millisecond}); ; {
+	for backoff := (timing.Backoff{First: 5 * time.Millisecond, Longest: 200 * time.Millisecond}); ; {
 		if err := queue.round(ctx, pendingPerRound); err != nil {
 			return api.Waited{}, err
 		}

@@ -12,7 +12,8 @@ import (
 	"github.com/rootstream/rootstream/services/internal/model"
 	"github.com/rootstream/rootstream/services/internal/source"
 	"github.com/rootstream/rootstream/services/internal/store"
-	"github.com/rootstream/rootstream/streams"
+	"github.com/rootstream/rootstream/streams/changestream"
+	"github.com/rootstream/rootstream/streams/timing"
 )
 
 // A source keeps changes for a pipeline's log reader, and only the holder of the reader's lease may tell it to keep less. If a capture
@@ -48,7 +49,7 @@ func (r *readerRelease) run(ctx context.Context) error {
 	if r.othersRemain() && (!r.asksSource() || pointsElsewhere(r.view)) {
 		return nil
 	}
-	changes := r.Bus.Changes(r.view.Pipeline.ID)
+	changes := changestream.Of(r.Bus, r.view.Pipeline.ID)
 	waiting, stopWaiting := context.WithCancelCause(ctx)
 	defer stopWaiting(nil)
 	watching, stopWatching := context.WithCancel(waiting)
@@ -94,12 +95,12 @@ func (r *readerRelease) remains(entityID string) bool {
 
 // awaitReader reports whether the saved positions have come to be only those of remaining entities, before ctx ended. A reader without
 // entities ends, so that is never waited for.
-func (r *readerRelease) awaitReader(ctx context.Context, changes *streams.Changes) bool {
+func (r *readerRelease) awaitReader(ctx context.Context, changes *changestream.Changes) bool {
 	for ctx.Err() == nil {
 		if saved, err := changes.Peek(ctx); err == nil && r.othersRemain() && r.onlyRemaining(saved) {
 			return true
 		}
-		_ = streams.Sleep(ctx, readerPoll) // The loop ends with ctx.
+		_ = timing.Sleep(ctx, readerPoll) // The loop ends with ctx.
 	}
 	return false
 }
@@ -114,7 +115,7 @@ func (r *readerRelease) onlyRemaining(saved *messages.Positions) bool {
 }
 
 // release does the work while holding the reader's lease.
-func (r *readerRelease) release(ctx context.Context, changes *streams.Changes) error {
+func (r *readerRelease) release(ctx context.Context, changes *changestream.Changes) error {
 	saved, err := changes.Load(ctx)
 	if err == nil {
 		err = r.Mirror.Sync(ctx)

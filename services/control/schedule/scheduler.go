@@ -12,7 +12,7 @@ import (
 	"github.com/rootstream/rootstream/services/internal/lifecycle"
 	"github.com/rootstream/rootstream/services/internal/model"
 	"github.com/rootstream/rootstream/services/internal/store"
-	"github.com/rootstream/rootstream/streams"
+	"github.com/rootstream/rootstream/streams/timing"
 )
 
 // Run runs jobs at their times until ctx ends. Every replica calls it,
@@ -22,8 +22,8 @@ import (
 // one repeats it, which is harmless for every task.
 func (s *Service) Run(ctx context.Context) {
 	ctx = policy.WithCaller(ctx, policy.Caller{Name: "schedule", Role: api.SuperAdmin})
-	for backoff := streams.FailureBackoff(); ctx.Err() == nil; _ = backoff.Wait(ctx) {
-		err := s.Bus.WithLock(ctx, "schedules", func(ctx context.Context) error {
+	for backoff := timing.FailureBackoff(); ctx.Err() == nil; _ = backoff.Wait(ctx) {
+		err := s.Bus.Leases.WithLock(ctx, "schedules", func(ctx context.Context) error {
 			if err := s.Mirror.Sync(ctx); err != nil {
 				return err
 			}
@@ -31,7 +31,7 @@ func (s *Service) Run(ctx context.Context) {
 			for clock := (scheduler{s, stored}); err == nil; {
 				err = clock.tick(ctx)
 				if err == nil {
-					err = streams.Sleep(ctx, streams.UntilTick(time.Second))
+					err = timing.Sleep(ctx, timing.UntilTick(time.Second))
 				}
 			}
 			return err

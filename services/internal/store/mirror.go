@@ -16,7 +16,7 @@ import (
 
 	"github.com/rootstream/rootstream/services/internal/lifecycle"
 	"github.com/rootstream/rootstream/services/internal/model"
-	"github.com/rootstream/rootstream/streams"
+	"github.com/rootstream/rootstream/streams/timing"
 )
 
 // A View holds the records of one entity at one moment. They are shared with other views, so never modify them.
@@ -101,7 +101,7 @@ func (m *Mirror) Run(ctx context.Context) error {
 	defer cancel()
 	checker.Go(func() {
 		// A watch can fall silent when its server goes away.
-		for streams.Sleep(ctx, 2*time.Second) == nil {
+		for timing.Sleep(ctx, 2*time.Second) == nil {
 			_ = m.Sync(ctx)
 		}
 	})
@@ -109,7 +109,7 @@ func (m *Mirror) Run(ctx context.Context) error {
 		if err := m.follow(ctx); err != nil {
 			return err
 		}
-		_ = streams.Sleep(ctx, 100*time.Millisecond)
+		_ = timing.Sleep(ctx, 100*time.Millisecond)
 	}
 	return nil
 }

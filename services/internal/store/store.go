@@ -18,6 +18,7 @@ import (
 	"github.com/rootstream/rootstream/services/internal/connector"
 	"github.com/rootstream/rootstream/services/internal/model"
 	"github.com/rootstream/rootstream/streams"
+	"github.com/rootstream/rootstream/streams/broker"
 )
 
 const (
@@ -49,7 +50,7 @@ type Store struct {
 
 	bus          *streams.Bus
 	vault        *vault
-	config       *streams.Bucket
+	config       *broker.Bucket
 	released     Table[[]uint64]
 	deploymentID string
 }

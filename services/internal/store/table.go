@@ -11,7 +11,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/rootstream/rootstream/services/internal/model"
-	"github.com/rootstream/rootstream/streams"
+	"github.com/rootstream/rootstream/streams/broker"
 )
 
 // Version is the format of the records that this release writes, and the newest that it reads.
@@ -29,13 +29,13 @@ var (
 
 // A Table is the records of one kind in a bucket, each as versioned JSON under <kind>.<id>.
 type Table[T any] struct {
-	bucket       *streams.Bucket
+	bucket       *broker.Bucket
 	kind         string
 	seal, unseal func(*T) (*T, error)
 }
 
 // NewTable gives the records of one kind.
-func NewTable[T any](bucket *streams.Bucket, kind string) Table[T] {
+func NewTable[T any](bucket *broker.Bucket, kind string) Table[T] {
 	return Table[T]{bucket: bucket, kind: kind}
 }
 
@@ -157,7 +157,7 @@ func (t Table[T]) writeError(id string, err error) error {
 	switch {
 	case err == nil:
 		return nil
-	case errors.Is(err, jetstream.ErrKeyExists) || streams.IsConflict(err):
+	case errors.Is(err, jetstream.ErrKeyExists) || broker.IsConflict(err):
 		return ErrConflict
 	case errors.Is(err, nats.ErrMaxPayload):
 		return model.LimitExceeded.Issue("the %s record is larger than the NATS server's max_payload", t.kind).

@@ -4,7 +4,7 @@ import (
 	"context"
 	"time"
 
-	"github.com/rootstream/rootstream/streams"
+	"github.com/rootstream/rootstream/streams/timing"
 )
 
 // rateReadEvery is how soon a wait notices that its rate has changed.
@@ -25,7 +25,7 @@ func pace(ctx context.Context, since time.Time, rows int, rate func() int) error
 		if left <= 0 {
 			return ctx.Err()
 		}
-		if err := streams.Sleep(ctx, min(left, rateReadEvery)); err != nil {
+		if err := timing.Sleep(ctx, min(left, rateReadEvery)); err != nil {
 			return err
 		}
 	}

@@ -13,6 +13,7 @@ import (
 	"github.com/rootstream/rootstream/services/internal/model"
 	"github.com/rootstream/rootstream/services/internal/store"
 	"github.com/rootstream/rootstream/streams"
+	"github.com/rootstream/rootstream/streams/timing"
 )
 
 // An ErrorReporter reports one worker's errors in the entity's status. A fatal error stops the entity. Any other error shows
@@ -53,7 +54,7 @@ func (j *Job) ClearFailures(ctx context.Context) {
 
 // Retry calls work until it succeeds, fails fatally or ctx ends.
 func (r *ErrorReporter) Retry(ctx context.Context, work func(context.Context) error) error {
-	for backoff := streams.FailureBackoff(); ctx.Err() == nil; _ = backoff.Wait(ctx) {
+	for backoff := timing.FailureBackoff(); ctx.Err() == nil; _ = backoff.Wait(ctx) {
 		started := time.Now()
 		err := work(ctx)
 		if err == nil {

@@ -12,7 +12,7 @@ import (
 	"github.com/rootstream/rootstream/services/internal/model"
 	"github.com/rootstream/rootstream/services/rootstream/client"
 	"github.com/rootstream/rootstream/services/rootstream/term"
-	"github.com/rootstream/rootstream/streams"
+	"github.com/rootstream/rootstream/streams/timing"
 )
 
 // Patience holds the flag --timeout, for a command that waits for the server's work.
@@ -40,7 +40,7 @@ func follow(ctx context.Context, s *Session, server *client.Client, n client.Nam
 		if done, err := look(progress); done || err != nil {
 			return err
 		}
-		if streams.Sleep(ctx, pause) != nil {
+		if timing.Sleep(ctx, pause) != nil {
 			return context.Cause(ctx)
 		}
 		if pause < longestPause {
@@ -76,7 +76,7 @@ func during[Result any](
 	go func() {
 		defer close(cleared)
 		defer progress.Clear()
-		for streams.Sleep(ctx, every) == nil {
+		for timing.Sleep(ctx, every) == nil {
 			reported := s.reported.Load()
 			many := reported != nil && reported.Total > fewEntities
 			switch {

@@ -8,7 +8,7 @@ import (
 	"github.com/rootstream/rootstream/services/internal/model"
 	"github.com/rootstream/rootstream/services/rootstream/client"
 	"github.com/rootstream/rootstream/services/rootstream/term"
-	"github.com/rootstream/rootstream/streams"
+	"github.com/rootstream/rootstream/streams/timing"
 )
 
 // Bound holds the flag --max-deletes, which limits a command's deletes, usually to the number that an earlier command showed.
@@ -103,7 +103,7 @@ func (c *Release) release(ctx context.Context, s *Session, server *client.Client
 
 // settledHold polls the entity's hold until the server has counted its deletes and answered any pending release.
 func settledHold(ctx context.Context, server *client.Client, entity client.Name) (api.Hold, error) {
-	backoff := streams.Backoff{First: 25 * time.Millisecond, Longest: 500 * time.Millisecond}
+	backoff := timing.Backoff{First: 25 * time.Millisecond, Longest: 500 * time.Millisecond}
 	for {
 		hold, err := server.Hold(ctx, entity)
 		if err != nil || hold.State == api.HoldNone || hold.State == api.HoldHeld {

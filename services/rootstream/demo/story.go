@@ -15,7 +15,7 @@ import (
 	"github.com/rootstream/rootstream/services/control/console"
 	"github.com/rootstream/rootstream/services/rootstream/datadir"
 	"github.com/rootstream/rootstream/services/rootstream/term"
-	"github.com/rootstream/rootstream/streams"
+	"github.com/rootstream/rootstream/streams/timing"
 )
 
 func (d *demo) copyShop(ctx context.Context, js jetstream.JetStream) (err error) {
@@ -173,7 +173,7 @@ func onPath(program string) bool {
 func (d *demo) trickle(ctx context.Context) error {
 	progress := d.Out.Progress()
 	defer progress.Clear()
-	for count := 1; streams.Sleep(ctx, time.Second) == nil; count++ {
+	for count := 1; timing.Sleep(ctx, time.Second) == nil; count++ {
 		what, err := d.shop.change(ctx)
 		if err != nil { // the user may have locked or altered the database
 			what = "the last one failed: " + err.Error()

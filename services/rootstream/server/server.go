@@ -29,6 +29,7 @@ import (
 	"github.com/rootstream/rootstream/services/rootstream/datadir"
 	"github.com/rootstream/rootstream/services/writer"
 	"github.com/rootstream/rootstream/streams"
+	"github.com/rootstream/rootstream/streams/broker"
 	"github.com/rootstream/rootstream/streams/embedded"
 )
 
@@ -50,7 +51,7 @@ type Config struct {
 	Listen   string
 	TLS      TLS
 	// NATS names an external server. Without its URL, one is embedded at NATSListen.
-	NATS       streams.ConnectOptions
+	NATS       broker.ConnectOptions
 	NATSListen string
 	Bus        streams.Options
 	Workers    int
@@ -197,7 +198,7 @@ func (p *process) announce(entry datadir.Entry, address string) error {
 func (p *process) connect(ctx context.Context) (conn *nats.Conn, err error) {
 	if p.NATS.URL != "" {
 		p.NATS.Log = p.Log
-		conn, err = streams.Connect(ctx, p.NATS)
+		conn, err = broker.Connect(ctx, p.NATS)
 	} else {
 		conn, err = p.embed(ctx)
 	}

@@ -14,7 +14,7 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"github.com/rootstream/rootstream/services/internal/model"
-	"github.com/rootstream/rootstream/streams"
+	"github.com/rootstream/rootstream/streams/timing"
 )
 
 const dialTimeout = 5 * time.Second
@@ -132,7 +132,7 @@ func (s *session) openBucket(ctx context.Context, files tlsFiles) error {
 		case errors.Is(err, gocb.ErrBucketNotFound):
 			return s.settings.bucketAbsent(ctx, files)
 		}
-		if err := streams.Sleep(ctx, 50*time.Millisecond); err != nil {
+		if err := timing.Sleep(ctx, 50*time.Millisecond); err != nil {
 			return err
 		}
 		if time.Now().After(deadline) {

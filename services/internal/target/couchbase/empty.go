@@ -9,7 +9,7 @@ import (
 	"github.com/couchbase/gocbcore/v10"
 	"golang.org/x/sync/errgroup"
 
-	"github.com/rootstream/rootstream/streams"
+	"github.com/rootstream/rootstream/streams/timing"
 )
 
 const (
@@ -33,7 +33,7 @@ func (d destination) Empty(ctx context.Context, prefix string, ours func(id stri
 	if err := d.collection.awaitDisks(ctx); err != nil {
 		return err
 	}
-	if err := streams.Sleep(ctx, time.Until(persisted)); err != nil {
+	if err := timing.Sleep(ctx, time.Until(persisted)); err != nil {
 		return err
 	}
 	return d.Destination.Empty(ctx, prefix, ours)
@@ -64,7 +64,7 @@ func (c *collection) awaitDisk(ctx context.Context, h history) error {
 		if state.PersistSeqNo >= held {
 			return nil
 		}
-		if err := streams.Sleep(ctx, diskPoll); err != nil {
+		if err := timing.Sleep(ctx, diskPoll); err != nil {
 			return err
 		}
 	}

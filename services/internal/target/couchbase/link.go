@@ -11,7 +11,7 @@ import (
 
 	"golang.org/x/sync/singleflight"
 
-	"github.com/rootstream/rootstream/streams"
+	"github.com/rootstream/rootstream/streams/timing"
 )
 
 const (
@@ -73,7 +73,7 @@ func (l *link) redial() (*session, error) {
 		}
 		l.nodes = old.lastNodes
 	}
-	if err := streams.Sleep(l.life, time.Until(l.failedAt.Add(redialPause))); err != nil {
+	if err := timing.Sleep(l.life, time.Until(l.failedAt.Add(redialPause))); err != nil {
 		return nil, errClosed
 	}
 	s, err := dial(l.life, l.settings, l.nodes)

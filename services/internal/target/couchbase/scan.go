@@ -14,7 +14,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/rootstream/rootstream/services/internal/model"
-	"github.com/rootstream/rootstream/streams"
+	"github.com/rootstream/rootstream/streams/timing"
 )
 
 const (
@@ -117,7 +117,7 @@ func (s *scanner) fetchAll(ctx context.Context, spans []span) ([]fetched, error)
 }
 
 func (s *scanner) fetchPatiently(ctx context.Context, of span) (result fetched, err error) {
-	backoff := streams.Backoff{First: firstPause, Longest: longestPause}
+	backoff := timing.Backoff{First: firstPause, Longest: longestPause}
 	for attempt := 1; ; attempt++ {
 		err = s.link.read(ctx, func(ctx context.Context, client *session) (err error) {
 			result, err = s.fetch(ctx, client, of)

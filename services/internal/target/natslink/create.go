@@ -11,7 +11,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/rootstream/rootstream/services/internal/model"
-	"github.com/rootstream/rootstream/streams"
+	"github.com/rootstream/rootstream/streams/broker"
 )
 
 const (
@@ -48,11 +48,11 @@ func (l *Link) Ensure(ctx context.Context, name string, create func(context.Cont
 			return create(ctx, session.js, roomIn(account, replicas).size())
 		})
 	}
-	if err = try(streams.LikelyReplicas(session.js)); streams.RefusesReplicas(err) {
+	if err = try(broker.LikelyReplicas(session.js)); broker.RefusesReplicas(err) {
 		err = try(1)
 	}
 	switch {
-	case streams.CodeOf(err) == codeSubjectsOverlap:
+	case broker.CodeOf(err) == codeSubjectsOverlap:
 		return nil, model.InvalidDefinition.Issue("the stream %s cannot be created, because another stream takes its subjects", name).
 			WithHint("Narrow the other stream's subjects, or choose another name.").Fatal()
 	case err != nil && !errors.Is(err, jetstream.ErrStreamNameAlreadyInUse):
@@ -70,7 +70,7 @@ type room struct {
 }
 
 func roomIn(account *jetstream.AccountInfo, replicas int) room {
-	tier, ok := streams.TierOf(account, replicas)
+	tier, ok := broker.TierOf(account, replicas)
 	if !ok && replicas > 1 {
 		return roomIn(account, 1)
 	}
@@ -92,7 +92,7 @@ func (r room) free() int64 {
 func (r room) size() Size {
 	size := Size{Replicas: r.replicas}
 	if r.Limits.MaxBytesRequired {
-		size.MaxBytes = max(streams.WithinTier(r.Tier, min(firstSize, r.free()/2)), 1)
+		size.MaxBytes = max(broker.WithinTier(r.Tier, min(firstSize, r.free()/2)), 1)
 		size.Metadata = map[string]string{sizeMark: strconv.FormatInt(size.MaxBytes, 10)}
 	}
 	return size
@@ -149,7 +149,7 @@ func (s *Stream) grow(ctx context.Context, fullAt int64) error {
 		return full.WithHint("Raise its limit with `nats stream edit %s --max-bytes SIZE`. Rootstream keeps trying.", config.Name).Transient()
 	}
 	room := roomIn(account, config.Replicas)
-	larger := streams.WithinTier(room.Tier, config.MaxBytes+min(config.MaxBytes, room.free()))
+	larger := broker.WithinTier(room.Tier, config.MaxBytes+min(config.MaxBytes, room.free()))
 	if larger <= config.MaxBytes {
 		return full.WithHint("Raise the account's JetStream storage (max_file) or its limit for one stream (disk_max_stream_bytes).").Transient()
 	}

@@ -12,7 +12,7 @@ import (
 
 	"github.com/rootstream/rootstream/services/internal/model"
 	"github.com/rootstream/rootstream/services/internal/target"
-	"github.com/rootstream/rootstream/streams"
+	"github.com/rootstream/rootstream/streams/broker"
 )
 
 var (
@@ -33,7 +33,7 @@ const (
 
 // pastMaxBytes reports whether a write failed on the stream's size limit. Other failures share the error code, so it checks the text.
 func pastMaxBytes(err error) bool {
-	return streams.CodeOf(err) == codeStoreFailed && strings.Contains(err.Error(), "maximum bytes")
+	return broker.CodeOf(err) == codeStoreFailed && strings.Contains(err.Error(), "maximum bytes")
 }
 
 func explainDial(err error) error {
@@ -52,7 +52,7 @@ func explainDial(err error) error {
 func (s *Session) explain(ctx context.Context, err error) error {
 	refusal, denied := errors.AsType[*denial](err)
 	absent := errors.Is(err, jetstream.ErrJetStreamNotEnabled) || errors.Is(err, jetstream.ErrJetStreamNotEnabledForAccount)
-	switch code := streams.CodeOf(err); {
+	switch code := broker.CodeOf(err); {
 	case err == nil:
 		return nil
 	case ctx.Err() != nil:
@@ -80,7 +80,7 @@ func (s *Session) explain(ctx context.Context, err error) error {
 // explainPublish is explain for a write. The error wraps target.ErrAmbiguous unless the
 // server refused the message or the message was never sent.
 func (s *Session) explainPublish(ctx context.Context, err error) error {
-	switch code := streams.CodeOf(err); {
+	switch code := broker.CodeOf(err); {
 	case code == jetstream.JSErrCodeStreamWrongLastSequence, code == jetstream.JSErrCodeStreamWrongLastSequenceConstant:
 		return ErrOvertaken
 	case code == jetstream.JSErrCodeStreamMessageExceedsMaximum, errors.Is(err, nats.ErrMaxPayload):

@@ -13,7 +13,7 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"github.com/rootstream/rootstream/services/internal/model"
-	"github.com/rootstream/rootstream/streams"
+	"github.com/rootstream/rootstream/streams/broker"
 )
 
 const (
@@ -49,7 +49,7 @@ func New(own *nats.Conn, settings model.Target) (*Link, error) {
 }
 
 func (l *Link) adopt(conn *nats.Conn, token string) error {
-	js, err := streams.JetStreamOf(conn, l.settings.Domain, requestTimeout)
+	js, err := broker.JetStreamOf(conn, l.settings.Domain, requestTimeout)
 	if err != nil {
 		return err
 	}

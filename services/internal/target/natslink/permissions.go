@@ -13,7 +13,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/rootstream/rootstream/services/internal/model"
-	"github.com/rootstream/rootstream/streams"
+	"github.com/rootstream/rootstream/streams/broker"
 )
 
 // A denial is the server's report that the user may not use a subject.
@@ -154,7 +154,7 @@ func (l *Link) Check(ctx context.Context, needs Needs) ([]model.Issue, error) {
 		use("CONSUMER.MSG.NEXT", consumer)
 		use("CONSUMER.DELETE", consumer)
 	}
-	room := roomIn(account, streams.LikelyReplicas(session.js))
+	room := roomIn(account, broker.LikelyReplicas(session.js))
 	if stream == nil {
 		use("STREAM.CREATE", "")
 	}

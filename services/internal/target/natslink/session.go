@@ -8,7 +8,8 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
-	"github.com/rootstream/rootstream/streams"
+	"github.com/rootstream/rootstream/streams/broker"
+	"github.com/rootstream/rootstream/streams/timing"
 )
 
 // A Session is one connection of a link.
@@ -23,7 +24,7 @@ type Session struct {
 }
 
 // api is the subject of a request to JetStream.
-func (s *Session) api(request string) string { return streams.APIPrefix(s.js) + request }
+func (s *Session) api(request string) string { return broker.APIPrefix(s.js) + request }
 
 func (s *Session) closed() bool { return s.js.Conn().IsClosed() }
 
@@ -61,7 +62,7 @@ func (s *Session) another(purpose string) (*Session, error) {
 	if err != nil {
 		return nil, err
 	}
-	js, err := streams.JetStreamOf(conn, s.js.Options().Domain, requestTimeout)
+	js, err := broker.JetStreamOf(conn, s.js.Options().Domain, requestTimeout)
 	if err != nil {
 		conn.Close()
 		return nil, err
@@ -91,7 +92,7 @@ func (s *Session) request(ctx context.Context, subject string, send func(context
 		}
 		return nil
 	}
-	bounded, cancel := streams.Exchange(ctx, conn, requestTimeout)
+	bounded, cancel := broker.Exchange(ctx, conn, requestTimeout)
 	defer cancel()
 	found := make(chan *denial, 1)
 	watch := time.AfterFunc(lookEvery, func() {
@@ -100,7 +101,7 @@ func (s *Session) request(ctx context.Context, subject string, send func(context
 				found <- d
 				cancel()
 			}
-			_ = streams.Sleep(bounded, lookEvery)
+			_ = timing.Sleep(bounded, lookEvery)
 		}
 	})
 	defer watch.Stop()

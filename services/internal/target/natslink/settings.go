@@ -11,13 +11,13 @@ import (
 
 	"github.com/rootstream/rootstream/services/internal/model"
 	"github.com/rootstream/rootstream/services/internal/target"
-	"github.com/rootstream/rootstream/streams"
+	"github.com/rootstream/rootstream/streams/broker"
 )
 
 // checkSettings refuses the settings that can never work.
 func checkSettings(s model.Target) error {
 	switch {
-	case !streams.ValidDomain(s.Domain):
+	case !broker.ValidDomain(s.Domain):
 		return model.ConnectionInvalid.Issue("%.80q cannot be a JetStream domain", s.Domain).
 			WithHint("Write the domain as the server's configuration has it, without spaces, '.', '*' or '>'.").Fatal()
 	case s.URL == "" && s.Username+s.Password+s.CredentialsFile+s.CAFile != "":

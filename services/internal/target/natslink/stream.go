@@ -14,7 +14,7 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"github.com/rootstream/rootstream/services/internal/model"
-	"github.com/rootstream/rootstream/streams"
+	"github.com/rootstream/rootstream/streams/broker"
 )
 
 const (
@@ -80,7 +80,7 @@ func (s *Stream) info(ctx context.Context) (*jetstream.StreamInfo, error) {
 }
 
 func (s *Stream) explain(ctx context.Context, session *Session, err error) error {
-	if streams.CodeOf(err) == jetstream.JSErrCodeStreamNotFound {
+	if broker.CodeOf(err) == jetstream.JSErrCodeStreamNotFound {
 		return model.TargetNotFound.Issue("NATS has no stream %s", s.Config.Name).
 			WithHint("Run `rootstream start --snapshot`, which creates and fills it.").Fatal()
 	}

@@ -9,7 +9,7 @@ import (
 
 	"github.com/rootstream/rootstream/services/internal/model"
 	"github.com/rootstream/rootstream/services/internal/target"
-	"github.com/rootstream/rootstream/streams"
+	"github.com/rootstream/rootstream/streams/timing"
 )
 
 // outdates reports whether the entity wants another definition than Rootstream created the index with.
@@ -93,7 +93,7 @@ func (d *destination) findLacking(ctx context.Context, live, next *index) (lacki
 // lackingAmong looks several times, since a writer may be between the two indexes.
 func (d *destination) lackingAmong(ctx context.Context, live, next *index, ids []string) ([]string, error) {
 	const looks = 4
-	backoff := streams.Backoff{First: 50 * time.Millisecond, Longest: time.Second}
+	backoff := timing.Backoff{First: 50 * time.Millisecond, Longest: time.Second}
 	for look := 1; ; look++ {
 		absent, err := d.filter(ctx, next, ids, false)
 		if err != nil {

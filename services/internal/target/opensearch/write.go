@@ -9,7 +9,7 @@ import (
 
 	"github.com/rootstream/rootstream/services/internal/model"
 	"github.com/rootstream/rootstream/services/internal/target"
-	"github.com/rootstream/rootstream/streams"
+	"github.com/rootstream/rootstream/streams/timing"
 )
 
 const (
@@ -95,7 +95,7 @@ func (w indexWrite) run(ctx context.Context, pending []int) error {
 	if err := w.makeWritable(ctx, w.index); err != nil {
 		return err
 	}
-	backoff := streams.Backoff{First: 20 * time.Millisecond, Longest: 2 * time.Second}
+	backoff := timing.Backoff{First: 20 * time.Millisecond, Longest: 2 * time.Second}
 	for attempt := 1; ; attempt++ {
 		actions, err := w.plan(ctx, pending, attempt == 1)
 		if err != nil {

@@ -8,7 +8,7 @@ import (
 	"github.com/rootstream/rootstream/services/internal/source"
 	"github.com/rootstream/rootstream/services/internal/source/postgres/position"
 	"github.com/rootstream/rootstream/services/internal/source/postgres/subscribe"
-	"github.com/rootstream/rootstream/streams"
+	"github.com/rootstream/rootstream/streams/timing"
 )
 
 // The first release gave each entity a slot and a publication of its own. The log of such an entity reads on from that slot. Meanwhile
@@ -85,7 +85,7 @@ func (l *Log) startTakeover(pause time.Duration) {
 	t := &takeover{stop: stop, done: make(chan struct{})}
 	l.takeover = t
 	go func() {
-		if streams.Sleep(ctx, pause) == nil {
+		if timing.Sleep(ctx, pause) == nil {
 			t.destination = l.prepare(ctx)
 		}
 		close(t.done)
@@ -100,7 +100,7 @@ func (l *Log) startTakeover(pause time.Duration) {
 func (l *Log) prepare(ctx context.Context) *position.Position {
 	f, r := l.follower, l.reader
 	request := subscribe.Request{Subscription: l.subscription, Created: r.slotCreated}
-	backoff := streams.Backoff{First: 100 * time.Millisecond, Longest: 5 * time.Second}
+	backoff := timing.Backoff{First: 100 * time.Millisecond, Longest: 5 * time.Second}
 	// walEnd is where the WAL ended when the server was first found to have no slot to spare.
 	var walEnd *position.Position
 	for {

@@ -8,7 +8,7 @@ import (
 	"github.com/jackc/pglogrepl"
 	"github.com/jackc/pgx/v5"
 
-	"github.com/rootstream/rootstream/streams"
+	"github.com/rootstream/rootstream/streams/timing"
 )
 
 // A commit is in the stream before readers can see it: for a moment always, and
@@ -53,7 +53,7 @@ func Precedes(xid, other uint32) bool { return int32(xid-other) < 0 }
 
 // AwaitSnapshot waits for a snapshot that meets a condition.
 func (p *Pool) AwaitSnapshot(ctx context.Context, holds func(Snapshot) bool) error {
-	backoff := streams.Backoff{First: time.Millisecond, Longest: 200 * time.Millisecond}
+	backoff := timing.Backoff{First: time.Millisecond, Longest: 200 * time.Millisecond}
 	for {
 		s, err := p.Snapshot(ctx)
 		if err != nil || holds(s) {

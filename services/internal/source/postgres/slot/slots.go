@@ -12,7 +12,7 @@ import (
 	"github.com/rootstream/rootstream/services/internal/lists"
 	"github.com/rootstream/rootstream/services/internal/model"
 	"github.com/rootstream/rootstream/services/internal/source/postgres/connection"
-	"github.com/rootstream/rootstream/streams"
+	"github.com/rootstream/rootstream/streams/timing"
 )
 
 // Slots are the replication slots of one server.
@@ -72,7 +72,7 @@ func (all *Slots) Free(ctx context.Context, name string, check func(Slot) error)
 		case time.Now().After(deadline), s.holderName != connection.ApplicationName && s.holderName != "":
 			return s, s.busy()
 		}
-		if err := errors.Join(all.evict(ctx, s), streams.Sleep(ctx, 10*time.Millisecond)); err != nil {
+		if err := errors.Join(all.evict(ctx, s), timing.Sleep(ctx, 10*time.Millisecond)); err != nil {
 			return s, err
 		}
 	}

@@ -8,7 +8,7 @@ import (
 
 	"github.com/rootstream/rootstream/services/internal/source"
 	"github.com/rootstream/rootstream/services/internal/source/postgres/position"
-	"github.com/rootstream/rootstream/streams"
+	"github.com/rootstream/rootstream/streams/timing"
 )
 
 // A Member is one entity's share of a Reading: the commits of its tables after its position.
@@ -81,7 +81,7 @@ func (m *Member) Await(ctx context.Context, wait time.Duration, backlogEnd pglog
 		m.wantedEnd = backlogEnd
 		r.remind(m)
 	} else {
-		wait = streams.UntilTick(wait)
+		wait = timing.UntilTick(wait)
 	}
 	ready := m.err != nil || len(m.commits) > 0 && (m.wantedEnd == 0 || m.full() || r.queued >= readingBytes)
 	r.mu.Unlock()

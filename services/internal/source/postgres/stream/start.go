@@ -15,7 +15,7 @@ import (
 	"github.com/rootstream/rootstream/services/internal/source/postgres/connection"
 	"github.com/rootstream/rootstream/services/internal/source/postgres/position"
 	"github.com/rootstream/rootstream/services/internal/source/postgres/slot"
-	"github.com/rootstream/rootstream/streams"
+	"github.com/rootstream/rootstream/streams/timing"
 )
 
 // start starts a stream for the waiting members. It returns no stream if they have all failed.
@@ -54,7 +54,7 @@ func (r *Reading) start(ctx context.Context) (*stream, error) {
 
 // connect waits a little for a WAL sender if all are in use, since one that has just been closed takes a moment to end.
 func (r *Reading) connect(ctx context.Context) (*pgconn.PgConn, error) {
-	backoff := streams.Backoff{First: 20 * time.Millisecond, Longest: time.Second}
+	backoff := timing.Backoff{First: 20 * time.Millisecond, Longest: time.Second}
 	for deadline := time.Now().Add(5 * time.Second); ; {
 		conn, err := r.Pool.ReplicationConn(ctx)
 		if !model.HasCode(err, model.ReplicationSlotsExhausted) || time.Now().After(deadline) {

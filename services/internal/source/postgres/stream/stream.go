@@ -18,7 +18,7 @@ import (
 
 	"github.com/rootstream/rootstream/services/internal/model"
 	"github.com/rootstream/rootstream/services/internal/source/postgres/connection"
-	"github.com/rootstream/rootstream/streams"
+	"github.com/rootstream/rootstream/streams/timing"
 )
 
 // gatherFor is how long to pause after a commit when no further data has arrived, so that messages can accumulate. The server sends
@@ -211,7 +211,7 @@ func (s *stream) decode(ctx context.Context, message []byte) (committed bool, er
 }
 
 func (s *stream) keepReporting(ctx context.Context) (err error) {
-	tick := time.NewTimer(streams.UntilTick(s.reportEvery))
+	tick := time.NewTimer(timing.UntilTick(s.reportEvery))
 	defer tick.Stop()
 	for err == nil {
 		select {
@@ -224,7 +224,7 @@ func (s *stream) keepReporting(ctx context.Context) (err error) {
 			// confirmed, unless the answer confirms nothing at all.
 			err = s.send(0, false, s.silence)
 		case <-tick.C:
-			tick.Reset(streams.UntilTick(s.reportEvery))
+			tick.Reset(timing.UntilTick(s.reportEvery))
 			err = s.send(pglogrepl.LSN(s.confirmed.Load()), true, s.silence)
 			if err == nil && s.blocked.Load() {
 				err = s.yieldToShutdown(ctx)

@@ -9,7 +9,7 @@ import (
 	"github.com/rootstream/rootstream/services/internal/source/postgres/catalog"
 	"github.com/rootstream/rootstream/services/internal/source/postgres/position"
 	"github.com/rootstream/rootstream/services/internal/source/postgres/publication"
-	"github.com/rootstream/rootstream/streams"
+	"github.com/rootstream/rootstream/streams/timing"
 )
 
 func (sub *Subscriber) Health(ctx context.Context, subscription source.Subscription, at source.Position) (source.Health, error) {
@@ -47,7 +47,7 @@ func (sub *Subscriber) InUse(ctx context.Context, id string) (bool, error) {
 		if err != nil || !s.Exists || s.InUse() || time.Since(began) > restartTime {
 			return s.InUse(), err
 		}
-		if err := streams.Sleep(ctx, streams.UntilTick(restartTime/10)); err != nil {
+		if err := timing.Sleep(ctx, timing.UntilTick(restartTime/10)); err != nil {
 			return false, err
 		}
 	}

@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/rootstream/rootstream/services/internal/model"
-	"github.com/rootstream/rootstream/streams"
+	"github.com/rootstream/rootstream/streams/timing"
 )
 
 const (
@@ -84,7 +84,7 @@ func (f *Follower) edit(ctx context.Context, edits ...edit) error {
 
 // writeEdits runs until the queue is empty.
 func (f *Follower) writeEdits() {
-	for f.writeBatch(f.ctx) && streams.Sleep(f.ctx, writePause) == nil {
+	for f.writeBatch(f.ctx) && timing.Sleep(f.ctx, writePause) == nil {
 	}
 }
 

@@ -6,7 +6,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/rootstream/rootstream/streams"
+	"github.com/rootstream/rootstream/streams/timing"
 )
 
 const (
@@ -49,7 +49,7 @@ func (p *pruner) forget(readerID string) {
 }
 
 func (f *Follower) keepPruning() {
-	for streams.Sleep(f.ctx, pruneEvery) == nil {
+	for timing.Sleep(f.ctx, pruneEvery) == nil {
 		f.flush(f.ctx)
 	}
 	last, cancel := context.WithTimeout(context.Background(), pruneEvery)
@@ -117,7 +117,7 @@ func (f *Follower) prune(ctx context.Context) (batch map[string]logRow, err erro
 		if err != nil || deleted < pruneRows {
 			return batch, err
 		}
-		if err := streams.Sleep(ctx, writePause); err != nil {
+		if err := timing.Sleep(ctx, writePause); err != nil {
 			return nil, err
 		}
 	}

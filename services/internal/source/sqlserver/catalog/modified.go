@@ -8,7 +8,7 @@ import (
 
 	"github.com/rootstream/rootstream/services/internal/model"
 	"github.com/rootstream/rootstream/services/internal/source/sqlserver/connection"
-	"github.com/rootstream/rootstream/streams"
+	"github.com/rootstream/rootstream/streams/timing"
 )
 
 // Every ALTER of a table or view moves its modify_date, and so does a change of its indexes.
@@ -50,7 +50,7 @@ func (c *Catalog) ReadModified(ctx context.Context, tables []model.TableName) (m
 			return versions, dates.Locked, err
 		}
 		before = versions
-		if err := streams.Sleep(ctx, clockTick); err != nil {
+		if err := timing.Sleep(ctx, clockTick); err != nil {
 			return nil, nil, err
 		}
 	}

@@ -13,7 +13,7 @@ import (
 	"github.com/rootstream/rootstream/services/internal/source/sqlserver/catalog"
 	"github.com/rootstream/rootstream/services/internal/source/sqlserver/connection"
 	"github.com/rootstream/rootstream/services/internal/source/sqlserver/datatype"
-	"github.com/rootstream/rootstream/streams"
+	"github.com/rootstream/rootstream/streams/timing"
 )
 
 // cdc is the mechanism of Change Data Capture. It reads the change tables directly, because CDC's functions
@@ -170,7 +170,7 @@ func (c *cdc) awaitVisible(ctx context.Context, state *captureState, rng changeR
 		return nil // Every read takes locks.
 	}
 	if rng.key == nil {
-		return streams.Sleep(ctx, VisibilityWait-time.Since(state.taken))
+		return timing.Sleep(ctx, VisibilityWait-time.Since(state.taken))
 	}
 	var key, equal []string
 	for _, column := range rng.key {
@@ -185,7 +185,7 @@ func (c *cdc) awaitVisible(ctx context.Context, state *captureState, rng changeR
 		quoteTable(rng.table), strings.Join(equal, " AND "))
 	_, err := c.db.One(ctx, statement, args, new(int64))
 	if connection.StatementRefused(err) { // The login may not read the key, or the table has changed.
-		return streams.Sleep(ctx, VisibilityWait-time.Since(state.taken))
+		return timing.Sleep(ctx, VisibilityWait-time.Since(state.taken))
 	}
 	if connection.RefusedWith(err, connection.LockTimeout) {
 		return nil

@@ -9,7 +9,7 @@ import (
 	"github.com/rootstream/rootstream/services/internal/model"
 	"github.com/rootstream/rootstream/services/internal/source/sqlserver/connection"
 	"github.com/rootstream/rootstream/services/internal/tsql"
-	"github.com/rootstream/rootstream/streams"
+	"github.com/rootstream/rootstream/streams/timing"
 )
 
 // The capture job counts as stalled when it has shown no activity for this long.
@@ -78,7 +78,7 @@ func (c *cdc) awaitCapture(ctx context.Context) error {
 	start, err := c.scans.Fresh(ctx)
 	for s := start; err == nil && !s.cover(start); {
 		interval := c.limits.Load().PollInterval
-		if err = streams.Sleep(ctx, interval-time.Since(s.taken)); err == nil {
+		if err = timing.Sleep(ctx, interval-time.Since(s.taken)); err == nil {
 			s, err = c.scans.Within(ctx, interval)
 		}
 	}

@@ -8,7 +8,7 @@ import (
 	"github.com/rootstream/rootstream/services/internal/model"
 	"github.com/rootstream/rootstream/services/internal/query"
 	"github.com/rootstream/rootstream/services/internal/source"
-	"github.com/rootstream/rootstream/streams"
+	"github.com/rootstream/rootstream/streams/timing"
 )
 
 func (f *Follower) newLog(subscription source.Subscription) *log {
@@ -78,7 +78,7 @@ func (l *log) awaitCaptures(ctx context.Context) (*captureState, error) {
 		if time.Now().After(deadline) {
 			return nil, model.CaptureStalled.Issue("the capture job has not yet taken up %s", pending.Name).Transient()
 		}
-		if err := streams.Sleep(ctx, l.follower.limits.Load().PollInterval); err != nil {
+		if err := timing.Sleep(ctx, l.follower.limits.Load().PollInterval); err != nil {
 			return nil, err
 		}
 	}

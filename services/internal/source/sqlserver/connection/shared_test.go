@@ -8,13 +8,13 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/rootstream/rootstream/streams"
+	"github.com/rootstream/rootstream/streams/timing"
 )
 
 func TestSharedValue(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		s := Shared[int]{Fetch: func(ctx context.Context, before int) (int, error) {
-			return before + 1, streams.Sleep(ctx, time.Second)
+			return before + 1, timing.Sleep(ctx, time.Second)
 		}}
 		impatient, cancel := context.WithTimeout(t.Context(), 500*time.Millisecond)
 		defer cancel()

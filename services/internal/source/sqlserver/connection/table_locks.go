@@ -13,7 +13,7 @@ import (
 
 	"github.com/rootstream/rootstream/services/internal/lists"
 	"github.com/rootstream/rootstream/services/internal/model"
-	"github.com/rootstream/rootstream/streams"
+	"github.com/rootstream/rootstream/streams/timing"
 )
 
 // The catalog is not versioned. While a transaction that has altered a table is open, or an
@@ -107,7 +107,7 @@ func AwaitUnlocked(ctx context.Context, tables []model.TableName, look func() (l
 				WithHint("An open transaction has altered the table, or its index is being rebuilt. The entity goes on when that ends.").
 				Transient()
 		}
-		if err := streams.Sleep(ctx, LockPoll); err != nil {
+		if err := timing.Sleep(ctx, LockPoll); err != nil {
 			return err
 		}
 	}

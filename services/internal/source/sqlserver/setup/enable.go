@@ -8,7 +8,7 @@ import (
 
 	"github.com/rootstream/rootstream/services/internal/model"
 	"github.com/rootstream/rootstream/services/internal/source/sqlserver/connection"
-	"github.com/rootstream/rootstream/streams"
+	"github.com/rootstream/rootstream/streams/timing"
 )
 
 const (
@@ -24,7 +24,7 @@ func (s *Setup) Enable(ctx context.Context, tables []model.TableName) error {
 		// of that race, which then find less or nothing left to do when they retry.
 		err := s.enable(ctx, name)
 		for retry := 0; err != nil && !model.HasCode(err, model.NotCapturable) && retry < EnableAttempts-1; retry++ {
-			if err := streams.Sleep(ctx, enablePause<<retry); err != nil {
+			if err := timing.Sleep(ctx, enablePause<<retry); err != nil {
 				return err
 			}
 			err = s.enable(ctx, name)

@@ -1,14 +1,11 @@
-package streams
+// Package timing has the waits that all parts share: a sleep that a context ends, the next tick of a period, and backoff.
+package timing
 
 import (
 	"context"
-	"errors"
-	"io"
-	"net"
 	"time"
 
 	"github.com/cenkalti/backoff/v5"
-	"github.com/nats-io/nats.go"
 )
 
 // Sleep waits for d, or gives ctx's error.
@@ -43,9 +40,10 @@ func FailureBackoff() Backoff {
 }
 
 // Wait sleeps for the next interval, or gives ctx's error.
-func (b *Backoff) Wait(ctx context.Context) error { return Sleep(ctx, b.next()) }
+func (b *Backoff) Wait(ctx context.Context) error { return Sleep(ctx, b.Next()) }
 
-func (b *Backoff) next() time.Duration {
+// Next gives the next interval, for a caller that does the waiting itself.
+func (b *Backoff) Next() time.Duration {
 	if b.intervals == nil {
 		// The library spreads each wait evenly around its interval. These factors put a wait between 75% and 100% of our
 		// interval.
@@ -62,8 +60,8 @@ func (b *Backoff) next() time.Duration {
 // Reset makes the next wait the shortest.
 func (b *Backoff) Reset() { b.intervals = nil }
 
-// unreachable reports whether err says only that no server answered.
-func unreachable(err error) bool {
-	_, network := errors.AsType[*net.OpError](err)
-	return network || errors.Is(err, nats.ErrNoServers) || errors.Is(err, nats.ErrTimeout) || errors.Is(err, io.EOF)
+// Since is the time that has passed since a moment, by whichever clock says more. The monotonic clock stands still while a machine
+// is suspended, and the wall clock can be set back.
+func Since(moment time.Time) time.Duration {
+	return max(time.Since(moment), time.Now().Round(0).Sub(moment.Round(0)))
 }

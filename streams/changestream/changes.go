@@ -1,4 +1,5 @@
-package streams
+// Package changestream is a pipeline's change stream, which holds the log reader's positions and the entities' backlogs.
+package changestream
 
 import (
 	"context"
@@ -12,20 +13,22 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/rootstream/rootstream/messages"
+	"github.com/rootstream/rootstream/streams"
+	"github.com/rootstream/rootstream/streams/broker"
 )
 
 // messageOverhead is about what a stream's files take for a message beside its body.
 const messageOverhead = 128
 
-// ErrChangesLost means that a pipeline's change stream is gone, or that a restart of NATS may have cost it a part.
-var ErrChangesLost = errors.New("the pipeline's change stream was lost")
+// ErrLost means that a pipeline's change stream is gone, or that a restart of NATS may have cost it a part.
+var ErrLost = errors.New("the pipeline's change stream was lost")
 
 // Changes is a pipeline's change stream. It has a subject for each entity, with the changes that the entity has yet to take, and one
 // with the log reader's positions. It has no consumers, since the entities' cursors are among those positions.
 //
 // Every write expects the positions that this value last read or saved. So a reader that has been replaced can write nothing more.
 type Changes struct {
-	bus *Bus
+	bus *streams.Bus
 	id  string
 
 	// mu is held during a write.
@@ -35,8 +38,8 @@ type Changes struct {
 	saved uint64
 }
 
-// Changes gives the change stream of the pipeline with this id, which is made of letters and digits. It creates nothing.
-func (b *Bus) Changes(pipelineID string) *Changes { return &Changes{bus: b, id: pipelineID} }
+// Of gives the change stream of the pipeline with this id, which is made of letters and digits. It creates nothing.
+func Of(bus *streams.Bus, pipelineID string) *Changes { return &Changes{bus: bus, id: pipelineID} }
 
 // Name is the name that the nats CLI shows.
 func (c *Changes) Name() string { return "RS_" + c.id + "_CHANGES" }
@@ -48,15 +51,15 @@ func (c *Changes) subject(entityID string) string {
 func (c *Changes) positionsSubject() string { return "rootstream." + c.id + ".positions" }
 
 // WithLease waits for the lease of the pipeline's log reader, and runs work while it holds it. If the lease is lost, work's context
-// ends and the error is ErrLeaseLost.
+// ends and the error is lease.ErrLost.
 func (c *Changes) WithLease(ctx context.Context, work func(context.Context) error) error {
-	return c.bus.withLease(ctx, func() []string { return []string{"reader." + c.id} }, work)
+	return c.bus.Leases.WithReader(ctx, c.id, work)
 }
 
 // Load reads the saved positions. It gives nil if there are none, or if they cannot be trusted. It then removes the stream.
 func (c *Changes) Load(ctx context.Context) (*messages.Positions, error) {
 	stream, err := c.find(ctx)
-	if errors.Is(err, ErrChangesLost) {
+	if errors.Is(err, ErrLost) {
 		return nil, c.Delete(ctx)
 	} else if err != nil {
 		return nil, err
@@ -76,7 +79,7 @@ func (c *Changes) Load(ctx context.Context) (*messages.Positions, error) {
 
 // Peek reads the saved positions for somebody who does not hold the lease. It gives positions without entities if there is no stream.
 func (c *Changes) Peek(ctx context.Context) (*messages.Positions, error) {
-	if _, err := c.bus.js.Stream(ctx, c.Name()); errors.Is(err, jetstream.ErrStreamNotFound) {
+	if _, err := c.bus.JetStream().Stream(ctx, c.Name()); errors.Is(err, jetstream.ErrStreamNotFound) {
 		return &messages.Positions{}, nil
 	}
 	positions, _, err := c.lastPositions(ctx)
@@ -101,30 +104,30 @@ func (c *Changes) lastPositions(ctx context.Context) (positions *messages.Positi
 	}
 }
 
-// find looks the stream up, and fails with ErrChangesLost unless it can be trusted.
+// find looks the stream up, and fails with ErrLost unless it can be trusted.
 func (c *Changes) find(ctx context.Context) (jetstream.Stream, error) {
-	stream, err := c.bus.js.Stream(ctx, c.Name())
+	stream, err := c.bus.JetStream().Stream(ctx, c.Name())
 	if errors.Is(err, jetstream.ErrStreamNotFound) {
-		return nil, ErrChangesLost
+		return nil, ErrLost
 	} else if err != nil {
 		return nil, fmt.Errorf("look for the stream %s: %w", c.Name(), err)
 	}
-	now, err := c.bus.uptime(ctx)
+	now, err := c.bus.Uptime(ctx)
 	if err != nil || now == "" {
 		return stream, err
 	}
 	config := stream.CachedInfo().Config
-	switch config.Metadata[uptimeKey] {
+	switch config.Metadata[broker.UptimeKey] {
 	case now:
 		return stream, nil
 	case "": // It was made while NATS was known to sync.
-		config.Metadata = map[string]string{uptimeKey: now}
-		return c.bus.js.UpdateStream(ctx, config)
+		config.Metadata = map[string]string{broker.UptimeKey: now}
+		return c.bus.JetStream().UpdateStream(ctx, config)
 	}
-	return nil, ErrChangesLost
+	return nil, ErrLost
 }
 
-// Check returns ErrChangesLost if the stream has been lost since it was loaded or first written.
+// Check returns ErrLost if the stream has been lost since it was loaded or first written.
 func (c *Changes) Check(ctx context.Context) error {
 	if c.existing() == nil {
 		return nil
@@ -148,7 +151,7 @@ func (c *Changes) Capacity() int64 {
 }
 
 func (c *Changes) create(ctx context.Context) error {
-	uptime, err := c.bus.uptime(ctx)
+	uptime, err := c.bus.Uptime(ctx)
 	if err != nil {
 		return err
 	}
@@ -162,14 +165,14 @@ func (c *Changes) create(ctx context.Context) error {
 		DenyDelete:  true,
 	}
 	if uptime != "" {
-		config.Metadata = map[string]string{uptimeKey: uptime}
+		config.Metadata = map[string]string{broker.UptimeKey: uptime}
 	}
 	c.stream, err = c.bus.Stream(ctx, config)
 	return err
 }
 
 // Save stores the positions in place of the last ones, and returns their sequence. The first call creates the stream. It fails with
-// ErrTakenOver if the last ones are not those that it knows.
+// streams.ErrTakenOver if the last ones are not those that it knows.
 func (c *Changes) Save(ctx context.Context, positions *messages.Positions) (uint64, error) {
 	pieces, err := c.encode(positions)
 	if err != nil {
@@ -225,7 +228,7 @@ func (c *Changes) Encode(changes *messages.Changes) (Encoded, error) {
 // encode gives the bytes of a message, or of its pieces if it is too large.
 func (c *Changes) encode(m messages.Message) (pieces [][]byte, err error) {
 	data, err := messages.Encode(m)
-	limit := c.bus.inlineLimit()
+	limit := c.bus.InlineLimit()
 	if err != nil || len(data) <= limit {
 		return [][]byte{data}, err
 	}
@@ -254,9 +257,9 @@ func (c *Changes) Store(ctx context.Context, entityID string, changes Encoded) (
 }
 
 func (c *Changes) send(ctx context.Context, msg *nats.Msg) (uint64, error) {
-	ack, err := c.bus.send(ctx, c.Name(), msg, jetstream.WithExpectLastSequenceForSubject(c.saved, c.positionsSubject()))
-	if IsConflict(err) {
-		return 0, ErrTakenOver
+	ack, err := c.bus.Send(ctx, c.Name(), msg, jetstream.WithExpectLastSequenceForSubject(c.saved, c.positionsSubject()))
+	if broker.IsConflict(err) {
+		return 0, streams.ErrTakenOver
 	} else if err != nil {
 		return 0, err
 	}
@@ -284,8 +287,8 @@ func (c *Changes) next(ctx context.Context, subject string, after uint64) (Store
 	found := Stored{Sequence: after}
 	var pieces [][]byte
 	for {
-		request, cancel := Exchange(ctx, c.bus.conn, requestTimeout)
-		raw, err := c.bus.readFromLeader(request, c.Name(), messageQuery{NextOf: subject, From: found.Sequence + 1})
+		request, cancel := broker.Exchange(ctx, c.bus.Conn(), broker.RequestTimeout)
+		raw, err := c.bus.ReadFromLeader(request, c.Name(), broker.MessageQuery{NextOf: subject, From: found.Sequence + 1})
 		cancel()
 		if errors.Is(err, jetstream.ErrMsgNotFound) || errors.Is(err, jetstream.ErrStreamNotFound) {
 			return found, nil
@@ -335,7 +338,7 @@ func (c *Changes) Trim(ctx context.Context, entityID string, through uint64) err
 }
 
 func (c *Changes) purge(ctx context.Context, stream jetstream.Stream, subject string, before uint64) error {
-	c.bus.beforeAck(c.Name())
+	c.bus.BeforeAck(c.Name())
 	if err := stream.Purge(ctx, jetstream.WithPurgeSubject(subject), jetstream.WithPurgeSequence(before)); err != nil {
 		return fmt.Errorf("trim %s: %w", subject, err)
 	}
@@ -344,7 +347,7 @@ func (c *Changes) purge(ctx context.Context, stream jetstream.Stream, subject st
 
 // Delete removes the stream with all that is in it.
 func (c *Changes) Delete(ctx context.Context) error {
-	if err := c.bus.js.DeleteStream(ctx, c.Name()); err != nil && !errors.Is(err, jetstream.ErrStreamNotFound) {
+	if err := c.bus.JetStream().DeleteStream(ctx, c.Name()); err != nil && !errors.Is(err, jetstream.ErrStreamNotFound) {
 		return fmt.Errorf("delete the stream %s: %w", c.Name(), err)
 	}
 	return nil

@@ -1,4 +1,4 @@
-package streams
+package lease
 
 import (
 	"strings"

@@ -1,4 +1,4 @@
-package streams
+package broker
 
 import (
 	"errors"
@@ -79,4 +79,13 @@ func WithinTier(tier jetstream.Tier, maxBytes int64) int64 {
 		return min(maxBytes, most)
 	}
 	return maxBytes
+}
+
+// JetStream gives this code for a wrong expected sequence on a replicated stream.
+const codeSequenceInFlight jetstream.ErrorCode = 10164
+
+// IsConflict reports whether a conditional write failed because another write came first.
+func IsConflict(err error) bool {
+	refusal, ok := errors.AsType[*jetstream.APIError](err)
+	return ok && (refusal.ErrorCode == jetstream.JSErrCodeStreamWrongLastSequence || refusal.ErrorCode == codeSequenceInFlight)
 }

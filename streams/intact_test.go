@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/rootstream/rootstream/streams"
+	"github.com/rootstream/rootstream/streams/streamstest"
 )
 
 func stillIntact(t *testing.T, e *streams.Entity) bool {
@@ -20,7 +21,7 @@ func TestAPeriodicCheckFindsALostStream(t *testing.T) {
 		t.Fatal("a stream counts as lost before any is")
 	}
 	must(t, f.bus.JetStream().DeleteStream(t.Context(), f.StreamName(streams.Roots)))
-	eventually(t, "the loss shows", func() bool { return !stillIntact(t, f.Entity) })
+	streamstest.Eventually(t, "the loss shows", func() bool { return !stillIntact(t, f.Entity) })
 }
 
 func TestStreamsThatAreNewerThanTheListingAreNotLost(t *testing.T) {

@@ -1,18 +1,22 @@
-package streams
+package broker
 
 import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
+	"net"
 	"net/url"
 	"strings"
 	"time"
 
 	"github.com/nats-io/nats.go"
 	"github.com/rs/zerolog"
+
+	"github.com/rootstream/rootstream/streams/timing"
 )
 
-// ShortInboxes is an option for every connection that a Bus uses. Without it, the client library allocates half a
+// ShortInboxes is an option for every connection that a Client uses. Without it, the client library allocates half a
 // megabyte for each pull of one message.
 var ShortInboxes = nats.SyncQueueLen(256)
 
@@ -78,7 +82,7 @@ func Connect(ctx context.Context, o ConnectOptions) (*nats.Conn, error) {
 		case !warned:
 			o.Log.Warn().Err(err).Msg("waiting for NATS")
 		}
-		if err := Sleep(ctx, 250*time.Millisecond); err != nil {
+		if err := timing.Sleep(ctx, 250*time.Millisecond); err != nil {
 			return nil, err
 		}
 	}
@@ -95,10 +99,16 @@ func Exchange(ctx context.Context, conn *nats.Conn, timeout time.Duration) (cont
 	watch := time.AfterFunc(checkEvery, func() {
 		defer cancel()
 		for conn.IsConnected() && conn.Stats().Reconnects == reconnects {
-			if Sleep(ctx, checkEvery) != nil {
+			if timing.Sleep(ctx, checkEvery) != nil {
 				return
 			}
 		}
 	})
 	return ctx, func() { watch.Stop(); cancel() }
+}
+
+// unreachable reports whether err says only that no server answered.
+func unreachable(err error) bool {
+	_, network := errors.AsType[*net.OpError](err)
+	return network || errors.Is(err, nats.ErrNoServers) || errors.Is(err, nats.ErrTimeout) || errors.Is(err, io.EOF)
 }

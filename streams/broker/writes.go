@@ -1,4 +1,4 @@
-package streams
+package broker
 
 import (
 	"context"
@@ -13,7 +13,7 @@ import (
 // EmbeddedServerName is the name of an embedded server. A process that joins a server of this name knows that it syncs each write.
 const EmbeddedServerName = "rootstream-embedded"
 
-// An EmbeddedServer is a NATS server inside this process. The bus tells it of each write, so that it can detect lost files later.
+// An EmbeddedServer is a NATS server inside this process. The client tells it of each write, so that it can detect lost files later.
 type EmbeddedServer interface {
 	// Stored is called after NATS has acknowledged a message.
 	Stored(stream, subject string, sequence uint64)
@@ -31,7 +31,7 @@ const (
 	// unansweredAfter is how long a write must have waited for its failure to count.
 	unansweredAfter = 4 * time.Second
 	// unansweredFor is how long such a failure shows, unless a write to its stream succeeds.
-	unansweredFor = 3 * requestTimeout
+	unansweredFor = 3 * RequestTimeout
 )
 
 // unansweredWrites tracks the streams whose latest writes timed out. A timeout is the only sign that a client gets of a
@@ -47,14 +47,14 @@ type timeouts struct {
 }
 
 // recordWrite records the outcome of a write that started at began. The sequence is 0 if it is unknown.
-func (b *Bus) recordWrite(stream, subject string, began time.Time, sequence uint64, err error) {
-	if b.embedded != nil {
+func (c *Client) recordWrite(stream, subject string, began time.Time, sequence uint64, err error) {
+	if c.embedded != nil {
 		if err == nil && sequence > 0 {
-			b.embedded.Stored(stream, subject, sequence)
+			c.embedded.Stored(stream, subject, sequence)
 		}
 		return
 	}
-	u := &b.unanswered
+	u := &c.unanswered
 	u.mu.Lock()
 	defer u.mu.Unlock()
 	timedOut := errors.Is(err, context.DeadlineExceeded) || errors.Is(err, nats.ErrTimeout)
@@ -66,19 +66,19 @@ func (b *Bus) recordWrite(stream, subject string, began time.Time, sequence uint
 	}
 }
 
-// beforeAck tells the embedded server, if there is one, that a message is about to leave a stream.
-func (b *Bus) beforeAck(stream string) {
-	if b.embedded != nil {
-		b.embedded.Removing(stream)
+// BeforeAck tells the embedded server, if there is one, that a message is about to leave a stream.
+func (c *Client) BeforeAck(stream string) {
+	if c.embedded != nil {
+		c.embedded.Removing(stream)
 	}
 }
 
 // Unwritable returns the reason why NATS accepts no writes, or nil if this process knows of none.
-func (b *Bus) Unwritable() error {
-	if b.embedded != nil {
-		return b.embedded.Failure()
+func (c *Client) Unwritable() error {
+	if c.embedded != nil {
+		return c.embedded.Failure()
 	}
-	u := &b.unanswered
+	u := &c.unanswered
 	u.mu.Lock()
 	defer u.mu.Unlock()
 	for stream, s := range u.streams {

@@ -1,4 +1,4 @@
-package streams
+package broker
 
 import (
 	"cmp"
@@ -12,27 +12,26 @@ import (
 // These size limits apply only on an account that requires one. A full bucket or object store refuses writes, and drops
 // nothing.
 const (
-	bucketBytes    = 64 << 20
-	objectsBytes   = 512 << 20
-	heartbeatBytes = 1 << 20
-	sleepBytes     = 7 << 20
+	bucketBytes  = 64 << 20
+	objectsBytes = 512 << 20
 )
 
 // A Bucket is a key-value bucket whose reads are never stale. It has direct
 // reads off, so the leader answers Get. Read many keys with Follow, not Watch.
 type Bucket struct {
 	jetstream.KeyValue
-	bus    *Bus
+	client *Client
 	stream jetstream.Stream
 }
 
 // Bucket creates or updates a bucket. A ttl of 0 keeps keys for ever.
-func (b *Bus) Bucket(ctx context.Context, name, description string, ttl time.Duration) (*Bucket, error) {
-	return b.bucket(ctx, name, description, ttl, bucketBytes)
+func (c *Client) Bucket(ctx context.Context, name, description string, ttl time.Duration) (*Bucket, error) {
+	return c.SizedBucket(ctx, name, description, ttl, bucketBytes)
 }
 
-func (b *Bus) bucket(ctx context.Context, name, description string, ttl time.Duration, requiredBytes int64) (*Bucket, error) {
-	stream, err := b.stream(ctx, jetstream.StreamConfig{
+// SizedBucket is Bucket with a choice of the size limit that it gets if the account requires one.
+func (c *Client) SizedBucket(ctx context.Context, name, description string, ttl time.Duration, requiredBytes int64) (*Bucket, error) {
+	stream, err := c.stream(ctx, jetstream.StreamConfig{
 		Name:              "KV_" + name,
 		Description:       description,
 		Subjects:          []string{"$KV." + name + ".>"},
@@ -46,9 +45,9 @@ func (b *Bus) bucket(ctx context.Context, name, description string, ttl time.Dur
 	if err != nil {
 		return nil, err
 	}
-	bucket := &Bucket{bus: b, stream: stream}
-	return bucket, b.setUp(ctx, func(ctx context.Context) (err error) {
-		bucket.KeyValue, err = b.js.KeyValue(ctx, name)
+	bucket := &Bucket{client: c, stream: stream}
+	return bucket, c.SetUp(ctx, func(ctx context.Context) (err error) {
+		bucket.KeyValue, err = c.js.KeyValue(ctx, name)
 		return err
 	})
 }
@@ -74,7 +73,7 @@ func (b *Bucket) Delete(ctx context.Context, key string, options ...jetstream.KV
 		if err := b.KeyValue.Delete(ctx, key, options...); err != nil {
 			return 0, err
 		}
-		if b.bus.embedded == nil || !b.bus.embedded.TracksKeys("KV_"+b.Bucket()) {
+		if b.client.embedded == nil || !b.client.embedded.TracksKeys("KV_"+b.Bucket()) {
 			return 0, nil
 		}
 		// The embedded server must learn the marker's revision. Otherwise, losing the marker would bring the record back
@@ -92,14 +91,14 @@ func (b *Bucket) subject(key string) string { return "$KV." + b.Bucket() + "." +
 func (b *Bucket) write(key string, write func() (uint64, error)) (uint64, error) {
 	began := time.Now()
 	revision, err := write()
-	b.bus.recordWrite("KV_"+b.Bucket(), b.subject(key), began, revision, err)
+	b.client.recordWrite("KV_"+b.Bucket(), b.subject(key), began, revision, err)
 	return revision, err
 }
 
 // objects creates or updates an object store with direct reads off, since a
 // replica that is behind would say that a new object does not exist.
-func (b *Bus) objects(ctx context.Context, name, description string) (store jetstream.ObjectStore, err error) {
-	_, err = b.stream(ctx, jetstream.StreamConfig{
+func (c *Client) objects(ctx context.Context, name, description string) (store jetstream.ObjectStore, err error) {
+	_, err = c.stream(ctx, jetstream.StreamConfig{
 		Name:        "OBJ_" + name,
 		Description: description,
 		Subjects:    []string{"$O." + name + ".C.>", "$O." + name + ".M.>"},
@@ -109,8 +108,8 @@ func (b *Bus) objects(ctx context.Context, name, description string) (store jets
 	if err != nil {
 		return nil, err
 	}
-	err = b.setUp(ctx, func(ctx context.Context) (err error) {
-		store, err = b.js.ObjectStore(ctx, name)
+	err = c.SetUp(ctx, func(ctx context.Context) (err error) {
+		store, err = c.js.ObjectStore(ctx, name)
 		return err
 	})
 	return store, err
@@ -122,7 +121,7 @@ func (b *Bus) objects(ctx context.Context, name, description string) (store jets
 // NATS may put the watch on a node that is still catching up, so Follow first asks the leader for the latest revision.
 // The channel is closed if the watch does not reach that revision soon, and when ctx or the watch ends.
 func (b *Bucket) Follow(ctx context.Context, keys string) (<-chan jetstream.KeyValueEntry, error) {
-	asking, cancel := context.WithTimeout(ctx, requestTimeout)
+	asking, cancel := context.WithTimeout(ctx, RequestTimeout)
 	defer cancel()
 	var latest uint64
 	if last, err := b.stream.GetLastMsgForSubject(asking, b.subject(keys)); err == nil {
@@ -167,7 +166,7 @@ func relay(ctx context.Context, from <-chan jetstream.KeyValueEntry, to chan<- j
 			case !open || ctx.Err() != nil:
 				return
 			case entry == nil:
-				catchUpDeadline = time.After(requestTimeout)
+				catchUpDeadline = time.After(RequestTimeout)
 			case entry.Revision() > revision: // a watch that moves to another node may go back
 				revision = entry.Revision()
 				send(entry)
@@ -178,4 +177,23 @@ func relay(ctx context.Context, from <-chan jetstream.KeyValueEntry, to chan<- j
 			send(nil)
 		}
 	}
+}
+
+// Each visits the keys that match a pattern and have a value.
+func (b *Bucket) Each(ctx context.Context, keys string, visit func(key string, value []byte)) error {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	entries, err := b.Follow(ctx, keys)
+	if err != nil {
+		return err
+	}
+	for entry := range entries {
+		if entry == nil {
+			return nil
+		}
+		if entry.Operation() == jetstream.KeyValuePut {
+			visit(entry.Key(), entry.Value())
+		}
+	}
+	return errors.New("the listing was cut short")
 }

@@ -1,4 +1,4 @@
-package streams
+package lease
 
 import (
 	"context"
@@ -11,6 +11,9 @@ import (
 
 	"github.com/nats-io/nats.go/jetstream"
 	"github.com/nats-io/nuid"
+
+	"github.com/rootstream/rootstream/streams/broker"
+	"github.com/rootstream/rootstream/streams/timing"
 )
 
 // entityLeasesChecked is how many leases of entities are read back after each renewal. They take turns.
@@ -19,12 +22,12 @@ const entityLeasesChecked = 16
 // A heartbeat keeps all the leases of one process in force, with one write. It is a key that expires after an ack wait. Once it has
 // expired it is never written again, so whoever finds it gone may take the leases that name it.
 type heartbeat struct {
-	bus *Bus
-	id  string
+	manager *Manager
+	id      string
 	// alive ends when the heartbeat is lost, or is no longer needed.
 	alive context.Context
 	end   context.CancelFunc
-	// users counts the leases that are held or being taken. The lock of the bus's currentHeartbeat guards it.
+	// users counts the leases that are held or being taken. The lock of the manager's currentHeartbeat guards it.
 	users int
 	// uptime is that of NATS when the heartbeat began, if it is known.
 	uptime string
@@ -47,9 +50,9 @@ type currentHeartbeat struct {
 }
 
 // useHeartbeat returns the process's heartbeat, and starts one if need be. Call its done afterwards.
-func (b *Bus) useHeartbeat(ctx context.Context) (*heartbeat, error) {
+func (m *Manager) useHeartbeat(ctx context.Context) (*heartbeat, error) {
 	for {
-		h, err := b.joinHeartbeat(ctx)
+		h, err := m.joinHeartbeat(ctx)
 		if err != nil {
 			return nil, err
 		}
@@ -58,25 +61,25 @@ func (b *Bus) useHeartbeat(ctx context.Context) (*heartbeat, error) {
 			return h, nil
 		}
 		h.done()
-		if !errors.Is(err, ErrLeaseLost) {
+		if !errors.Is(err, ErrLost) {
 			return nil, err
 		}
 	}
 }
 
-func (b *Bus) joinHeartbeat(ctx context.Context) (*heartbeat, error) {
-	b.heartbeat.mu.Lock()
-	defer b.heartbeat.mu.Unlock()
-	h := b.heartbeat.is
+func (m *Manager) joinHeartbeat(ctx context.Context) (*heartbeat, error) {
+	m.heartbeat.mu.Lock()
+	defer m.heartbeat.mu.Unlock()
+	h := m.heartbeat.is
 	if h == nil || h.alive.Err() != nil {
-		h = &heartbeat{bus: b, id: nuid.Next(), renewed: time.Now(), held: map[*lease]time.Time{}, abandoned: map[*lease]time.Time{}}
+		h = &heartbeat{manager: m, id: nuid.Next(), renewed: time.Now(), held: map[*lease]time.Time{}, abandoned: map[*lease]time.Time{}}
 		var err error
-		if h.revision, err = b.heartbeats.Put(ctx, h.id, nil); err != nil {
+		if h.revision, err = m.heartbeats.Put(ctx, h.id, nil); err != nil {
 			return nil, err
 		}
-		h.uptime, _ = b.uptime(ctx) // the capture reports this failure
+		h.uptime, _ = m.client.Uptime(ctx) // the capture reports this failure
 		h.alive, h.end = context.WithCancel(context.Background())
-		b.heartbeat.is = h
+		m.heartbeat.is = h
 		go h.every(func() { _ = h.renew(h.alive, 0) }) // a failure that lasts ends the heartbeat
 		go h.every(h.tidy)
 	}
@@ -86,56 +89,58 @@ func (b *Bus) joinHeartbeat(ctx context.Context) (*heartbeat, error) {
 
 // done ends one use of the heartbeat. After the last, the heartbeat is removed.
 func (h *heartbeat) done() {
-	h.bus.heartbeat.mu.Lock()
+	h.manager.heartbeat.mu.Lock()
 	h.users--
 	last := h.users == 0
 	if last {
 		h.end()
 	}
-	h.bus.heartbeat.mu.Unlock()
+	h.manager.heartbeat.mu.Unlock()
 	if last {
 		ctx, cancel := context.WithTimeout(context.Background(), 2*time.Second)
 		defer cancel()
-		_ = h.bus.heartbeats.Delete(ctx, h.id) // if this fails, the key expires
+		_ = h.manager.heartbeats.Delete(ctx, h.id) // if this fails, the key expires
 	}
 }
 
 // every repeats a step three times in each ack wait, for as long as the heartbeat lives.
 func (h *heartbeat) every(step func()) {
-	for Sleep(h.alive, UntilTick(h.bus.ackWait/3)) == nil {
+	for timing.Sleep(h.alive, timing.UntilTick(h.manager.client.AckWait()/3)) == nil {
 		step()
 	}
 }
 
 // renewIfDue makes sure that the heartbeat lasts for at least half an ack wait.
-func (h *heartbeat) renewIfDue(ctx context.Context) error { return h.renew(ctx, h.bus.ackWait/2) }
+func (h *heartbeat) renewIfDue(ctx context.Context) error {
+	return h.renew(ctx, h.manager.client.AckWait()/2)
+}
 
 // renew writes the heartbeat again, unless it is younger than age.
 func (h *heartbeat) renew(ctx context.Context, age time.Duration) error {
 	h.renewing.Lock()
 	defer h.renewing.Unlock()
 	if h.alive.Err() != nil {
-		return ErrLeaseLost
+		return ErrLost
 	}
-	if since(h.renewed) < age {
+	if timing.Since(h.renewed) < age {
 		return nil
 	}
-	ctx, cancel := context.WithTimeout(ctx, min(h.bus.ackWait/2, requestTimeout))
+	ctx, cancel := context.WithTimeout(ctx, min(h.manager.client.AckWait()/2, broker.RequestTimeout))
 	defer cancel()
 	started := time.Now()
-	revision, err := h.bus.heartbeats.Update(ctx, h.id, nil, h.revision)
-	if IsConflict(err) {
+	revision, err := h.manager.heartbeats.Update(ctx, h.id, nil, h.revision)
+	if broker.IsConflict(err) {
 		// An earlier renewal may have been stored although its answer was lost.
-		if entry, getErr := h.bus.heartbeats.Get(ctx, h.id); getErr == nil {
-			revision, err = h.bus.heartbeats.Update(ctx, h.id, nil, entry.Revision())
+		if entry, getErr := h.manager.heartbeats.Get(ctx, h.id); getErr == nil {
+			revision, err = h.manager.heartbeats.Update(ctx, h.id, nil, entry.Revision())
 		}
 	}
 	switch {
 	case err == nil:
 		h.revision, h.renewed = revision, started
-	case IsConflict(err) || time.Since(h.renewed) > h.bus.ackWait:
+	case broker.IsConflict(err) || time.Since(h.renewed) > h.manager.client.AckWait():
 		h.loseAll()
-		return ErrLeaseLost
+		return ErrLost
 	}
 	return err
 }
@@ -145,7 +150,7 @@ func (h *heartbeat) loseAll() {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	for l := range h.held {
-		l.lose(ErrLeaseLost)
+		l.lose(ErrLost)
 	}
 }
 
@@ -154,7 +159,7 @@ func (h *heartbeat) add(l *lease) {
 	defer h.mu.Unlock()
 	h.held[l] = time.Now()
 	if h.alive.Err() != nil {
-		l.lose(ErrLeaseLost)
+		l.lose(ErrLost)
 	}
 }
 
@@ -173,12 +178,12 @@ func (h *heartbeat) abandon(l *lease) {
 
 // tidy notices the leases whose records were lost or removed by hand, and removes the records of abandoned leases.
 func (h *heartbeat) tidy() {
-	if uptime, err := h.bus.uptime(h.alive); err == nil && uptime != h.uptime {
+	if uptime, err := h.manager.client.Uptime(h.alive); err == nil && uptime != h.uptime {
 		h.loseAll() // The restart may have undone the release of a lease, which nobody would then remove.
 		return
 	}
 	for _, l := range h.dueForCheck() {
-		if err := l.check(h.alive); err != nil && !errors.Is(err, ErrLeaseLost) {
+		if err := l.check(h.alive); err != nil && !errors.Is(err, ErrLost) {
 			return
 		}
 	}
@@ -187,7 +192,7 @@ func (h *heartbeat) tidy() {
 	h.mu.Unlock()
 	for l, failed := range abandoned {
 		// A write that timed out may still arrive, so its record is looked for again for a while.
-		if h.removeRecord(l) == nil && time.Since(failed) > 4*h.bus.ackWait {
+		if h.removeRecord(l) == nil && time.Since(failed) > 4*h.manager.client.AckWait() {
 			h.mu.Lock()
 			delete(h.abandoned, l)
 			h.mu.Unlock()
@@ -199,7 +204,7 @@ func (h *heartbeat) dueForCheck() (due []*lease) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	entities := 0
-	for _, l := range slices.SortedFunc(maps.Keys(h.held), func(a, b *lease) int { return h.held[a].Compare(h.held[b]) }) {
+	for _, l := range slices.SortedFunc(maps.Keys(h.held), func(a, m *lease) int { return h.held[a].Compare(h.held[m]) }) {
 		if strings.HasPrefix(l.key, entityLeases) {
 			entities++
 			if entities > entityLeasesChecked {
@@ -213,19 +218,13 @@ func (h *heartbeat) dueForCheck() (due []*lease) {
 }
 
 func (h *heartbeat) removeRecord(l *lease) error {
-	ctx, cancel := context.WithTimeout(h.alive, requestTimeout)
+	ctx, cancel := context.WithTimeout(h.alive, broker.RequestTimeout)
 	defer cancel()
-	entry, err := h.bus.leases.Get(ctx, l.key)
+	entry, err := h.manager.leases.Get(ctx, l.key)
 	if errors.Is(err, jetstream.ErrKeyNotFound) {
 		return nil
 	} else if err != nil || string(entry.Value()) != l.holder {
 		return err
 	}
-	return h.bus.leases.Delete(ctx, l.key, jetstream.LastRevision(entry.Revision()))
-}
-
-// since is the time that has passed since a moment, by whichever clock says more. The monotonic clock stands still while a machine
-// is suspended, and the wall clock can be set back.
-func since(moment time.Time) time.Duration {
-	return max(time.Since(moment), time.Now().Round(0).Sub(moment.Round(0)))
+	return h.manager.leases.Delete(ctx, l.key, jetstream.LastRevision(entry.Revision()))
 }
