@@ -119,9 +119,9 @@ func (k *Keeper) switchOver(ctx context.Context, place target.Replacer) error {
 }
 
 // Tidy drops the places that readers have been switched away from. It first gives their last reads an ack wait to end.
-// A failure is only logged, since readers and writers do not need it to succeed.
+// A failure is only logged, and only once, since readers and writers do not need it to succeed.
 func (k *Keeper) Tidy(ctx context.Context) error {
-	for k.job.TargetKind().ReplacesPlaces {
+	for first := true; k.job.TargetKind().ReplacesPlaces; first = false {
 		if err := k.job.Streams.Pause(ctx, k.job.Env.Bus.AckWait()); err != nil {
 			return err
 		}
@@ -132,7 +132,7 @@ func (k *Keeper) Tidy(ctx context.Context) error {
 		if err == nil || model.HasCode(err, model.TargetNotFound) {
 			break
 		}
-		if ctx.Err() == nil && k.job.View.Active() {
+		if first && ctx.Err() == nil && k.job.View.Active() {
 			k.job.Log.Warn().Err(err).Msg("could not drop what has been replaced in the target")
 		}
 	}
