@@ -16,6 +16,8 @@ import (
 	"go.mongodb.org/mongo-driver/v2/bson"
 	"go.mongodb.org/mongo-driver/v2/mongo"
 	"go.mongodb.org/mongo-driver/v2/mongo/options"
+
+	"github.com/rootstream/rootstream/integration/testserver"
 )
 
 // A member is one mongod, with its data, log and process id in a folder of its own.
@@ -31,28 +33,14 @@ type member struct {
 
 func (m *member) addr() string { return net.JoinHostPort("127.0.0.1", strconv.Itoa(m.port)) }
 
-func (m *member) create() (err error) {
+func (m *member) create() error {
 	if err := os.MkdirAll(filepath.Join(m.dir, "data"), 0o700); err != nil {
 		return err
 	}
-	// Another process may take the port before the server binds it.
-	for range 3 {
-		if m.port, err = freePort(); err != nil {
-			return err
-		}
-		if err = m.start(); err == nil {
-			break
-		}
-	}
-	return err
-}
-
-func freePort() (int, error) {
-	listener, err := net.ListenTCP("tcp", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)})
-	if err != nil {
-		return 0, err
-	}
-	return listener.Addr().(*net.TCPAddr).Port, listener.Close()
+	return testserver.StartOnFreePort(func(port int) error {
+		m.port = port
+		return m.start()
+	})
 }
 
 // start returns when the server takes connections. Its log tells that, since something else might answer on the port.

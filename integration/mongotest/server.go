@@ -20,10 +20,12 @@ import (
 	"go.mongodb.org/mongo-driver/v2/bson"
 	"go.mongodb.org/mongo-driver/v2/mongo"
 	"go.mongodb.org/mongo-driver/v2/mongo/options"
+
+	"github.com/rootstream/rootstream/integration/testserver"
 )
 
 // ErrNotInstalled says that no MongoDB server can run on this machine.
-var ErrNotInstalled = errors.New("MongoDB is not installed: mongod is not on PATH (conda-forge package: mongodb)")
+var ErrNotInstalled = fmt.Errorf("MongoDB is %w: mongod is not on PATH (conda-forge package: mongodb)", testserver.ErrNotInstalled)
 
 const (
 	setName  = "tests"

@@ -1,11 +1,11 @@
 package mongotest
 
 import (
-	"errors"
-	"os"
 	"os/exec"
 	"sync"
 	"testing"
+
+	"github.com/rootstream/rootstream/integration/testserver"
 )
 
 var shared = sync.OnceValues(func() (*Server, error) { return Launch(Options{}) })
@@ -14,7 +14,7 @@ var shared = sync.OnceValues(func() (*Server, error) { return Launch(Options{}) 
 func Shared(tb testing.TB) *Server {
 	tb.Helper()
 	server, err := shared()
-	require(tb, err)
+	testserver.Require(tb, err)
 	return server
 }
 
@@ -22,12 +22,8 @@ func Shared(tb testing.TB) *Server {
 func Private(tb testing.TB, options Options) *Server {
 	tb.Helper()
 	server, err := Launch(options)
-	require(tb, err)
-	tb.Cleanup(func() {
-		if err := server.Close(); err != nil {
-			tb.Errorf("removing the test's MongoDB: %v", err)
-		}
-	})
+	testserver.Require(tb, err)
+	testserver.CloseAtEnd(tb, server)
 	return server
 }
 
@@ -35,17 +31,6 @@ func Private(tb testing.TB, options Options) *Server {
 func Require(tb testing.TB) {
 	tb.Helper()
 	if _, err := exec.LookPath("mongod"); err != nil {
-		require(tb, ErrNotInstalled)
-	}
-}
-
-// require skips the test where MongoDB is absent, except in CI, which installs it.
-func require(tb testing.TB, err error) {
-	tb.Helper()
-	if errors.Is(err, ErrNotInstalled) && os.Getenv("CI") != "true" {
-		tb.Skip(err)
-	}
-	if err != nil {
-		tb.Fatal(err)
+		testserver.Require(tb, ErrNotInstalled)
 	}
 }

@@ -7,16 +7,18 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"strconv"
 	"time"
+
+	"github.com/rootstream/rootstream/integration/testserver"
 )
 
 // ErrNotInstalled says that no OpenSearch server can run on this machine.
-var ErrNotInstalled = errors.New("OpenSearch is not installed: opensearch is not on PATH (conda-forge package: opensearch)")
+var ErrNotInstalled = fmt.Errorf("OpenSearch is %w: opensearch is not on PATH (conda-forge package: opensearch)",
+	testserver.ErrNotInstalled)
 
 // patience is how long a server may take to start on a busy machine.
 const patience = 10 * time.Minute
@@ -59,7 +61,7 @@ func Launch(options Options) (*Server, error) {
 		return nil, errors.Join(err, os.RemoveAll(s.dir))
 	}
 	if err = s.makeHome(); err == nil {
-		err = s.startOnFreePort()
+		err = testserver.StartOnFreePort(s.startOn)
 	}
 	if err != nil {
 		return nil, errors.Join(err, s.Close())
@@ -79,20 +81,10 @@ func (s *Server) startJanitor() (err error) {
 	return s.janitor.Start()
 }
 
-// startOnFreePort tries several ports, since another process may take one before the server binds it.
-func (s *Server) startOnFreePort() (err error) {
-	for range 3 {
-		var listener *net.TCPListener
-		if listener, err = net.ListenTCP("tcp", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)}); err != nil {
-			return err
-		}
-		s.port = listener.Addr().(*net.TCPAddr).Port
-		s.URL = "http://" + listener.Addr().String()
-		if err = errors.Join(listener.Close(), s.Restart()); err == nil {
-			break
-		}
-	}
-	return err
+func (s *Server) startOn(port int) error {
+	s.port = port
+	s.URL = "http://127.0.0.1:" + strconv.Itoa(port)
+	return s.Restart()
 }
 
 // Restart starts a server that was killed, on its old port and files. It returns when all its indexes take writes.
@@ -105,7 +97,15 @@ func (s *Server) Restart() error {
 	defer output.Close()
 	command := exec.CommandContext(context.Background(), s.java(), s.arguments()...)
 	command.Dir, command.Stdout, command.Stderr = s.dir, output, output
-	if err := runUnprivileged(command, s.dir); err != nil {
+	owner, err := testserver.Unprivileged("nobody")
+	if err != nil {
+		return err
+	}
+	if err := owner.Own(s.dir); err != nil {
+		return err
+	}
+	owner.Assign(command)
+	if err := command.Start(); err != nil {
 		return err
 	}
 	ended := make(chan struct{})

@@ -3,7 +3,6 @@ package opensearchtest
 import (
 	"context"
 	"crypto/rand"
-	"errors"
 	"io"
 	"net/http"
 	"os"
@@ -11,6 +10,8 @@ import (
 	"strings"
 	"sync"
 	"testing"
+
+	"github.com/rootstream/rootstream/integration/testserver"
 )
 
 var shared = sync.OnceValues(func() (*Server, error) {
@@ -25,7 +26,7 @@ var shared = sync.OnceValues(func() (*Server, error) {
 func Shared(tb testing.TB) *Server {
 	tb.Helper()
 	server, err := shared()
-	require(tb, err)
+	testserver.Require(tb, err)
 	return server
 }
 
@@ -33,12 +34,8 @@ func Shared(tb testing.TB) *Server {
 func Private(tb testing.TB, options Options) *Server {
 	tb.Helper()
 	server, err := Launch(options)
-	require(tb, err)
-	tb.Cleanup(func() {
-		if err := server.Close(); err != nil {
-			tb.Errorf("removing the test's OpenSearch: %v", err)
-		}
-	})
+	testserver.Require(tb, err)
+	testserver.CloseAtEnd(tb, server)
 	return server
 }
 
@@ -46,18 +43,7 @@ func Private(tb testing.TB, options Options) *Server {
 func Require(tb testing.TB) {
 	tb.Helper()
 	if _, err := exec.LookPath("opensearch"); err != nil {
-		require(tb, ErrNotInstalled)
-	}
-}
-
-// require skips the test where OpenSearch is absent, except in CI, which installs it.
-func require(tb testing.TB, err error) {
-	tb.Helper()
-	if errors.Is(err, ErrNotInstalled) && os.Getenv("CI") != "true" {
-		tb.Skip(err)
-	}
-	if err != nil {
-		tb.Fatal(err)
+		testserver.Require(tb, ErrNotInstalled)
 	}
 }
 

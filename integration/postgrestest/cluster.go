@@ -20,6 +20,8 @@ import (
 	"sync/atomic"
 
 	"github.com/jackc/pgx/v5"
+
+	"github.com/rootstream/rootstream/integration/testserver"
 )
 
 // Options choose how a cluster differs from the default one.
@@ -35,7 +37,7 @@ type Cluster struct {
 	programs  string
 	dir       string
 	port      int
-	owner     *account
+	owner     *testserver.Account
 	janitor   *exec.Cmd
 	lifeline  io.Closer
 	databases atomic.Int64
@@ -49,13 +51,13 @@ func Launch(options Options) (*Cluster, error) {
 		return nil, err
 	}
 	c := &Cluster{programs: programs}
-	if c.owner, err = serverAccount(); err != nil {
+	if c.owner, err = testserver.Unprivileged("postgres"); err != nil {
 		return nil, err
 	}
 	if c.dir, err = os.MkdirTemp("", "postgrestest-"); err != nil {
 		return nil, err
 	}
-	if err := errors.Join(c.owner.own(c.dir), c.startJanitor()); err != nil {
+	if err := errors.Join(c.owner.Own(c.dir), c.startJanitor()); err != nil {
 		return nil, errors.Join(err, os.RemoveAll(c.dir))
 	}
 	if err = c.create(options); err == nil {
@@ -106,25 +108,10 @@ func (c *Cluster) create(options Options) error {
 		return err
 	}
 
-	// Another process may take the port before the server binds it.
-	var err error
-	for range 3 {
-		if c.port, err = freePort(); err != nil {
-			return err
-		}
-		if err = c.Start(); err == nil {
-			break
-		}
-	}
-	return err
-}
-
-func freePort() (int, error) {
-	listener, err := net.ListenTCP("tcp", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)})
-	if err != nil {
-		return 0, err
-	}
-	return listener.Addr().(*net.TCPAddr).Port, listener.Close()
+	return testserver.StartOnFreePort(func(port int) error {
+		c.port = port
+		return c.Start()
+	})
 }
 
 // Start starts a stopped cluster on its port and returns once it takes connections.
@@ -188,7 +175,7 @@ func (c *Cluster) command(program string, args ...string) *exec.Cmd {
 	cmd.Dir = c.dir
 	// The caller's PG variables are meant for some other server.
 	cmd.Env = []string{"PATH=" + os.Getenv("PATH"), "LC_ALL=C"}
-	c.owner.detach(cmd)
+	c.owner.Detach(cmd)
 	return cmd
 }
 

@@ -6,6 +6,8 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strconv"
+
+	"github.com/rootstream/rootstream/integration/testserver"
 )
 
 // Copy starts a second primary from a base backup of the cluster. It has the same system identifier, and no slots.
@@ -21,13 +23,13 @@ func (c *Cluster) fromBackup(options ...string) (_ *Cluster, err error) {
 	if copied.dir, err = os.MkdirTemp("", "postgrestest-"); err != nil {
 		return nil, err
 	}
-	if err := errors.Join(copied.owner.own(copied.dir), copied.startJanitor()); err != nil {
+	if err := errors.Join(copied.owner.Own(copied.dir), copied.startJanitor()); err != nil {
 		return nil, errors.Join(err, os.RemoveAll(copied.dir))
 	}
 	options = append(options, "-D", "data", "-h", "127.0.0.1", "-p", strconv.Itoa(c.port), "-U", "postgres", "-c", "fast", "--no-sync")
 	err = copied.run("pg_basebackup", options...)
 	if err == nil {
-		copied.port, err = freePort()
+		copied.port, err = testserver.FreePort()
 	}
 	if err == nil {
 		err = copied.Start()

@@ -14,6 +14,8 @@ import (
 	"time"
 
 	"github.com/jackc/pgx/v5"
+
+	"github.com/rootstream/rootstream/integration/testserver"
 )
 
 // Pooler starts pgbouncer in transaction mode in front of a database, and returns the connection string
@@ -25,31 +27,31 @@ func Pooler(tb testing.TB, database string) string {
 	if err != nil {
 		program, err = exec.LookPath("/usr/sbin/pgbouncer")
 	}
-	if err != nil && os.Getenv("CI") != "true" {
-		tb.Skip("pgbouncer is not installed (Debian package: pgbouncer)")
+	if err != nil {
+		err = fmt.Errorf("pgbouncer is %w (Debian package: pgbouncer)", testserver.ErrNotInstalled)
 	}
-	require(tb, err)
+	testserver.Require(tb, err)
 	address, err := url.Parse(database)
-	require(tb, err)
-	owner, err := serverAccount()
-	require(tb, err)
-	port, err := freePort()
-	require(tb, err)
+	testserver.Require(tb, err)
+	owner, err := testserver.Unprivileged("postgres")
+	testserver.Require(tb, err)
+	port, err := testserver.FreePort()
+	testserver.Require(tb, err)
 	// The test's own temporary folder is closed to the server's account.
 	dir, err := os.MkdirTemp("", "pgbouncer-")
-	require(tb, err)
+	testserver.Require(tb, err)
 	tb.Cleanup(func() { _ = os.RemoveAll(dir) })
 	config := filepath.Join(dir, "pgbouncer.ini")
 	settings := fmt.Sprintf(poolerSettings, address.Hostname(), address.Port(), address.User.Username(), port)
-	require(tb, errors.Join(os.WriteFile(config, []byte(settings), 0o600), owner.own(dir), owner.own(config)))
+	testserver.Require(tb, errors.Join(os.WriteFile(config, []byte(settings), 0o600), owner.Own(dir)))
 
 	// The shell ends the pooler when its input ends, which also happens at this process's death.
 	cmd := exec.CommandContext(context.Background(), "/bin/sh", "-c", `"$0" "$1" & read -r line; kill -KILL $!; wait`, program, config)
 	cmd.Dir = dir
-	owner.detach(cmd)
+	owner.Detach(cmd)
 	lifeline, err := cmd.StdinPipe()
-	require(tb, err)
-	require(tb, cmd.Start())
+	testserver.Require(tb, err)
+	testserver.Require(tb, cmd.Start())
 	tb.Cleanup(func() {
 		_ = lifeline.Close()
 		_ = cmd.Wait()
@@ -59,7 +61,7 @@ func Pooler(tb testing.TB, database string) string {
 	for deadline := time.Now().Add(time.Minute); ; time.Sleep(10 * time.Millisecond) {
 		conn, err := pgx.Connect(tb.Context(), address.String())
 		if err == nil {
-			require(tb, conn.Close(tb.Context()))
+			testserver.Require(tb, conn.Close(tb.Context()))
 			return address.String()
 		}
 		if time.Now().After(deadline) {

@@ -1,14 +1,16 @@
 package postgrestest
 
 import (
-	"errors"
+	"fmt"
 	"os/exec"
 	"path/filepath"
+
+	"github.com/rootstream/rootstream/integration/testserver"
 )
 
 // ErrNotInstalled says that no PostgreSQL server can run on this machine.
-var ErrNotInstalled = errors.New("PostgreSQL is not installed: " +
-	"initdb is neither on PATH nor in /usr/lib/postgresql (Debian package: postgresql)")
+var ErrNotInstalled = fmt.Errorf("PostgreSQL is %w: "+
+	"initdb is neither on PATH nor in /usr/lib/postgresql (Debian package: postgresql)", testserver.ErrNotInstalled)
 
 // findPrograms returns the folder of initdb and pg_ctl: the one on PATH, or
 // else the newest in Debian's layout.

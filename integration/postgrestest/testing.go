@@ -4,13 +4,14 @@ import (
 	"context"
 	"database/sql"
 	"errors"
-	"os"
 	"sync"
 	"testing"
 	"time"
 
 	"github.com/jackc/pgx/v5"
 	_ "github.com/jackc/pgx/v5/stdlib" // the driver of Open
+
+	"github.com/rootstream/rootstream/integration/testserver"
 )
 
 var shared = sync.OnceValues(func() (*Cluster, error) { return Launch(Options{}) })
@@ -21,7 +22,7 @@ var shared = sync.OnceValues(func() (*Cluster, error) { return Launch(Options{})
 func Database(tb testing.TB) string {
 	tb.Helper()
 	cluster, err := shared()
-	require(tb, err)
+	testserver.Require(tb, err)
 	url := cluster.Database(tb)
 	tb.Cleanup(func() {
 		if err := cluster.drop(url); err != nil {
@@ -35,12 +36,8 @@ func Database(tb testing.TB) string {
 func Private(tb testing.TB, options Options) *Cluster {
 	tb.Helper()
 	cluster, err := Launch(options)
-	require(tb, err)
-	tb.Cleanup(func() {
-		if err := cluster.Close(); err != nil {
-			tb.Errorf("removing the test's cluster: %v", err)
-		}
-	})
+	testserver.Require(tb, err)
+	testserver.CloseAtEnd(tb, cluster)
 	return cluster
 }
 
@@ -48,14 +45,15 @@ func Private(tb testing.TB, options Options) *Cluster {
 func (c *Cluster) Database(tb testing.TB) string {
 	tb.Helper()
 	url, err := c.CreateDatabase(tb.Context())
-	require(tb, err)
+	testserver.Require(tb, err)
 	return url
 }
 
 // Major is the major version of the server that a connection string leads to.
 func Major(tb testing.TB, url string) (major int) {
 	tb.Helper()
-	require(tb, Open(tb, url).QueryRowContext(tb.Context(), "SELECT current_setting('server_version_num')::int / 10000").Scan(&major))
+	const statement = "SELECT current_setting('server_version_num')::int / 10000"
+	testserver.Require(tb, Open(tb, url).QueryRowContext(tb.Context(), statement).Scan(&major))
 	return major
 }
 
@@ -63,7 +61,7 @@ func Major(tb testing.TB, url string) (major int) {
 func HasICU(tb testing.TB, url string) (has bool) {
 	tb.Helper()
 	const statement = "SELECT EXISTS (SELECT FROM pg_collation WHERE collname = 'und-x-icu')"
-	require(tb, Open(tb, url).QueryRowContext(tb.Context(), statement).Scan(&has))
+	testserver.Require(tb, Open(tb, url).QueryRowContext(tb.Context(), statement).Scan(&has))
 	return has
 }
 
@@ -71,20 +69,9 @@ func HasICU(tb testing.TB, url string) (has bool) {
 func Open(tb testing.TB, url string) *sql.DB {
 	tb.Helper()
 	db, err := sql.Open("pgx", url)
-	require(tb, err)
+	testserver.Require(tb, err)
 	tb.Cleanup(func() { _ = db.Close() })
 	return db
-}
-
-// require skips the test where PostgreSQL is absent, except in CI, which installs it.
-func require(tb testing.TB, err error) {
-	tb.Helper()
-	if errors.Is(err, ErrNotInstalled) && os.Getenv("CI") != "true" {
-		tb.Skip(err)
-	}
-	if err != nil {
-		tb.Fatal(err)
-	}
 }
 
 // drop removes a database. An active slot refuses that, so its reader is ended first.
