@@ -23,6 +23,7 @@ func TestACaptureThatGoesOnEmptyingAfterItWasReplacedHasTheTargetRepaired(t *tes
 	r.Pipeline = rig.Deploy(t, options).Pipeline(rig.SQLite(t).LoadShop(50), rig.CouchbaseOn(t, server), r.orders)
 	r.copyAll()
 	r.awaitRechecks()
+	r.command("stop") // A running entity reads a sample of its documents.
 
 	// The capture has listed the documents, and is refused the reads that come before the deletes.
 	server.StandIn.Inject(couchbase.Fault{Effect: couchbase.TemporaryFailure, On: couchbase.Read, KeyPrefix: "ORDER::"})

@@ -3,6 +3,7 @@ package rig
 import (
 	"database/sql"
 	"net/url"
+	"os"
 	"path/filepath"
 	"testing"
 
@@ -36,7 +37,10 @@ type Source struct {
 // SQLite gives an empty file.
 func SQLite(t testing.TB) *Source {
 	t.Helper()
-	path := filepath.Join(t.TempDir(), "shop.db")
+	dir := t.TempDir()
+	// A server that outlives the test may still be reading the file, and make SQLite's side files while the folder is being removed.
+	t.Cleanup(func() { Until(t, "the SQLite file's folder is removed", func() bool { return os.RemoveAll(dir) == nil }) })
+	path := filepath.Join(dir, "shop.db")
 	db, err := sql.Open("sqlite", (&url.URL{Scheme: "file", Path: path}).String()+
 		"?_pragma=busy_timeout(60000)&_pragma=journal_mode(wal)&_pragma=synchronous(off)&_txlock=immediate")
 	Must(t, err)
