@@ -135,12 +135,15 @@ func TestEveryMetricMoves(t *testing.T) {
 	watch.await("datamodel_escalations_total")
 	p.Run("stop", "shop")
 	inState("STOPPED")
+	source.Exec("UPDATE ORDERS SET ORDER_NO = 'while stopped'")
+	watch.await("backlog_bytes")
 
 	page, err := os.ReadFile("../../docs/monitoring.md")
 	rig.Must(t, err)
 	for name := range watch.known {
-		// Only PostgreSQL retains a log for an entity, and the next test has that. The tests in integration/refresh count refreshes.
-		if !watch.moved[name] && name != "source_retained_bytes" && name != "refreshes_total" {
+		// Only PostgreSQL retains a log for an entity, and the next test has that. Those in integration/refresh and integration/fanout
+		// count refreshes and passes.
+		if !watch.moved[name] && !slices.Contains([]string{"source_retained_bytes", "refreshes_total", "fanout_passes_total"}, name) {
 			t.Errorf("%s never moved", name)
 		}
 		if !strings.Contains(string(page), "| `"+name+"` |") {
@@ -162,14 +165,18 @@ func TestEveryMetricMoves(t *testing.T) {
 	})
 }
 
-func TestAStoppedEntityShowsTheWALThatItRetains(t *testing.T) {
+func TestAnEntityShowsTheWALThatItsSlotRetains(t *testing.T) {
 	t.Parallel()
 	source := rig.Postgres(t).LoadShop(10)
 	p := rig.Deploy(t, rig.Options{AckWait: 2 * time.Second}).Pipeline(source, rig.KV(t), rig.Orders())
 	p.Apply()
 	p.Converge()
-	p.Run("stop", "shop")
-	source.Exec("CREATE TABLE filler AS SELECT n, md5(n::text) FROM generate_series(1, 20000) n")
+	// A slot keeps the WAL of a transaction until that has ended.
+	open, err := source.DB.BeginTx(t.Context(), nil)
+	rig.Must(t, err)
+	defer func() { rig.Must(t, open.Rollback()) }()
+	_, err = open.Exec("CREATE TABLE filler AS SELECT n, md5(n::text) FROM generate_series(1, 40000) n")
+	rig.Must(t, err)
 	rig.Until(t, "the gauge has the megabyte", func() bool { return p.Processes[0].Metric("rootstream_source_retained_bytes") > 1<<20 })
 }
 
