@@ -13,9 +13,10 @@ const leastHeadroom = 64 << 20
 
 // gcPercent returns the percentage by which the heap may grow before the next collection. By default Go lets the heap
 // double, to keep the cost of collecting in proportion. But that cost depends on the memory that holds pointers. Large
-// documents hold none, so doubling the heap for them would only waste memory.
+// documents hold none, so doubling the heap for them would only waste memory. Nor does a large heap of small objects double, as that
+// of many entities is: what survives would be spread over twice the pages, which an idle process could not give back.
 func gcPercent(live, withPointers uint64) int {
-	headroom := max(leastHeadroom, 2*withPointers, live/8)
+	headroom := max(leastHeadroom, withPointers/2, live/8)
 	return int(min(100, 100*headroom/max(live, 1)))
 }
 
@@ -41,16 +42,20 @@ func paceCollections() {
 const (
 	// trimEvery is how often the process looks for memory to give back.
 	trimEvery = 10 * time.Second
-	// quietAllocation is the most that a process allocates in that time if it is idle.
+	// quietAllocation is what even a small process may allocate in that time while it is idle.
 	quietAllocation = 16 << 20
 	// leastTrim is the least spare memory that is worth a collection.
 	leastTrim = 32 << 20
 )
 
+// isQuiet reports whether a process has allocated so little that it counts as idle. Idle entities allocate too, so the bound grows
+// with the heap.
+func isQuiet(allocated, live uint64) bool { return allocated < max(quietAllocation, live/2) }
+
 // worthTrimming reports whether a process is idle, and holds much more memory than its heap needs. An idle process collects rarely,
 // and would keep room for its heap to double.
 func worthTrimming(allocated, live, held uint64) bool {
-	return allocated < quietAllocation && held > live+max(leastTrim, live/4)
+	return isQuiet(allocated, live) && held > live+max(leastTrim, live/4)
 }
 
 // trimWhenIdle gives spare memory back to the system whenever the process is idle, unless GOGC is set.
@@ -76,6 +81,6 @@ func trimWhenIdle() {
 			debug.FreeOSMemory()
 			wasBusy = false
 		}
-		wasBusy = wasBusy || allocated >= quietAllocation
+		wasBusy = wasBusy || !isQuiet(allocated, live)
 	}
 }
