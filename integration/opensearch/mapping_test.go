@@ -26,20 +26,20 @@ func TestPagilasFilmsAreSearchedThroughAChangeOfMapping(t *testing.T) {
 	withActor := func(first, lastQuery string) string {
 		return fmt.Sprintf(`{"nested":{"path":"actors","query":{"bool":{"must":[{"match":{"actors.first_name":%q}},%s]}}}}`, first, lastQuery)
 	}
-	guiness := withActor("penelope", `{"match":{"actors.last_name":"guiness"}}`)
+	byOldName := withActor("penelope", `{"match":{"actors.last_name":"guiness"}}`) //nolint:misspell // Pagila spells it so.
 	films, hers := source.Count("SELECT count(*) FROM public.film"), source.Count("SELECT count(*) FROM public.film_actor WHERE actor_id = 1")
 	if hers == 0 {
 		t.Fatal("the actor has no films")
 	}
 	l.Apply()
 	l.Converge()
-	l.finds(hers, guiness)
+	l.finds(hers, byOldName)
 
 	stop := l.target.KeepSearching(l.e, everything, films, false)
 	source.Exec("UPDATE public.actor SET last_name = 'Van Dyke' WHERE actor_id = 1")
 	l.Wait()
 	l.finds(hers, withActor("penelope", `{"match":{"actors.last_name":"dyke"}}`))
-	l.finds(0, guiness)
+	l.finds(0, byOldName)
 
 	exactly := withActor("penelope", `{"term":{"actors.last_name":"Van Dyke"}}`)
 	l.finds(0, exactly)
