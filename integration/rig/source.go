@@ -39,7 +39,9 @@ func SQLite(t testing.TB) *Source {
 	t.Helper()
 	dir := t.TempDir()
 	// A server that outlives the test may still be reading the file, and make SQLite's side files while the folder is being removed.
-	t.Cleanup(func() { Until(t, "the SQLite file's folder is removed", func() bool { return os.RemoveAll(dir) == nil }) })
+	t.Cleanup(func() {
+		Until(t, "the SQLite file's folder is removed", func() bool { return os.RemoveAll(dir) == nil })
+	})
 	path := filepath.Join(dir, "shop.db")
 	db, err := sql.Open("sqlite", (&url.URL{Scheme: "file", Path: path}).String()+
 		"?_pragma=busy_timeout(60000)&_pragma=journal_mode(wal)&_pragma=synchronous(off)&_txlock=immediate")
