@@ -15,6 +15,7 @@ import (
 	"github.com/rootstream/rootstream/services/capture/logreader"
 	"github.com/rootstream/rootstream/services/capture/progress"
 	"github.com/rootstream/rootstream/services/capture/setup"
+	"github.com/rootstream/rootstream/services/capture/sourcewatch"
 	"github.com/rootstream/rootstream/services/internal/model"
 	"github.com/rootstream/rootstream/services/internal/store"
 	"github.com/rootstream/rootstream/services/internal/supervise"
@@ -87,7 +88,11 @@ func runSession(ctx context.Context, job *supervise.Job, log *logreader.Reader) 
 	if !job.View.Active() {
 		return s.rest(ctx)
 	}
-	return s.recordLoss(ctx, s.run(ctx))
+	err = s.recordLoss(ctx, s.run(ctx))
+	if model.IsFatal(err) {
+		sourcewatch.WriteProtector{Job: job, Source: src, Run: record.Run()}.ProtectNow(ctx)
+	}
+	return err
 }
 
 // recordLoss handles the error that has ended an active session. If the error reports lost changes or lost documents, recordLoss

@@ -27,24 +27,45 @@ type WriteProtector struct {
 
 // Watch removes a table from the subscription whenever the subscription makes writes to that table fail. It runs until ctx ends.
 func (w WriteProtector) Watch(ctx context.Context) error {
-	src, mayHarm := w.Source.(source.Withdrawer)
-	if !mayHarm || w.Run.Phase() == lifecycle.New {
-		return nil
-	}
-	subscription := source.Subscription{ReaderID: w.Job.View.ReaderID(), EntityID: w.Job.View.SubscriptionID(), Tables: w.Run.Plan.Tables}
-	for {
+	for w.mayHarm() {
 		pause := withdrawEvery
-		issues, err := src.Withdraw(ctx, subscription)
-		if err != nil {
+		if !w.withdraw(ctx) {
 			pause = withdrawRetry
-			// If the writes go on failing, the source's health says so.
-			w.Job.Log.Debug().Err(err).Msg("could not withdraw the tables whose writes fail")
-		}
-		for _, issue := range issues {
-			w.Job.Notify(ctx, issue, "")
 		}
 		if err := timing.Sleep(ctx, timing.UntilTick(pause)); err != nil {
 			return err
 		}
 	}
+	return nil
+}
+
+// ProtectNow does the same once, by the catalog as it is now. It is for an entity that is about to fail, maybe because a table has
+// lost its key. The application's writes then work again by the time that status shows the failure.
+func (w WriteProtector) ProtectNow(ctx context.Context) {
+	if !w.mayHarm() {
+		return
+	}
+	ctx, cancel := context.WithTimeout(ctx, withdrawRetry)
+	defer cancel()
+	w.Source.Refresh()
+	w.withdraw(ctx)
+}
+
+func (w WriteProtector) mayHarm() bool {
+	_, withdraws := w.Source.(source.Withdrawer)
+	return withdraws && w.Run.Phase() != lifecycle.New
+}
+
+// withdraw reports whether the source has answered.
+func (w WriteProtector) withdraw(ctx context.Context) bool {
+	subscription := source.Subscription{ReaderID: w.Job.View.ReaderID(), EntityID: w.Job.View.SubscriptionID(), Tables: w.Run.Plan.Tables}
+	issues, err := w.Source.(source.Withdrawer).Withdraw(ctx, subscription)
+	if err != nil {
+		// If the writes go on failing, the source's health says so.
+		w.Job.Log.Debug().Err(err).Msg("could not withdraw the tables whose writes fail")
+	}
+	for _, issue := range issues {
+		w.Job.Notify(ctx, issue, "")
+	}
+	return err == nil
 }

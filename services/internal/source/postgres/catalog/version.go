@@ -12,12 +12,17 @@ import (
 )
 
 func (c *Catalog) Version(ctx context.Context, tables []model.TableName) (string, error) {
+	seen, err := c.Refreshed(ctx, tables)
+	return version(seen, func(d *Description) string { return d.shape }), err
+}
+
+// Refreshed is like Recent, but its descriptions show all that was committed before the last Refresh.
+func (c *Catalog) Refreshed(ctx context.Context, tables []model.TableName) ([]*Description, error) {
 	var refreshed time.Time
 	if at := c.refreshed.Load(); at != nil {
 		refreshed = *at
 	}
-	seen, err := c.recent(ctx, tables, refreshed)
-	return version(seen, func(d *Description) string { return d.shape }), err
+	return c.recent(ctx, tables, refreshed)
 }
 
 // CaptureVersion changes whenever something happens that could make the stream leave out changes of the tables.

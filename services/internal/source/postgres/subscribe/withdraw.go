@@ -120,7 +120,7 @@ func (sub *Subscriber) Withdraw(ctx context.Context, subscription source.Subscri
 // publishedFor describes the tables of a subscription. A table that has been renamed is still published, so if one is missing, the
 // result has all that are published.
 func (sub *Subscriber) publishedFor(ctx context.Context, subscription source.Subscription) ([]*catalog.Description, error) {
-	tables, err := sub.catalog.Recent(ctx, catalog.TableNames(subscription))
+	tables, err := sub.catalog.Refreshed(ctx, catalog.TableNames(subscription))
 	if err != nil || !slices.Contains(tables, nil) {
 		return tables, err
 	}
@@ -133,5 +133,5 @@ func (sub *Subscriber) publishedFor(ctx context.Context, subscription source.Sub
 	if err != nil {
 		return nil, err
 	}
-	return sub.catalog.Recent(ctx, names)
+	return sub.catalog.Refreshed(ctx, names)
 }
