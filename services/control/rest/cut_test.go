@@ -33,6 +33,7 @@ func TestApplyingAgainFinishesAnApplyThatWasCutShort(t *testing.T) {
 
 			bucket, err := a.env.Bus.JetStream().KeyValue(a.ctx, "rootstream_config")
 			a.must(err)
+			a.keepHistory("rootstream_config")
 			watcher, err := bucket.WatchAll(a.ctx)
 			a.must(err)
 			records := map[string][]byte{}
@@ -60,6 +61,17 @@ func TestApplyingAgainFinishesAnApplyThatWasCutShort(t *testing.T) {
 			}
 		})
 	}
+}
+
+// keepHistory makes a bucket keep earlier values. Otherwise a watcher may never get a value that is replaced at once.
+func (a *testAPI) keepHistory(bucket string) {
+	js := a.env.Bus.JetStream()
+	stream, err := js.Stream(a.ctx, "KV_"+bucket)
+	a.must(err)
+	config := stream.CachedInfo().Config
+	config.MaxMsgsPerSubject = jetstream.KeyValueMaxHistory
+	_, err = js.UpdateStream(a.ctx, config)
+	a.must(err)
 }
 
 // wanted says of each entity what it is, whether it runs, and whether it has a copy coming or due.
