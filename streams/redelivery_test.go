@@ -109,9 +109,13 @@ func (w *world) pause(r *replica) (h hook, paused, resume func()) {
 func (w *world) quietWith(value string) {
 	w.t.Helper()
 	streamstest.Eventually(w.t, "the lane is empty and the target holds "+value, func() bool {
-		mark, err := w.MarkRechecks(w.t.Context())
+		before, err := w.MarkRechecks(w.t.Context())
 		must(w.t, err)
-		return !mark.Waiting && w.depth(streams.Docs) == 0 && w.target.Load() == value
+		empty := w.depth(streams.Docs) == 0
+		// A writer may have queued a recheck and left the lane between those two looks.
+		after, err := w.MarkRechecks(w.t.Context())
+		must(w.t, err)
+		return !before.Waiting && empty && after.Last == before.Last && w.target.Load() == value
 	})
 }
 
