@@ -202,7 +202,7 @@ func loseIdentity(l *live) {
 	l.stopFlow() // PostgreSQL fails the updates of a published table that has no identity
 	l.Source.Exec(disableGuard + "; ALTER TABLE accounts DROP CONSTRAINT accounts_key")
 	l.stops("SOURCE_KEY_CHANGED", "(row 12: ", "REPLICA IDENTITY FULL", "--empty-first")
-	l.Source.Exec("DELETE FROM accounts WHERE id = -2")
+	l.Source.Exec("DELETE FROM accounts WHERE id = -2", guardWhereRequired)
 	l.flow()
 	l.set("key", "id")
 	l.Apply() // Rootstream sets the identity that this key needs.

@@ -9,6 +9,11 @@ import (
 // disableGuard leaves a publication as it is for a login that may not install the guard.
 const disableGuard = "ALTER EVENT TRIGGER rootstream_guard DISABLE"
 
+// guardWhereRequired enables the guard again from PostgreSQL 18 on, where no entity is started without it.
+const guardWhereRequired = `DO $$ BEGIN
+	IF current_setting('server_version_num')::int >= 180000 THEN ALTER EVENT TRIGGER rootstream_guard ENABLE ALWAYS; END IF;
+END $$`
+
 func TestAnEntityThatDoesNotRunLetsTheApplicationWrite(t *testing.T) {
 	play(t,
 		scenario{"stopped", loseIdentityWhileStopped, on(postgres)},
@@ -25,7 +30,7 @@ func (l *live) writesWithoutAKey(table string) {
 	})
 	rig.Until(l.t, "that is notified", func() bool { return len(l.Notified("SOURCE_WITHOUT_BEFORE_IMAGES")) > 0 })
 	l.says(l.Notified("SOURCE_WITHOUT_BEFORE_IMAGES")[0], "Add a primary key", "--snapshot")
-	l.Source.Exec("ALTER TABLE " + table + " ADD CONSTRAINT accounts_key PRIMARY KEY (id)")
+	l.Source.Exec("ALTER TABLE "+table+" ADD CONSTRAINT accounts_key PRIMARY KEY (id)", guardWhereRequired)
 }
 
 func loseIdentityWhileStopped(l *live) {
