@@ -9,9 +9,11 @@ import (
 // disableGuard leaves a publication as it is for a login that may not install the guard.
 const disableGuard = "ALTER EVENT TRIGGER rootstream_guard DISABLE"
 
-// guardWhereRequired enables the guard again from PostgreSQL 18 on, where no entity is started without it.
+// guardWhereRequired enables the guard again from PostgreSQL 18 on, where no entity is started without it. The guard is gone if the
+// pipeline's last position has been given up, and the next start then installs it.
 const guardWhereRequired = `DO $$ BEGIN
 	IF current_setting('server_version_num')::int >= 180000 THEN ALTER EVENT TRIGGER rootstream_guard ENABLE ALWAYS; END IF;
+EXCEPTION WHEN undefined_object THEN NULL;
 END $$`
 
 func TestAnEntityThatDoesNotRunLetsTheApplicationWrite(t *testing.T) {
@@ -23,20 +25,21 @@ func TestAnEntityThatDoesNotRunLetsTheApplicationWrite(t *testing.T) {
 
 func (l *live) writesWithoutAKey(table string) {
 	l.t.Helper()
-	l.Source.Exec(disableGuard, "ALTER TABLE "+table+" DROP CONSTRAINT accounts_key")
+	l.Source.Exec("ALTER TABLE " + table + " DROP CONSTRAINT accounts_key")
 	rig.Until(l.t, "the application can update", func() bool {
 		_, err := l.Source.DB.Exec("UPDATE " + table + " SET name = 'unpublished' WHERE id = -1")
 		return err == nil
 	})
-	rig.Until(l.t, "that is notified", func() bool { return len(l.Notified("SOURCE_WITHOUT_BEFORE_IMAGES")) > 0 })
-	l.says(l.Notified("SOURCE_WITHOUT_BEFORE_IMAGES")[0], "Add a primary key", "--snapshot")
 	l.Source.Exec("ALTER TABLE "+table+" ADD CONSTRAINT accounts_key PRIMARY KEY (id)", guardWhereRequired)
 }
 
 func loseIdentityWhileStopped(l *live) {
 	l.copied()
 	l.pause()
+	l.Source.Exec(disableGuard)
 	l.writesWithoutAKey("accounts")
+	rig.Until(l.t, "that is notified", func() bool { return len(l.Notified("SOURCE_WITHOUT_BEFORE_IMAGES")) > 0 })
+	l.says(l.Notified("SOURCE_WITHOUT_BEFORE_IMAGES")[0], "Add a primary key", "--snapshot")
 	l.start("--snapshot")
 	l.Wait()
 	l.holds("name", "unpublished")
@@ -45,10 +48,11 @@ func loseIdentityWhileStopped(l *live) {
 	l.same("accounts", columns)
 }
 
-// The table is still in the publication under its new name. A start with no flag must not pass over the gap.
+// The table stays in the publication under its new name, until the entity's position is given up. A start with no flag must not
+// pass over the gap.
 func loseIdentityWhileFailed(l *live) {
 	l.copied()
-	l.Source.Exec("ALTER TABLE accounts RENAME TO former")
+	l.Source.Exec(disableGuard, "ALTER TABLE accounts RENAME TO former")
 	l.stops("SOURCE_TABLE_DROPPED")
 	l.writesWithoutAKey("former")
 	l.Source.Exec("ALTER TABLE former RENAME TO accounts")
